@@ -1,0 +1,221 @@
+//! The size of an axis, as far as it is known before a run.
+
+use std::fmt;
+use std::ops::{Add, Mul, Sub};
+
+/// Stands for a size that is only known in a run. Symbols belong to one [`crate::Graph`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Symbol(pub(crate) u32);
+
+const ABSENT: Symbol = Symbol(u32::MAX);
+const ANONYMOUS: Symbol = Symbol(u32::MAX - 1);
+const MOST_SYMBOLS: usize = 4;
+
+/// A constant times up to four symbols, or [`Dim::UNKNOWN`].
+///
+/// It also serves as an element of a small integer tensor, so the constant may be negative.
+/// Arithmetic that leaves this form, or overflows, gives `UNKNOWN`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Dim {
+    factor: i64,
+    /// Sorted, so that absent ones come last and equal products compare equal.
+    symbols: [Symbol; MOST_SYMBOLS],
+}
+
+impl Dim {
+    /// Nothing is known. A graph gives each such size a symbol of its own.
+    pub const UNKNOWN: Self = Self::symbol(ANONYMOUS);
+    /// The constant 1.
+    pub const ONE: Self = Self::constant(1);
+
+    /// A known number.
+    pub const fn constant(value: i64) -> Self {
+        Self { factor: value, symbols: [ABSENT; MOST_SYMBOLS] }
+    }
+
+    pub(crate) const fn symbol(symbol: Symbol) -> Self {
+        Self { factor: 1, symbols: [symbol, ABSENT, ABSENT, ABSENT] }
+    }
+
+    /// The number, if it is known.
+    pub fn known(self) -> Option<i64> {
+        (self.symbols[0] == ABSENT).then_some(self.factor)
+    }
+
+    /// The number, if it is known and not negative.
+    pub fn size(self) -> Option<usize> {
+        self.known().and_then(|value| usize::try_from(value).ok())
+    }
+
+    /// Whether it is known not to be negative.
+    pub fn is_size(self) -> bool {
+        self.factor >= 0 && self != Self::UNKNOWN
+    }
+
+    /// The constant and the symbols that it multiplies, unless this is `UNKNOWN`.
+    pub fn factors(self) -> Option<(i64, impl Iterator<Item = Symbol>)> {
+        (self != Self::UNKNOWN).then(|| (self.factor, self.present()))
+    }
+
+    /// Whether the two are equal in every run.
+    pub fn same(self, other: Self) -> bool {
+        self == other && self != Self::UNKNOWN
+    }
+
+    /// The better known of two sizes that have to be equal; `None` if they cannot be.
+    pub fn merge(self, other: Self) -> Option<Self> {
+        match (self.known(), other.known()) {
+            (Some(a), Some(b)) => (a == b).then_some(self),
+            (None, Some(_)) => Some(other),
+            _ if self == Self::UNKNOWN => Some(other),
+            _ => Some(self),
+        }
+    }
+
+    /// The size that two sizes broadcast to; `None` if they cannot.
+    pub fn broadcast(self, other: Self) -> Option<Self> {
+        match (self.known(), other.known()) {
+            (Some(1), _) => Some(other),
+            (_, Some(1)) => Some(self),
+            // Either might turn out to be 1.
+            (None, None) if self != other => Some(Self::UNKNOWN),
+            _ => self.merge(other),
+        }
+    }
+
+    /// The quotient, or `UNKNOWN` unless the division leaves no remainder in any run.
+    pub fn exact_div(self, divisor: Self) -> Self {
+        if self == Self::UNKNOWN || self.factor.checked_rem(divisor.factor) != Some(0) {
+            return Self::UNKNOWN;
+        }
+        let mut symbols = self.symbols;
+        for symbol in divisor.present() {
+            match symbols.iter_mut().find(|own| **own == symbol) {
+                Some(own) => *own = ABSENT,
+                None => return Self::UNKNOWN,
+            }
+        }
+        symbols.sort_unstable();
+        Self { factor: self.factor / divisor.factor, symbols }
+    }
+
+    /// The product of all.
+    pub fn product<'a>(dims: impl IntoIterator<Item = &'a Self>) -> Self {
+        dims.into_iter().fold(Self::ONE, |product, &dim| product * dim)
+    }
+
+    fn present(self) -> impl Iterator<Item = Symbol> {
+        self.symbols.into_iter().take_while(|&symbol| symbol != ABSENT)
+    }
+
+    fn with_factor(self, factor: Option<i64>) -> Self {
+        match factor {
+            Some(0) => Self::constant(0),
+            Some(factor) if !self.symbols.contains(&ANONYMOUS) => Self { factor, ..self },
+            _ => Self::UNKNOWN,
+        }
+    }
+}
+
+impl Mul for Dim {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let mut product = self;
+        for symbol in other.present() {
+            if product.symbols[MOST_SYMBOLS - 1] != ABSENT {
+                return Self::UNKNOWN;
+            }
+            product.symbols[MOST_SYMBOLS - 1] = symbol;
+            product.symbols.sort_unstable();
+        }
+        product.with_factor(self.factor.checked_mul(other.factor))
+    }
+}
+
+impl Add for Dim {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        match (self.factor, other.factor) {
+            (0, _) => other,
+            (_, 0) => self,
+            (a, b) if self.symbols == other.symbols && self != Self::UNKNOWN => {
+                self.with_factor(a.checked_add(b))
+            }
+            _ => Self::UNKNOWN,
+        }
+    }
+}
+
+impl Sub for Dim {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + other * Self::constant(-1)
+    }
+}
+
+impl From<usize> for Dim {
+    fn from(size: usize) -> Self {
+        i64::try_from(size).map_or(Self::UNKNOWN, Self::constant)
+    }
+}
+
+impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.known() {
+            Some(value) => write!(f, "{value}"),
+            None => f.write_str("?"),
+        }
+    }
+}
+
+impl fmt::Debug for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((factor, symbols)) = self.factors() else { return f.write_str("?") };
+        let mut parts: Vec<_> = symbols.map(|symbol| format!("s{}", symbol.0)).collect();
+        if factor != 1 || parts.is_empty() {
+            parts.insert(0, factor.to_string());
+        }
+        f.write_str(&parts.join("*"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BATCH: Dim = Dim::symbol(Symbol(0));
+    const LENGTH: Dim = Dim::symbol(Symbol(1));
+
+    #[test]
+    fn products_commute_and_divide() {
+        let all = BATCH * LENGTH * Dim::from(384);
+        assert!(all.same(Dim::from(384) * LENGTH * BATCH));
+        assert_eq!(all.exact_div(BATCH * Dim::from(32)), LENGTH * Dim::from(12));
+        assert_eq!(BATCH.exact_div(LENGTH), Dim::UNKNOWN);
+        assert_eq!(BATCH.exact_div(Dim::from(0)), Dim::UNKNOWN);
+    }
+
+    #[test]
+    fn unknown_sizes_are_never_the_same() {
+        assert!(!Dim::UNKNOWN.same(Dim::UNKNOWN));
+        assert_eq!(Dim::UNKNOWN - Dim::UNKNOWN, Dim::UNKNOWN);
+        assert_eq!(Dim::UNKNOWN.exact_div(Dim::UNKNOWN), Dim::UNKNOWN);
+        assert_eq!(BATCH - BATCH, Dim::from(0));
+    }
+
+    #[test]
+    fn different_symbols_may_each_be_one() {
+        assert_eq!(BATCH.broadcast(LENGTH), Some(Dim::UNKNOWN));
+        assert_eq!(BATCH.broadcast(Dim::from(4)), Some(Dim::from(4)));
+        assert_eq!(Dim::from(3).broadcast(Dim::from(4)), None);
+    }
+
+    #[test]
+    fn overflow_is_unknown() {
+        assert_eq!(Dim::constant(i64::MAX) * Dim::from(2), Dim::UNKNOWN);
+        assert_eq!(Dim::product(&[BATCH; 5]), Dim::UNKNOWN);
+    }
+}

@@ -1,0 +1,120 @@
+//! The one error type.
+
+use std::fmt;
+
+/// A result whose error is Tenon's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong. It decides the class of the Java exception.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The model or an input is malformed.
+    InvalidArgument,
+    /// A file or a name does not exist.
+    NotFound,
+    /// The call is valid, but not now: something is closed or not initialised.
+    FailedPrecondition,
+    /// An index given by the caller is outside its range.
+    OutOfRange,
+    /// Valid TensorFlow that Tenon, or one of its back ends, does not run.
+    Unimplemented,
+    /// Memory ran out, or a limit was reached.
+    ResourceExhausted,
+    /// A stored file is truncated or corrupt.
+    DataLoss,
+    /// Access to a file is not allowed.
+    PermissionDenied,
+    /// A fault in Tenon or in a driver.
+    Internal,
+}
+
+/// An error with its kind, its message and, where there is one, the node that raised it.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    node: Option<String>,
+}
+
+impl Error {
+    /// An error that names no node yet.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), node: None }))
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause, without the node.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Names the node and describes its inputs, unless an inner node is named already.
+    #[must_use]
+    pub fn at_node(
+        mut self,
+        name: &str,
+        op: &str,
+        inputs: impl IntoIterator<Item = impl fmt::Display>,
+    ) -> Self {
+        self.0.node.get_or_insert_with(|| {
+            let inputs: Vec<_> = inputs.into_iter().map(|input| input.to_string()).collect();
+            match inputs.as_slice() {
+                [] => format!("node '{name}' ({op})"),
+                _ => format!("node '{name}' ({op} of {})", inputs.join(", ")),
+            }
+        });
+        self
+    }
+
+    /// Says what was being done, before the cause.
+    #[must_use]
+    pub fn context(mut self, doing: impl fmt::Display) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.node {
+            Some(node) => write!(f, "{node}: {}", self.0.message),
+            None => f.write_str(&self.0.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Makes an [`Error`]: `error!(NotFound, "no file {path}")`.
+#[macro_export]
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns an `InvalidArgument` error.
+#[macro_export]
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err($crate::error!(InvalidArgument, $($message)+))
+    };
+}
+
+/// Returns an `InvalidArgument` error unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            $crate::refuse!($($message)+);
+        }
+    };
+}

@@ -1,0 +1,145 @@
+//! What is known of a value: the input and output of every shape rule.
+
+use std::fmt;
+
+use crate::{DType, Dim, MAX_RANK, Result, Shape, Sizes, Tensor, ensure};
+
+/// Integer tensors up to this size are followed element by element: paddings of rank 32.
+const MOST_TRACKED: usize = 64;
+
+/// A value's type, and as much as is known of its shape and its elements.
+///
+/// Before a run a fact may be partial. In a run every shape is concrete, and so are the
+/// elements of an op's [parameters](crate::Op::is_parameter).
+#[derive(Clone, Debug)]
+pub struct Fact {
+    /// The element type, which is always known.
+    pub dtype: DType,
+    /// The shape.
+    pub shape: Shape,
+    contents: Contents,
+}
+
+#[derive(Clone, Debug)]
+enum Contents {
+    Unknown,
+    Constant(Tensor),
+    Symbolic(Vec<Dim>),
+}
+
+impl Fact {
+    /// A value whose elements are not known.
+    pub fn new(dtype: DType, shape: impl Into<Shape>) -> Self {
+        Self { dtype, shape: shape.into(), contents: Contents::Unknown }
+    }
+
+    /// The type and shape of a tensor, without its elements.
+    pub fn like(tensor: &Tensor) -> Self {
+        Self::new(tensor.dtype(), Shape::of_sizes(tensor.shape()))
+    }
+
+    /// A value that is this host tensor.
+    pub fn of(tensor: Tensor) -> Self {
+        let like = Self::like(&tensor);
+        Self { contents: Contents::Constant(tensor), ..like }
+    }
+
+    /// A value of this type with another shape, and unknown elements.
+    #[must_use]
+    pub fn with_shape(&self, shape: impl Into<Shape>) -> Self {
+        Self::new(self.dtype, shape)
+    }
+
+    /// Adds what is known of the elements. Asks only if this is a small integer tensor.
+    pub(crate) fn with_elements(mut self, elements: impl FnOnce() -> Option<Vec<Dim>>) -> Self {
+        let Some(sizes) = self.tracked_sizes() else { return self };
+        let Some(elements) = elements() else { return self };
+        self.contents = match elements.iter().map(|dim| dim.known()).collect::<Option<Vec<_>>>() {
+            Some(ints) => Tensor::from_ints(self.dtype, &sizes, &ints)
+                .map_or(Contents::Unknown, Contents::Constant),
+            None => Contents::Symbolic(elements),
+        };
+        self
+    }
+
+    /// The axes, if the rank is known.
+    pub fn dims(&self) -> Option<&[Dim]> {
+        self.shape.dims()
+    }
+
+    /// The rank, if it is known.
+    pub fn rank(&self) -> Option<usize> {
+        self.shape.rank()
+    }
+
+    /// The sizes of a concrete fact. Panics on a partial one.
+    pub fn sizes(&self) -> Sizes {
+        self.shape.sizes().expect("shapes are concrete in a run")
+    }
+
+    /// The value itself, if it is known.
+    pub fn constant(&self) -> Option<&Tensor> {
+        if let Contents::Constant(tensor) = &self.contents { Some(tensor) } else { None }
+    }
+
+    /// The elements of an integer constant.
+    pub fn ints(&self) -> Option<Vec<i64>> {
+        self.constant()?.ints()
+    }
+
+    /// Each element of a small int32 or int64 tensor of known shape, as far as it is known.
+    pub fn elements(&self) -> Option<Vec<Dim>> {
+        let count = self.tracked_sizes()?.iter().product();
+        Some(match &self.contents {
+            Contents::Unknown => vec![Dim::UNKNOWN; count],
+            Contents::Constant(tensor) => tensor.ints()?.into_iter().map(Dim::constant).collect(),
+            Contents::Symbolic(elements) => elements.clone(),
+        })
+    }
+
+    fn tracked_sizes(&self) -> Option<Sizes> {
+        let is_small = |count| count <= MOST_TRACKED;
+        let tracked = self.dtype.is_index() && self.shape.count().size().is_some_and(is_small);
+        tracked.then(|| self.shape.sizes())?
+    }
+
+    /// The axes of an input that must have this rank; `what` names it in the error.
+    pub fn dims_of_rank(&self, rank: usize, what: &str) -> Result<Vec<Dim>> {
+        let Some(dims) = self.dims() else { return Ok(vec![Dim::UNKNOWN; rank]) };
+        ensure!(dims.len() == rank, "{what} must have rank {rank}, not shape {}", self.shape);
+        Ok(dims.to_vec())
+    }
+
+    /// Checks that a parameter is one integer, and returns it if it is known.
+    pub fn int_parameter(&self, what: &str) -> Result<Option<i64>> {
+        let single = self.shape.count().known().is_none_or(|count| count == 1);
+        ensure!(self.dtype.is_integer() && single, "{what} must be one integer, not {self}");
+        Ok(self.ints().map(|ints| ints[0]))
+    }
+
+    /// Checks that a parameter is a list of integers, of which a scalar is the shortest.
+    /// Returns them, as far as they are known, if the length is known.
+    pub fn list_parameter(&self, what: &str) -> Result<Option<Vec<Dim>>> {
+        let is_list = self.dtype.is_integer() && self.rank().is_none_or(|rank| rank <= 1);
+        ensure!(is_list, "{what} must be a vector of integers, not {self}");
+        if let Some(ints) = self.ints() {
+            return Ok(Some(ints.into_iter().map(Dim::constant).collect()));
+        }
+        let length = self.shape.count().size().filter(|&length| length <= MAX_RANK);
+        Ok(self.elements().or_else(|| length.map(|length| vec![Dim::UNKNOWN; length])))
+    }
+
+    /// Checks that a parameter is a list of sizes, and returns the shape that it spells.
+    pub fn shape_parameter(&self, what: &str) -> Result<Shape> {
+        let Some(dims) = self.list_parameter(what)? else { return Ok(Shape::UNKNOWN) };
+        let negative = dims.iter().any(|dim| dim.known().is_some_and(|size| size < 0));
+        ensure!(!negative, "{what} must not be negative: {}", Shape::from(dims));
+        Ok(dims.into())
+    }
+}
+
+impl fmt::Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.dtype, self.shape)
+    }
+}

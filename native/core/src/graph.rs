@@ -1,0 +1,151 @@
+//! The lowered graph: a straight-line program of [`Op`]s.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Dim, Error, Fact, MAX_RANK, Op, Result, Symbol, Tensor, ensure};
+
+/// One output of one node of a [`Graph`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    /// The node's position in the graph.
+    pub node: usize,
+    /// Which of its outputs.
+    pub index: usize,
+}
+
+/// A node of the user's model, for errors, placement and profiles.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The node's name.
+    pub name: String,
+    /// Its op, in the frontend's terms.
+    pub op: String,
+}
+
+/// An op applied to earlier values.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// What it computes.
+    pub op: Op,
+    /// What it reads.
+    pub inputs: Vec<Value>,
+    /// What its rule knows of each output.
+    pub outputs: Vec<Fact>,
+    /// The user's nodes that it stands for. Errors name the first.
+    pub origins: Vec<Arc<Origin>>,
+}
+
+impl Node {
+    /// Attributes an error to this node and its inputs.
+    pub fn blame(
+        &self,
+        error: Error,
+        inputs: impl IntoIterator<Item = impl fmt::Display>,
+    ) -> Error {
+        match self.origins.first() {
+            Some(origin) => error.at_node(&origin.name, &origin.op, inputs),
+            None => error,
+        }
+    }
+}
+
+/// Nodes in the order that they run. That order is the order of effects, so there are no control
+/// edges; and a node only enters through its op's rule, so every graph is valid.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    nodes: Vec<Node>,
+    /// For each symbol, the value and the axis where it first appeared.
+    symbols: Vec<(Value, usize)>,
+    origins: Vec<Arc<Origin>>,
+    /// What a run returns.
+    pub outputs: Vec<Value>,
+}
+
+impl Graph {
+    /// Says which of the user's nodes the nodes added from now on stand for.
+    pub fn set_origins(&mut self, origins: Vec<Arc<Origin>>) {
+        self.origins = origins;
+    }
+
+    /// Appends a node if its op's rule accepts the inputs, and returns its outputs.
+    pub fn add_node(&mut self, op: Op, inputs: &[Value]) -> Result<Vec<Value>> {
+        let origins = self.origins.clone();
+        let mut node = Node { op, inputs: inputs.to_vec(), outputs: Vec::new(), origins };
+        let facts = self.facts(inputs);
+        node.outputs = Self::infer(&node.op, &facts).map_err(|error| node.blame(error, &facts))?;
+
+        let values = (0..node.outputs.len()).map(|index| Value { node: self.nodes.len(), index });
+        let values: Vec<_> = values.collect();
+        for (fact, &value) in node.outputs.iter_mut().zip(&values) {
+            for (axis, dim) in fact.shape.dims_mut().iter_mut().enumerate() {
+                if *dim == Dim::UNKNOWN {
+                    *dim = Dim::symbol(Symbol(self.symbols.len() as u32));
+                    self.symbols.push((value, axis));
+                }
+            }
+        }
+        self.nodes.push(node);
+        Ok(values)
+    }
+
+    fn infer(op: &Op, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        let outputs = op.infer(inputs)?;
+        let rank = outputs.iter().filter_map(Fact::rank).max().unwrap_or(0);
+        ensure!(rank <= MAX_RANK, "rank {rank} is over the limit of {MAX_RANK}");
+        Ok(outputs)
+    }
+
+    /// Appends a node with one output.
+    pub fn add(&mut self, op: impl Into<Op>, inputs: &[Value]) -> Result<Value> {
+        Ok(self.add_node(op.into(), inputs)?[0])
+    }
+
+    /// Appends a constant.
+    pub fn constant(&mut self, tensor: Tensor) -> Value {
+        self.add(Op::Const(tensor), &[]).expect("any tensor is a valid constant")
+    }
+
+    /// All nodes, in order.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The node that computes a value.
+    pub fn producer(&self, value: Value) -> &Node {
+        &self.nodes[value.node]
+    }
+
+    /// What is known of a value.
+    pub fn fact(&self, value: Value) -> &Fact {
+        &self.producer(value).outputs[value.index]
+    }
+
+    /// What is known of each value.
+    pub fn facts(&self, values: &[Value]) -> Vec<&Fact> {
+        values.iter().map(|&value| self.fact(value)).collect()
+    }
+
+    /// The earliest value that has this symbol as the size of an axis, and that axis.
+    pub fn source_of(&self, symbol: Symbol) -> (Value, usize) {
+        self.symbols[symbol.0 as usize]
+    }
+}
+
+/// A listing with one node to a line, for debugging passes.
+impl fmt::Display for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = |values: &[Value]| {
+            let name = |value: &Value| format!("%{}.{}", value.node, value.index);
+            values.iter().map(name).collect::<Vec<_>>().join(", ")
+        };
+        for (position, node) in self.nodes.iter().enumerate() {
+            write!(f, "%{position} = {:?}({})", node.op, names(&node.inputs))?;
+            for fact in &node.outputs {
+                write!(f, " -> {}{:?}", fact.dtype, fact.shape)?;
+            }
+            writeln!(f, "  # {}", node.origins.first().map_or("", |origin| &origin.name))?;
+        }
+        write!(f, "return {}", names(&self.outputs))
+    }
+}

@@ -1,0 +1,34 @@
+//! Tensors, the lowered graph, and the traits that join Tenon's parts.
+//!
+//! A [`Frontend`] turns a request into a [`Graph`] of [`Op`]s. Each op has one shape rule, over
+//! [`Fact`]s. A [`Backend`] prepares a [`Kernel`] for an op, or declines it.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod device;
+mod dim;
+mod dtype;
+mod error;
+mod fact;
+mod frontend;
+mod graph;
+pub mod op;
+mod shape;
+mod storage;
+mod strided;
+mod tensor;
+
+pub use backend::{Backend, Kernel, Launch, Stream, launch};
+pub use device::Device;
+pub use dim::{Dim, Symbol};
+pub use dtype::{Bool, Complex32, DType, Element, Text, bf16, f16};
+pub use error::{Error, ErrorKind, Result};
+pub use fact::Fact;
+pub use frontend::{Endpoint, Frontend, Request};
+pub use graph::{Graph, Node, Origin, Value};
+pub use op::Op;
+pub use shape::{MAX_RANK, Shape, resolve_axis};
+pub use storage::{DeviceBuffer, HostBuffer, Storage};
+pub use strided::Strided;
+pub use tensor::{Sizes, Tensor, element_count};

@@ -1,0 +1,48 @@
+//! The long tail: ops that are objects, not variants of [`Op`](super::Op).
+
+use std::fmt::Debug;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::{Fact, Result, Tensor};
+
+/// An op that checks its own inputs and runs on host tensors.
+pub trait HostOp: Debug + Send + Sync {
+    /// Checks what can be checked before a run, and tells what is known of the outputs.
+    /// A size that depends on the data stays unknown.
+    fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>>;
+
+    /// Computes the outputs. The inputs' types and concrete shapes have passed [`Self::infer`].
+    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>>;
+
+    /// Whether it reads or changes anything but its inputs and outputs, or exists to fail.
+    /// Such an op is never folded, shared or dropped.
+    fn has_effects(&self) -> bool {
+        false
+    }
+}
+
+/// A shared [`HostOp`], equal only to itself.
+#[derive(Clone, Debug)]
+pub struct Host(Arc<dyn HostOp>);
+
+impl Host {
+    /// Wraps an op.
+    pub fn new(op: impl HostOp + 'static) -> Self {
+        Self(Arc::new(op))
+    }
+}
+
+impl Deref for Host {
+    type Target = dyn HostOp;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl PartialEq for Host {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}

@@ -1,0 +1,90 @@
+//! Matrix products.
+
+use super::{Epilogue, common_dtype};
+use crate::{DType, Dim, Fact, Result, Shape, Strided, ensure, refuse};
+
+/// (a, b, epilogue…): the products of the matrices in the last two axes. Leading axes broadcast.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MatMul {
+    /// Whether a's matrices are stored as `[k, m]`.
+    pub transpose_a: bool,
+    /// Whether b's matrices are stored as `[n, k]`.
+    pub transpose_b: bool,
+    /// What follows the product.
+    pub epilogue: Epilogue,
+}
+
+/// A batch of `[m, k] × [k, n]` products, whose results are stored one after another.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct MatMulGeometry {
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
+    /// Where each product's left matrix starts in a.
+    pub a_starts: Strided,
+    /// Where each product's right matrix starts in b.
+    pub b_starts: Strided,
+}
+
+impl MatMul {
+    pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
+        let dtype = common_dtype(&inputs[..2], DType::is_number)?;
+        let a = Matrices::of(inputs[0], self.transpose_a)?;
+        let b = Matrices::of(inputs[1], self.transpose_b)?;
+        ensure!(
+            a.columns.merge(b.rows).is_some(),
+            "cannot multiply a matrix of {} columns by one of {} rows",
+            a.columns,
+            b.rows
+        );
+        let result = Fact::new(dtype, stack(&a.batch.broadcast(&b.batch)?, a.rows, b.columns));
+        self.epilogue.check(inputs, &result)?;
+        Ok(result)
+    }
+
+    /// The products to compute. Left matrices that share one right matrix are merged into a tall one.
+    pub fn geometry(&self, inputs: &[&Fact], output: &Fact) -> MatMulGeometry {
+        let (a, b, output) = (inputs[0].sizes(), inputs[1].sizes(), output.sizes());
+        let (batch, &[m, n]) = output.split_last_chunk().expect("a product has two axes");
+        let k = a[a.len() - 1 - usize::from(self.transpose_a)];
+        if !self.transpose_a && b[..b.len() - 2].iter().all(|&size| size == 1) {
+            let (m, single) = (m * batch.iter().product::<usize>(), Strided::contiguous(&[1]));
+            return MatMulGeometry { m, k, n, a_starts: single.clone(), b_starts: single };
+        }
+        let mut starts = [matrix_starts(&a, batch), matrix_starts(&b, batch)];
+        Strided::coalesce(&mut starts);
+        let [a_starts, b_starts] = starts;
+        MatMulGeometry { m, k, n, a_starts, b_starts }
+    }
+}
+
+/// A value seen as a batch of matrices.
+pub(super) struct Matrices {
+    pub batch: Shape,
+    pub rows: Dim,
+    pub columns: Dim,
+}
+
+impl Matrices {
+    pub fn of(x: &Fact, transposed: bool) -> Result<Self> {
+        let (batch, rows, columns) = match x.dims() {
+            None => (Shape::UNKNOWN, Dim::UNKNOWN, Dim::UNKNOWN),
+            Some([batch @ .., rows, columns]) => (batch.into(), *rows, *columns),
+            Some(_) => refuse!("a matrix needs two axes, but an input has shape {}", x.shape),
+        };
+        let (rows, columns) = if transposed { (columns, rows) } else { (rows, columns) };
+        Ok(Self { batch, rows, columns })
+    }
+}
+
+/// The shape of a batch of matrices.
+pub(super) fn stack(batch: &Shape, rows: Dim, columns: Dim) -> Shape {
+    batch.dims().map_or(Shape::UNKNOWN, |batch| [batch, &[rows, columns]].concat().into())
+}
+
+/// Where each matrix of a tensor starts, when its leading axes are broadcast to `batch`.
+pub(super) fn matrix_starts(sizes: &[usize], batch: &[usize]) -> Strided {
+    let whole = [batch, &sizes[sizes.len() - 2..]].concat();
+    Strided::broadcast(sizes, &whole).select(0..batch.len())
+}

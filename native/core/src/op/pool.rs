@@ -1,0 +1,97 @@
+//! Pooling over one to three axes.
+
+use super::window::Window;
+use super::{Padding, WindowAxis, common_dtype, concrete_ints};
+use crate::{DType, Dim, Fact, Result, Shape, ensure};
+
+/// What a window gives. Padding counts for neither.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum PoolKind {
+    Max,
+    Average,
+}
+
+/// (x, *window*, *strides*): both parameters have a number for every axis of x.
+///
+/// The first axis is the batch and is not pooled. The last one usually is not either.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    /// What a window gives.
+    pub kind: PoolKind,
+    /// Explicit padding starts at the axis after the batch.
+    pub padding: Padding,
+}
+
+/// Pooling of `[batch, depth, height, width, channels]`.
+#[derive(Clone, Copy, Debug)]
+pub struct PoolGeometry {
+    /// The number of images.
+    pub batch: usize,
+    /// Depth, height and width; missing ones are [`WindowAxis::UNIT`].
+    pub axes: [WindowAxis; 3],
+    /// The size of the last axis, or 1 if that axis is pooled too.
+    pub channels: usize,
+}
+
+impl Pool {
+    pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
+        let x = inputs[0];
+        common_dtype(
+            &[x],
+            if self.kind == PoolKind::Max { DType::is_real } else { DType::is_float },
+        )?;
+        let window = inputs[1].list_parameter("the window")?;
+        inputs[2].list_parameter("the strides")?;
+        let Some(rank) = window.map(|window| window.len()).or(x.rank()) else {
+            return Ok(x.with_shape(Shape::UNKNOWN));
+        };
+        let mut dims = x.dims_of_rank(rank, "the input")?;
+        ensure!(rank >= 3, "pooling needs a batch, a spatial axis and channels");
+        let (Some(window), Some(strides)) = (inputs[1].ints(), inputs[2].ints()) else {
+            dims[1..].fill(Dim::UNKNOWN);
+            return Ok(x.with_shape(dims));
+        };
+        for (window, dim) in self.windows(&window, &strides)?.into_iter().zip(&mut dims[1..]) {
+            *dim = window.output(*dim)?;
+        }
+        Ok(x.with_shape(dims))
+    }
+
+    /// The windows of the pooled axes, from the one after the batch on.
+    fn windows(&self, window: &[i64], strides: &[i64]) -> Result<Vec<Window>> {
+        let rank = window.len();
+        ensure!(
+            strides.len() == rank,
+            "window {window:?} and strides {strides:?} differ in length"
+        );
+        let is_pooled = |axis: usize| window[axis] != 1 || strides[axis] != 1;
+        ensure!(!is_pooled(0), "the batch cannot be pooled");
+        let pooled = rank - 2 + usize::from(is_pooled(rank - 1));
+        ensure!(pooled <= 3, "at most three axes can be pooled");
+        let size = |int: i64| usize::try_from(int).unwrap_or(0);
+        (1..=pooled)
+            .map(|axis| {
+                let (taps, padding) = (size(window[axis]), self.padding.of_axis(axis - 1));
+                let window = Window::new(taps, size(strides[axis]), 1, padding)?;
+                let overlaps = padding.iter().flatten().all(|&side| side < taps);
+                ensure!(overlaps, "the padding must be smaller than the window");
+                Ok(window)
+            })
+            .collect()
+    }
+
+    /// The windows to pool.
+    pub fn geometry(&self, inputs: &[&Fact]) -> PoolGeometry {
+        const CHECKED: &str = "the rule checked the window";
+        let sizes = inputs[0].sizes();
+        let windows =
+            self.windows(&concrete_ints(inputs[1]), &concrete_ints(inputs[2])).expect(CHECKED);
+        let axes = windows
+            .iter()
+            .zip(&sizes[1..])
+            .map(|(window, &size)| window.slide(size).expect(CHECKED));
+        let channels = sizes[1 + windows.len()..].iter().product();
+        PoolGeometry { batch: sizes[0], axes: WindowAxis::volume(axes), channels }
+    }
+}

@@ -1,0 +1,135 @@
+//! A window that slides along an axis: the arithmetic that convolution and pooling share.
+
+use std::ops::Range;
+
+use crate::{Dim, Result, ensure};
+
+/// Sizes, strides, dilations and paddings are held to this, so that their products cannot overflow.
+const LARGEST: usize = i32::MAX as usize;
+
+/// What surrounds the spatial axes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Padding {
+    /// Nothing.
+    Valid,
+    /// Enough that the output has `⌈input / stride⌉` positions, with the odd one at the end.
+    Same,
+    /// So much before and after each spatial axis.
+    Explicit(Vec<[usize; 2]>),
+}
+
+/// A window along one axis. Tap `t` of output `o` reads `o × stride + t × dilation − before`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WindowAxis {
+    /// The input's size.
+    pub input: usize,
+    /// The output's size.
+    pub output: usize,
+    /// How many taps the window has.
+    pub taps: usize,
+    /// From one output's window to the next.
+    pub stride: usize,
+    /// From one tap to the next.
+    pub dilation: usize,
+    /// The padding before the input.
+    pub before: usize,
+}
+
+impl WindowAxis {
+    /// An axis that is not there.
+    pub const UNIT: Self = Self { input: 1, output: 1, taps: 1, stride: 1, dilation: 1, before: 0 };
+
+    /// The taps of an output that fall inside the input.
+    #[inline]
+    pub fn taps_inside(&self, output: usize) -> Range<usize> {
+        let start = output * self.stride;
+        let taps_short_of =
+            |edge: usize| edge.saturating_sub(start).div_ceil(self.dilation).min(self.taps);
+        taps_short_of(self.before)..taps_short_of(self.before + self.input)
+    }
+
+    /// The input position that a tap reads, unless it falls in the padding.
+    #[inline]
+    pub fn source(&self, output: usize, tap: usize) -> Option<usize> {
+        let position = (output * self.stride + tap * self.dilation).wrapping_sub(self.before);
+        (position < self.input).then_some(position)
+    }
+
+    /// Up to three axes as depth, height and width.
+    pub(super) fn volume(axes: impl DoubleEndedIterator<Item = Self>) -> [Self; 3] {
+        let mut volume = [Self::UNIT; 3];
+        volume.iter_mut().rev().zip(axes.rev()).for_each(|(slot, axis)| *slot = axis);
+        volume
+    }
+}
+
+/// A window before it meets an input.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub taps: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    /// `None` stands for [`Padding::Same`].
+    pub padding: Option<[usize; 2]>,
+}
+
+impl Window {
+    pub fn new(
+        taps: usize,
+        stride: usize,
+        dilation: usize,
+        padding: Option<[usize; 2]>,
+    ) -> Result<Self> {
+        for (what, value) in [("window size", taps), ("stride", stride), ("dilation", dilation)] {
+            ensure!((1..=LARGEST).contains(&value), "a {what} of {value} is out of range");
+        }
+        ensure!(padding.iter().flatten().all(|&side| side <= LARGEST), "the padding is too large");
+        Ok(Self { taps, stride, dilation, padding })
+    }
+
+    fn span(self) -> usize {
+        (self.taps - 1) * self.dilation + 1
+    }
+
+    /// The output's size.
+    pub fn output(self, input: Dim) -> Result<Dim> {
+        if let Some(input) = input.size() {
+            return Ok(self.slide(input)?.output.into());
+        }
+        let covers_input =
+            self.padding.is_none_or(|[before, after]| before + after + 1 == self.span());
+        Ok(if covers_input { input.exact_div(self.stride.into()) } else { Dim::UNKNOWN })
+    }
+
+    pub fn slide(self, input: usize) -> Result<WindowAxis> {
+        let Self { taps, stride, dilation, padding } = self;
+        let span = self.span();
+        let (output, before) = match padding {
+            None => {
+                let output = input.div_ceil(stride);
+                (output, (output.saturating_sub(1) * stride + span).saturating_sub(input) / 2)
+            }
+            Some([before, after]) => {
+                // TensorFlow rounds towards zero here, so a slight overhang gives an empty output.
+                let reach = input + before + after + stride;
+                ensure!(
+                    reach + stride > span,
+                    "a window of {span} does not fit an axis of {input}"
+                );
+                (reach.saturating_sub(span) / stride, before)
+            }
+        };
+        Ok(WindowAxis { input, output, taps, stride, dilation, before })
+    }
+}
+
+impl Padding {
+    /// The padding of one spatial axis, in the form that [`Window`] takes.
+    pub(super) fn of_axis(&self, axis: usize) -> Option<[usize; 2]> {
+        match self {
+            Self::Valid => Some([0, 0]),
+            Self::Same => None,
+            Self::Explicit(sides) => Some(sides.get(axis).copied().unwrap_or_default()),
+        }
+    }
+}

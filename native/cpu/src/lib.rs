@@ -1,0 +1,70 @@
+//! The CPU back end.
+//!
+//! `general` has a kernel for every op and type. `tuned` has faster ones for the float32 work
+//! that models spend their time in, written once over `simd`.
+
+mod general;
+mod simd;
+mod threads;
+mod tuned;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+pub use simd::Isa;
+use tenon_core::{Backend, Device, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream};
+use threads::Threads;
+
+/// How much of the machine a [`CpuBackend`] may use.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuOptions {
+    /// Threads for one run, the caller's included; by default, the cores that the process may use.
+    pub threads: Option<NonZeroUsize>,
+    /// The widest instructions to use; by default, the widest that the CPU has.
+    pub simd: Option<Isa>,
+}
+
+/// Runs every op on the host.
+pub struct CpuBackend {
+    threads: Arc<Threads>,
+    tuned: tuned::Kernels,
+}
+
+impl CpuBackend {
+    /// A back end whose threads start when there is work for them, and end with their last user.
+    pub fn new(options: CpuOptions) -> Self {
+        let threads = Threads::shared(options.threads);
+        let tuned = tuned::Kernels::new(Isa::widest(options.simd), threads.clone());
+        Self { threads, tuned }
+    }
+}
+
+impl Backend for CpuBackend {
+    fn device(&self) -> Device {
+        Device::Cpu
+    }
+
+    fn prepare(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Arc<dyn Kernel>> {
+        match self.tuned.prepare(op, inputs, outputs)? {
+            Some(kernel) => Ok(kernel),
+            None => general::prepare(op, inputs, outputs, &self.threads),
+        }
+    }
+
+    fn stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(Immediate))
+    }
+}
+
+/// CPU kernels have finished when they return, so nothing is ever queued.
+struct Immediate;
+
+impl Stream for Immediate {
+    fn allocate(&mut self, bytes: usize) -> Result<Storage> {
+        HostBuffer::zeroed(bytes).map(Storage::Host)
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

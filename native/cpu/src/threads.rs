@@ -1,0 +1,267 @@
+//! A pool of threads that helps one caller at a time.
+//!
+//! The caller always works too, and never waits for a helper that has not started. A caller that
+//! finds the pool taken works alone, so more callers than cores cost nothing extra.
+
+use std::any::Any;
+use std::num::NonZeroUsize;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+/// Work below this many nanoseconds is done sooner than it is shared.
+const LEAST_SHARED_NANOS: usize = 8_000;
+
+/// How long a helper looks for the next job before it sleeps: longer than the gaps within a run.
+const PATIENCE: Duration = Duration::from_micros(300);
+
+/// The threads that kernels share their work with.
+pub(crate) struct Threads {
+    board: Arc<Board>,
+    helpers: OnceLock<Vec<JoinHandle<()>>>,
+    taken: AtomicBool,
+}
+
+/// What the caller and the helpers share.
+struct Board {
+    /// The open job, or null.
+    job: AtomicPtr<Job<'static>>,
+    /// Counts the jobs posted.
+    posted: AtomicUsize,
+    /// How many helpers may be looking at `job`.
+    visitors: AtomicUsize,
+    /// The next task of each thread's share.
+    cursors: Box<[Cursor]>,
+    closing: AtomicBool,
+}
+
+/// On a cache line of its own, since each is mostly written by one thread.
+#[derive(Default)]
+#[repr(align(128))]
+struct Cursor(AtomicUsize);
+
+struct Job<'a> {
+    tasks: usize,
+    work: &'a (dyn Fn(usize) + Sync),
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl Threads {
+    /// The process's pool of this size; by default, of the cores that it may use.
+    pub fn shared(count: Option<NonZeroUsize>) -> Arc<Self> {
+        static POOLS: Mutex<Vec<Weak<Threads>>> = Mutex::new(Vec::new());
+        let count = count.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        pools.retain(|pool| pool.strong_count() > 0);
+        let existing = pools.iter().filter_map(Weak::upgrade).find(|pool| pool.count() == count);
+        existing.unwrap_or_else(|| {
+            let pool = Arc::new(Self::new(count));
+            pools.push(Arc::downgrade(&pool));
+            pool
+        })
+    }
+
+    fn new(count: usize) -> Self {
+        let board = Board {
+            job: AtomicPtr::default(),
+            posted: AtomicUsize::new(0),
+            visitors: AtomicUsize::new(0),
+            cursors: (0..count).map(|_| Cursor::default()).collect(),
+            closing: AtomicBool::new(false),
+        };
+        Self { board: Arc::new(board), helpers: OnceLock::new(), taken: AtomicBool::new(false) }
+    }
+
+    /// How many threads may work on a job, the caller's included.
+    pub fn count(&self) -> usize {
+        self.board.cursors.len()
+    }
+
+    /// Calls `work` once for each task, on several threads if `nanos`, a rough estimate of the
+    /// whole job's time on one, makes that worth it.
+    ///
+    /// Each thread starts on its own consecutive share, so that one kernel after another finds its
+    /// data in the same core's cache; then it helps with the other shares.
+    pub fn for_each(&self, tasks: usize, nanos: usize, work: impl Fn(usize) + Sync) {
+        let worth_sharing = tasks > 1 && nanos >= LEAST_SHARED_NANOS && self.count() > 1;
+        if worth_sharing && !self.taken.swap(true, Acquire) {
+            self.share(tasks, &work);
+        } else {
+            (0..tasks).for_each(work);
+        }
+    }
+
+    /// As [`Self::for_each`], with a task for each chunk of `data`. `work` gets the position of the
+    /// chunk's first element, and the chunk.
+    pub fn for_each_chunk<T: Send>(
+        &self,
+        data: &mut [T],
+        chunk_len: usize,
+        nanos: usize,
+        work: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let (len, chunk_len) = (data.len(), chunk_len.max(1));
+        let base = AtomicPtr::new(data.as_mut_ptr());
+        self.for_each(len.div_ceil(chunk_len), nanos, |task| {
+            let start = task * chunk_len;
+            // SAFETY: the chunks lie within `data` and do not overlap, and each task runs once.
+            let chunk = unsafe {
+                std::slice::from_raw_parts_mut(
+                    base.load(Relaxed).add(start),
+                    chunk_len.min(len - start),
+                )
+            };
+            work(start, chunk);
+        });
+    }
+
+    fn share(&self, tasks: usize, work: &(dyn Fn(usize) + Sync)) {
+        let board = &*self.board;
+        let job = Job { tasks, work, panic: Mutex::new(None) };
+        for (seat, cursor) in board.cursors.iter().enumerate() {
+            cursor.0.store(board.share_start(tasks, seat), Relaxed);
+        }
+        board.job.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
+        board.posted.fetch_add(1, Release);
+        for helper in self.helpers.get_or_init(|| self.spawn()).iter().take(tasks - 1) {
+            helper.thread().unpark();
+        }
+
+        board.work_on(&job, 0);
+
+        board.job.store(std::ptr::null_mut(), SeqCst);
+        let mut spins = 0u32;
+        while board.visitors.load(SeqCst) != 0 {
+            // A helper that lost its core gets ours.
+            spins = spins.saturating_add(1);
+            if spins < 2_000 { std::hint::spin_loop() } else { thread::yield_now() }
+        }
+        self.taken.store(false, Release);
+        if let Some(payload) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            panic::resume_unwind(payload);
+        }
+    }
+
+    /// A helper that the system refuses is no error: the others take its share.
+    fn spawn(&self) -> Vec<JoinHandle<()>> {
+        let spawn = |seat| {
+            let board = self.board.clone();
+            thread::Builder::new()
+                .name(format!("tenon-cpu-{seat}"))
+                .spawn(move || board.help(seat))
+                .ok()
+        };
+        (1..self.count()).map_while(spawn).collect()
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.board.closing.store(true, Release);
+        for helper in self.helpers.take().into_iter().flatten() {
+            helper.thread().unpark();
+            // Helpers catch their panics, so there is nothing to learn from the result.
+            let _ = helper.join();
+        }
+    }
+}
+
+impl Board {
+    fn share_start(&self, tasks: usize, seat: usize) -> usize {
+        (tasks * seat).div_ceil(self.cursors.len())
+    }
+
+    fn work_on(&self, job: &Job<'_>, seat: usize) {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            for share in (seat..self.cursors.len()).chain(0..seat) {
+                let end = self.share_start(job.tasks, share + 1);
+                let claim =
+                    || Some(self.cursors[share].0.fetch_add(1, Relaxed)).filter(|&task| task < end);
+                std::iter::from_fn(claim).for_each(job.work);
+            }
+        }));
+        if let Err(payload) = outcome {
+            *job.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+        }
+    }
+
+    fn help(&self, seat: usize) {
+        let mut seen = 0;
+        while let Some(posted) = self.await_job(seen) {
+            seen = posted;
+            self.visitors.fetch_add(1, SeqCst);
+            // SAFETY: the caller withdraws the job and then waits for the visitors to leave, before
+            // the job goes out of scope. We became a visitor first, so a job that we see is alive.
+            if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
+                self.work_on(job, seat);
+            }
+            self.visitors.fetch_sub(1, SeqCst);
+        }
+    }
+
+    /// The count of jobs once it differs from `seen`; `None` when the pool closes.
+    fn await_job(&self, seen: usize) -> Option<usize> {
+        let since = Instant::now();
+        while !self.closing.load(Acquire) {
+            for _ in 0..64 {
+                match self.posted.load(Acquire) {
+                    posted if posted != seen => return Some(posted),
+                    _ => std::hint::spin_loop(),
+                }
+            }
+            if since.elapsed() > PATIENCE {
+                thread::park();
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_task_runs_once_with_callers_competing() {
+        let threads = Threads::new(3);
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for len in 0..200 {
+                        let mut data = vec![0; len];
+                        threads.for_each_chunk(&mut data, 7, usize::MAX, |start, chunk| {
+                            chunk
+                                .iter_mut()
+                                .zip(start..)
+                                .for_each(|(slot, position)| *slot += position);
+                        });
+                        assert_eq!(data, (0..len).collect::<Vec<_>>());
+                    }
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_and_the_pool_lives_on() {
+        let threads = Threads::new(2);
+        let failing = || threads.for_each(64, usize::MAX, |task| assert_ne!(task, 40));
+        assert!(panic::catch_unwind(AssertUnwindSafe(failing)).is_err());
+        let done = AtomicUsize::new(0);
+        threads.for_each(64, usize::MAX, |_| _ = done.fetch_add(1, Relaxed));
+        assert_eq!(done.into_inner(), 64);
+    }
+
+    #[test]
+    fn helpers_end_with_the_pool() {
+        let threads = Threads::new(3);
+        threads.for_each(3, usize::MAX, |_| {});
+        let board = Arc::downgrade(&threads.board);
+        assert_eq!(board.strong_count(), 3);
+        drop(threads);
+        assert_eq!(board.strong_count(), 0);
+    }
+}

@@ -1,0 +1,1 @@
+//! Passes, plans, the executor and sessions.

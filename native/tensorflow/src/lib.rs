@@ -1,0 +1,1 @@
+//! TensorFlow's files and ops, and their lowering.
