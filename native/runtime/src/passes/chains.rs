@@ -1,0 +1,74 @@
+//! Fuses element-wise ops, so that their values pass through memory once.
+
+use tenon_core::op::{Chain, Link};
+use tenon_core::{Graph, Op, Result, Value};
+
+use super::draft::Draft;
+use super::{Context, rewrite};
+
+/// A chain has at most this many links, which bounds a kernel's registers and arguments.
+const MOST_LINKS: usize = 16;
+
+pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
+    rewrite(graph, |draft, value| {
+        if links_of(draft, value).is_none() {
+            return Ok(None);
+        }
+        let mut links = 1;
+        // An input with a smaller shape stays out: the chain would compute it for every element.
+        let mut joins = |&input: &Value| {
+            let own = links_of(draft, input)
+                .filter(|_| draft.has_one_use(input) && draft.same_shape(input, value));
+            own.filter(|own| links + own.len() <= MOST_LINKS)
+                .inspect(|own| links += own.len())
+                .is_some()
+        };
+        let mut members: Vec<_> =
+            draft.producer(value).inputs.iter().copied().filter(&mut joins).collect();
+        if members.is_empty() {
+            return Ok(None);
+        }
+        members.push(value);
+        let (chain, inputs) = join(draft, &members);
+        draft.fuse(chain, &inputs, &members).map(Some)
+    })
+}
+
+/// The links that compute a value from its node's inputs, if it can be part of a chain.
+fn links_of(draft: &Draft, value: Value) -> Option<Vec<Link>> {
+    let node = draft.producer(value);
+    match &node.op {
+        Op::Chain(chain) => Some(chain.links.clone()),
+        Op::Unary(_) | Op::Binary(_) if draft.is_f32(value) => {
+            Some(vec![Link { op: node.op.clone(), operands: (0..node.inputs.len()).collect() }])
+        }
+        _ => None,
+    }
+}
+
+/// One chain that computes the members in order, and its inputs.
+fn join(draft: &Draft, members: &[Value]) -> (Chain, Vec<Value>) {
+    let mut inputs = Vec::new();
+    for input in members.iter().flat_map(|&member| &draft.producer(member).inputs) {
+        if !members.contains(input) && !inputs.contains(input) {
+            inputs.push(*input);
+        }
+    }
+    // The value that each position holds, where it has a name in the graph.
+    let mut held: Vec<_> = inputs.iter().copied().map(Some).collect();
+    let mut links = Vec::new();
+    for &member in members {
+        let find = |input: &Value| held.iter().position(|&value| value == Some(*input));
+        let mut positions: Vec<_> = draft.producer(member).inputs.iter().filter_map(find).collect();
+        for Link { op, operands } in links_of(draft, member).into_iter().flatten() {
+            links.push(Link {
+                op,
+                operands: operands.iter().map(|&operand| positions[operand]).collect(),
+            });
+            positions.push(held.len());
+            held.push(None);
+        }
+        held[inputs.len() + links.len() - 1] = Some(member);
+    }
+    (Chain { links }, inputs)
+}

@@ -1,0 +1,153 @@
+//! How every pass works: it copies a graph node by node, and replaces what it recognises.
+
+use std::collections::HashSet;
+use std::ops::{Deref, DerefMut};
+
+use tenon_core::op::{Binary, Unary};
+use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
+
+/// The new graph so far. Its last nodes have been rewritten already, so replacements cascade.
+pub(crate) struct Draft {
+    graph: Graph,
+    /// How many inputs and results each value will serve, if nothing more is replaced.
+    uses: Vec<usize>,
+}
+
+/// Copies the nodes that the results or the effects need. After each node with one output, `rule`
+/// gets that value and may return another to use instead; the next copy drops the unused one.
+pub(crate) fn rewrite(
+    old: &Graph,
+    mut rule: impl FnMut(&mut Draft, Value) -> Result<Option<Value>>,
+) -> Result<Graph> {
+    rewrite_nodes(old, |draft, outputs| {
+        if let [value] = outputs {
+            *value = rule(draft, *value)?.unwrap_or(*value);
+        }
+        Ok(())
+    })
+}
+
+/// As [`rewrite`], for a rule that may replace any of a node's outputs.
+pub(super) fn rewrite_nodes(
+    old: &Graph,
+    mut rule: impl FnMut(&mut Draft, &mut [Value]) -> Result<()>,
+) -> Result<Graph> {
+    let old_uses = count_uses(old);
+    let mut draft = Draft { graph: Graph::default(), uses: Vec::new() };
+    let mut copies: Vec<Vec<Value>> = vec![Vec::new(); old.nodes().len()];
+    for (position, node) in old.nodes().iter().enumerate() {
+        if !is_needed(node, old_uses[position]) {
+            continue;
+        }
+        let inputs: Vec<_> =
+            node.inputs.iter().map(|input| copies[input.node][input.index]).collect();
+        draft.set_origins(node.origins.clone());
+        let mut outputs = draft.add_node(node.op.clone(), &inputs)?;
+        rule(&mut draft, &mut outputs)?;
+        draft.uses.resize(draft.graph.nodes().len(), 0);
+        outputs.iter().for_each(|output| draft.uses[output.node] += old_uses[position]);
+        copies[position] = outputs;
+    }
+    draft.outputs = old.outputs.iter().map(|output| copies[output.node][output.index]).collect();
+    Ok(draft.graph)
+}
+
+/// Feeds stay even when they are unused, so that they are still checked.
+fn is_needed(node: &Node, uses: usize) -> bool {
+    uses > 0 || node.op.has_effects() || matches!(node.op, Op::Input(_))
+}
+
+/// For each node, how often needed nodes and the results read its outputs.
+fn count_uses(graph: &Graph) -> Vec<usize> {
+    let mut uses = vec![0; graph.nodes().len()];
+    graph.outputs.iter().for_each(|output| uses[output.node] += 1);
+    for (position, node) in graph.nodes().iter().enumerate().rev() {
+        if is_needed(node, uses[position]) {
+            node.inputs.iter().for_each(|input| uses[input.node] += 1);
+        }
+    }
+    uses
+}
+
+impl Draft {
+    /// Whether just one node reads the value, so that fusing it there computes nothing twice.
+    pub(super) fn has_one_use(&self, value: Value) -> bool {
+        self.uses[value.node] <= 1
+    }
+
+    /// Whether a value is float32, the type that fused ops are made for.
+    pub(super) fn is_f32(&self, value: Value) -> bool {
+        self.fact(value).dtype == DType::F32
+    }
+
+    /// Whether two values have one shape in every run.
+    pub(super) fn same_shape(&self, a: Value, b: Value) -> bool {
+        self.fact(a).shape.same(&self.fact(b).shape)
+    }
+
+    /// The function and the operand of a value that is a `Unary` op's.
+    pub(super) fn as_unary(&self, value: Value) -> Option<(Unary, Value)> {
+        let node = self.producer(value);
+        if let Op::Unary(unary) = node.op { Some((unary, node.inputs[0])) } else { None }
+    }
+
+    /// The function and the operands of a value that is a `Binary` op's.
+    pub(super) fn as_binary(&self, value: Value) -> Option<(Binary, Value, Value)> {
+        let node = self.producer(value);
+        if let Op::Binary(binary) = node.op {
+            Some((binary, node.inputs[0], node.inputs[1]))
+        } else {
+            None
+        }
+    }
+
+    /// Appends a constant vector.
+    pub(super) fn vector(&mut self, elements: &[f32]) -> Result<Value> {
+        Ok(self.constant(Tensor::new(&[elements.len()], elements)?))
+    }
+
+    /// Appends a node that stands for all the user's nodes that these values stand for.
+    pub(super) fn fuse(
+        &mut self,
+        op: impl Into<Op>,
+        inputs: &[Value],
+        covered: &[Value],
+    ) -> Result<Value> {
+        let mut seen = HashSet::new();
+        let origins = covered.iter().flat_map(|&value| &self.graph.producer(value).origins);
+        let origins = origins.filter(|origin| seen.insert(origin.name.as_str()));
+        let origins = origins.cloned().collect();
+        self.set_origins(origins);
+        self.add(op, inputs)
+    }
+
+    /// The computed values from `root` back to, and without, the `inputs`; the earliest first.
+    pub(super) fn between(&self, inputs: &[Value], root: Value) -> Vec<Value> {
+        let (mut inside, mut next) = (vec![root], 0);
+        while let Some(&value) = inside.get(next) {
+            for &input in &self.producer(value).inputs {
+                let is_computed = self.fact(input).constant().is_none();
+                if is_computed && !inputs.contains(&input) && !inside.contains(&input) {
+                    inside.push(input);
+                }
+            }
+            next += 1;
+        }
+        inside.sort_by_key(|value| value.node);
+        inside
+    }
+}
+
+impl Deref for Draft {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        &self.graph
+    }
+}
+
+impl DerefMut for Draft {
+    fn deref_mut(&mut self) -> &mut Graph {
+        &mut self.graph
+    }
+}

@@ -1,0 +1,140 @@
+//! Moves scales, biases, residuals and activations into the product or convolution before them.
+
+use tenon_core::op::{Binary, Epilogue, EpilogueOperands, Reshape, Unary};
+use tenon_core::{Dim, Graph, Op, Result, Value};
+
+use super::draft::Draft;
+use super::polynomial::{Coefficient, Polynomial};
+use super::{Context, rewrite};
+
+pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
+    rewrite(graph, |draft, value| {
+        let node = draft.producer(value);
+        if !matches!(node.op, Op::Unary(_) | Op::Binary(_)) || !draft.is_f32(value) {
+            return Ok(None);
+        }
+        // Of two products the later one takes the other as its residual, and nothing has to wait.
+        let mut inputs = node.inputs.clone();
+        inputs.sort_by_key(|input| std::cmp::Reverse(input.node));
+        for input in inputs {
+            if let Some(mut product) =
+                Product::behind(draft, input).filter(|_| draft.same_shape(input, value))
+                && product.absorb(draft, value)?
+            {
+                return product.rebuild(draft, value).map(Some);
+            }
+        }
+        Ok(None)
+    })
+}
+
+/// A product or convolution whose epilogue can still grow.
+struct Product {
+    value: Value,
+    /// Its result as the next op sees it: itself, or reshaped with the same last axis.
+    seen: Value,
+    width: Dim,
+    operands: EpilogueOperands<Value>,
+    activation: Option<Unary>,
+}
+
+fn epilogue_of(op: &mut Op) -> Option<&mut Epilogue> {
+    match op {
+        Op::MatMul(matmul) => Some(&mut matmul.epilogue),
+        Op::Conv(conv) => Some(&mut conv.epilogue),
+        _ => None,
+    }
+}
+
+impl Product {
+    fn behind(draft: &Draft, seen: Value) -> Option<Self> {
+        let width_of = |value| draft.fact(value).dims()?.last().copied();
+        let value = match &draft.producer(seen).op {
+            Op::Reshape(Reshape::To | Reshape::Squeeze(_) | Reshape::ExpandDims) => {
+                draft.producer(seen).inputs[0]
+            }
+            _ => seen,
+        };
+        let node = draft.producer(value);
+        let epilogue = *epilogue_of(&mut node.op.clone())?;
+        let width = width_of(value).filter(|&width| width_of(seen) == Some(width))?;
+        let is_open =
+            epilogue.activation.is_none() && draft.has_one_use(seen) && draft.has_one_use(value);
+        is_open.then(|| Self {
+            value,
+            seen,
+            width,
+            operands: epilogue.operands(&node.inputs),
+            activation: None,
+        })
+    }
+
+    /// Takes on the op that computes `next`, if the epilogue can express it.
+    fn absorb(&mut self, draft: &mut Draft, next: Value) -> Result<bool> {
+        let Some((function, a, b)) = draft.as_binary(next) else {
+            self.activation = draft.as_unary(next).map(|(function, _)| function);
+            return Ok(true);
+        };
+        let other = if a == self.seen { b } else { a };
+        if let Some((scale, bias)) = self.with_constant(draft, next, other) {
+            self.operands.scale =
+                scale.iter().any(|&by| by != 1.0).then(|| draft.vector(&scale)).transpose()?;
+            self.operands.bias = Some(draft.vector(&bias)?);
+            return Ok(true);
+        }
+        let slot = match function {
+            Binary::Add if draft.fact(other).dims() == Some(&[self.width]) => {
+                &mut self.operands.bias
+            }
+            Binary::Add if draft.same_shape(other, self.value) && self.seen == self.value => {
+                &mut self.operands.residual
+            }
+            _ => return Ok(false),
+        };
+        let is_free = slot.is_none();
+        slot.get_or_insert(other);
+        Ok(is_free)
+    }
+
+    /// The scale and the bias that also apply a constant to the result.
+    fn with_constant(
+        &self,
+        draft: &Draft,
+        next: Value,
+        constant: Value,
+    ) -> Option<(Vec<f32>, Vec<f32>)> {
+        Coefficient::of(draft, constant).filter(|_| self.operands.residual.is_none())?;
+        let [factor, shift] =
+            Polynomial::expand(draft, next, self.seen)?.coefficients([&[self.seen.into()], &[]])?;
+        let scaled = |operand: Option<Value>, absent: f64| {
+            let own = operand
+                .map_or(Some(Coefficient::number(absent)), |value| Coefficient::of(draft, value))?;
+            Some(own.combine(&factor, |a, b| a * b))
+        };
+        let bias = scaled(self.operands.bias, 0.0)?.combine(&shift, |a, b| a + b);
+        let width = self.width.size()?;
+        Some((scaled(self.operands.scale, 1.0)?.row(width)?, bias.row(width)?))
+    }
+
+    fn rebuild(self, draft: &mut Draft, next: Value) -> Result<Value> {
+        let EpilogueOperands { scale, bias, residual } = self.operands;
+        let (mut op, mut inputs) =
+            (draft.producer(self.value).op.clone(), draft.producer(self.value).inputs.clone());
+        let epilogue = epilogue_of(&mut op).expect("the op has an epilogue");
+        inputs.truncate(inputs.len() - epilogue.operand_count());
+        inputs.extend([scale, bias, residual].into_iter().flatten());
+        *epilogue = Epilogue {
+            scale: scale.is_some(),
+            bias: bias.is_some(),
+            residual: residual.is_some(),
+            activation: self.activation,
+        };
+        let fused = draft.fuse(op, &inputs, &[self.value, next])?;
+        if self.seen == self.value {
+            return Ok(fused);
+        }
+        let mut reshape = draft.producer(self.seen).clone();
+        reshape.inputs[0] = fused;
+        draft.fuse(reshape.op, &reshape.inputs, &[self.seen])
+    }
+}

@@ -1,0 +1,95 @@
+//! Passes: functions from graph to graph that keep the results and save work.
+
+mod activations;
+mod attention;
+mod chains;
+mod draft;
+mod epilogue;
+mod fold;
+mod layer_norm;
+mod padding;
+mod polynomial;
+mod shapes;
+mod share;
+mod simplify;
+mod variables;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+pub(crate) use draft::rewrite;
+use tenon_core::{Backend, Error, Graph, Result, refuse};
+
+use crate::variables::{Outdated, Variables};
+
+type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
+
+/// All passes in order, under the names that users type.
+const PASSES: [(&str, Pass); 11] = [
+    ("variables", variables::run),
+    ("fold", fold::run),
+    ("simplify", simplify::run),
+    ("shapes", shapes::run),
+    ("share", share::run),
+    ("padding", padding::run),
+    ("layernorm", layer_norm::run),
+    ("activations", activations::run),
+    ("attention", attention::run),
+    ("epilogue", epilogue::run),
+    ("chains", chains::run),
+];
+
+/// What passes may use of their session.
+pub(crate) struct Context<'a> {
+    pub cpu: &'a dyn Backend,
+    pub variables: &'a Variables,
+    pub outdated: &'a Arc<Outdated>,
+}
+
+/// Which passes run: by default all. Parses `all`, `none`, or a list such as `-attention,-chains`.
+#[derive(Clone, Debug, Default)]
+pub struct Passes {
+    left_out: [bool; PASSES.len()],
+}
+
+impl Passes {
+    /// The names of all passes, in order.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        PASSES.iter().map(|(name, _)| *name)
+    }
+
+    pub(crate) fn apply(&self, lowered: &Graph, context: &Context<'_>) -> Result<Graph> {
+        let mut graph = None;
+        for ((_, pass), _) in PASSES.iter().zip(self.left_out).filter(|(_, left_out)| !left_out) {
+            graph = Some(pass(graph.as_ref().unwrap_or(lowered), context)?);
+        }
+        // Drops what the last pass replaced.
+        rewrite(graph.as_ref().unwrap_or(lowered), |_, _| Ok(None))
+    }
+}
+
+impl FromStr for Passes {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self> {
+        let mut passes = Self::default();
+        for item in list.split(',').map(str::trim) {
+            match (item, item.strip_prefix('-')) {
+                ("" | "all", _) => {}
+                ("none", _) => passes.left_out.fill(true),
+                (_, Some(name)) => match Self::names().position(|known| known == name) {
+                    Some(position) => passes.left_out[position] = true,
+                    // No error, so that a setting outlives the pass that it names.
+                    None => log::warn!(
+                        "there is no pass '{name}' to leave out; the passes are {}",
+                        Self::names().collect::<Vec<_>>().join(", ")
+                    ),
+                },
+                _ => refuse!(
+                    "'{item}' is neither 'none' nor a pass to leave out, as in '-attention'"
+                ),
+            }
+        }
+        Ok(passes)
+    }
+}

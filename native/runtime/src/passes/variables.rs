@@ -1,0 +1,24 @@
+//! Takes the variables that a graph only reads for constants, so that a SavedModel is as fast as
+//! a frozen graph. Writing one outdates the plan.
+
+use std::collections::HashSet;
+
+use tenon_core::{Fact, Graph, Node, Op, Result};
+
+use super::{Context, rewrite};
+
+pub(super) fn run(graph: &Graph, context: &Context<'_>) -> Result<Graph> {
+    let assigned = |node: &Node| {
+        if let Op::Assign(variable) = &node.op { Some(variable.name.clone()) } else { None }
+    };
+    let written: HashSet<_> = graph.nodes().iter().filter_map(assigned).collect();
+    rewrite(graph, |draft, value| {
+        let Op::Read(variable) = &draft.producer(value).op else { return Ok(None) };
+        if written.contains(&variable.name) {
+            return Ok(None);
+        }
+        let frozen = context.variables.cell(variable).freeze(context.outdated);
+        let frozen = frozen.filter(|tensor| variable.check(&Fact::like(tensor)).is_ok());
+        Ok(frozen.map(|tensor| draft.constant(tensor)))
+    })
+}

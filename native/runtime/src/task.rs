@@ -1,0 +1,106 @@
+//! One op bound to concrete shapes: what its rule and its kernel made of them.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tenon_core::{
+    Backend, DType, Fact, Kernel, Launch, Op, Result, Sizes, Stream, Tensor, element_count, error,
+};
+
+use crate::buffers;
+
+/// A node's outputs; nearly always one.
+pub(crate) type Outputs = SmallVec<[Tensor; 1]>;
+
+/// An op ready to run on inputs of given shapes and parameters, again and again.
+pub(crate) enum Task {
+    /// The rule knew the outputs, or they have no elements.
+    Known(Outputs),
+    /// The output is the first input's storage, under this type and shape.
+    Alias(DType, Sizes),
+    /// A kernel fills outputs of these types and shapes.
+    Launch(Launch, Vec<(DType, Sizes)>),
+    /// A host op makes its own outputs.
+    Host(tenon_core::op::Host),
+}
+
+impl Task {
+    /// Applies the op's rule to the inputs, and specialises its kernel if there is work to do.
+    pub fn bind(op: &Op, kernel: Option<&Arc<dyn Kernel>>, inputs: &[&Tensor]) -> Result<Self> {
+        let facts = concrete_facts(op, inputs);
+        let facts: Vec<_> = facts.iter().collect();
+        let outputs = op.infer(&facts)?;
+        if let Op::Host(host) = op {
+            return Ok(Self::Host(host.clone()));
+        }
+
+        // Concrete inputs leave a size unknown only by overflowing.
+        let too_large = || error!(InvalidArgument, "the result is too large");
+        let layout = |output: &Fact| {
+            let sizes = output.shape.sizes().ok_or_else(too_large)?;
+            element_count(&sizes).map(|_| (output.dtype, sizes))
+        };
+        let mut layouts = outputs.iter().map(layout).collect::<Result<Vec<_>>>()?;
+        if let Some(known) = outputs.iter().map(|output| output.constant().cloned()).collect() {
+            return Ok(Self::Known(known));
+        }
+        if layouts.iter().all(|(_, sizes)| sizes.contains(&0)) {
+            let empty = layouts.iter().map(|(dtype, sizes)| Tensor::zeros(*dtype, sizes));
+            return empty.collect::<Result<_>>().map(Self::Known);
+        }
+        match (op, kernel) {
+            (_, Some(kernel)) => {
+                Ok(Self::Launch(kernel.clone().specialize(&facts, &outputs)?, layouts))
+            }
+            (Op::Reshape(_) | Op::Expect(_), None) => {
+                let (dtype, sizes) = layouts.remove(0);
+                Ok(Self::Alias(dtype, sizes))
+            }
+            (_, None) => Err(too_large()),
+        }
+    }
+
+    /// Computes the outputs, in memory from `allocate`.
+    #[inline]
+    pub fn run(
+        &mut self,
+        stream: &mut dyn Stream,
+        inputs: &[&Tensor],
+        mut allocate: impl FnMut(&mut dyn Stream, DType, &[usize]) -> Result<Tensor>,
+    ) -> Result<Outputs> {
+        match self {
+            Self::Known(outputs) => Ok(outputs.clone()),
+            Self::Alias(dtype, sizes) => {
+                Ok([Tensor::from_storage(*dtype, sizes, inputs[0].storage().clone())?].into())
+            }
+            Self::Launch(launch, layouts) => {
+                let mut outputs = Outputs::new();
+                for (dtype, sizes) in layouts.iter() {
+                    outputs.push(allocate(stream, *dtype, sizes)?);
+                }
+                launch(stream, inputs, &mut outputs)?;
+                Ok(outputs)
+            }
+            Self::Host(host) => host.run(inputs).map(Outputs::from_vec),
+        }
+    }
+}
+
+/// Computes one op once, on host tensors.
+pub(crate) fn evaluate(cpu: &dyn Backend, op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {
+    let facts = concrete_facts(op, inputs);
+    let facts: Vec<_> = facts.iter().collect();
+    let kernel =
+        op.needs_kernel().then(|| cpu.prepare(op, &facts, &op.infer(&facts)?)).transpose()?;
+    Task::bind(op, kernel.as_ref(), inputs)?.run(&mut *cpu.stream()?, inputs, buffers::allocate)
+}
+
+/// The inputs' shapes, and the elements of those that are parameters.
+fn concrete_facts(op: &Op, inputs: &[&Tensor]) -> Vec<Fact> {
+    let fact = |(position, &input): (usize, &&Tensor)| match op.is_parameter(position, inputs.len())
+    {
+        true => Fact::of(input.clone()),
+        false => Fact::like(input),
+    };
+    inputs.iter().enumerate().map(fact).collect()
+}

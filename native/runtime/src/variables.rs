@@ -1,0 +1,87 @@
+//! A session's variables, and what depends on their staying as they are.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use tenon_core::op::Variable;
+use tenon_core::{Fact, Result, Tensor, error};
+
+use crate::idle::lock;
+
+/// A variable that has outdated plans this often is no longer taken for a constant.
+const RESTLESS: u32 = 2;
+
+/// All of a session's variables, by name.
+#[derive(Default)]
+pub(crate) struct Variables(Mutex<HashMap<Arc<str>, Arc<Cell>>>);
+
+impl Variables {
+    /// The variable's cell, which starts out empty.
+    pub fn cell(&self, variable: &Variable) -> Arc<Cell> {
+        lock(&self.0).entry(variable.name.clone()).or_default().clone()
+    }
+}
+
+/// Says that a variable has changed since something was derived from it.
+#[derive(Default)]
+pub(crate) struct Outdated(AtomicBool);
+
+impl Outdated {
+    pub fn get(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+}
+
+/// One variable's value.
+#[derive(Default)]
+pub(crate) struct Cell(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    value: Option<Tensor>,
+    watchers: Vec<Weak<Outdated>>,
+    upsets: u32,
+}
+
+impl Cell {
+    /// The present value. Writes replace a value and never change it, so it needs no copy.
+    pub fn read(&self, variable: &Variable) -> Result<Tensor> {
+        let name = &variable.name;
+        let value = lock(&self.0).value.clone().ok_or_else(|| {
+            error!(
+                FailedPrecondition,
+                "variable '{name}' is uninitialized: run its initializer first"
+            )
+        })?;
+        // Two nodes may share a name and disagree on the type.
+        if value.dtype() != variable.dtype || !variable.shape.admits(value.shape()) {
+            variable.check(&Fact::like(&value))?;
+        }
+        Ok(value)
+    }
+
+    /// Replaces the value, and outdates what was derived from the old one.
+    pub fn write(&self, value: Tensor) {
+        let mut state = lock(&self.0);
+        let had_value = state.value.replace(value).is_some();
+        let watchers: Vec<_> = state.watchers.drain(..).filter_map(|weak| weak.upgrade()).collect();
+        state.upsets += u32::from(had_value && !watchers.is_empty());
+        watchers.iter().for_each(|outdated| outdated.0.store(true, Ordering::Release));
+    }
+
+    /// The value to take for a constant until `outdated` is set; `None` if it should be read in
+    /// every run instead.
+    pub fn freeze(&self, outdated: &Arc<Outdated>) -> Option<Tensor> {
+        let mut state = lock(&self.0);
+        if state.upsets >= RESTLESS {
+            return None;
+        }
+        state.watchers.retain(|weak| weak.strong_count() > 0);
+        let watcher = Arc::downgrade(outdated);
+        if !state.watchers.iter().any(|known| known.ptr_eq(&watcher)) {
+            state.watchers.push(watcher);
+        }
+        state.value.clone()
+    }
+}

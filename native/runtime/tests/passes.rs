@@ -1,0 +1,263 @@
+//! Each pass finds its pattern, leaves near misses alone, and keeps the results.
+
+mod support;
+
+use support::{Builder, Model, noise};
+use tenon_core::op::Binary::{Add, Div, Mul, Pow, SquaredDifference, Sub};
+use tenon_core::op::{
+    Attention, Conv, ConvKind, Epilogue, Gather, LayerNorm, MatMul, PadMode, Padding, Pool,
+    PoolKind, Reduce, Reduction, Reshape, Unary, View,
+};
+use tenon_core::{DType, Op, Value};
+
+/// The optimised steps of a graph, once it has given the same results with and without passes.
+fn optimise(shapes: &[&[usize]], build: impl FnOnce(&mut Builder) -> Vec<Value>) -> Vec<Op> {
+    let mut builder = Builder::default();
+    let outputs = build(&mut builder);
+    let graph = builder.returning(&outputs);
+    let feeds: Vec<_> = shapes.iter().enumerate().map(|(seed, shape)| noise(shape, seed)).collect();
+    let [plain, optimised] = ["none", "all"].map(|passes| Model::new(vec![graph.clone()], passes));
+    for (want, got) in plain.run(0, &feeds).unwrap().iter().zip(optimised.run(0, &feeds).unwrap()) {
+        assert_eq!(want.shape(), got.shape());
+        for (want, got) in want.data::<f32>().iter().zip(got.data::<f32>()) {
+            assert!((want - got).abs() <= 1e-4 * (1.0 + want.abs()), "{got} is not {want}");
+        }
+    }
+    optimised.steps(0, &feeds)
+}
+
+fn of_rows(build: impl FnOnce(&mut Builder, Value) -> Value) -> Vec<Op> {
+    optimise(&[&[5, 24]], |b| {
+        let x = b.feed(&[-1, 24]);
+        vec![build(b, x)]
+    })
+}
+
+fn conv(padding: Padding, epilogue: Epilogue) -> Op {
+    Conv { kind: ConvKind::Forward, strides: vec![1, 1], dilations: vec![1, 1], padding, epilogue }
+        .into()
+}
+
+fn row_mean(b: &mut Builder, x: Value) -> Value {
+    let axes = b.ints(&[1], &[-1]);
+    b.op(Reduce { reduction: Reduction::Mean, keep_dims: true }, &[x, axes])
+}
+
+fn transpose(b: &mut Builder, x: Value, order: &[i32]) -> Value {
+    let order = b.ints(&[order.len()], order);
+    b.op(View::Transpose, &[x, order])
+}
+
+#[test]
+fn constants_fold_and_twins_are_shared() {
+    let steps = optimise(&[&[3]], |b| {
+        let (x, weights) = (b.feed(&[3]), b.weights(&[3]));
+        let folded = b.op(Unary::Exp, &[weights]);
+        vec![b.op(Add, &[x, folded]), b.op(Add, &[x, folded])]
+    });
+    assert_eq!(steps, [Add.into()]);
+}
+
+#[test]
+fn a_large_fill_is_not_folded() {
+    let steps = optimise(&[], |b| {
+        let (one, shape) = (b.number(1.0), b.ints(&[2], &[1000, 1000]));
+        vec![b.op(View::Broadcast, &[one, shape])]
+    });
+    assert_eq!(steps, [View::Broadcast.into()]);
+}
+
+#[test]
+fn transposes_cancel_or_enter_the_product() {
+    let steps = optimise(&[&[2, 3, 4]], |b| {
+        let x = b.feed(&[2, 3, 4]);
+        let there = transpose(b, x, &[1, 2, 0]);
+        let back = transpose(b, there, &[2, 0, 1]);
+        let swapped = transpose(b, x, &[0, 2, 1]);
+        vec![b.op(MatMul::default(), &[back, swapped])]
+    });
+    assert_eq!(steps, [MatMul { transpose_b: true, ..MatMul::default() }.into()]);
+}
+
+#[test]
+fn activations_are_found_in_any_spelling() {
+    let swish = of_rows(|b, x| {
+        let gate = b.op(Unary::Sigmoid, &[x]);
+        b.op(Mul, &[gate, x])
+    });
+    assert_eq!(swish, [Unary::Swish.into()]);
+
+    let hard_swish = of_rows(|b, x| {
+        let shifted = b.with(Add, x, 3.0);
+        let gate = b.op(Unary::Relu6, &[shifted]);
+        let product = b.op(Mul, &[x, gate]);
+        b.with(Div, product, 6.0)
+    });
+    assert_eq!(hard_swish, [Unary::HardSwish.into()]);
+
+    let gelu = |divisor| {
+        of_rows(|b, x| {
+            let scaled = b.with(Div, x, divisor);
+            let erf = b.op(Unary::Erf, &[scaled]);
+            let (gate, half) = (b.with(Add, erf, 1.0), b.with(Mul, x, 0.5));
+            b.op(Mul, &[half, gate])
+        })
+    };
+    assert_eq!(gelu(std::f32::consts::SQRT_2), [Unary::Gelu.into()]);
+    assert!(matches!(gelu(1.4)[..], [Op::Chain(_)]));
+
+    let gelu_tanh = of_rows(|b, x| {
+        let cube = b.with(Pow, x, 3.0);
+        let small = b.with(Mul, cube, 0.044715);
+        let sum = b.op(Add, &[x, small]);
+        let inner = b.with(Mul, sum, 0.797_884_6);
+        let tanh = b.op(Unary::Tanh, &[inner]);
+        let gate = b.with(Add, tanh, 1.0);
+        let cdf = b.with(Mul, gate, 0.5);
+        b.op(Mul, &[x, cdf])
+    });
+    assert_eq!(gelu_tanh, [Unary::GeluTanh.into()]);
+}
+
+#[test]
+fn layer_norm_is_found_in_any_spelling() {
+    let as_keras_spells_it = of_rows(|b, x| {
+        let (mean, gamma, beta) = (row_mean(b, x), b.weights(&[24]), b.weights(&[24]));
+        let squares = b.op(SquaredDifference, &[x, mean]);
+        let variance = row_mean(b, squares);
+        let radicand = b.with(Add, variance, 1e-3);
+        let root = b.op(Unary::Rsqrt, &[radicand]);
+        let factor = b.op(Mul, &[root, gamma]);
+        let (scaled, centre) = (b.op(Mul, &[x, factor]), b.op(Mul, &[mean, factor]));
+        let shift = b.op(Sub, &[beta, centre]);
+        b.op(Add, &[scaled, shift])
+    });
+    assert_eq!(as_keras_spells_it, [LayerNorm { epsilon: 1e-3 }.into()]);
+
+    let by_hand = |centred_variance: bool| {
+        of_rows(|b, x| {
+            let (mean, gamma, beta) = (row_mean(b, x), b.weights(&[24]), b.weights(&[24]));
+            let centred = b.op(Sub, &[x, mean]);
+            let squares = b.op(Unary::Square, &[if centred_variance { centred } else { x }]);
+            let variance = row_mean(b, squares);
+            let radicand = b.with(Add, variance, 1e-5);
+            let root = b.op(Unary::Sqrt, &[radicand]);
+            let normal = b.op(Div, &[centred, root]);
+            let scaled = b.op(Mul, &[gamma, normal]);
+            b.op(Add, &[scaled, beta])
+        })
+    };
+    assert_eq!(by_hand(true), [LayerNorm { epsilon: 1e-5 }.into()]);
+    assert!(!by_hand(false).iter().any(|op| matches!(op, Op::LayerNorm(_))));
+}
+
+#[test]
+fn attention_is_fused_unless_its_weights_are_fetched() {
+    let attend = |fetch_weights: bool| {
+        optimise(&[&[2, 3, 7, 8], &[2, 1, 1, 7]], |b| {
+            let (x, mask) = (b.feed(&[-1, 3, -1, 8]), b.feed(&[-1, 1, 1, -1]));
+            let keys = transpose(b, x, &[0, 1, 3, 2]);
+            let product = b.op(MatMul::default(), &[x, keys]);
+            let scaled = b.with(Div, product, 4.0);
+            let scores = b.op(Add, &[scaled, mask]);
+            let weights = b.op(Op::Softmax { log: false }, &[scores]);
+            let result = b.op(MatMul::default(), &[weights, x]);
+            if fetch_weights { vec![result, weights] } else { vec![result] }
+        })
+    };
+    assert_eq!(attend(false), [Attention { scale: 0.25 }.into()]);
+    assert!(attend(true).contains(&Op::Softmax { log: false }));
+}
+
+#[test]
+fn a_residual_block_is_one_convolution() {
+    let steps = optimise(&[&[2, 6, 6, 5]], |b| {
+        let x = b.feed(&[-1, 6, 6, 5]);
+        let (sides, zero) = (b.ints(&[4, 2], &[0, 0, 1, 1, 2, 0, 0, 0]), b.number(0.0));
+        let (padded, filter) =
+            (b.op(Op::Pad(PadMode::Constant), &[x, sides, zero]), b.weights(&[3, 3, 5, 5]));
+        let mut y = b.op(conv(Padding::Valid, Epilogue::default()), &[padded, filter]);
+        for step in [Add, Mul, Sub] {
+            let vector = b.weights(&[5]);
+            y = b.op(step, &[y, vector]);
+        }
+        let sum = b.op(Add, &[x, y]);
+        vec![b.op(Unary::Relu, &[sum])]
+    });
+    let all = Epilogue { scale: true, bias: true, residual: true, activation: Some(Unary::Relu) };
+    assert_eq!(steps, [conv(Padding::Explicit(vec![[1, 1], [2, 0]]), all)]);
+}
+
+#[test]
+fn zeros_enter_a_max_pool_only_after_a_relu() {
+    let pads = |first: Unary| {
+        let steps = optimise(&[&[1, 5, 5, 2]], |b| {
+            let x = b.feed(&[1, 5, 5, 2]);
+            let (x, sides, zero) =
+                (b.op(first, &[x]), b.ints(&[4, 2], &[0, 0, 1, 1, 1, 1, 0, 0]), b.number(0.0));
+            let (padded, window) =
+                (b.op(Op::Pad(PadMode::Constant), &[x, sides, zero]), b.ints(&[4], &[1, 2, 2, 1]));
+            vec![b.op(
+                Pool { kind: PoolKind::Max, padding: Padding::Valid },
+                &[padded, window, window],
+            )]
+        });
+        steps.contains(&Op::Pad(PadMode::Constant))
+    };
+    assert!(!pads(Unary::Relu));
+    assert!(pads(Unary::Tanh));
+}
+
+#[test]
+fn a_fetched_product_keeps_its_own_step() {
+    let steps = optimise(&[&[4, 4]], |b| {
+        let x = b.feed(&[4, 4]);
+        let product = b.op(MatMul::default(), &[x, x]);
+        vec![b.op(Unary::Relu, &[product]), product]
+    });
+    assert_eq!(steps, [MatMul::default().into(), Unary::Relu.into()]);
+}
+
+#[test]
+fn a_bias_fuses_through_a_computed_reshape() {
+    let steps = optimise(&[&[2, 3, 8]], |b| {
+        let x = b.feed(&[-1, -1, 8]);
+        let (shape, leading, axis) =
+            (b.op(Op::Shape(DType::I32), &[x]), b.ints(&[2], &[0, 1]), b.ints(&[], &[0]));
+        let (leading, width) =
+            (b.op(Gather::default(), &[shape, leading, axis]), b.ints(&[1], &[6]));
+        let (target, flat) = (b.op(Op::Concat, &[leading, width, axis]), b.ints(&[2], &[-1, 8]));
+        let (rows, weights, bias) =
+            (b.op(Reshape::To, &[x, flat]), b.weights(&[8, 6]), b.weights(&[6]));
+        let product = b.op(MatMul::default(), &[rows, weights]);
+        let restored = b.op(Reshape::To, &[product, target]);
+        vec![b.op(Add, &[restored, bias])]
+    });
+    let kernels: Vec<_> = steps.into_iter().filter(Op::needs_kernel).collect();
+    let epilogue = Epilogue { bias: true, ..Epilogue::default() };
+    assert_eq!(kernels, [MatMul { epilogue, ..MatMul::default() }.into()]);
+}
+
+#[test]
+fn chains_join_branches_and_stay_bounded() {
+    let steps = of_rows(|b, x| {
+        let (mut left, right) = (b.op(Unary::Tanh, &[x]), b.op(Unary::Abs, &[x]));
+        for _ in 0..10 {
+            let scaled = b.with(Mul, left, 0.9);
+            left = b.op(Sub, &[x, scaled]);
+        }
+        b.op(Mul, &[right, left])
+    });
+    assert!(matches!(steps[..], [Op::Chain(_), Op::Chain(_)]), "{steps:?}");
+}
+
+#[test]
+fn a_pass_can_be_left_out() {
+    let mut b = Builder::default();
+    let x = b.feed(&[3]);
+    let gate = b.op(Unary::Sigmoid, &[x]);
+    let swish = b.op(Mul, &[x, gate]);
+    let model = Model::new(vec![b.returning(&[swish])], "-activations, -chains,-unheard-of");
+    assert_eq!(model.steps(0, &[noise(&[3], 0)]), [Unary::Sigmoid.into(), Mul.into()]);
+    assert!("attention".parse::<tenon_runtime::Passes>().is_err());
+}

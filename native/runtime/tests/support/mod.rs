@@ -1,0 +1,117 @@
+//! Sessions over graphs that a test builds itself.
+
+#![allow(dead_code)] // Each test file uses its own part.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tenon_core::op::Input;
+use tenon_core::{
+    DType, Dim, Endpoint, Frontend, Graph, Op, Origin, Request, Result, Tensor, Value,
+};
+use tenon_cpu::{CpuBackend, CpuOptions};
+use tenon_runtime::{Call, Session};
+
+/// Builds a graph, with a node name for each op.
+#[derive(Default)]
+pub struct Builder {
+    pub graph: Graph,
+    feeds: usize,
+}
+
+impl Builder {
+    pub fn named(&mut self, name: &str, op: impl Into<Op>, inputs: &[Value]) -> Value {
+        self.graph.set_origins(vec![Arc::new(Origin { name: name.into(), op: "Test".into() })]);
+        let outputs = self.graph.add_node(op.into(), inputs).unwrap();
+        outputs.first().copied().unwrap_or_else(|| inputs[0])
+    }
+
+    pub fn op(&mut self, op: impl Into<Op>, inputs: &[Value]) -> Value {
+        self.named(&format!("n{}", self.graph.nodes().len()), op, inputs)
+    }
+
+    /// A float32 feed; -1 is a size that varies.
+    pub fn feed(&mut self, sizes: &[i64]) -> Value {
+        let shape =
+            sizes.iter().map(|&size| if size < 0 { Dim::UNKNOWN } else { Dim::constant(size) });
+        let input = Input { position: self.feeds, dtype: DType::F32, shape: shape.collect() };
+        self.feeds += 1;
+        self.named(&format!("feed{}", input.position), input, &[])
+    }
+
+    pub fn number(&mut self, number: f32) -> Value {
+        self.op(Op::Const(Tensor::scalar(number)), &[])
+    }
+
+    pub fn ints(&mut self, shape: &[usize], ints: &[i32]) -> Value {
+        self.op(Op::Const(Tensor::new(shape, ints).unwrap()), &[])
+    }
+
+    pub fn weights(&mut self, shape: &[usize]) -> Value {
+        self.op(Op::Const(noise(shape, self.graph.nodes().len())), &[])
+    }
+
+    /// `op(x, number)`.
+    pub fn with(&mut self, op: impl Into<Op>, x: Value, number: f32) -> Value {
+        let number = self.number(number);
+        self.op(op, &[x, number])
+    }
+
+    pub fn returning(mut self, outputs: &[Value]) -> Graph {
+        self.graph.outputs = outputs.to_vec();
+        self.graph
+    }
+}
+
+/// Seeded numbers between -2 and 2.
+pub fn noise(shape: &[usize], seed: usize) -> Tensor {
+    let element =
+        |position: usize| ((position * 7919 + seed * 104_729) % 4001) as f32 / 1000.0 - 2.0;
+    Tensor::new(shape, &(0..shape.iter().product()).map(element).collect::<Vec<_>>()).unwrap()
+}
+
+/// A frontend whose request for target `i` lowers to graph `i`.
+pub struct Graphs {
+    graphs: Vec<Graph>,
+    lowerings: AtomicUsize,
+}
+
+impl Frontend for Graphs {
+    fn lower(&self, request: &Request, _: &[usize]) -> Result<Graph> {
+        self.lowerings.fetch_add(1, Ordering::Relaxed);
+        Ok(self.graphs[request.targets[0] as usize].clone())
+    }
+}
+
+pub struct Model {
+    pub session: Session,
+    frontend: Arc<Graphs>,
+}
+
+impl Model {
+    pub fn new(graphs: Vec<Graph>, passes: &str) -> Self {
+        let frontend = Arc::new(Graphs { graphs, lowerings: AtomicUsize::new(0) });
+        let cpu = Arc::new(CpuBackend::new(CpuOptions::default()));
+        Self { session: Session::new(frontend.clone(), cpu, passes.parse().unwrap()), frontend }
+    }
+
+    pub fn call(&self, graph: u32, feeds: usize) -> Arc<Call> {
+        let feeds = vec![Endpoint { node: 0, index: 0 }; feeds];
+        self.session.call(Request { feeds, fetches: Vec::new(), targets: vec![graph] })
+    }
+
+    pub fn run(&self, graph: u32, feeds: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.session.run(&self.call(graph, feeds.len()), feeds)
+    }
+
+    /// The ops that run, feeds and constants aside.
+    pub fn steps(&self, graph: u32, feeds: &[Tensor]) -> Vec<Op> {
+        let optimised = self.session.optimised(&self.call(graph, feeds.len()), feeds).unwrap();
+        let ops = optimised.nodes().iter().map(|node| node.op.clone());
+        ops.filter(|op| !matches!(op, Op::Input(_) | Op::Const(_))).collect()
+    }
+
+    pub fn lowerings(&self) -> usize {
+        self.frontend.lowerings.load(Ordering::Relaxed)
+    }
+}
