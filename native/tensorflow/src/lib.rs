@@ -1,1 +1,28 @@
 //! TensorFlow's files and ops, and their lowering.
+//!
+//! A [`Graph`] holds TensorFlow's nodes as they were given. It is a [`tenon_core::Frontend`]: for
+//! each request it lowers the nodes that are needed, by the rules in `ops`, to core's few ops.
+
+#![forbid(unsafe_code)]
+
+mod attr;
+mod checkpoint;
+mod file;
+mod function;
+mod graph;
+mod literal;
+mod lower;
+mod node;
+mod op_def;
+mod ops;
+#[path = "generated/proto.rs"]
+mod proto;
+mod saved_model;
+mod types;
+
+pub use attr::{Attr, FunctionRef};
+pub use graph::{Graph, InputSpec, NodeSpec};
+pub use literal::Literal;
+pub use node::Node;
+pub use saved_model::{SavedModel, Signature, SignatureTensor, StartupRun};
+pub use types::DataType;

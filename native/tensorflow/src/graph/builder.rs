@@ -1,0 +1,120 @@
+//! Adding nodes one by one.
+
+use tenon_core::{Endpoint, Result, ensure, error, refuse};
+
+use super::{Contents, Graph};
+use crate::node::suggestion;
+use crate::op_def::OpDef;
+use crate::proto::ArgDef;
+use crate::{Attr, DataType, Node, attr};
+
+/// A node to add to a [`Graph`].
+#[derive(Clone, Debug, Default)]
+pub struct NodeSpec {
+    /// A name that the graph does not have yet.
+    pub name: String,
+    /// One of TensorFlow's ops, or a function of the graph.
+    pub op: String,
+    /// The device that it asks for, or nothing.
+    pub device: String,
+    /// One for each of the op's arguments.
+    pub inputs: Vec<InputSpec>,
+    /// Nodes that must run before it.
+    pub control_inputs: Vec<u32>,
+    /// Types and lengths that follow from the inputs may be left out. Of two values the later holds.
+    pub attrs: Vec<(String, Attr)>,
+}
+
+/// What one of an op's arguments is given.
+#[derive(Clone, Debug)]
+pub enum InputSpec {
+    /// One tensor.
+    Single(Endpoint),
+    /// A list of tensors.
+    List(Vec<Endpoint>),
+}
+
+impl Graph {
+    /// Adds a node and returns its id, unless its inputs, attributes or shapes do not fit its op.
+    pub fn add(&self, spec: NodeSpec) -> Result<u32> {
+        let (mut shadow, mut contents) = (self.shadow(), self.write());
+        let (name, op) = (spec.name.clone(), spec.op.clone());
+        let node = contents.build(spec).map_err(|error| error.at_node(&name, &op, [""; 0]))?;
+        shadow.admit(&contents.nodes, &contents.library, &node)?;
+        contents.push(node);
+        Ok(contents.nodes.len() as u32 - 1)
+    }
+}
+
+impl Contents {
+    fn build(&self, spec: NodeSpec) -> Result<Node> {
+        let NodeSpec { name, op, device, inputs, control_inputs, attrs } = spec;
+        let is_plain = !name.is_empty() && !name.starts_with('^') && !name.contains(':');
+        ensure!(is_plain, "a name must not be empty, start with '^' or contain ':'");
+        ensure!(!self.ids.contains_key(&name), "the graph has a node of this name already");
+        let def = self.library.op_def(&op).ok_or_else(|| {
+            let hint = suggestion(&op, OpDef::registered_names());
+            error!(InvalidArgument, "TensorFlow has no such op{hint}")
+        })?;
+        control_inputs.iter().try_for_each(|&id| self.node(id).map(drop))?;
+
+        let mut node = Node { name, op, device, control_inputs, ..Node::default() };
+        for (name, attr) in attrs.into_iter().rev() {
+            set_default(&mut node, &name, attr);
+        }
+        let names: Vec<_> = def.inputs.iter().map(|arg| &arg.name).collect();
+        let given = inputs.len();
+        ensure!(given == names.len(), "it takes the inputs {names:?}, but was given {given}");
+        for (arg, input) in def.inputs.iter().zip(inputs) {
+            self.connect(&mut node, arg, input)?;
+        }
+        check_attrs(&node, &def)?;
+        node.define(Some(def))?;
+        for (input, wanted) in node.inputs.iter().zip(node.input_types()?) {
+            self.node(input.node)?.check_output(input.index, wanted)?;
+        }
+        Ok(node)
+    }
+
+    /// Appends the inputs of one argument, and the attributes that follow from them.
+    fn connect(&self, node: &mut Node, arg: &ArgDef, input: InputSpec) -> Result<()> {
+        let is_list = !arg.number_attr.is_empty() || !arg.type_list_attr.is_empty();
+        let outputs = match input {
+            InputSpec::Single(output) if !is_list => vec![output],
+            InputSpec::List(outputs) if is_list => outputs,
+            InputSpec::Single(_) => refuse!("its input '{}' is a list of tensors", arg.name),
+            InputSpec::List(_) => refuse!("its input '{}' is one tensor, not a list", arg.name),
+        };
+        let types = outputs.iter().map(|output| self.node(output.node)?.output_type(output.index));
+        let types: Vec<DataType> = types.collect::<Result<_>>()?;
+        if let Some(&first) = types.first() {
+            set_default(node, &arg.type_attr, Attr::Type(first));
+        }
+        set_default(node, &arg.number_attr, Attr::Int(types.len() as i64));
+        let types = Attr::List(types.into_iter().map(Attr::Type).collect());
+        set_default(node, &arg.type_list_attr, types);
+        node.inputs.extend(outputs);
+        Ok(())
+    }
+}
+
+fn set_default(node: &mut Node, name: &str, attr: Attr) {
+    if !name.is_empty() && attr::find(&node.attrs, name).is_none() {
+        node.attrs.push((name.to_owned(), attr));
+    }
+}
+
+/// Unlike an import, which may come from any version of TensorFlow, a builder gets no leeway.
+fn check_attrs(node: &Node, def: &OpDef) -> Result<()> {
+    for (name, _) in node.attrs.iter().filter(|(name, _)| !name.starts_with('_')) {
+        let names = def.attrs.iter().map(|attr| attr.name.as_str());
+        let is_known = def.attr_def(name).is_some();
+        ensure!(is_known, "it has no attribute '{name}'{}", suggestion(name, names));
+    }
+    for wanted in &def.attrs {
+        let (name, kind) = (&wanted.name, &wanted.kind);
+        let attr: &Attr = def.attr(&node.attrs, name)?;
+        ensure!(attr.is_of_kind(kind), "attribute '{name}' must be of kind {kind}, not {attr:?}");
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Import and export of a `GraphDef`.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use prost::Message;
+use tenon_core::{Endpoint, Result, Shape, ensure, error};
+
+use super::Graph;
+use crate::node::{check_acyclic, check_inputs, split_output_name, suggestion};
+use crate::proto::{GRAPH_DEF_VERSION, GraphDef, VersionDef};
+use crate::{Attr, Node, file};
+
+/// Up to this version a placeholder's empty shape meant any shape, not a scalar.
+const LAST_PRODUCER_WITHOUT_UNKNOWN_RANK: i32 = 21;
+
+impl Graph {
+    /// Adds the nodes and functions of a serialized `GraphDef`, or on an error none of them.
+    /// Unless the prefix is empty, it and a slash go before each node's name.
+    pub fn import(&self, graph_def: impl Into<Vec<u8>>, prefix: &str) -> Result<()> {
+        self.import_proto(file::decode(graph_def.into(), "GraphDef")?, prefix)
+    }
+
+    /// Imports the `GraphDef` in a file.
+    pub fn import_file(&self, path: &Path, prefix: &str) -> Result<()> {
+        let bytes = file::read(path)?;
+        ensure!(
+            !bytes.is_empty(),
+            "{} is empty, so it is truncated or not a graph",
+            path.display()
+        );
+        self.import(bytes, prefix).map_err(|error| error.context(path.display()))
+    }
+
+    pub(crate) fn import_proto(&self, graph_def: GraphDef, prefix: &str) -> Result<()> {
+        let (mut nodes, inputs): (Vec<_>, Vec<_>) =
+            graph_def.node.into_iter().map(Node::from_proto).unzip();
+        link(&mut nodes, &inputs)?;
+        let versions = graph_def.versions.unwrap_or_default();
+        if versions.producer <= LAST_PRODUCER_WITHOUT_UNKNOWN_RANK {
+            nodes.iter_mut().filter(|node| node.op == "Placeholder").for_each(forget_empty_shape);
+        }
+        if !prefix.is_empty() {
+            let scope = format!("{}/", prefix.strip_suffix('/').unwrap_or(prefix));
+            nodes.iter_mut().for_each(|node| move_into(&scope, node));
+        }
+
+        let mut contents = self.write();
+        let library = contents.library.extended(graph_def.library.unwrap_or_default())?;
+        for node in &mut nodes {
+            let name = &node.name;
+            let is_new = !contents.ids.contains_key(name);
+            ensure!(is_new, "the graph has a node '{name}' already; import with another prefix");
+            node.define(library.op_def(&node.op))?;
+        }
+        check_inputs(&mut nodes)?;
+        check_acyclic(&nodes)?;
+
+        let first = contents.nodes.len() as u32;
+        for mut node in nodes {
+            node.inputs.iter_mut().for_each(|input| input.node += first);
+            node.control_inputs.iter_mut().for_each(|input| *input += first);
+            contents.push(node);
+        }
+        contents.library = library;
+        if contents.versions.as_ref().is_none_or(|known| versions.producer < known.producer) {
+            contents.versions = Some(versions);
+        }
+        if first == 0 && prefix.is_empty() {
+            contents.debug_info = graph_def.debug_info;
+        }
+        Ok(())
+    }
+
+    /// The graph as a serialized `GraphDef`, with all that was imported, understood or not.
+    pub fn export(&self) -> Vec<u8> {
+        self.to_proto(usize::MAX).encode_to_vec()
+    }
+
+    /// The graph's first nodes, up to so many.
+    pub(crate) fn to_proto(&self, count: usize) -> GraphDef {
+        let contents = self.read();
+        let name = |id: u32| contents.nodes[id as usize].name();
+        let node = contents.nodes.iter().take(count).map(|node| {
+            let inputs = node.inputs.iter().map(|input| match input.index {
+                0 => name(input.node).to_owned(),
+                index => format!("{}:{index}", name(input.node)),
+            });
+            let control_inputs = node.control_inputs.iter().map(|&id| format!("^{}", name(id)));
+            node.to_proto(inputs.chain(control_inputs).collect())
+        });
+        let current = VersionDef { producer: GRAPH_DEF_VERSION, ..VersionDef::default() };
+        GraphDef {
+            node: node.collect(),
+            versions: Some(contents.versions.clone().unwrap_or(current)),
+            library: Some(contents.library.to_proto()),
+            debug_info: contents.debug_info.clone(),
+            ..GraphDef::default()
+        }
+    }
+}
+
+/// Turns the names of each node's inputs into positions among the nodes.
+fn link(nodes: &mut [Node], inputs: &[Vec<String>]) -> Result<()> {
+    let mut ids = HashMap::with_capacity(nodes.len());
+    for (node, id) in nodes.iter().zip(0u32..) {
+        ensure!(!node.name.is_empty() && !node.op.is_empty(), "node {id} lacks a name or an op");
+        ensure!(ids.insert(node.name.clone(), id).is_none(), "two nodes are named '{}'", node.name);
+    }
+    for (node, inputs) in nodes.iter_mut().zip(inputs) {
+        for input in inputs {
+            let control = input.strip_prefix('^');
+            let (name, index) = split_output_name(control.unwrap_or(input));
+            let &id = ids.get(name).ok_or_else(|| {
+                let hint = suggestion(name, ids.keys().map(String::as_str));
+                node.blame(error!(InvalidArgument, "its input '{input}' does not exist{hint}"))
+            })?;
+            match control {
+                Some(_) => node.control_inputs.push(id),
+                None => node.inputs.push(Endpoint { node: id, index }),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn forget_empty_shape(placeholder: &mut Node) {
+    for (name, attr) in &mut placeholder.attrs {
+        if name == "shape" && *attr == Attr::Shape(Shape::SCALAR) {
+            *attr = Attr::Shape(Shape::UNKNOWN);
+        }
+    }
+}
+
+/// Renames a node, and the nodes that it asks to share a device with.
+fn move_into(scope: &str, node: &mut Node) {
+    node.name.insert_str(0, scope);
+    let classes = node.attrs.iter_mut().find(|(name, _)| name == "_class");
+    let Some((_, Attr::List(classes))) = classes else { return };
+    for class in classes {
+        if let Attr::String(class) = class
+            && let Some(name) = class.strip_prefix(b"loc:@")
+        {
+            *class = [b"loc:@", scope.as_bytes(), name].concat();
+        }
+    }
+}

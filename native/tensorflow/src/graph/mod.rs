@@ -1,0 +1,131 @@
+//! TensorFlow's nodes, as given.
+
+mod builder;
+mod graph_def;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+pub use builder::{InputSpec, NodeSpec};
+use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error};
+
+use crate::Node;
+use crate::function::Library;
+use crate::lower::{self, Shadow};
+use crate::node::{split_output_name, suggestion};
+use crate::proto::VersionDef;
+
+/// A TensorFlow graph. It only grows, and a node's id is its position. Threads may share it.
+#[derive(Default)]
+pub struct Graph {
+    /// Whoever needs both locks takes this one first.
+    shadow: Mutex<Shadow>,
+    contents: RwLock<Contents>,
+}
+
+#[derive(Default)]
+struct Contents {
+    nodes: Vec<Arc<Node>>,
+    ids: HashMap<String, u32>,
+    library: Library,
+    /// Those of the oldest import.
+    versions: Option<VersionDef>,
+    debug_info: Option<Vec<u8>>,
+}
+
+impl Contents {
+    fn node(&self, id: u32) -> Result<&Arc<Node>> {
+        self.nodes.get(id as usize).ok_or_else(|| error!(OutOfRange, "the graph has no node {id}"))
+    }
+
+    fn check_output(&self, output: Endpoint) -> Result<()> {
+        self.node(output.node)?.output_type(output.index).map(drop)
+    }
+
+    fn push(&mut self, node: Node) {
+        self.ids.insert(node.name.clone(), self.nodes.len() as u32);
+        self.nodes.push(Arc::new(node));
+    }
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        self.read().nodes.len()
+    }
+
+    /// Whether there are no nodes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The id of the node of this name, if there is one.
+    pub fn id(&self, name: &str) -> Option<u32> {
+        self.read().ids.get(name).copied()
+    }
+
+    /// The id of the node of this name, or `NotFound` with the nearest name.
+    pub fn find(&self, name: &str) -> Result<u32> {
+        self.id(name).ok_or_else(|| {
+            let hint = suggestion(name, self.read().nodes.iter().map(|node| node.name()));
+            error!(NotFound, "the graph has no node named '{name}'{hint}")
+        })
+    }
+
+    /// The output named `node:index`. A node's bare name is its first output.
+    pub fn find_output(&self, name: &str) -> Result<Endpoint> {
+        let (name, index) = split_output_name(name);
+        let output = Endpoint { node: self.find(name)?, index };
+        self.read().check_output(output).map(|()| output)
+    }
+
+    /// The node with this id.
+    pub fn node(&self, id: u32) -> Result<Arc<Node>> {
+        self.read().node(id).cloned()
+    }
+
+    /// As much of an output's shape as follows from the graph alone.
+    pub fn output_shape(&self, output: Endpoint) -> Result<Shape> {
+        let (mut shadow, contents) = (self.shadow(), self.read());
+        contents.check_output(output)?;
+        Ok(shadow.shape(&contents.nodes, &contents.library, output))
+    }
+
+    // A change is checked in full before it is made, so a panic leaves nothing half done.
+    fn read(&self) -> RwLockReadGuard<'_, Contents> {
+        self.contents.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Contents> {
+        self.contents.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn shadow(&self) -> MutexGuard<'_, Shadow> {
+        self.shadow.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Frontend for Graph {
+    fn lower(&self, request: &Request, feed_ranks: &[usize]) -> Result<tenon_core::Graph> {
+        let contents = self.read();
+        request
+            .feeds
+            .iter()
+            .chain(&request.fetches)
+            .try_for_each(|&at| contents.check_output(at))?;
+        request.targets.iter().try_for_each(|&id| contents.node(id).map(drop))?;
+        lower::request(&contents.nodes, &contents.library, request, feed_ranks)
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Graph({} nodes)", self.len())
+    }
+}

@@ -1,0 +1,131 @@
+//! What a rule knows of its node: attributes, inputs and facts.
+
+use std::sync::Arc;
+
+use tenon_core::op::{Reshape, Variable};
+use tenon_core::{DType, Error, Fact, Origin, Result, Shape, Value, error, refuse};
+
+use super::walk::{Lowering, Purpose};
+use super::{Lowered, missing};
+use crate::attr::FromAttr;
+use crate::function::Library;
+use crate::{DataType, Node};
+
+/// One node while it is lowered. The number and the types of its inputs fit its op's definition.
+pub struct Context<'a> {
+    pub(super) lowering: &'a Lowering,
+    pub(super) library: &'a Library,
+    pub(super) node: &'a Node,
+    pub(super) origin: Arc<Origin>,
+    /// How many calls it is inside.
+    pub(super) depth: usize,
+    pub(super) inputs: Vec<Lowered>,
+}
+
+impl<'a> Context<'a> {
+    /// The node's name, after those of the calls that it is inside.
+    pub fn name(&self) -> &str {
+        &self.origin.name
+    }
+
+    /// An attribute as given, or else its default.
+    pub fn attr<T: FromAttr<'a>>(&self, name: &str) -> Result<T> {
+        self.node.attr(name)
+    }
+
+    /// An attribute that only some of a rule's ops have, with the value that the others imply.
+    pub fn attr_or<T: FromAttr<'a>>(&self, name: &str, implied: T) -> Result<T> {
+        if self.node.def()?.attr_def(name).is_some() { self.attr(name) } else { Ok(implied) }
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.node.output_types.len()
+    }
+
+    /// The declared type of each output.
+    pub fn output_dtypes(&self) -> Result<Vec<DType>> {
+        self.node.output_types.iter().copied().map(DataType::dtype).collect()
+    }
+
+    /// The declared type of the first output.
+    pub fn output_dtype(&self) -> Result<DType> {
+        self.node.output_type(0)?.dtype()
+    }
+
+    pub fn input(&self, position: usize) -> Result<Value> {
+        self.inputs[position].read(&mut self.lowering.graph.borrow_mut())
+    }
+
+    /// The first inputs.
+    pub fn inputs<const N: usize>(&self) -> Result<[Value; N]> {
+        let inputs = (0..N).map(|position| self.input(position)).collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|position| inputs[position]))
+    }
+
+    pub fn all_inputs(&self) -> Result<Vec<Value>> {
+        (0..self.inputs.len()).map(|position| self.input(position)).collect()
+    }
+
+    /// The variable that an input is a handle of or a reference to.
+    pub fn variable(&self, position: usize) -> Result<Variable> {
+        match &self.inputs[position] {
+            Lowered::Reference(variable) | Lowered::Handle(variable) => Ok(variable.clone()),
+            Lowered::Value(_) if self.is_for_run() => refuse!("input {position} is not a variable"),
+            _ => Err(missing()),
+        }
+    }
+
+    /// The inputs as outputs, for a node that computes nothing.
+    pub fn forward_inputs(&self) -> Result<Vec<Lowered>> {
+        self.inputs.iter().map(|input| self.forward(input)).collect()
+    }
+
+    /// A tensor passes through an op that does nothing, which keeps the node's name in the graph.
+    pub(super) fn forward(&self, input: &Lowered) -> Result<Lowered> {
+        if let Lowered::Handle(_) | Lowered::Missing = input {
+            return Ok(input.clone());
+        }
+        let value = input.read(&mut self.lowering.graph.borrow_mut())?;
+        self.add(Reshape::Ensure(Shape::UNKNOWN), &[value]).map(Lowered::Value)
+    }
+
+    pub fn fact(&self, value: Value) -> Fact {
+        self.lowering.graph.borrow().fact(value).clone()
+    }
+
+    pub fn dtype(&self, value: Value) -> DType {
+        self.lowering.graph.borrow().fact(value).dtype
+    }
+
+    pub fn known_rank(&self, value: Value) -> Option<usize> {
+        self.lowering.graph.borrow().fact(value).rank()
+    }
+
+    /// The rank, for a rule that cannot do without it.
+    pub fn rank(&self, value: Value) -> Result<usize> {
+        self.known_rank(value).ok_or_else(|| {
+            error!(Unimplemented, "an input's rank must be known before the run; use EnsureShape")
+        })
+    }
+
+    /// Whether the graph is to be run, rather than asked for its shapes.
+    pub fn is_for_run(&self) -> bool {
+        self.lowering.purpose == Purpose::Run
+    }
+
+    /// An output of this shape, where the graph is not to be run.
+    pub fn stand_in(&self, shape: Shape) -> Result<Value> {
+        self.lowering.stand_in(self.output_dtype()?, shape)
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        let describe = |input: &Lowered| match input {
+            Lowered::Value(value) => self.fact(*value).to_string(),
+            Lowered::Reference(variable) | Lowered::Handle(variable) => {
+                format!("variable {}{}", variable.dtype, variable.shape)
+            }
+            Lowered::Missing => "?".to_owned(),
+        };
+        error.at_node(&self.origin.name, &self.origin.op, self.inputs.iter().map(describe))
+    }
+}

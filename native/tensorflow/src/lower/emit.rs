@@ -1,0 +1,147 @@
+//! What a rule builds with: core's ops, and the common small compositions of them.
+
+use std::borrow::Cow;
+
+use tenon_core::op::{Binary, Expect, Gather, Reduce, Reduction, Reshape, View};
+use tenon_core::{DType, Op, Result, Tensor, Value};
+
+use super::Context;
+
+impl Context<'_> {
+    /// Adds an op with any number of outputs.
+    pub fn add_node(&self, op: impl Into<Op>, inputs: &[Value]) -> Result<Vec<Value>> {
+        self.lowering.graph.borrow_mut().add_node(op.into(), inputs)
+    }
+
+    /// Adds an op with one output.
+    pub fn add(&self, op: impl Into<Op>, inputs: &[Value]) -> Result<Value> {
+        self.lowering.graph.borrow_mut().add(op, inputs)
+    }
+
+    /// Adds an op that takes the node's own inputs, as they are.
+    pub fn direct(&self, op: impl Into<Op>) -> Result<Value> {
+        self.add(op, &self.all_inputs()?)
+    }
+
+    pub fn constant(&self, tensor: Tensor) -> Value {
+        self.lowering.graph.borrow_mut().constant(tensor)
+    }
+
+    /// An int64 scalar.
+    pub fn int(&self, int: i64) -> Value {
+        self.constant(Tensor::scalar(int))
+    }
+
+    /// An int64 vector.
+    pub fn ints(&self, ints: impl IntoIterator<Item = impl TryInto<i64>>) -> Result<Value> {
+        let ints: Vec<_> = ints.into_iter().map(|int| int.try_into().unwrap_or(i64::MAX)).collect();
+        Ok(self.constant(Tensor::new(&[ints.len()], &ints)?))
+    }
+
+    /// A scalar of any type but string.
+    pub fn scalar(&self, dtype: DType, number: f64) -> Result<Value> {
+        match dtype {
+            DType::F32 => Ok(self.constant(Tensor::scalar(number as f32))),
+            _ => self.cast(self.constant(Tensor::scalar(number)), dtype),
+        }
+    }
+
+    /// A scalar zero, `false` or empty string.
+    pub fn zero(&self, dtype: DType) -> Result<Value> {
+        Ok(self.constant(Tensor::zeros(dtype, &[])?))
+    }
+
+    pub fn cast(&self, x: Value, dtype: DType) -> Result<Value> {
+        if self.dtype(x) == dtype { Ok(x) } else { self.add(Op::Cast(dtype), &[x]) }
+    }
+
+    /// Half-precision values as float32, in which a composition of ops keeps its accuracy.
+    pub fn widen(&self, x: Value) -> Result<Value> {
+        let is_half = matches!(self.dtype(x), DType::F16 | DType::BF16);
+        if is_half { self.cast(x, DType::F32) } else { Ok(x) }
+    }
+
+    pub fn binary(&self, x: Value, op: Binary, y: Value) -> Result<Value> {
+        self.add(op, &[x, y])
+    }
+
+    /// The first value, once the shapes of all match a pattern of [`Expect`].
+    pub fn expect(
+        &self,
+        values: &[Value],
+        pattern: impl Into<Cow<'static, str>>,
+        complaint: &'static str,
+    ) -> Result<Value> {
+        self.add(Expect::new(pattern, complaint), values)
+    }
+
+    /// The shape, as int64.
+    pub fn shape(&self, x: Value) -> Result<Value> {
+        self.add(Op::Shape(DType::I64), &[x])
+    }
+
+    /// The sizes of these axes, as an int64 vector.
+    pub fn sizes(&self, x: Value, axes: impl IntoIterator<Item = usize>) -> Result<Value> {
+        self.add(Gather::default(), &[self.shape(x)?, self.ints(axes)?, self.int(0)])
+    }
+
+    /// The product of a vector's elements, as a vector of one.
+    pub fn product(&self, vector: Value) -> Result<Value> {
+        self.add(Reduce { reduction: Reduction::Prod, keep_dims: true }, &[vector, self.int(0)])
+    }
+
+    /// Folds these axes away.
+    pub fn reduce(
+        &self,
+        reduction: Reduction,
+        x: Value,
+        axes: impl IntoIterator<Item = usize>,
+    ) -> Result<Value> {
+        self.add(Reduce { reduction, keep_dims: false }, &[x, self.ints(axes)?])
+    }
+
+    pub fn reshape(&self, x: Value, shape: Value) -> Result<Value> {
+        self.add(Reshape::To, &[x, shape])
+    }
+
+    /// All the elements as a vector.
+    pub fn flatten(&self, x: Value) -> Result<Value> {
+        self.reshape(x, self.ints([-1])?)
+    }
+
+    pub fn expand_dims(&self, x: Value, axis: i64) -> Result<Value> {
+        self.add(Reshape::ExpandDims, &[x, self.int(axis)])
+    }
+
+    pub fn squeeze(&self, x: Value, axis: i64) -> Result<Value> {
+        self.add(Reshape::Squeeze(vec![axis]), &[x])
+    }
+
+    /// Axis `i` of the result is axis `order[i]` of x.
+    pub fn transpose(&self, x: Value, order: &[usize]) -> Result<Value> {
+        if order.is_sorted() {
+            return Ok(x);
+        }
+        self.add(View::Transpose, &[x, self.ints(order.iter().copied())?])
+    }
+
+    pub fn broadcast(&self, x: Value, shape: Value) -> Result<Value> {
+        self.add(View::Broadcast, &[x, shape])
+    }
+
+    pub fn concat(&self, parts: &[Value], axis: i64) -> Result<Value> {
+        self.add(Op::Concat, &[parts, &[self.int(axis)]].concat())
+    }
+
+    /// Joins values of one shape along a new axis.
+    pub fn stack(&self, parts: &[Value], axis: i64) -> Result<Value> {
+        let parts = parts.iter().map(|&part| self.expand_dims(part, axis));
+        self.concat(&parts.collect::<Result<Vec<_>>>()?, axis)
+    }
+
+    /// The slices along an axis of this size, without that axis.
+    pub fn unstack(&self, x: Value, axis: i64, size: usize) -> Result<Vec<Value>> {
+        let parts = self.add_node(View::Split(size), &[x, self.int(axis)])?;
+        parts.into_iter().map(|part| self.squeeze(part, axis)).collect()
+    }
+}

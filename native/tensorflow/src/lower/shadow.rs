@@ -1,0 +1,55 @@
+//! Shape inference: the graph lowered with nothing fed, as far as anyone has asked.
+
+use std::sync::Arc;
+
+use tenon_core::{Dim, Endpoint, ErrorKind, Result, Shape};
+
+use super::Lowered;
+use super::walk::{Frame, Lowering, Purpose};
+use crate::Node;
+use crate::function::Library;
+
+/// Each node is lowered into it at most once, so all shapes together take linear time.
+pub struct Shadow {
+    lowering: Lowering,
+    frame: Frame,
+}
+
+impl Default for Shadow {
+    fn default() -> Self {
+        Self { lowering: Lowering::new(Purpose::Shapes), frame: Frame::default() }
+    }
+}
+
+impl Shadow {
+    pub fn shape(&mut self, nodes: &[Arc<Node>], library: &Library, output: Endpoint) -> Shape {
+        self.extend(nodes, library, &[output]);
+        let shape = match self.frame.get(output) {
+            Lowered::Value(value) => self.lowering.graph.borrow().fact(value).shape.clone(),
+            Lowered::Reference(variable) => variable.shape,
+            Lowered::Handle(_) => Shape::SCALAR,
+            Lowered::Missing => Shape::UNKNOWN,
+        };
+        // Symbols mean nothing outside their graph.
+        let plain = |dim: &Dim| dim.known().map_or(Dim::UNKNOWN, Dim::constant);
+        shape.dims().map_or(Shape::UNKNOWN, |dims| dims.iter().map(plain).collect())
+    }
+
+    /// Takes in the node that is to follow these, unless it is sure to fail in any run.
+    pub fn admit(&mut self, nodes: &[Arc<Node>], library: &Library, node: &Node) -> Result<()> {
+        self.extend(nodes, library, node.inputs());
+        let outputs = match self.lowering.node(node, library, &self.frame) {
+            Ok(outputs) => outputs,
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => return Err(error),
+            Err(_) => self.lowering.stand_ins(node),
+        };
+        self.frame.outputs.insert(nodes.len() as u32, outputs);
+        Ok(())
+    }
+
+    fn extend(&mut self, nodes: &[Arc<Node>], library: &Library, outputs: &[Endpoint]) {
+        // Past a limit the shapes stay unknown, and a run that needs those nodes says why.
+        self.lowering.evaluate(nodes, library, &mut self.frame, outputs, &[]).ok();
+        self.lowering.reset_expansion();
+    }
+}

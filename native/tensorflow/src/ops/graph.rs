@@ -1,0 +1,59 @@
+//! Sources, calls, and nodes that pass their inputs on.
+
+use tenon_core::op::Reshape;
+use tenon_core::{Result, Shape, Value, ensure};
+
+use super::Rule::{Any, Many, One};
+use super::Table;
+use crate::lower::{Context, Lowered};
+use crate::{FunctionRef, Literal};
+
+pub const OPS: Table = &[
+    ("Const", One(constant)),
+    ("EnsureShape", One(ensure_shape)),
+    ("Identity", Any(forward)),
+    ("IdentityN", Any(forward)),
+    ("NoOp", Many(|_| Ok(Vec::new()))),
+    ("PartitionedCall", Any(call)),
+    ("Placeholder", One(unfed_placeholder)),
+    ("PlaceholderV2", One(unfed_placeholder)),
+    ("PlaceholderWithDefault", One(placeholder_with_default)),
+    ("PreventGradient", Any(forward)),
+    ("Snapshot", Any(forward)),
+    ("StatefulPartitionedCall", Any(call)),
+    ("StopGradient", Any(forward)),
+];
+
+fn forward(cx: &Context) -> Result<Vec<Lowered>> {
+    cx.forward_inputs()
+}
+
+fn call(cx: &Context) -> Result<Vec<Lowered>> {
+    let function: &FunctionRef = cx.attr("f")?;
+    cx.call(&function.name, &function.attrs)
+}
+
+fn constant(cx: &Context) -> Result<Value> {
+    let literal: &Literal = cx.attr("value")?;
+    match literal.deferred_shape() {
+        Some(shape) if !cx.is_for_run() => cx.stand_in(shape),
+        _ => Ok(cx.constant(literal.tensor()?)),
+    }
+}
+
+fn ensure_shape(cx: &Context) -> Result<Value> {
+    cx.direct(Reshape::Ensure(cx.attr("shape")?))
+}
+
+/// A placeholder that is fed never gets to its rule.
+fn unfed_placeholder(cx: &Context) -> Result<Value> {
+    let (dtype, shape): (_, Shape) = (cx.output_dtype()?, cx.attr("shape")?);
+    ensure!(!cx.is_for_run(), "this placeholder must be fed a tensor of {dtype}{shape}");
+    cx.stand_in(shape)
+}
+
+fn placeholder_with_default(cx: &Context) -> Result<Value> {
+    let default = ensure_shape(cx)?;
+    // Shapes must hold for whatever may be fed, so they learn nothing from the default.
+    if cx.is_for_run() { Ok(default) } else { cx.stand_in(cx.attr("shape")?) }
+}

@@ -1,0 +1,75 @@
+//! TensorFlow's data types and shapes, to and from core's.
+
+use std::fmt;
+
+use tenon_core::{DType, Dim, Result, Shape, error};
+
+use crate::proto::{self, TYPE_NAMES, TensorShapeProto};
+
+/// A type as TensorFlow numbers it in its `DataType` enum. Not all of them have a [`DType`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DataType(pub i32);
+
+const CODES: [(DType, i32); 15] = [
+    (DType::F32, 1),
+    (DType::F64, 2),
+    (DType::I32, 3),
+    (DType::U8, 4),
+    (DType::I16, 5),
+    (DType::I8, 6),
+    (DType::String, 7),
+    (DType::Complex64, 8),
+    (DType::I64, 9),
+    (DType::Bool, 10),
+    (DType::BF16, 14),
+    (DType::U16, 17),
+    (DType::F16, 19),
+    (DType::U32, 22),
+    (DType::U64, 23),
+];
+
+impl DataType {
+    /// The type of an output of an op that TensorFlow does not register, unless its reader tells.
+    pub const UNKNOWN: Self = Self(0);
+
+    /// The type of a tensor with such elements, or `Unimplemented`.
+    pub fn dtype(self) -> Result<DType> {
+        let known = CODES.iter().find(|(_, code)| *code == self.0).map(|(dtype, _)| *dtype);
+        known.ok_or_else(|| error!(Unimplemented, "tensors of type {self} are not supported"))
+    }
+
+    /// A reference to a variable has the code of the variable's type plus 100.
+    pub(crate) fn dereferenced(self) -> Self {
+        if self.0 > 100 { Self(self.0 - 100) } else { self }
+    }
+}
+
+impl From<DType> for DataType {
+    fn from(dtype: DType) -> Self {
+        Self(CODES.iter().find(|(own, _)| *own == dtype).expect("every type has a code").1)
+    }
+}
+
+impl fmt::Display for DataType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match TYPE_NAMES.iter().find(|(code, _)| *code == self.0) {
+            Some((_, name)) => f.write_str(name),
+            None => write!(f, "unknown ({})", self.0),
+        }
+    }
+}
+
+impl From<&TensorShapeProto> for Shape {
+    fn from(shape: &TensorShapeProto) -> Self {
+        let dim = |dim: &proto::Dim| usize::try_from(dim.size).map_or(Dim::UNKNOWN, Dim::from);
+        if shape.unknown_rank { Self::UNKNOWN } else { shape.dim.iter().map(dim).collect() }
+    }
+}
+
+impl From<&Shape> for TensorShapeProto {
+    fn from(shape: &Shape) -> Self {
+        let dim = |dim: &Dim| proto::Dim { size: dim.known().unwrap_or(-1), name: String::new() };
+        let dim = shape.dims().unwrap_or_default().iter().map(dim).collect();
+        Self { dim, unknown_rank: shape.rank().is_none() }
+    }
+}

@@ -1,0 +1,134 @@
+"""Writes native/tensorflow/src/generated from the installed TensorFlow.
+
+proto.rs has the protobuf messages for prost, the names of the data types and the GraphDef
+version. ops.pb is the OpList of every registered op, sorted by name and without its prose.
+"""
+
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from google.protobuf import any_pb2
+from google.protobuf.descriptor import FieldDescriptor
+from tensorflow.core.framework import op_def_pb2, types_pb2
+from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
+from tensorflow.python.client import pywrap_tf_session
+
+FOLDER = Path(__file__).resolve().parent.parent / "native/tensorflow/src/generated"
+
+ROOTS = [
+    saved_model_pb2.SavedModel,
+    tensor_bundle_pb2.BundleHeaderProto,
+    tensor_bundle_pb2.BundleEntryProto,
+    any_pb2.Any,
+]
+
+# Messages that Tenon does not look into. As bytes they survive an export unchanged.
+OPAQUE = {
+    "ArgAttrEntry",
+    "BytesList",
+    "CompositeTensor",
+    "CooSparse",
+    "ExperimentalDebugInfo",
+    "FloatList",
+    "FullTypeDef",
+    "FunctionAliasesEntry",
+    "GradientDef",
+    "GraphDebugInfo",
+    "Int64List",
+    "OpDeprecation",
+    "OpList",
+    "RegisteredGradient",
+    "ResourceArgUniqueIdEntry",
+    "ResourceHandleProto",
+    "SavedObjectGraph",
+    "VariantTensorDataProto",
+}
+
+# Weights, which are decoded as views of the file and so are copied only once.
+VIEWS = {"tensor_content"}
+
+SCALARS = {
+    FieldDescriptor.TYPE_BOOL: ("bool", "bool"),
+    FieldDescriptor.TYPE_BYTES: ('bytes = "vec"', "Vec<u8>"),
+    FieldDescriptor.TYPE_DOUBLE: ("double", "f64"),
+    FieldDescriptor.TYPE_ENUM: ("int32", "i32"),
+    FieldDescriptor.TYPE_FIXED32: ("fixed32", "u32"),
+    FieldDescriptor.TYPE_FLOAT: ("float", "f32"),
+    FieldDescriptor.TYPE_INT32: ("int32", "i32"),
+    FieldDescriptor.TYPE_INT64: ("int64", "i64"),
+    FieldDescriptor.TYPE_STRING: ("string", "String"),
+    FieldDescriptor.TYPE_UINT32: ("uint32", "u32"),
+    FieldDescriptor.TYPE_UINT64: ("uint64", "u64"),
+}
+
+
+def rust_field(field: Any) -> str:
+    """One field. A map is a list of its entries, and a oneof is its members, each optional."""
+    message = field.message_type
+    if field.name in VIEWS:
+        wire, rust = 'bytes = "bytes"', "prost::bytes::Bytes"
+    elif message is None:
+        wire, rust = SCALARS[field.type]
+    elif message.name in OPAQUE:
+        wire, rust = SCALARS[FieldDescriptor.TYPE_BYTES]
+    elif field.containing_oneof:
+        wire, rust = "message, boxed", f"Box<{message.name}>"
+    else:
+        wire, rust = "message", message.name
+    if field.is_repeated:
+        wire, rust = f"{wire}, repeated", f"Vec<{rust}>"
+    elif field.has_presence:
+        wire, rust = f"{wire}, optional", f"Option<{rust}>"
+    name = "r#type" if field.name == "type" else field.name
+    return f'#[prost({wire}, tag = "{field.number}")] pub {name}: {rust},'
+
+
+def rust_messages() -> Iterator[str]:
+    """The messages that the roots lead to. Those of one name must have one layout."""
+    structs: dict[str, str] = {}
+    pending = [root.DESCRIPTOR for root in ROOTS]
+    while pending:
+        message = pending.pop()
+        fields = "\n".join(rust_field(field) for field in message.fields)
+        if message.name not in structs:
+            inner = (field.message_type for field in message.fields)
+            pending += [each for each in inner if each and each.name not in OPAQUE]
+        if structs.setdefault(message.name, fields) != fields:
+            raise ValueError(f"two different messages are called {message.name}")
+    for name, fields in sorted(structs.items()):
+        yield f"#[derive(Clone, PartialEq, prost::Message)]\npub struct {name} {{\n{fields}\n}}"
+
+
+def rust_constants() -> Iterator[str]:
+    codes = sorted(code for code in types_pb2.DataType.values() if 0 < code < 100)
+    names = ", ".join(f'({code}, "{tf.as_dtype(code).name}")' for code in codes)
+    yield f"pub const GRAPH_DEF_VERSION: i32 = {tf.version.GRAPH_DEF_VERSION};"
+    yield f"pub const TYPE_NAMES: &[(i32, &str)] = &[{names}];"
+
+
+def op_list() -> bytes:
+    registered = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
+    ops = sorted(op_def_pb2.OpList.FromString(registered).op, key=lambda op: op.name)
+    for op in ops:
+        op.ClearField("summary")
+        for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
+            part.ClearField("description")
+    return bytes(op_def_pb2.OpList(op=ops).SerializeToString(deterministic=True))
+
+
+def main() -> None:
+    header = (
+        f"//! Generated from TensorFlow {tf.__version__} by scripts/{Path(__file__).name}."
+        " Do not edit."
+    )
+    source = FOLDER / "proto.rs"
+    source.write_text("\n\n".join([header, *rust_constants(), *rust_messages()]) + "\n")
+    subprocess.run(["rustfmt", "--edition", "2024", source], check=True)
+    (FOLDER / "ops.pb").write_bytes(op_list())
+
+
+if __name__ == "__main__":
+    main()
