@@ -1,0 +1,180 @@
+//! Functions of two elements.
+
+use num_complex::Complex64;
+use tenon_core::op::Binary;
+use tenon_core::{Bool, Complex32, DType, Element, Launch, Result, Text, dispatch, launch, refuse};
+
+use super::Site;
+use super::elementwise::{Zip, launch_zip, zip};
+use super::number::{
+    Float, Integer, maximum, minimum, narrow_complex, widen_complex, wrapping_add, wrapping_mul,
+};
+
+pub(super) fn specialize(op: Binary, site: Site) -> Result<Launch> {
+    let dtype = site.dtype();
+    if op.is_predicate() {
+        return dispatch!(
+            dtype, [f32, f64, i8, i16, i32, i64, u8, u16, u32, u64],
+            T => apply(order::<T>(op), site),
+            _ => dispatch!(
+                dtype, [Bool, Text, Complex32], T => apply(equality::<T>(op), site),
+                _ => Err(site.unsupported())
+            )
+        );
+    }
+    match dtype {
+        DType::F32 => apply(on_floats::<f32>(op), site),
+        DType::F64 => apply(on_floats::<f64>(op), site),
+        DType::Complex64 => apply(on_complex(op), site),
+        DType::Bool => apply(on_booleans(op), site),
+        DType::String => launch_zip(zip(|x: Text, y| [x, y].concat()), site),
+        _ => dispatch!(dtype, integers, T => integers::<T>(op, site), _ => Err(site.unsupported())),
+    }
+}
+
+fn apply<T: Element, U: Element>(function: Option<Zip<T, U>>, site: Site) -> Result<Launch> {
+    launch_zip(function.ok_or_else(|| site.unsupported())?, site)
+}
+
+fn equality<T: Element>(op: Binary) -> Option<Zip<T, Bool>> {
+    let wanted = op == Binary::Equal;
+    matches!(op, Binary::Equal | Binary::NotEqual)
+        .then(|| zip(move |x: T, y| ((x == y) == wanted).into()))
+}
+
+fn order<T: Element + PartialOrd>(op: Binary) -> Option<Zip<T, Bool>> {
+    let swapped = |less: Zip<T, Bool>| -> Zip<T, Bool> { Box::new(move |x, y, to| less(y, x, to)) };
+    match op {
+        Binary::Less => Some(zip(|x: T, y| (x < y).into())),
+        Binary::LessEqual => Some(zip(|x: T, y| (x <= y).into())),
+        Binary::Greater => order(Binary::Less).map(swapped),
+        Binary::GreaterEqual => order(Binary::LessEqual).map(swapped),
+        _ => equality(op),
+    }
+}
+
+fn on_booleans(op: Binary) -> Option<Zip<Bool>> {
+    match op {
+        Binary::LogicalAnd => Some(zip(|x: Bool, y: Bool| (x.get() & y.get()).into())),
+        Binary::LogicalOr => Some(zip(|x: Bool, y: Bool| (x.get() | y.get()).into())),
+        _ => None,
+    }
+}
+
+fn on_floats<T: Float>(op: Binary) -> Option<Zip<T>> {
+    Some(match op {
+        Binary::Add => zip(T::add),
+        Binary::Atan2 => zip(T::atan2),
+        Binary::Div => zip(T::div),
+        Binary::DivNoNan => zip(|x: T, y| if y == T::ZERO { T::ZERO } else { x / y }),
+        Binary::FloorDiv => zip(|x: T, y| (x / y).floor()),
+        Binary::FloorMod => zip(|x: T, y| floored_remainder(x % y, y)),
+        Binary::Maximum => zip(maximum),
+        Binary::Minimum => zip(minimum),
+        Binary::Mod => zip(T::rem),
+        Binary::Mul => zip(T::mul),
+        Binary::MulNoNan => zip(|x: T, y| if y == T::ZERO { T::ZERO } else { x * y }),
+        Binary::Pow => zip(T::powf),
+        Binary::SquaredDifference => zip(|x: T, y| (x - y) * (x - y)),
+        Binary::Sub => zip(T::sub),
+        Binary::TruncateDiv => zip(|x: T, y| (x / y).trunc()),
+        Binary::Xdivy => zip(|x: T, y| if x == T::ZERO { T::ZERO } else { x / y }),
+        Binary::Xlogy => zip(|x: T, y: T| if x == T::ZERO { T::ZERO } else { x * y.ln() }),
+        _ => return None,
+    })
+}
+
+/// Gives a remainder the sign of its divisor.
+fn floored_remainder<T: num_traits::Zero + PartialOrd>(remainder: T, divisor: T) -> T {
+    let differs = !remainder.is_zero() && (remainder < T::zero()) != (divisor < T::zero());
+    if differs { remainder + divisor } else { remainder }
+}
+
+fn on_complex(op: Binary) -> Option<Zip<Complex32>> {
+    const ZERO: Complex64 = Complex64::ZERO;
+    let function: fn(Complex64, Complex64) -> Complex64 = match op {
+        Binary::Add => return Some(zip(|x, y| x + y)),
+        Binary::Sub => return Some(zip(|x, y| x - y)),
+        Binary::Mul => return Some(zip(|x, y| x * y)),
+        Binary::Div => |x, y| x / y,
+        Binary::DivNoNan => |x, y| if y == ZERO { ZERO } else { x / y },
+        Binary::MulNoNan => |x, y| if y == ZERO { ZERO } else { x * y },
+        Binary::Pow => Complex64::powc,
+        Binary::SquaredDifference => |x, y| (x - y).norm_sqr().into(),
+        Binary::Xdivy => |x, y| if x == ZERO { ZERO } else { x / y },
+        Binary::Xlogy => |x, y| if x == ZERO { ZERO } else { x * y.ln() },
+        _ => return None,
+    };
+    Some(zip(move |x, y| narrow_complex(function(widen_complex(x), widen_complex(y)))))
+}
+
+/// Refuses a right operand for which the function has no value, before it computes.
+fn integers<T: Integer>(op: Binary, site: Site) -> Result<Launch> {
+    use Binary::*;
+    let mut compute = apply(on_integers::<T>(op), site)?;
+    if !matches!(op, Div | FloorDiv | FloorMod | Mod | TruncateDiv | Pow) {
+        return Ok(compute);
+    }
+    launch(move |stream, inputs, outputs| {
+        let y = inputs[1].data::<T>();
+        if op != Pow && y.contains(&T::zero()) {
+            refuse!("an integer cannot be divided by 0");
+        }
+        if op == Pow
+            && let Some(exponent) = y.iter().find(|&&y| y < T::zero())
+        {
+            refuse!("an integer cannot be raised to the negative power {exponent}");
+        }
+        compute(stream, inputs, outputs)
+    })
+}
+
+fn on_integers<T: Integer>(op: Binary) -> Option<Zip<T>> {
+    Some(match op {
+        Binary::Add => zip(wrapping_add),
+        Binary::BitwiseAnd => zip(T::bitand),
+        Binary::BitwiseOr => zip(T::bitor),
+        Binary::BitwiseXor => zip(T::bitxor),
+        Binary::Div | Binary::TruncateDiv => zip(|x, y| divide(x, y).0),
+        Binary::FloorDiv => zip(|x: T, y| match divide(x, y) {
+            (quotient, remainder) if floored_remainder(remainder, y) == remainder => quotient,
+            (quotient, _) => quotient - T::one(),
+        }),
+        Binary::FloorMod => zip(|x, y| floored_remainder(divide(x, y).1, y)),
+        Binary::LeftShift => zip(|x: T, y| x << shift(y)),
+        Binary::Maximum => zip(T::max),
+        Binary::Minimum => zip(T::min),
+        Binary::Mod => zip(|x, y| divide(x, y).1),
+        Binary::Mul => zip(wrapping_mul),
+        Binary::Pow => zip(power),
+        Binary::RightShift => zip(|x: T, y| x >> shift(y)),
+        Binary::SquaredDifference => {
+            zip(|x: T, y| wrapping_mul(x.wrapping_sub(&y), x.wrapping_sub(&y)))
+        }
+        Binary::Sub => zip(|x: T, y| x.wrapping_sub(&y)),
+        _ => return None,
+    })
+}
+
+/// The quotient towards zero, and the remainder. The lowest integer over -1 wraps to itself.
+fn divide<T: Integer>(x: T, y: T) -> (T, T) {
+    let quotient = x.checked_div(&y).unwrap_or(x);
+    (quotient, x.wrapping_sub(&wrapping_mul(quotient, y)))
+}
+
+/// A shift's distance, held to the bits of its type.
+fn shift<T: Integer>(distance: T) -> usize {
+    let most = 8 * size_of::<T>() - 1;
+    distance.max(T::zero()).to_usize().map_or(most, |distance| distance.min(most))
+}
+
+fn power<T: Integer>(mut base: T, mut exponent: T) -> T {
+    let mut result = T::one();
+    while exponent > T::zero() {
+        if exponent & T::one() == T::one() {
+            result = wrapping_mul(result, base);
+        }
+        (base, exponent) = (wrapping_mul(base, base), exponent >> 1);
+    }
+    result
+}

@@ -1,0 +1,161 @@
+//! Functions of one element.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use num_complex::Complex64;
+use tenon_core::op::Unary;
+use tenon_core::{Bool, Complex32, DType, Element, Launch, Result, dispatch};
+
+use super::Site;
+use super::elementwise::{Map, launch_map, map};
+use super::number::{Float, Integer, maximum, minimum, narrow_complex, widen_complex};
+
+/// About how many steps a call into the maths library takes.
+const LIBRARY_CALL: usize = 32;
+
+pub(super) fn specialize(op: Unary, site: Site) -> Result<Launch> {
+    match site.dtype() {
+        DType::F32 => floats::<f32>(op, site),
+        DType::F64 => floats::<f64>(op, site),
+        DType::Bool => launch_map(map(|x: Bool| Bool::from(!x.get())), 1, site),
+        DType::Complex64 => apply(on_complex(op), LIBRARY_CALL, site),
+        dtype => dispatch!(
+            dtype, integers, T => apply(on_integers::<T>(op), 1, site),
+            _ => Err(site.unsupported())
+        ),
+    }
+}
+
+fn apply<T: Element>(function: Option<Map<T>>, steps: usize, site: Site) -> Result<Launch> {
+    launch_map(function.ok_or_else(|| site.unsupported())?, steps, site)
+}
+
+fn floats<T: Float>(op: Unary, site: Site) -> Result<Launch> {
+    let predicate: Map<T, Bool> = match op {
+        Unary::IsFinite => map(|x: T| x.is_finite().into()),
+        Unary::IsInf => map(|x: T| x.is_infinite().into()),
+        Unary::IsNan => map(|x: T| x.is_nan().into()),
+        _ => {
+            return match arithmetic::<T>(op) {
+                Some(function) => launch_map(function, 2, site),
+                None => apply(transcendental::<T>(op), LIBRARY_CALL, site),
+            };
+        }
+    };
+    launch_map(predicate, 1, site)
+}
+
+fn arithmetic<T: Float>(op: Unary) -> Option<Map<T>> {
+    let relu6 = |x: T| minimum(maximum(x, T::ZERO), T::of(6.0));
+    Some(match op {
+        Unary::Abs => map(T::abs),
+        Unary::Ceil => map(T::ceil),
+        Unary::Conj => map(|x| x),
+        Unary::Floor => map(T::floor),
+        Unary::HardSwish => map(move |x: T| x * relu6(x + T::of(3.0)) / T::of(6.0)),
+        Unary::LeakyRelu(slope) => {
+            map(move |x: T| if x > T::ZERO { x } else { x * T::of(slope.into()) })
+        }
+        Unary::Neg => map(T::neg),
+        Unary::Reciprocal => map(T::recip),
+        Unary::Relu => map(|x| maximum(x, T::ZERO)),
+        Unary::Relu6 => map(relu6),
+        Unary::Round => map(|x: T| T::of(x.as_().round_ties_even())),
+        Unary::Rsqrt => map(|x: T| x.sqrt().recip()),
+        Unary::Sign => map(|x: T| if x == T::ZERO { T::ZERO } else { x.signum() }),
+        Unary::Softsign => map(|x: T| x / (x.abs() + T::ONE)),
+        Unary::Sqrt => map(T::sqrt),
+        Unary::Square => map(|x: T| x * x),
+        _ => return None,
+    })
+}
+
+/// Computed in float64, so that float32 results are right to the last bit or so.
+fn transcendental<T: Float>(op: Unary) -> Option<Map<T>> {
+    const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+    const SELU_SLOPE: f64 = 1.758_099_340_847_376_8;
+    const SQRT_2_OVER_PI: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+    let function: fn(f64) -> f64 = match op {
+        Unary::Acos => f64::acos,
+        Unary::Acosh => libm::acosh,
+        Unary::Asin => f64::asin,
+        Unary::Asinh => libm::asinh,
+        Unary::Atan => f64::atan,
+        Unary::Atanh => libm::atanh,
+        Unary::Cos => f64::cos,
+        Unary::Cosh => f64::cosh,
+        Unary::Elu => |x| if x < 0.0 { x.exp_m1() } else { x },
+        Unary::Erf => libm::erf,
+        Unary::Erfc => libm::erfc,
+        Unary::Exp => f64::exp,
+        Unary::Expm1 => f64::exp_m1,
+        Unary::Gelu => |x| 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
+        Unary::GeluTanh => |x| x * sigmoid(2.0 * SQRT_2_OVER_PI * (x + 0.044715 * x * x * x)),
+        Unary::Log => f64::ln,
+        Unary::Log1p => f64::ln_1p,
+        Unary::Selu => |x| if x < 0.0 { SELU_SLOPE * x.exp_m1() } else { SELU_SCALE * x },
+        Unary::Sigmoid => sigmoid,
+        Unary::Sin => f64::sin,
+        Unary::Sinh => f64::sinh,
+        Unary::Softplus => |x| maximum(x, 0.0) + (-x.abs()).exp().ln_1p(),
+        Unary::Swish => |x| x * sigmoid(x),
+        Unary::Tan => f64::tan,
+        Unary::Tanh => f64::tanh,
+        _ => return None,
+    };
+    Some(map(move |x: T| T::of(function(x.as_()))))
+}
+
+fn sigmoid(x: f64) -> f64 {
+    (1.0 + (-x).exp()).recip()
+}
+
+fn on_integers<T: Integer>(op: Unary) -> Option<Map<T>> {
+    let (zero, one) = (T::zero, T::one);
+    Some(match op {
+        Unary::Abs => map(move |x: T| if x < zero() { x.wrapping_neg() } else { x }),
+        Unary::Conj | Unary::Round => map(|x| x),
+        Unary::Invert => map(T::not),
+        Unary::Neg => map(|x: T| x.wrapping_neg()),
+        Unary::Relu => map(move |x: T| x.max(zero())),
+        Unary::Relu6 => {
+            let six = T::from(6)?;
+            map(move |x: T| x.max(zero()).min(six))
+        }
+        Unary::Sign => map(move |x: T| if x < zero() { !zero() } else { x.min(one()) }),
+        Unary::Square => map(|x: T| x.wrapping_mul(&x)),
+        _ => return None,
+    })
+}
+
+fn on_complex(op: Unary) -> Option<Map<Complex32>> {
+    let function: fn(Complex64) -> Complex64 = match op {
+        Unary::Acos => Complex64::acos,
+        Unary::Acosh => Complex64::acosh,
+        Unary::Asin => Complex64::asin,
+        Unary::Asinh => Complex64::asinh,
+        Unary::Atan => Complex64::atan,
+        Unary::Atanh => Complex64::atanh,
+        Unary::Conj => |z| z.conj(),
+        Unary::Cos => Complex64::cos,
+        Unary::Cosh => Complex64::cosh,
+        Unary::Exp => Complex64::exp,
+        Unary::Expm1 => |z| z.exp() - 1.0,
+        Unary::Log => Complex64::ln,
+        Unary::Log1p => |z| (z + 1.0).ln(),
+        Unary::Neg => |z| -z,
+        Unary::Reciprocal => |z| z.inv(),
+        Unary::Rsqrt => |z| z.sqrt().inv(),
+        Unary::Sigmoid => |z| ((-z).exp() + 1.0).finv(),
+        Unary::Sign => |z| if z == Complex64::ZERO { z } else { z / z.norm() },
+        Unary::Sin => Complex64::sin,
+        Unary::Sinh => Complex64::sinh,
+        Unary::Sqrt => Complex64::sqrt,
+        Unary::Square => |z| z * z,
+        // Beyond ±100 these have reached their limits, and the formulas would overflow.
+        Unary::Tan => |z| Complex64::new(z.re, z.im.clamp(-100.0, 100.0)).tan(),
+        Unary::Tanh => |z| Complex64::new(z.re.clamp(-100.0, 100.0), z.im).tanh(),
+        _ => return None,
+    };
+    Some(map(move |z| narrow_complex(function(widen_complex(z)))))
+}
