@@ -1,1 +1,14 @@
-//! The JNI edge.
+//! The JNI edge: handles, conversions and exceptions. It wires the other crates together.
+//!
+//! Each `native` method of `dev.tenon` has a function here, in the module named after its class,
+//! whose body runs under [`guard::guard`]. Java holds ids from [`handles`], and whatever has
+//! structure crosses as one byte array, a [`message`].
+
+mod graph;
+mod guard;
+mod handles;
+mod library;
+mod memory;
+mod message;
+mod saved_model;
+mod session;

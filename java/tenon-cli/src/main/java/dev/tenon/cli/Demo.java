@@ -1,0 +1,38 @@
+package dev.tenon.cli;
+
+import dev.tenon.Graph;
+import dev.tenon.Placement;
+import dev.tenon.Result;
+import dev.tenon.Session;
+import dev.tenon.Tenon;
+import dev.tenon.Tensor;
+import java.nio.file.Path;
+import java.util.Arrays;
+
+/** Feeds a 2×2 matrix to a graph's {@code input}, and prints its {@code output}. */
+public final class Demo {
+  private Demo() {}
+
+  /** Runs the GraphDef file that is the only argument. */
+  public static void main(String[] args) {
+    if (args.length != 1) {
+      throw new IllegalArgumentException("give one argument: a GraphDef file, such as graph.pb");
+    }
+    float[][] matrix = {{1, 2}, {3, 4}};
+    try (Graph graph = new Graph().importGraphDef(Path.of(args[0]));
+        Session session = new Session(graph);
+        Tensor input = Tensor.fromNested(matrix)) {
+      Session.Runner runner = session.runner().feed("input", input).fetch("output");
+      for (Placement placement : runner.placement()) {
+        System.out.println(placement);
+      }
+      System.out.println("Tenon version: " + Tenon.version());
+      System.out.println();
+      try (Result result = runner.run()) {
+        float[][] output = result.get("output").toNested(float[][].class);
+        System.out.println("Input : " + Arrays.deepToString(matrix));
+        System.out.println("Output: " + Arrays.deepToString(output));
+      }
+    }
+  }
+}

@@ -1,0 +1,107 @@
+package dev.tenon;
+
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.DoubleBuffer;
+import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+import java.nio.LongBuffer;
+import java.nio.ShortBuffer;
+
+/** Treats NIO's buffer classes, which share no bulk methods, as one. */
+final class Buffers {
+  private Buffers() {}
+
+  /** The type of a buffer's own elements. */
+  static DataType typeOf(Buffer buffer) {
+    if (buffer instanceof ByteBuffer) {
+      return DataType.INT8;
+    } else if (buffer instanceof FloatBuffer) {
+      return DataType.FLOAT32;
+    } else if (buffer instanceof IntBuffer) {
+      return DataType.INT32;
+    } else if (buffer instanceof LongBuffer) {
+      return DataType.INT64;
+    } else if (buffer instanceof DoubleBuffer) {
+      return DataType.FLOAT64;
+    } else if (buffer instanceof ShortBuffer) {
+      return DataType.INT16;
+    }
+    throw new IllegalArgumentException(buffer.getClass().getName() + " holds no numbers");
+  }
+
+  /** The bytes that remain in a buffer, which must be able to carry the type bit for bit. */
+  static long remainingBytes(Buffer buffer, DataType type) {
+    if (type.byteSize() < 0) {
+      throw new IllegalArgumentException("a buffer cannot hold " + type + " elements");
+    }
+    DataType own = typeOf(buffer);
+    if (own != DataType.INT8 && own != Elements.carrier(type)) {
+      throw new IllegalArgumentException("a buffer of " + own + " cannot hold " + type + " elements");
+    }
+    return (long) buffer.remaining() * own.byteSize();
+  }
+
+  /** A buffer over an array of any primitive number. */
+  static Buffer wrap(Object array) {
+    if (array instanceof float[]) {
+      return FloatBuffer.wrap((float[]) array);
+    } else if (array instanceof int[]) {
+      return IntBuffer.wrap((int[]) array);
+    } else if (array instanceof long[]) {
+      return LongBuffer.wrap((long[]) array);
+    } else if (array instanceof double[]) {
+      return DoubleBuffer.wrap((double[]) array);
+    } else if (array instanceof short[]) {
+      return ShortBuffer.wrap((short[]) array);
+    }
+    return ByteBuffer.wrap((byte[]) array);
+  }
+
+  /** Fills what remains of a window from a source that has at least as much. */
+  static void fill(ByteBuffer window, Buffer source) {
+    Buffer view = viewLike(source, window);
+    int count = view.remaining();
+    copy(source.duplicate().limit(source.position() + count), view);
+    source.position(source.position() + count);
+  }
+
+  /** Copies what remains of a window to a destination that has room for it. */
+  static void drain(ByteBuffer window, Buffer destination) {
+    copy(viewLike(destination, window), destination);
+  }
+
+  private static Buffer viewLike(Buffer model, ByteBuffer bytes) {
+    if (model instanceof ByteBuffer) {
+      return bytes;
+    }
+    bytes.order(ByteOrder.nativeOrder());
+    if (model instanceof FloatBuffer) {
+      return bytes.asFloatBuffer();
+    } else if (model instanceof IntBuffer) {
+      return bytes.asIntBuffer();
+    } else if (model instanceof LongBuffer) {
+      return bytes.asLongBuffer();
+    } else if (model instanceof DoubleBuffer) {
+      return bytes.asDoubleBuffer();
+    }
+    return bytes.asShortBuffer();
+  }
+
+  private static void copy(Buffer from, Buffer to) {
+    if (to instanceof ByteBuffer) {
+      ((ByteBuffer) to).put((ByteBuffer) from);
+    } else if (to instanceof FloatBuffer) {
+      ((FloatBuffer) to).put((FloatBuffer) from);
+    } else if (to instanceof IntBuffer) {
+      ((IntBuffer) to).put((IntBuffer) from);
+    } else if (to instanceof LongBuffer) {
+      ((LongBuffer) to).put((LongBuffer) from);
+    } else if (to instanceof DoubleBuffer) {
+      ((DoubleBuffer) to).put((DoubleBuffer) from);
+    } else {
+      ((ShortBuffer) to).put((ShortBuffer) from);
+    }
+  }
+}

@@ -1,0 +1,61 @@
+package dev.tenon;
+
+import java.lang.ref.Cleaner;
+
+/**
+ * Owns one id in the native library's table of objects.
+ *
+ * <p>Ids are never reused, and a native call holds on to what it has looked up, so closing can race
+ * with anything. Subclasses declare their native methods on the instance: JNI keeps a receiver
+ * reachable, which stops the cleaner from releasing the id in mid-call.
+ */
+abstract class Handle {
+  private static final Cleaner CLEANER = Cleaner.create();
+
+  final long id;
+  private final Release release;
+  private final Cleaner.Cleanable cleanable;
+
+  Handle(long id) {
+    this.id = id;
+    release = new Release(id);
+    cleanable = CLEANER.register(this, release);
+  }
+
+  /** Declares native memory that closing this handle frees. */
+  final void holds(long bytes) {
+    release.add(bytes);
+    NativeBytes.allocated(bytes);
+  }
+
+  public final void close() {
+    cleanable.clean();
+  }
+
+  static native void release(long id);
+
+  private static final class Release implements Runnable {
+    private final long id;
+    private long bytes;
+    private boolean done;
+
+    Release(long id) {
+      this.id = id;
+    }
+
+    synchronized void add(long more) {
+      if (done) {
+        NativeBytes.freed(more);
+      } else {
+        bytes += more;
+      }
+    }
+
+    @Override
+    public synchronized void run() {
+      done = true;
+      release(id);
+      NativeBytes.freed(bytes);
+    }
+  }
+}

@@ -1,0 +1,53 @@
+package dev.tenon;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+
+/** Unpacks a native call's reply, which has the form that {@link MessageWriter} describes. */
+final class MessageReader {
+  private final ByteBuffer buffer;
+
+  MessageReader(byte[] message) {
+    buffer = ByteBuffer.wrap(message).order(ByteOrder.nativeOrder());
+  }
+
+  int getInt() {
+    return buffer.getInt();
+  }
+
+  long getLong() {
+    return buffer.getLong();
+  }
+
+  byte[] getBytes() {
+    byte[] bytes = new byte[getInt()];
+    buffer.get(bytes);
+    return bytes;
+  }
+
+  String getString() {
+    return new String(getBytes(), UTF_8);
+  }
+
+  DataType getDataType() {
+    return DataType.ofCode(getInt());
+  }
+
+  Shape getShape() {
+    int rank = getInt();
+    if (rank < 0) {
+      return Shape.unknown();
+    }
+    long[] sizes = new long[rank];
+    for (int axis = 0; axis < rank; axis++) {
+      sizes[axis] = getLong();
+    }
+    return new Shape(sizes);
+  }
+
+  Endpoint getEndpoint() {
+    return new Endpoint(getInt(), getInt());
+  }
+}

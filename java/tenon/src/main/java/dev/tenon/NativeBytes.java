@@ -1,0 +1,39 @@
+package dev.tenon;
+
+import java.util.concurrent.atomic.AtomicLong;
+
+/**
+ * Counts the native memory behind handles. The collector cannot see it, and would let forgotten
+ * tensors fill the machine while the heap is calm, so its growth prompts a collection.
+ */
+final class NativeBytes {
+  private static final long FREE_GROWTH = 256L << 20;
+
+  private static final AtomicLong live = new AtomicLong();
+
+  /** The least that was live since the last collection. A lost update only shifts the next one. */
+  private static volatile long floor;
+
+  private NativeBytes() {}
+
+  static long live() {
+    return live.get();
+  }
+
+  static void allocated(long bytes) {
+    long now = live.addAndGet(bytes);
+    // Doubling keeps collections rare for a program that needs all that it holds; and leaving the
+    // newest block out spares one that makes and closes a huge tensor again and again.
+    if (now - bytes > 2 * floor + FREE_GROWTH) {
+      floor = now;
+      System.gc();
+    }
+  }
+
+  static void freed(long bytes) {
+    long now = live.addAndGet(-bytes);
+    if (now < floor) {
+      floor = now;
+    }
+  }
+}

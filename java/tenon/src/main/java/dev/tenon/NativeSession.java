@@ -1,0 +1,24 @@
+package dev.tenon;
+
+import java.lang.ref.Reference;
+
+/** A session in the native library. */
+final class NativeSession extends Handle {
+  NativeSession(long id) {
+    super(id);
+  }
+
+  static NativeSession open(NativeGraph graph, SessionOptions options) {
+    MessageWriter message = new MessageWriter();
+    options.putIn(message);
+    long id = create(graph.id, message.array());
+    Reference.reachabilityFence(graph);
+    return new NativeSession(id);
+  }
+
+  native byte[] run(long id, byte[] request);
+
+  native byte[] place(long id, byte[] request);
+
+  private static native long create(long graph, byte[] options);
+}

@@ -1,0 +1,126 @@
+package dev.tenon;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+
+/** A node of a {@link Graph}. It is immutable, and equal to others that stand for the same node. */
+public final class Operation {
+  private final Graph graph;
+  private final int node;
+  private final String name;
+  private final String type;
+  private final String device;
+  private final Endpoint[] inputs;
+  private final int[] controlInputs;
+  private final DataType[] outputTypes;
+
+  Operation(Graph graph, int node, MessageReader description) {
+    this.graph = graph;
+    this.node = node;
+    name = description.getString();
+    type = description.getString();
+    device = description.getString();
+    inputs = new Endpoint[description.getInt()];
+    for (int i = 0; i < inputs.length; i++) {
+      inputs[i] = description.getEndpoint();
+    }
+    controlInputs = new int[description.getInt()];
+    for (int i = 0; i < controlInputs.length; i++) {
+      controlInputs[i] = description.getInt();
+    }
+    outputTypes = new DataType[description.getInt()];
+    for (int i = 0; i < outputTypes.length; i++) {
+      outputTypes[i] = description.getDataType();
+    }
+  }
+
+  /** Returns the name, which is unique in the graph. */
+  public String name() {
+    return name;
+  }
+
+  /** Returns the name of the TensorFlow op, such as {@code MatMul}. */
+  public String type() {
+    return type;
+  }
+
+  /** Returns the device that the graph asks for, as it is written there; usually empty. */
+  public String device() {
+    return device;
+  }
+
+  /** Returns the outputs that this operation reads, in order. */
+  public List<Output> inputs() {
+    List<Output> list = new ArrayList<>();
+    for (Endpoint input : inputs) {
+      list.add(new Output(graph.operation(input.node), input.index));
+    }
+    return Collections.unmodifiableList(list);
+  }
+
+  /** Returns the operations that must run before this one, though it reads nothing of theirs. */
+  public List<Operation> controlInputs() {
+    List<Operation> list = new ArrayList<>();
+    for (int input : controlInputs) {
+      list.add(graph.operation(input));
+    }
+    return Collections.unmodifiableList(list);
+  }
+
+  /** Returns all the outputs. */
+  public List<Output> outputs() {
+    List<Output> list = new ArrayList<>();
+    for (int index = 0; index < outputTypes.length; index++) {
+      list.add(output(index));
+    }
+    return Collections.unmodifiableList(list);
+  }
+
+  /**
+   * Returns one output.
+   *
+   * @throws IndexOutOfBoundsException if there is no such output
+   */
+  public Output output(int index) {
+    if (index < 0 || index >= outputTypes.length) {
+      throw new IndexOutOfBoundsException(
+          this + " has " + outputTypes.length + " outputs, and none at index " + index);
+    }
+    return new Output(this, index);
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof Operation
+        && ((Operation) other).graph == graph
+        && ((Operation) other).node == node;
+  }
+
+  @Override
+  public int hashCode() {
+    return 31 * graph.hashCode() + node;
+  }
+
+  /** Returns text such as {@code 'output' (MatMul)}. */
+  @Override
+  public String toString() {
+    return "'" + name + "' (" + type + ")";
+  }
+
+  /** This node's number, which means nothing in any other graph. */
+  int nodeIn(Graph expected) {
+    if (graph != expected) {
+      throw new IllegalArgumentException("operation " + this + " belongs to another graph");
+    }
+    return node;
+  }
+
+  DataType outputType(int index) {
+    return outputTypes[index];
+  }
+
+  Shape outputShape(int index) {
+    return new MessageReader(graph.handle.inferShape(graph.handle.id, node, index)).getShape();
+  }
+}

@@ -1,0 +1,42 @@
+package dev.tenon;
+
+/** Where one node runs, and why. See {@link Session.Runner#placement}. */
+public final class Placement {
+  private final String name;
+  private final String type;
+  private final Device device;
+  private final String reason;
+
+  Placement(MessageReader description) {
+    name = description.getString();
+    type = description.getString();
+    device = new Device(description.getString());
+    reason = description.getString();
+  }
+
+  /** Returns the node's name. */
+  public String name() {
+    return name;
+  }
+
+  /** Returns the name of the node's TensorFlow op. */
+  public String type() {
+    return type;
+  }
+
+  /** Returns the device that runs it. */
+  public Device device() {
+    return device;
+  }
+
+  /** Returns why it runs there, in words that may change between versions. */
+  public String reason() {
+    return reason;
+  }
+
+  /** Returns the line that TensorFlow would log: {@code name: (Type): /job:…/cpu:0}. */
+  @Override
+  public String toString() {
+    return name + ": (" + type + "): " + device.fullName();
+  }
+}

@@ -1,0 +1,79 @@
+package dev.tenon;
+
+import java.util.Iterator;
+import java.util.List;
+
+/** The tensors of one run, in the order that they were fetched. Closing it closes them all. */
+public final class Result implements AutoCloseable, Iterable<Tensor> {
+  private final String[] names;
+  private final Tensor[] tensors;
+
+  Result(String[] names, Tensor[] tensors) {
+    this.names = names;
+    this.tensors = tensors;
+  }
+
+  /** Returns the number of tensors. */
+  public int size() {
+    return tensors.length;
+  }
+
+  /** Returns the names that were fetched, or the output keys of the signature that was called. */
+  public List<String> names() {
+    return List.of(names);
+  }
+
+  /**
+   * Returns the tensor at a position.
+   *
+   * @throws IndexOutOfBoundsException if there is none
+   */
+  public Tensor get(int index) {
+    if (index < 0 || index >= tensors.length) {
+      throw new IndexOutOfBoundsException("no tensor " + index + " in a result of " + names());
+    }
+    return tensors[index];
+  }
+
+  /**
+   * Returns the tensor with one of the {@link #names}; a final {@code :0} is optional.
+   *
+   * @throws IllegalArgumentException if there is none
+   */
+  public Tensor get(String name) {
+    for (int i = 0; i < names.length; i++) {
+      if (names[i].equals(name)) {
+        return tensors[i];
+      }
+    }
+    for (int i = 0; i < names.length; i++) {
+      if (names[i].equals(name + ":0") || name.equals(names[i] + ":0")) {
+        return tensors[i];
+      }
+    }
+    throw new IllegalArgumentException("no tensor '" + name + "' in a result of " + names());
+  }
+
+  @Override
+  public Iterator<Tensor> iterator() {
+    return List.of(tensors).iterator();
+  }
+
+  /** Closes every tensor. */
+  @Override
+  public void close() {
+    for (Tensor tensor : tensors) {
+      tensor.close();
+    }
+  }
+
+  /** Returns each name with its tensor. */
+  @Override
+  public String toString() {
+    StringBuilder text = new StringBuilder("{");
+    for (int i = 0; i < names.length; i++) {
+      text.append(i == 0 ? "" : ", ").append(names[i]).append('=').append(tensors[i]);
+    }
+    return text.append('}').toString();
+  }
+}

@@ -1,0 +1,130 @@
+package dev.tenon;
+
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.Map;
+import java.util.TreeMap;
+
+/**
+ * A model in TensorFlow's SavedModel format, with its variables restored, ready to be called from
+ * any number of threads. The {@linkplain dev.tenon package's page} has an example.
+ */
+public final class SavedModel implements AutoCloseable {
+  private static final String DEFAULT_SIGNATURE = "serving_default";
+
+  private final Graph graph;
+  private final Session session;
+  private final Map<String, Signature> signatures;
+
+  private SavedModel(MessageReader description, SessionOptions options) {
+    graph = new Graph(new NativeGraph(description.getLong()));
+    session = new Session(graph, new NativeSession(description.getLong()), options);
+    Map<String, Signature> byName = new TreeMap<>();
+    for (int i = description.getInt(); i > 0; i--) {
+      Signature signature = new Signature(description);
+      byName.put(signature.name(), signature);
+    }
+    signatures = Collections.unmodifiableMap(byName);
+  }
+
+  /**
+   * Loads the model in a folder.
+   *
+   * @param tags which of the folder's graphs to load, such as {@code serve}; none are needed if it
+   *     has only one
+   * @throws TenonException if a file is missing or corrupt, or no graph has these tags
+   */
+  public static SavedModel load(Path folder, String... tags) {
+    return load(folder, SessionOptions.defaults(), tags);
+  }
+
+  /** Loads the model in a folder, as {@link #load(Path, String...)} does. */
+  public static SavedModel load(String folder, String... tags) {
+    return load(folder, SessionOptions.defaults(), tags);
+  }
+
+  /** Loads the model in a folder, with options for its session. */
+  public static SavedModel load(Path folder, SessionOptions options, String... tags) {
+    return load(folder.toFile().getPath(), options, tags);
+  }
+
+  /** Loads the model in a folder, with options for its session. */
+  public static SavedModel load(String folder, SessionOptions options, String... tags) {
+    NativeLibrary.load();
+    MessageWriter message = new MessageWriter();
+    message.putString(folder);
+    message.putInt(tags.length);
+    for (String tag : tags) {
+      message.putString(tag);
+    }
+    options.putIn(message);
+    return new SavedModel(new MessageReader(read(message.array())), options);
+  }
+
+  /** Returns the signatures, sorted by name. */
+  public Map<String, Signature> signatures() {
+    return signatures;
+  }
+
+  /** Calls the model's only signature, or else {@code serving_default}. */
+  public Result call(Map<String, Tensor> inputs) {
+    boolean single = signatures.size() == 1;
+    return call(single ? signatures.keySet().iterator().next() : DEFAULT_SIGNATURE, inputs);
+  }
+
+  /**
+   * Calls a signature with a tensor for each of its input keys, and returns one for each of its
+   * output keys.
+   *
+   * @throws IllegalArgumentException if the signature or a key is unknown, or an input is missing
+   *     or has the wrong type or shape
+   */
+  public Result call(String signature, Map<String, Tensor> inputs) {
+    Signature called = signatures.get(signature);
+    if (called == null) {
+      throw new IllegalArgumentException(
+          "the model has no signature '" + signature + "'; it has " + signatures.keySet());
+    }
+    for (String key : inputs.keySet()) {
+      if (!called.inputs().containsKey(key)) {
+        throw badInput(called, "has no input '" + key + "'");
+      }
+    }
+    Session.Runner runner = session.runner();
+    for (Map.Entry<String, TensorSpec> input : called.inputs().entrySet()) {
+      Tensor tensor = inputs.get(input.getKey());
+      if (tensor == null) {
+        throw badInput(called, "needs the input '" + input.getKey() + "'");
+      }
+      runner.feed(input.getValue().name(), tensor);
+    }
+    for (Map.Entry<String, TensorSpec> output : called.outputs().entrySet()) {
+      runner.fetchAs(output.getKey(), output.getValue().name());
+    }
+    return runner.run();
+  }
+
+  /** Returns the model's graph, which is closed with the model. */
+  public Graph graph() {
+    return graph;
+  }
+
+  /** Returns the session that holds the model's variables, which is closed with the model. */
+  public Session session() {
+    return session;
+  }
+
+  /** Closes the session and the graph. */
+  @Override
+  public void close() {
+    session.close();
+    graph.close();
+  }
+
+  private static IllegalArgumentException badInput(Signature signature, String problem) {
+    return new IllegalArgumentException(
+        "signature '" + signature.name() + "' " + problem + "; it takes " + signature.inputs());
+  }
+
+  private static native byte[] read(byte[] request);
+}

@@ -1,0 +1,34 @@
+package dev.tenon;
+
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/** Says which Tenon this is. */
+public final class Tenon {
+  /** The version in pom.xml and Cargo.toml. Reading it from a resource would slow every start. */
+  static final String VERSION = "0.1.0";
+
+  private Tenon() {}
+
+  /** Returns the version, which the jar and its native library share. */
+  public static String version() {
+    return VERSION;
+  }
+
+  /**
+   * Returns how the native library was built, under the keys {@code version}, {@code commit},
+   * {@code target}, {@code compiler} and {@code features}.
+   */
+  public static Map<String, String> buildInfo() {
+    NativeLibrary.load();
+    MessageReader reply = new MessageReader(describeBuild());
+    Map<String, String> info = new LinkedHashMap<>();
+    for (int i = reply.getInt(); i > 0; i--) {
+      info.put(reply.getString(), reply.getString());
+    }
+    return Collections.unmodifiableMap(info);
+  }
+
+  private static native byte[] describeBuild();
+}

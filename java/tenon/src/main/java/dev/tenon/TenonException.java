@@ -1,0 +1,13 @@
+package dev.tenon;
+
+/**
+ * A failure that no standard exception describes: a file is missing or corrupt, or Tenon is at
+ * fault, in which case the message may start with {@code internal panic:}.
+ */
+public final class TenonException extends RuntimeException {
+  private static final long serialVersionUID = 1L;
+
+  TenonException(String message) {
+    super(message);
+  }
+}

@@ -1,0 +1,184 @@
+//! `NativeGraph`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jni::EnvUnowned;
+use jni::objects::{JByteArray, JClass, JObject};
+use tenon_core::{Endpoint, Error, ErrorKind, Result};
+use tenon_tensorflow::{Attr, Graph, InputSpec, NodeSpec};
+
+use crate::guard::guard;
+use crate::handles::{self, Id};
+use crate::message::{Reader, Writer, receive, receive_string, send};
+
+/// In Java a name that is not in the graph is an illegal argument.
+fn as_bad_name(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => Error::new(ErrorKind::InvalidArgument, error.message()),
+        _ => error,
+    }
+}
+
+/// What an `OperationBuilder` has collected.
+fn read_node(message: &mut Reader) -> Result<NodeSpec> {
+    let read_named = |message: &mut Reader| Ok((message.string().into(), read_attr(message)?));
+    Ok(NodeSpec {
+        name: message.string().into(),
+        op: message.string().into(),
+        device: message.string().into(),
+        inputs: message.list(|message| match message.int() {
+            0 => InputSpec::Single(message.endpoint()),
+            _ => InputSpec::List(message.list(Reader::endpoint)),
+        }),
+        control_inputs: message.list(Reader::node),
+        attrs: message.list::<_, Result<_>>(read_named)?,
+    })
+}
+
+/// A letter for the kind, then the value.
+fn read_attr(message: &mut Reader) -> Result<Attr> {
+    Ok(match message.int() as u8 {
+        b'i' => Attr::Int(message.long()),
+        b'f' => Attr::Float(message.float()),
+        b'b' => Attr::Bool(message.int() != 0),
+        b's' => Attr::String(message.bytes().into()),
+        b'd' => Attr::Type(message.data_type()),
+        b'h' => Attr::Shape(message.shape()),
+        b't' => Attr::Tensor(Box::new(message.tensor()?.into())),
+        b'[' => Attr::List(message.list::<_, Result<_>>(read_attr)?),
+        kind => unreachable!("no attribute is of kind {kind}"),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_create(env: EnvUnowned, _: JClass) -> Id {
+    guard(env, |_| Ok(handles::insert(Arc::new(Graph::new()))))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_share(env: EnvUnowned, _: JObject, id: Id) -> Id {
+    guard(env, |_| Ok(handles::share::<Graph>(id)?))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_importBytes(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    graph_def: JByteArray,
+    prefix: JByteArray,
+) {
+    guard(env, |env| {
+        let (graph_def, prefix) = (receive(env, &graph_def)?, receive_string(env, &prefix)?);
+        Ok(handles::get::<Graph>(id)?.import(graph_def, &prefix)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_importFile(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    path: JByteArray,
+    prefix: JByteArray,
+) {
+    guard(env, |env| {
+        let (path, prefix) = (receive_string(env, &path)?, receive_string(env, &prefix)?);
+        Ok(handles::get::<Graph>(id)?.import_file(Path::new(&path), &prefix)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_export<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+) -> JByteArray<'local> {
+    guard(env, |env| send(env, &handles::get::<Graph>(id)?.export()))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_size(env: EnvUnowned, _: JObject, id: Id) -> i32 {
+    guard(env, |_| Ok(handles::get::<Graph>(id)?.len() as i32))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_find(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    name: JByteArray,
+    required: bool,
+) -> i32 {
+    guard(env, |env| {
+        let (graph, name) = (handles::get::<Graph>(id)?, receive_string(env, &name)?);
+        let node =
+            if required { Some(graph.find(&name).map_err(as_bad_name)?) } else { graph.id(&name) };
+        Ok(node.map_or(-1, |node| node as i32))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_findOutput<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    name: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let (graph, name) = (handles::get::<Graph>(id)?, receive_string(env, &name)?);
+        let mut reply = Writer::new();
+        reply.endpoint(graph.find_output(&name).map_err(as_bad_name)?);
+        reply.send(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_describe<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    node: i32,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let node = handles::get::<Graph>(id)?.node(node as u32)?;
+        let mut reply = Writer::new();
+        reply.string(node.name());
+        reply.string(node.op());
+        reply.string(node.device());
+        reply.list(node.inputs(), |reply, &input| reply.endpoint(input));
+        reply.list(node.control_inputs(), |reply, &input| reply.int(input as i32));
+        reply.list(node.output_types(), |reply, data_type| reply.int(data_type.0));
+        reply.send(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_inferShape<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    node: i32,
+    index: i32,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let output = Endpoint { node: node as u32, index: index as u32 };
+        let mut reply = Writer::new();
+        reply.shape(&handles::get::<Graph>(id)?.output_shape(output)?);
+        reply.send(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_add(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    node: JByteArray,
+) -> i32 {
+    guard(env, |env| {
+        let node = read_node(&mut Reader::new(&receive(env, &node)?))?;
+        Ok(handles::get::<Graph>(id)?.add(node)? as i32)
+    })
+}

@@ -1,0 +1,219 @@
+//! Arguments and replies, each packed into one byte array.
+//!
+//! Numbers are in native order; a list or a string starts with its length. The other ends are
+//! `MessageWriter` and `MessageReader` in the same version of the jar, so a malformed message is a
+//! bug, and reading it panics.
+
+use std::sync::Arc;
+
+use jni::Env;
+use jni::objects::JByteArray;
+use tenon_core::{DType, Dim, Endpoint, Result, Shape, Sizes, Tensor, Text, error};
+use tenon_tensorflow::DataType;
+
+use crate::guard::Outcome;
+use crate::handles;
+
+/// A tensor up to this size is copied into the message, and a larger one is given an id. It is
+/// `Memory.MOST_HEAP_BYTES`, though either side accepts both forms at any size.
+const MOST_INLINE_BYTES: usize = 4096;
+
+/// Copies a Java array.
+pub fn receive(env: &Env, array: &JByteArray) -> Outcome<Vec<u8>> {
+    let length = array.len(env)?;
+    let mut bytes = bytemuck::try_zeroed_vec::<u8>(length).map_err(|()| exhausted(length))?;
+    array.get_region(env, 0, bytemuck::cast_slice_mut(&mut bytes))?;
+    Ok(bytes)
+}
+
+/// Copies a Java array of UTF-8, which unlike JNI's own strings spells all text as Rust does.
+pub fn receive_string(env: &Env, array: &JByteArray) -> Outcome<String> {
+    Ok(String::from_utf8(receive(env, array)?).expect("Java writes valid UTF-8"))
+}
+
+/// Copies bytes to a new Java array.
+pub fn send<'local>(env: &mut Env<'local>, bytes: &[u8]) -> Outcome<JByteArray<'local>> {
+    let length = bytes.len();
+    let full =
+        |_| error!(ResourceExhausted, "{length} bytes do not fit in a Java array on this heap");
+    Ok(env.byte_array_from_slice(bytes).map_err(full)?)
+}
+
+fn exhausted(bytes: usize) -> tenon_core::Error {
+    error!(ResourceExhausted, "cannot allocate {bytes} bytes of memory")
+}
+
+/// Unpacks a message from Java.
+pub struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    pub fn new(message: &'a [u8]) -> Self {
+        Self(message)
+    }
+
+    fn take(&mut self, length: usize) -> &'a [u8] {
+        self.0.split_off(..length).expect("the message is complete")
+    }
+
+    fn number<T: bytemuck::Pod>(&mut self) -> T {
+        bytemuck::pod_read_unaligned(self.take(size_of::<T>()))
+    }
+
+    pub fn int(&mut self) -> i32 {
+        self.number()
+    }
+
+    pub fn long(&mut self) -> i64 {
+        self.number()
+    }
+
+    pub fn float(&mut self) -> f32 {
+        self.number()
+    }
+
+    pub fn count(&mut self) -> usize {
+        self.number::<u32>() as usize
+    }
+
+    pub fn list<T, C: FromIterator<T>>(&mut self, mut element: impl FnMut(&mut Self) -> T) -> C {
+        (0..self.count()).map(|_| element(self)).collect()
+    }
+
+    pub fn bytes(&mut self) -> &'a [u8] {
+        let length = self.count();
+        self.take(length)
+    }
+
+    pub fn string(&mut self) -> &'a str {
+        str::from_utf8(self.bytes()).expect("Java writes valid UTF-8")
+    }
+
+    pub fn node(&mut self) -> u32 {
+        self.number()
+    }
+
+    pub fn endpoint(&mut self) -> Endpoint {
+        Endpoint { node: self.node(), index: self.number() }
+    }
+
+    pub fn data_type(&mut self) -> DataType {
+        DataType(self.int())
+    }
+
+    /// A shape in which -1 is an unknown rank or size.
+    pub fn shape(&mut self) -> Shape {
+        let Ok(rank) = usize::try_from(self.int()) else { return Shape::UNKNOWN };
+        (0..rank).map(|_| usize::try_from(self.long()).map_or(Dim::UNKNOWN, Dim::from)).collect()
+    }
+
+    /// A shape that is fully known.
+    pub fn sizes(&mut self) -> Sizes {
+        self.list(|message| message.long() as usize)
+    }
+
+    /// A type and a shape; then the strings, or an id, or zero and the bytes.
+    pub fn tensor(&mut self) -> Result<Tensor> {
+        let (dtype, sizes) = (self.data_type().dtype()?, self.sizes());
+        if dtype == DType::String {
+            let mut tensor = Tensor::zeros(dtype, &sizes)?;
+            for string in tensor.data_mut::<Text>() {
+                let bytes = self.bytes();
+                string.try_reserve_exact(bytes.len()).map_err(|_| exhausted(bytes.len()))?;
+                string.extend_from_slice(bytes);
+            }
+            return Ok(tensor);
+        }
+        match self.long() {
+            0 => Tensor::from_bytes(dtype, &sizes, self.bytes()),
+            id => Ok(Tensor::clone(&*handles::get(id)?)),
+        }
+    }
+}
+
+/// Packs a reply to Java, in the forms that [`Reader`] has.
+pub struct Writer {
+    bytes: Vec<u8>,
+    /// The ids that the reply hands over. Until it is sent, they are the writer's to release.
+    ids: Vec<handles::Id>,
+}
+
+impl Writer {
+    pub fn new() -> Self {
+        Self { bytes: Vec::with_capacity(256), ids: Vec::new() }
+    }
+
+    pub fn int(&mut self, value: i32) {
+        self.bytes.extend_from_slice(&value.to_ne_bytes());
+    }
+
+    fn long(&mut self, value: i64) {
+        self.bytes.extend_from_slice(&value.to_ne_bytes());
+    }
+
+    pub fn list<I>(&mut self, items: I, mut element: impl FnMut(&mut Self, I::Item))
+    where
+        I: IntoIterator<IntoIter: ExactSizeIterator>,
+    {
+        let items = items.into_iter();
+        self.int(items.len() as i32);
+        items.for_each(|item| element(self, item));
+    }
+
+    /// A length that overflows here also makes the reply too long to send.
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.int(bytes.len() as i32);
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    pub fn string(&mut self, text: &str) {
+        self.bytes(text.as_bytes());
+    }
+
+    pub fn endpoint(&mut self, endpoint: Endpoint) {
+        self.int(endpoint.node as i32);
+        self.int(endpoint.index as i32);
+    }
+
+    pub fn shape(&mut self, shape: &Shape) {
+        match shape.dims() {
+            Some(dims) => self.list(dims, |reply, dim| reply.long(dim.known().unwrap_or(-1))),
+            None => self.int(-1),
+        }
+    }
+
+    /// Gives Java a new id for an object.
+    pub fn handle<T: handles::Held>(&mut self, object: Arc<T>) {
+        let id = handles::insert(object);
+        self.ids.push(id);
+        self.long(id);
+    }
+
+    pub fn tensor(&mut self, tensor: Tensor) -> Result<()> {
+        self.int(DataType::from(tensor.dtype()).0);
+        self.list(tensor.shape(), |reply, &size| reply.long(size as i64));
+        if tensor.dtype() == DType::String {
+            let strings = tensor.data::<Text>();
+            let total = strings.iter().map(|string| size_of::<i32>() + string.len()).sum();
+            self.bytes.try_reserve(total).map_err(|_| exhausted(total))?;
+            strings.iter().for_each(|string| self.bytes(string));
+        } else if tensor.byte_len() <= MOST_INLINE_BYTES {
+            self.long(0);
+            self.bytes(tensor.bytes());
+        } else {
+            self.handle(Arc::new(tensor));
+        }
+        Ok(())
+    }
+
+    pub fn send<'local>(mut self, env: &mut Env<'local>) -> Outcome<JByteArray<'local>> {
+        let array = send(env, &self.bytes)?;
+        self.ids.clear();
+        Ok(array)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.ids.drain(..).for_each(handles::release);
+    }
+}

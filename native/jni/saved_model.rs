@@ -1,0 +1,51 @@
+//! `SavedModel`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jni::EnvUnowned;
+use jni::objects::{JByteArray, JClass};
+use tenon_tensorflow::{Graph, SavedModel, SignatureTensor, StartupRun};
+
+use crate::guard::guard;
+use crate::message::{Reader, Writer, receive};
+use crate::session;
+
+fn write_tensors(reply: &mut Writer, graph: &Graph, tensors: &[SignatureTensor]) {
+    reply.list(tensors, |reply, tensor| {
+        let node = graph.node(tensor.endpoint.node).expect("a signature is of its own graph");
+        reply.string(&tensor.name);
+        reply.string(&format!("{}:{}", node.name(), tensor.endpoint.index));
+        reply.int(tensor.data_type.0);
+        reply.shape(&tensor.shape);
+    });
+}
+
+/// Replies with a graph, a session that has started up, and the signatures.
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass,
+    request: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let request = receive(env, &request)?;
+        let mut request = Reader::new(&request);
+        let (folder, tags): (_, Vec<_>) = (request.string(), request.list(Reader::string));
+        let model = SavedModel::read(Path::new(folder), &tags)?;
+        let session = session::open(model.graph.clone(), &mut request)?;
+        for StartupRun { request, feeds } in &model.startup {
+            session.run(&session.call(request.clone()), feeds)?;
+        }
+
+        let mut reply = Writer::new();
+        reply.handle(model.graph.clone());
+        reply.handle(Arc::new(session));
+        reply.list(&model.signatures, |reply, signature| {
+            reply.string(&signature.name);
+            write_tensors(reply, &model.graph, &signature.inputs);
+            write_tensors(reply, &model.graph, &signature.outputs);
+        });
+        reply.send(env)
+    })
+}
