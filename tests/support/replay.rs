@@ -1,0 +1,73 @@
+//! Runs a case.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use tenon_core::{Backend, Error, ErrorKind, Request, Result, Tensor};
+use tenon_runtime::{Passes, Session};
+use tenon_tensorflow::{Graph, SavedModel};
+
+use super::case::{Case, Model, Step};
+use super::compare::compare;
+
+/// Runs the case's steps in one session, and says how the first wrong one went wrong.
+pub fn replay(case: &Case, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<(), String> {
+    let run_steps = || {
+        let (graph, session) = match open(&case.model, cpu, passes) {
+            Ok(opened) => opened,
+            // A bad constant may be refused as early as the import.
+            Err(error) if !case.steps[0].refused.is_empty() => return expect_refusal(Err(error)),
+            Err(error) => return Err(error.to_string()),
+        };
+        case.steps.iter().try_for_each(|step| {
+            let results = run(&graph, &session, step);
+            if !step.refused.is_empty() {
+                return expect_refusal(results);
+            }
+            let results = results.map_err(|error| error.to_string())?;
+            assert_eq!(results.len(), step.fetches.len());
+            step.fetches.iter().zip(&results).try_for_each(|((name, want), got)| {
+                compare(want, got, case.tolerance).map_err(|how| format!("{name}: {how}"))
+            })
+        })
+    };
+    catch_unwind(AssertUnwindSafe(run_steps)).unwrap_or_else(|_| Err("it panicked".to_owned()))
+}
+
+fn open(model: &Model, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<(Arc<Graph>, Session)> {
+    let (mut graph, mut startup) = (Arc::new(Graph::new()), Vec::new());
+    match model {
+        Model::Graph(bytes) => graph.import(bytes.clone(), "")?,
+        Model::GraphFile(path) => graph.import_file(path, "")?,
+        Model::Saved { folder, tags } => {
+            SavedModel { graph, startup, .. } = SavedModel::read(folder, tags)?;
+        }
+    }
+    let session = Session::new(graph.clone(), cpu.clone(), passes.clone());
+    for run in startup {
+        session.run(&session.call(run.request), &run.feeds)?;
+    }
+    Ok((graph, session))
+}
+
+fn run(graph: &Graph, session: &Session, step: &Step) -> Result<Vec<Tensor>> {
+    let fetches = step.fetches.iter().map(|(name, _)| name).chain(&step.refused);
+    let request = Request {
+        feeds: step.feeds.iter().map(|(name, _)| graph.find_output(name)).collect::<Result<_>>()?,
+        fetches: fetches.map(|name| graph.find_output(name)).collect::<Result<_>>()?,
+        targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
+    };
+    let feeds: Vec<_> = step.feeds.iter().map(|(_, tensor)| tensor.clone()).collect();
+    session.run(&session.call(request), &feeds)
+}
+
+/// A missing op or a fault of Tenon's is no verdict on the input.
+fn expect_refusal(outcome: Result<Vec<Tensor>, Error>) -> Result<(), String> {
+    match outcome {
+        Ok(_) => Err("bad input was accepted".to_owned()),
+        Err(error) if matches!(error.kind(), ErrorKind::Unimplemented | ErrorKind::Internal) => {
+            Err(error.to_string())
+        }
+        Err(_) => Ok(()),
+    }
+}
