@@ -16,6 +16,8 @@ mod product;
 mod reduce;
 mod scan;
 mod softmax;
+#[cfg(test)]
+mod tests;
 mod unary;
 mod view;
 mod walk;
