@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock};
 use prost::Message;
 use prost::bytes::Bytes;
 use tenon_core::{
-    Bool, Complex32, DType, Element, Result, Shape, Tensor, Text, bf16, element_count, ensure,
-    error, f16,
+    Bool, Complex32, DType, Element, Result, Shape, Tensor, Text, bf16, element_count, error, f16,
 };
 
 use crate::DataType;
@@ -164,7 +163,9 @@ pub fn string_lengths(count: usize, bytes: &mut &[u8]) -> Result<Vec<usize>> {
 /// Cuts bytes into a tensor of strings of these lengths.
 pub fn split_strings(sizes: &[usize], lengths: &[usize], mut bytes: &[u8]) -> Result<Tensor> {
     let total = lengths.iter().try_fold(0usize, |total, &length| total.checked_add(length));
-    ensure!(total == Some(bytes.len()), "the strings' lengths do not add up to their bytes");
+    if total != Some(bytes.len()) {
+        return Err(error!(DataLoss, "the strings are corrupt: their lengths do not add up"));
+    }
     fill(
         sizes,
         lengths.iter().map(|&length| bytes.split_off(..length).unwrap_or_default().to_vec()),

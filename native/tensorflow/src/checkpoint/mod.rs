@@ -1,1 +1,116 @@
-//! Checkpoints.
+//! TensorFlow's checkpoints, or tensor bundles: an index, and shards with the tensors' bytes.
+
+mod table;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use crc32c::{crc32c, crc32c_append};
+use prost::Message;
+use tenon_core::{DType, Error, Result, Shape, Tensor, element_count, ensure, error};
+
+use crate::literal::{split_strings, string_lengths};
+use crate::node::suggestion;
+use crate::proto::{BundleEntryProto, BundleHeaderProto};
+use crate::{DataType, file};
+
+const LITTLE_ENDIAN: i32 = 0;
+
+/// A checkpoint whose index has been read.
+pub struct Checkpoint {
+    prefix: String,
+    shard_count: i32,
+    /// Each tensor's name and its encoded entry.
+    entries: HashMap<Vec<u8>, Vec<u8>>,
+}
+
+impl Checkpoint {
+    /// Opens the files whose paths start with this prefix.
+    pub fn open(prefix: &str) -> Result<Self> {
+        let path = PathBuf::from(format!("{prefix}.index"));
+        let index = file::read(&path)?;
+        Self::from_index(prefix, &index).map_err(|error| error.context(path.display()))
+    }
+
+    fn from_index(prefix: &str, index: &[u8]) -> Result<Self> {
+        let mut entries = table::entries(index)?;
+        let header =
+            entries.remove(&b""[..]).and_then(|bytes| BundleHeaderProto::decode(bytes).ok());
+        let header = header.ok_or_else(|| error!(DataLoss, "it has no header"))?;
+        if header.endianness != LITTLE_ENDIAN {
+            return Err(error!(Unimplemented, "it was written on a big-endian machine"));
+        }
+        let entries = entries.into_iter().map(|(name, entry)| (name, entry.to_vec())).collect();
+        Ok(Self { prefix: prefix.to_owned(), shard_count: header.num_shards, entries })
+    }
+
+    /// The tensor of this name, which must have this type.
+    pub fn read(&self, name: &[u8], dtype: DType) -> Result<Tensor> {
+        let (prefix, shown) = (&self.prefix, String::from_utf8_lossy(name));
+        let entry = self.entries.get(name).ok_or_else(|| {
+            let hint = suggestion(&shown, self.entries.keys().flat_map(|key| str::from_utf8(key)));
+            error!(NotFound, "checkpoint {prefix} has no tensor '{shown}'{hint}")
+        })?;
+        let entry = BundleEntryProto::decode(&entry[..]).map_err(|_| corrupt("its entry"));
+        let tensor = entry.and_then(|entry| self.tensor(&entry, dtype));
+        tensor.map_err(|error| error.context(format!("tensor '{shown}' of checkpoint {prefix}")))
+    }
+
+    fn tensor(&self, entry: &BundleEntryProto, dtype: DType) -> Result<Tensor> {
+        let stored = DataType(entry.dtype);
+        ensure!(stored == dtype.into(), "it is {stored}, not {dtype}");
+        if !entry.slices.is_empty() {
+            return Err(error!(Unimplemented, "partitioned variables are not supported"));
+        }
+        let shape = entry.shape.as_ref().map_or(Shape::SCALAR, Shape::from);
+        let sizes = shape.sizes().ok_or_else(|| corrupt("its shape"))?;
+        let bytes = self.bytes(entry)?;
+        let (tensor, crc) = if dtype == DType::String {
+            strings(&sizes, bytes.bytes())?
+        } else if element_count(&sizes)? * dtype.width() == bytes.len() {
+            let crc = crc32c(bytes.bytes());
+            (Tensor::from_storage(dtype, &sizes, bytes.into_storage())?, crc)
+        } else {
+            return Err(corrupt("its size"));
+        };
+        if table::masked(crc) != entry.crc32c {
+            return Err(error!(DataLoss, "it is corrupt: its checksum does not match"));
+        }
+        Ok(tensor)
+    }
+
+    /// An entry's stretch of its shard, in memory that a tensor can take over.
+    fn bytes(&self, entry: &BundleEntryProto) -> Result<Tensor> {
+        let Self { prefix, shard_count, .. } = self;
+        let path =
+            PathBuf::from(format!("{prefix}.data-{:05}-of-{shard_count:05}", entry.shard_id));
+        let unreadable = |cause| file::read_error(&path, &cause);
+        let mut shard = File::open(&path).map_err(unreadable)?;
+        let (offset, size) = (entry.offset.cast_unsigned(), entry.size.cast_unsigned());
+        if offset.saturating_add(size) > shard.metadata().map_err(unreadable)?.len() {
+            return Err(error!(DataLoss, "{} is truncated", path.display()));
+        }
+        let mut bytes = Tensor::zeros(DType::U8, &[size as usize])?;
+        shard.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+        shard.read_exact(bytes.bytes_mut()).map_err(unreadable)?;
+        Ok(bytes)
+    }
+}
+
+fn corrupt(what: &str) -> Error {
+    error!(DataLoss, "{what} is corrupt")
+}
+
+/// Strings are stored as their lengths, a checksum of those, and their bytes. The tensor's own
+/// checksum takes the lengths as fixed-width numbers.
+fn strings(sizes: &[usize], mut bytes: &[u8]) -> Result<(Tensor, u32)> {
+    let lengths = string_lengths(element_count(sizes)?, &mut bytes)?;
+    let crc = lengths.iter().fold(0, |crc, &length| match u32::try_from(length) {
+        Ok(length) => crc32c_append(crc, &length.to_le_bytes()),
+        Err(_) => crc32c_append(crc, &length.to_le_bytes()),
+    });
+    let text = bytes.get(size_of::<u32>()..).ok_or_else(|| corrupt("its size"))?;
+    Ok((split_strings(sizes, &lengths, text)?, crc32c_append(crc, bytes)))
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_core::op::{Reshape, Variable};
+use tenon_core::op::Variable;
 use tenon_core::{DType, Error, Fact, Origin, Result, Shape, Value, error, refuse};
 
 use super::walk::{Lowering, Purpose};
@@ -86,7 +86,7 @@ impl<'a> Context<'a> {
             return Ok(input.clone());
         }
         let value = input.read(&mut self.lowering.graph.borrow_mut())?;
-        self.add(Reshape::Ensure(Shape::UNKNOWN), &[value]).map(Lowered::Value)
+        self.ensure(value, Shape::UNKNOWN).map(Lowered::Value)
     }
 
     pub fn fact(&self, value: Value) -> Fact {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tenon_core::op::{Binary, Expect, Gather, Reduce, Reduction, Reshape, View};
-use tenon_core::{DType, Op, Result, Tensor, Value};
+use tenon_core::{DType, Op, Result, Shape, Tensor, Value};
 
 use super::Context;
 
@@ -75,14 +75,34 @@ impl Context<'_> {
         self.add(Expect::new(pattern, complaint), values)
     }
 
+    /// The value, once it is known to have this shape.
+    pub fn ensure(&self, x: Value, shape: Shape) -> Result<Value> {
+        self.add(Reshape::Ensure(shape), &[x])
+    }
+
     /// The shape, as int64.
     pub fn shape(&self, x: Value) -> Result<Value> {
         self.add(Op::Shape(DType::I64), &[x])
     }
 
+    /// The rank, as an int64 vector of one.
+    pub fn rank_vector(&self, x: Value) -> Result<Value> {
+        self.shape(self.shape(x)?)
+    }
+
     /// The sizes of these axes, as an int64 vector.
     pub fn sizes(&self, x: Value, axes: impl IntoIterator<Item = usize>) -> Result<Value> {
-        self.add(Gather::default(), &[self.shape(x)?, self.ints(axes)?, self.int(0)])
+        self.pick(self.shape(x)?, axes)
+    }
+
+    /// These elements of a vector.
+    pub fn pick(&self, vector: Value, positions: impl IntoIterator<Item = usize>) -> Result<Value> {
+        self.add(Gather::default(), &[vector, self.ints(positions)?, self.int(0)])
+    }
+
+    /// The int64 vector of the numbers from 0 up to a scalar limit.
+    pub fn count_to(&self, limit: Value) -> Result<Value> {
+        self.add(Op::Range, &[self.int(0), self.cast(limit, DType::I64)?, self.int(1)])
     }
 
     /// The product of a vector's elements, as a vector of one.

@@ -5,12 +5,14 @@ use tenon_core::{DType, Result, Value};
 
 use super::Rule::One;
 use super::Table;
+use super::einsum::einsum;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
     ("BatchMatMul", One(same_batch_matmul)),
     ("BatchMatMulV2", One(|cx| batch_matmul(cx, cx.inputs()?))),
     ("BatchMatMulV3", One(|cx| batch_matmul(cx, cx.inputs()?))),
+    ("Einsum", One(einsum)),
     ("MatMul", One(matmul)),
 ];
 

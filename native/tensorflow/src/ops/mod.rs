@@ -1,7 +1,20 @@
 //! The rules that lower TensorFlow's ops: a file for each family, with its table at the top.
 
+mod binary;
+mod complex;
+mod conv;
+mod debug;
+mod einsum;
 mod graph;
+mod layout;
 mod matmul;
+mod normalise;
+mod pool;
+mod reduce;
+mod shape;
+mod space;
+mod unary;
+mod variables;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -13,7 +26,21 @@ use crate::lower::{Context, Lowered};
 /// The ops of one family, each with its rule.
 type Table = &'static [(&'static str, Rule)];
 
-const FAMILIES: &[Table] = &[graph::OPS, matmul::OPS];
+const FAMILIES: &[Table] = &[
+    binary::OPS,
+    complex::OPS,
+    conv::OPS,
+    debug::OPS,
+    graph::OPS,
+    matmul::OPS,
+    normalise::OPS,
+    pool::OPS,
+    reduce::OPS,
+    shape::OPS,
+    space::OPS,
+    unary::OPS,
+    variables::OPS,
+];
 
 /// How a node becomes core's ops. The variants differ in what the node gives.
 #[derive(Clone, Copy)]
@@ -40,4 +67,19 @@ pub fn rule(op: &str) -> Option<Rule> {
     static RULES: LazyLock<HashMap<&str, Rule>> =
         LazyLock::new(|| FAMILIES.iter().copied().flatten().copied().collect());
     RULES.get(op).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::op_def::OpDef;
+
+    #[test]
+    fn each_rule_is_for_a_different_op_of_tensorflow() {
+        let mut seen = std::collections::HashSet::new();
+        for (op, _) in FAMILIES.iter().copied().flatten() {
+            assert!(OpDef::registered(op).is_some(), "{op} is not an op");
+            assert!(seen.insert(op), "{op} has two rules");
+        }
+    }
 }

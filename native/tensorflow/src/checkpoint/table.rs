@@ -1,0 +1,79 @@
+//! A checkpoint's index: a sorted table in LevelDB's format.
+//!
+//! The file is blocks of entries, and then a footer. The footer locates one block whose values
+//! locate all the others.
+
+use std::collections::HashMap;
+
+use tenon_core::{Result, error};
+
+const FOOTER_LENGTH: usize = 48;
+const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
+const UNCOMPRESSED: u8 = 0;
+
+/// A CRC-32C as these files store it.
+pub fn masked(crc: u32) -> u32 {
+    crc.rotate_right(15).wrapping_add(0xa282_ead8)
+}
+
+/// All the keys of a table, with their values.
+pub fn entries(file: &[u8]) -> Result<HashMap<Vec<u8>, &[u8]>> {
+    let footer =
+        file.last_chunk::<FOOTER_LENGTH>().filter(|end| end.ends_with(&MAGIC.to_le_bytes()));
+    let footer = footer.ok_or_else(|| error!(DataLoss, "it is truncated or is not an index"))?;
+    let mut handles = &footer[..];
+    let (_metadata, index) = (take_handle(&mut handles)?, take_handle(&mut handles)?);
+    let (mut entries, mut end) = (HashMap::new(), 0);
+    for (_, mut handle) in block(file, index)? {
+        let (offset, length) = take_handle(&mut handle)?;
+        // Blocks that overlap could make a small file hold any number of entries.
+        if offset < end {
+            return Err(corrupt());
+        }
+        entries.extend(block(file, (offset, length))?);
+        end = offset + length;
+    }
+    Ok(entries)
+}
+
+fn corrupt() -> tenon_core::Error {
+    error!(DataLoss, "it is corrupt")
+}
+
+fn take_number(bytes: &mut &[u8]) -> Result<usize> {
+    prost::decode_length_delimiter(bytes).map_err(|_| corrupt())
+}
+
+/// A block's offset and length.
+fn take_handle(bytes: &mut &[u8]) -> Result<(usize, usize)> {
+    Ok((take_number(bytes)?, take_number(bytes)?))
+}
+
+/// A block is entries and restart points, followed by its compression and its checksum.
+fn block(file: &[u8], (offset, length): (usize, usize)) -> Result<Vec<(Vec<u8>, &[u8])>> {
+    let parts = file.get(offset..).and_then(|rest| rest.split_at_checked(length));
+    let (contents, trailer) = parts.ok_or_else(corrupt)?;
+    let &[compression, checksum @ ..] = trailer.first_chunk::<5>().ok_or_else(corrupt)?;
+    let crc = crc32c::crc32c_append(crc32c::crc32c(contents), &[compression]);
+    if masked(crc) != u32::from_le_bytes(checksum) {
+        return Err(error!(DataLoss, "it is corrupt: a checksum does not match"));
+    }
+    if compression != UNCOMPRESSED {
+        return Err(error!(Unimplemented, "it is compressed, which TensorFlow does not do"));
+    }
+
+    let (contents, restarts) = contents.split_last_chunk().ok_or_else(corrupt)?;
+    let restarts = (u32::from_le_bytes(*restarts) as usize).saturating_mul(size_of::<u32>());
+    let mut rest = &contents[..contents.len().checked_sub(restarts).ok_or_else(corrupt)?];
+    let mut entries: Vec<(Vec<u8>, _)> = Vec::new();
+    while !rest.is_empty() {
+        // A key starts with so many bytes of the one before it.
+        let shared = take_number(&mut rest)?;
+        let (own, value) = (take_number(&mut rest)?, take_number(&mut rest)?);
+        let previous = entries.last().map_or(&[][..], |(key, _)| key);
+        let key = previous.get(..shared).zip(rest.split_off(..own)).ok_or_else(corrupt)?;
+        let value = rest.split_off(..value).ok_or_else(corrupt)?;
+        entries.push(([key.0, key.1].concat(), value));
+    }
+    Ok(entries)
+}

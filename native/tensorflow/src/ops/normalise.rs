@@ -1,0 +1,111 @@
+//! Batch normalisation and local response normalisation.
+
+use tenon_core::op::Binary::{Add, Div, Maximum, Mul, Pow, SquaredDifference, Sub};
+use tenon_core::op::{Conv, ConvKind, Epilogue, Padding, Reduction, Unary};
+use tenon_core::{Result, Value, ensure};
+
+use super::Rule::{Many, One};
+use super::Table;
+use super::layout::Layout;
+use crate::lower::Context;
+
+pub const OPS: Table = &[
+    ("FusedBatchNorm", Many(batch_norm)),
+    ("FusedBatchNormV2", Many(batch_norm)),
+    ("FusedBatchNormV3", Many(batch_norm)),
+    ("LRN", One(local_response)),
+];
+
+/// A mean and a variance for each channel.
+type Moments = [Value; 2];
+
+/// The outputs are y, the moments to keep, those that the gradient needs, and a spare scalar.
+fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
+    let layout = Layout::of(cx)?;
+    let rank = cx.known_rank(cx.input(0)?).unwrap_or(cx.attr::<&str>("data_format")?.len());
+    ensure!(rank == 4 || rank == 5, "the input must have rank 4 or 5");
+    let x = cx.widen(layout.image(cx, 0, rank)?)?;
+    let [_, scale, offset, mean, variance] = cx.inputs()?;
+    let complaint = "the scale and the offset must have one value for each channel";
+    let x = cx.expect(&[x, scale, offset], "~c,c,c", complaint)?;
+
+    let is_training = cx.attr("is_training")?;
+    let (kept, used) = if is_training {
+        let batch = moments(cx, x, rank)?;
+        (running_moments(cx, x, rank, batch, [mean, variance])?, batch)
+    } else {
+        let given = [per_channel(cx, mean, scale)?, per_channel(cx, variance, scale)?];
+        (given, given)
+    };
+    let [mean, variance] = used;
+    let epsilon = cx.scalar(cx.dtype(variance), cx.attr::<f32>("epsilon")?.into())?;
+    let spread = cx.add(Unary::Rsqrt, &[cx.binary(variance, Add, epsilon)?])?;
+    let scale = cx.binary(spread, Mul, scale)?;
+    let (x, offset) = if is_training {
+        (cx.binary(x, Sub, mean)?, offset)
+    } else {
+        // The vectors fold to two constants, which a convolution before them can absorb.
+        (x, cx.binary(offset, Sub, cx.binary(mean, Mul, scale)?)?)
+    };
+    let y = cx.binary(cx.binary(x, Mul, scale)?, Add, offset)?;
+    let y = layout.leave(cx, cx.cast(y, cx.output_dtype()?)?)?;
+    let outputs = [y, kept[0], kept[1], mean, variance, cx.zero(cx.dtype(mean))?];
+    Ok(outputs[..cx.output_count()].to_vec())
+}
+
+fn per_channel(cx: &Context, moment: Value, like: Value) -> Result<Value> {
+    let complaint = "the mean and the variance must have one value for each channel";
+    cx.expect(&[moment, like], "c,c", complaint)
+}
+
+fn moments(cx: &Context, x: Value, rank: usize) -> Result<Moments> {
+    let mean = cx.reduce(Reduction::Mean, x, 0..rank - 1)?;
+    Ok([mean, cx.reduce(Reduction::Mean, cx.binary(x, SquaredDifference, mean)?, 0..rank - 1)?])
+}
+
+/// Moves the old moments towards the batch's, whose variance gets Bessel's correction.
+fn running_moments(
+    cx: &Context,
+    x: Value,
+    rank: usize,
+    [mean, variance]: Moments,
+    old: Moments,
+) -> Result<Moments> {
+    let number = |number| cx.scalar(cx.dtype(x), number);
+    let count = cx.cast(cx.product(cx.sizes(x, 0..rank - 1)?)?, cx.dtype(x))?;
+    let freedom = cx.binary(cx.binary(count, Sub, number(1.0)?)?, Maximum, number(1.0)?)?;
+    let variance = cx.binary(variance, Mul, cx.binary(count, Div, freedom)?)?;
+    let factor = f64::from(cx.attr::<f32>("exponential_avg_factor")?);
+    // With this factor the old moments may be empty.
+    if factor == 1.0 {
+        return Ok([mean, variance]);
+    }
+    let blend = |old, new| {
+        let old = cx.binary(per_channel(cx, old, new)?, Mul, number(1.0 - factor)?)?;
+        cx.binary(old, Add, cx.binary(new, Mul, number(factor)?)?)
+    };
+    Ok([blend(old[0], mean)?, blend(old[1], variance)?])
+}
+
+/// The sums of squares over neighbouring channels are a convolution with a filter of ones.
+fn local_response(cx: &Context) -> Result<Value> {
+    let x = cx.widen(Layout::ChannelsLast.image(cx, 0, 4)?)?;
+    let (dtype, channels) = (cx.dtype(x), cx.fact(x).dims_of_rank(4, "the input")?[3]);
+    let radius = cx.attr::<usize>("depth_radius")?.min(channels.size().unwrap_or(usize::MAX));
+    let ones = cx.broadcast(cx.scalar(dtype, 1.0)?, cx.ints([2 * radius + 1, 1, 1])?)?;
+    let rows = [cx.product(cx.sizes(x, 0..3)?)?, cx.sizes(x, [3])?, cx.ints([1])?];
+    let squares = cx.reshape(cx.add(Unary::Square, &[x])?, cx.concat(&rows, 0)?)?;
+    let window = Conv {
+        kind: ConvKind::Forward,
+        strides: vec![1],
+        dilations: vec![1],
+        padding: Padding::Same,
+        epilogue: Epilogue::default(),
+    };
+    let sums = cx.reshape(cx.add(window, &[squares, ones])?, cx.shape(x)?)?;
+
+    let number = |name| cx.scalar(dtype, cx.attr::<f32>(name)?.into());
+    let base = cx.binary(cx.binary(sums, Mul, number("alpha")?)?, Add, number("bias")?)?;
+    let y = cx.binary(x, Div, cx.binary(base, Pow, number("beta")?)?)?;
+    cx.cast(y, cx.output_dtype()?)
+}

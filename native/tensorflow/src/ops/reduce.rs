@@ -1,0 +1,41 @@
+//! Ops that combine elements along axes.
+
+use tenon_core::op::{ArgReduce, Binary, Reduce, Reduction, Scan, Unary};
+use tenon_core::{Op, Result, Shape, Value};
+
+use super::Rule::One;
+use super::Table;
+use crate::lower::Context;
+
+pub const OPS: Table = &[
+    ("All", One(|cx| reduce(cx, Reduction::Min))),
+    ("Any", One(|cx| reduce(cx, Reduction::Max))),
+    ("ArgMax", One(|cx| cx.direct(ArgReduce { largest: true, dtype: cx.output_dtype()? }))),
+    ("ArgMin", One(|cx| cx.direct(ArgReduce { largest: false, dtype: cx.output_dtype()? }))),
+    ("Cumprod", One(|cx| scan(cx, true))),
+    ("Cumsum", One(|cx| scan(cx, false))),
+    ("L2Loss", One(l2_loss)),
+    ("LogSoftmax", One(|cx| cx.direct(Op::Softmax { log: true }))),
+    ("Max", One(|cx| reduce(cx, Reduction::Max))),
+    ("Mean", One(|cx| reduce(cx, Reduction::Mean))),
+    ("Min", One(|cx| reduce(cx, Reduction::Min))),
+    ("Prod", One(|cx| reduce(cx, Reduction::Prod))),
+    ("Softmax", One(|cx| cx.direct(Op::Softmax { log: false }))),
+    ("Sum", One(|cx| reduce(cx, Reduction::Sum))),
+];
+
+fn reduce(cx: &Context, reduction: Reduction) -> Result<Value> {
+    cx.direct(Reduce { reduction, keep_dims: cx.attr("keep_dims")? })
+}
+
+fn scan(cx: &Context, product: bool) -> Result<Value> {
+    let [x, axis] = cx.inputs()?;
+    let scan = Scan { product, exclusive: cx.attr("exclusive")?, reverse: cx.attr("reverse")? };
+    cx.add(scan, &[x, cx.ensure(axis, Shape::SCALAR)?])
+}
+
+fn l2_loss(cx: &Context) -> Result<Value> {
+    let squares = cx.add(Unary::Square, &[cx.widen(cx.flatten(cx.input(0)?)?)?])?;
+    let sum = cx.reduce(Reduction::Sum, squares, [0])?;
+    cx.cast(cx.binary(sum, Binary::Mul, cx.scalar(cx.dtype(sum), 0.5)?)?, cx.output_dtype()?)
+}

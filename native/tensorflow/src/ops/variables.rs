@@ -1,0 +1,103 @@
+//! Variables of both generations, and restoring them from a checkpoint.
+
+use tenon_core::op::{Gather, Host, HostOp, Variable};
+use tenon_core::{DType, Fact, Op, Result, Shape, Tensor, Text, Value, ensure, error};
+
+use super::Rule::{Any, Many, One};
+use super::Table;
+use crate::DataType;
+use crate::checkpoint::Checkpoint;
+use crate::lower::{Context, Lowered};
+
+pub const OPS: Table = &[
+    ("Assign", Any(|cx| Ok(vec![Lowered::Reference(assign(cx)?)]))),
+    ("AssignVariableOp", Many(|cx| assign(cx).map(|_| Vec::new()))),
+    ("DisableCopyOnRead", Many(|_| Ok(Vec::new()))),
+    ("ReadVariableOp", One(read)),
+    ("ResourceGather", One(gather)),
+    ("RestoreV2", Many(restore)),
+    ("VarHandleOp", Any(|cx| Ok(vec![Lowered::Handle(declare(cx)?)]))),
+    ("Variable", Any(declare_legacy)),
+    ("VariableV2", Any(|cx| Ok(vec![Lowered::Reference(declare(cx)?)]))),
+];
+
+/// The shared name with which TensorFlow asks for a variable that is shared with no other node.
+const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+fn declare(cx: &Context) -> Result<Variable> {
+    let name = match cx.attr("shared_name")? {
+        "" | ANONYMOUS => cx.name(),
+        shared => shared,
+    };
+    let name = match cx.attr("container")? {
+        "" => name.into(),
+        container => format!("{container}:{name}").into(),
+    };
+    Ok(Variable { name, dtype: cx.attr::<DataType>("dtype")?.dtype()?, shape: cx.attr("shape")? })
+}
+
+/// This op is older than unknown ranks, and has the scalar shape in their place.
+fn declare_legacy(cx: &Context) -> Result<Vec<Lowered>> {
+    let mut variable = declare(cx)?;
+    if variable.shape == Shape::SCALAR {
+        variable.shape = Shape::UNKNOWN;
+    }
+    Ok(vec![Lowered::Reference(variable)])
+}
+
+fn read(cx: &Context) -> Result<Value> {
+    cx.add(Op::Read(cx.variable(0)?), &[])
+}
+
+fn assign(cx: &Context) -> Result<Variable> {
+    let variable = cx.variable(0)?;
+    cx.add_node(Op::Assign(variable.clone()), &[cx.input(1)?])?;
+    Ok(variable)
+}
+
+fn gather(cx: &Context) -> Result<Value> {
+    let (indices, mut batch_dims) = (cx.input(1)?, cx.attr("batch_dims")?);
+    if batch_dims < 0 {
+        batch_dims += cx.rank(indices)? as i64;
+    }
+    cx.add(Gather { batch_dims }, &[read(cx)?, indices, cx.int(batch_dims)])
+}
+
+fn restore(cx: &Context) -> Result<Vec<Value>> {
+    cx.add_node(Host::new(Restore { dtypes: cx.output_dtypes()? }), &cx.all_inputs()?)
+}
+
+/// (prefix, names, slices): the tensors of these names in a checkpoint.
+#[derive(Debug)]
+struct Restore {
+    dtypes: Vec<DType>,
+}
+
+impl HostOp for Restore {
+    fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        let has = |input: &Fact, count: usize| input.shape.count().merge(count.into()).is_some();
+        ensure!(has(inputs[0], 1), "the checkpoint's prefix must be one string");
+        let count = self.dtypes.len();
+        ensure!(
+            has(inputs[1], count) && has(inputs[2], count),
+            "it needs {count} names and slices"
+        );
+        Ok(self.dtypes.iter().map(|&dtype| Fact::new(dtype, Shape::UNKNOWN)).collect())
+    }
+
+    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        let [prefix, names, slices] = [0, 1, 2].map(|input| inputs[input].data::<Text>());
+        let prefix = str::from_utf8(&prefix[0]);
+        let prefix =
+            prefix.map_err(|_| error!(InvalidArgument, "the checkpoint's path is not UTF-8"))?;
+        if slices.iter().any(|slice| !slice.is_empty()) {
+            return Err(error!(Unimplemented, "partitioned variables are not supported"));
+        }
+        let checkpoint = Checkpoint::open(prefix)?;
+        names.iter().zip(&self.dtypes).map(|(name, &dtype)| checkpoint.read(name, dtype)).collect()
+    }
+
+    fn has_effects(&self) -> bool {
+        true
+    }
+}
