@@ -34,7 +34,7 @@ impl CpuBackend {
     /// A back end whose threads start when there is work for them, and end with their last user.
     pub fn new(options: CpuOptions) -> Self {
         let threads = Threads::shared(options.threads);
-        let tuned = tuned::Kernels::new(Isa::widest(options.simd), threads.clone());
+        let tuned = tuned::Kernels::new(Isa::widest(options.simd).compile(), threads.clone());
         Self { threads, tuned }
     }
 }

@@ -48,6 +48,13 @@ impl WindowAxis {
         taps_short_of(self.before)..taps_short_of(self.before + self.input)
     }
 
+    /// The input positions under an output's window, which has no dilation.
+    #[inline]
+    pub fn covered(&self, output: usize) -> Range<usize> {
+        let clip = |padded: usize| padded.saturating_sub(self.before).min(self.input);
+        clip(output * self.stride)..clip(output * self.stride + self.taps)
+    }
+
     /// The input position that a tap reads, unless it falls in the padding.
     #[inline]
     pub fn source(&self, output: usize, tap: usize) -> Option<usize> {

@@ -61,7 +61,7 @@ fn on_booleans(op: Binary) -> Option<Zip<Bool>> {
     }
 }
 
-fn on_floats<T: Float>(op: Binary) -> Option<Zip<T>> {
+pub(crate) fn on_floats<T: Float>(op: Binary) -> Option<Zip<T>> {
     Some(match op {
         Binary::Add => zip(T::add),
         Binary::Atan2 => zip(T::atan2),

@@ -13,10 +13,10 @@ use super::walk::{Cell, by_width, in_chunks, read};
 const BLOCK: usize = 256;
 
 /// A function of each element.
-pub(super) type Map<T, U = T> = Box<dyn Fn(&[T], &mut [U]) + Send + Sync>;
+pub(crate) type Map<T, U = T> = Box<dyn Fn(&[T], &mut [U]) + Send + Sync>;
 
 /// A function of each pair of elements.
-pub(super) type Zip<T, U = T> = Box<dyn Fn(&[T], &[T], &mut [U]) + Send + Sync>;
+pub(crate) type Zip<T, U = T> = Box<dyn Fn(&[T], &[T], &mut [U]) + Send + Sync>;
 
 pub(super) fn map<T: Copy, U>(f: impl Fn(T) -> U + Send + Sync + 'static) -> Map<T, U> {
     Box::new(move |x, output| output.iter_mut().zip(x).for_each(|(slot, &x)| *slot = f(x)))

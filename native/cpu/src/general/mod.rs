@@ -27,6 +27,12 @@ use std::sync::Arc;
 use tenon_core::{DType, Error, Fact, Kernel, Launch, Op, Result, error};
 
 use crate::threads::Threads;
+pub(crate) use {
+    binary::on_floats as binary_function,
+    elementwise::{Map, Zip},
+    unary::on_floats as unary_function,
+    walk::{in_chunks, read, row_pieces},
+};
 
 /// A kernel for the op.
 pub(crate) fn prepare(

@@ -38,7 +38,7 @@ macro_rules! by_type {
 pub(super) use by_type;
 
 /// What can be summed and multiplied. Integers wrap around.
-pub(super) trait Number: Element + Copy + ConstZero + ConstOne {
+pub(crate) trait Number: Element + Copy + ConstZero + ConstOne {
     /// What long sums are kept in.
     type Sum: Copy + Send + Sync + ConstZero + 'static;
 
@@ -51,7 +51,7 @@ pub(super) trait Number: Element + Copy + ConstZero + ConstOne {
 }
 
 /// A [`Number`] with an order.
-pub(super) trait Real: Number + PartialOrd {
+pub(crate) trait Real: Number + PartialOrd {
     const LOWEST: Self;
     const HIGHEST: Self;
 }
@@ -114,7 +114,7 @@ reals!(
 );
 
 /// float32 or float64.
-pub(super) trait Float: Real + num_traits::Float + AsPrimitive<f64> {
+pub(crate) trait Float: Real + num_traits::Float + AsPrimitive<f64> {
     /// The nearest value.
     fn of(value: f64) -> Self;
 }

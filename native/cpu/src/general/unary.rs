@@ -45,6 +45,11 @@ fn floats<T: Float>(op: Unary, site: Site) -> Result<Launch> {
     launch_map(predicate, 1, site)
 }
 
+/// The function, if it is one from floats to floats.
+pub(crate) fn on_floats<T: Float>(op: Unary) -> Option<Map<T>> {
+    arithmetic(op).or_else(|| transcendental(op))
+}
+
 fn arithmetic<T: Float>(op: Unary) -> Option<Map<T>> {
     let relu6 = |x: T| minimum(maximum(x, T::ZERO), T::of(6.0));
     Some(match op {

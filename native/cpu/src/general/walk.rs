@@ -56,7 +56,7 @@ pub(super) use by_width;
 /// Shares out an output in chunks of whole `unit`s. `work` gets a chunk's position, and the chunk.
 ///
 /// `steps` is about how many simple operations one element takes.
-pub(super) fn in_chunks<T: Send>(
+pub(crate) fn in_chunks<T: Send>(
     threads: &Threads,
     output: &mut [T],
     unit: usize,
@@ -76,7 +76,7 @@ pub(super) fn in_chunks<T: Send>(
 
 /// Cuts the part of a matrix that begins at element `start` where its rows end.
 /// Yields each piece with its row and its first column.
-pub(super) fn row_pieces<T>(
+pub(crate) fn row_pieces<T>(
     start: usize,
     mut part: &mut [T],
     width: usize,
@@ -100,7 +100,7 @@ pub(super) fn copy<T: Clone>(source: &[T], target: &mut [T]) {
 }
 
 /// Fills `target` with what a coalesced walk visits from position `start` on.
-pub(super) fn read<T: Clone>(walk: &Strided, source: &[T], start: usize, target: &mut [T]) {
+pub(crate) fn read<T: Clone>(walk: &Strided, source: &[T], start: usize, target: &mut [T]) {
     let last = walk.sizes.len() - 1;
     let (width, step) = (walk.sizes[last], walk.strides[last]);
     if last == 0 {

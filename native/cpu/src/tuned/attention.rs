@@ -1,0 +1,75 @@
+//! Attention, a block of one head's queries at a time, so that the scores stay in the cache.
+
+use std::cell::RefCell;
+
+use tenon_core::Launch;
+use tenon_core::op::{Attention, AttentionGeometry};
+
+use super::Site;
+use super::finish::Target;
+use super::product::{Layout, Left, Operands, Product};
+use super::scratch::Scratch;
+
+/// About how many scores a block has.
+const SCORES: usize = 32 << 10;
+
+/// Each block packs the keys and the values anew, which so many queries make up for.
+const LEAST_QUERIES: usize = 48;
+
+thread_local! {
+    static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
+}
+
+pub(super) fn specialize(Attention { scale }: Attention, site: Site) -> Option<Launch> {
+    let AttentionGeometry { queries, keys, depth, width, starts, query_stride, mask_strides } =
+        Attention::geometry(site.inputs, site.output);
+    if scale <= 0.0 {
+        return None;
+    }
+    let (heads, threads) = (starts[0].count(), site.machine.threads.count());
+    let wanted = queries.div_ceil(LEAST_QUERIES.max(SCORES / keys));
+    let for_threads = (2 * threads).div_ceil(heads).min(queries.div_ceil(LEAST_QUERIES));
+    let block_rows = queries.div_ceil(wanted.max(for_threads));
+    let blocks = queries.div_ceil(block_rows);
+
+    let tiles = &site.machine.routines.tiles;
+    let products = [block_rows, queries - (blocks - 1) * block_rows].map(|rows| {
+        let plan =
+            |stride, right| Product::new(tiles, (Left::Rows(stride), rows), right, &[], [1, 1]);
+        let keys_layout = Layout::dense(1, [depth, keys], true);
+        (rows, plan(query_stride, keys_layout), plan(keys, Layout::dense(1, [keys, width], false)))
+    });
+    let nanos = (heads * queries * keys).saturating_mul(depth + width + 24) / 48;
+    site.launch(move |machine, inputs, output| {
+        let (routines, target) = (&machine.routines, Target::plain(output));
+        machine.threads.for_each(heads * blocks, nanos, |task| {
+            let (head, first) = (task / blocks, task % blocks * block_rows);
+            let (rows, scoring, mixing) = &products[usize::from(task % blocks == blocks - 1)];
+            let matrix =
+                |input: usize| &inputs[input].data::<f32>()[starts[input].offset_at(head)..];
+            WORKSPACE.with_borrow_mut(|scratch| {
+                let scores = scratch.floats(rows * keys);
+                let operands = Operands::plain(&matrix(0)[first * query_stride..], matrix(1), 0);
+                // SAFETY: the geometry is that of these tensors, and the scores are this thread's.
+                unsafe { scoring.run(&routines.tiles, operands, &Target::plain(scores)) };
+                if starts.len() > 3 {
+                    for (query, row) in (first..).zip(scores.chunks_mut(keys)) {
+                        let mask = &matrix(3)[query * mask_strides[0]..];
+                        mask_row(row, scale, mask, mask_strides[1]);
+                    }
+                }
+                (routines.rows.softmax)(scores, keys, if starts.len() > 3 { 1.0 } else { scale });
+                let operands = Operands::plain(scores, matrix(2), (head * queries + first) * width);
+                // SAFETY: as above, and each task has its own rows of the output.
+                unsafe { mixing.run(&routines.tiles, operands, &target) };
+            });
+        });
+    })
+}
+
+fn mask_row(scores: &mut [f32], scale: f32, mask: &[f32], step: usize) {
+    match step {
+        0 => scores.iter_mut().for_each(|score| *score = *score * scale + mask[0]),
+        _ => scores.iter_mut().zip(mask).for_each(|(score, mask)| *score = *score * scale + mask),
+    }
+}

@@ -1,0 +1,194 @@
+//! Element-wise functions over runs of floats: vectorised, or else those of the general kernels.
+
+use tenon_core::op::{Binary, Unary};
+
+use crate::general::{self, Map, Zip};
+use crate::simd::{Compiled, Vector, math};
+
+/// Safety: both pointers reach `len` elements, which are the same ones or do not overlap.
+type VectorMap = unsafe fn(parameter: f32, from: *const f32, to: *mut f32, len: usize);
+
+type VectorZip = fn(&[f32], &[f32], &mut [f32]);
+
+/// Finds the functions that have a vector form.
+pub(super) struct Table {
+    unary: fn(Unary) -> Option<VectorMap>,
+    binary: fn(Binary) -> Option<VectorZip>,
+}
+
+impl Compiled for Table {
+    fn compile<V: Vector>() -> Self {
+        Self { unary: vector_map::<V>, binary: vector_zip::<V> }
+    }
+}
+
+impl Table {
+    /// `None` unless the op is one from floats to floats.
+    pub fn unary(&self, op: Unary) -> Option<UnaryFunction> {
+        let parameter = if let Unary::LeakyRelu(slope) = op { slope } else { 0.0 };
+        match (self.unary)(op) {
+            Some(function) => Some(UnaryFunction::Vector(function, parameter)),
+            None => general::unary_function(op).map(UnaryFunction::Scalar),
+        }
+    }
+
+    /// `None` unless the op is one from floats to floats.
+    pub fn binary(&self, op: Binary) -> Option<Zip<f32>> {
+        match (self.binary)(op) {
+            Some(function) => Some(Box::new(function)),
+            None => general::binary_function(op),
+        }
+    }
+}
+
+pub(super) enum UnaryFunction {
+    Vector(VectorMap, f32),
+    Scalar(Map<f32>),
+}
+
+impl UnaryFunction {
+    #[inline]
+    pub fn apply(&self, from: &[f32], to: &mut [f32]) {
+        let from = &from[..to.len()];
+        match *self {
+            // SAFETY: two slices of this length.
+            Self::Vector(function, parameter) => unsafe {
+                function(parameter, from.as_ptr(), to.as_mut_ptr(), to.len());
+            },
+            Self::Scalar(ref function) => function(from, to),
+        }
+    }
+
+    #[inline]
+    pub fn apply_in_place(&self, values: &mut [f32]) {
+        match *self {
+            // SAFETY: one slice, of this length.
+            Self::Vector(function, parameter) => unsafe {
+                let start = values.as_mut_ptr();
+                function(parameter, start, start, values.len());
+            },
+            Self::Scalar(ref function) => {
+                let mut copy = [0.0; 64];
+                for chunk in values.chunks_mut(copy.len()) {
+                    copy[..chunk.len()].copy_from_slice(chunk);
+                    function(&copy[..chunk.len()], chunk);
+                }
+            }
+        }
+    }
+}
+
+fn vector_map<V: Vector>(op: Unary) -> Option<VectorMap> {
+    macro_rules! map {
+        (|$x:ident| $result:expr) => {
+            map!(|$x, _parameter| $result)
+        };
+        (|$x:ident, $parameter:ident| $result:expr) => {
+            // SAFETY: the contract of a `VectorMap`.
+            |$parameter, from, to, len| unsafe {
+                each_vector::<V, 1>(
+                    [from],
+                    to,
+                    len,
+                    #[inline(always)]
+                    move |[$x]| $result,
+                )
+            }
+        };
+    }
+    Some(match op {
+        Unary::Abs => map!(|x| x.abs()),
+        Unary::Elu => map!(|x| math::elu(x)),
+        Unary::Erf => map!(|x| math::erf(x)),
+        Unary::Erfc => map!(|x| math::erfc(x)),
+        Unary::Exp => map!(|x| math::exp(x)),
+        Unary::Gelu => map!(|x| math::gelu(x)),
+        Unary::GeluTanh => map!(|x| math::gelu_tanh(x)),
+        Unary::HardSwish => map!(|x| x * ((x + 3.0).clamp(0.0, 6.0) * (1.0 / 6.0))),
+        Unary::LeakyRelu(_) => map!(|x, slope| V::zero().if_less(x, x, x * slope)),
+        Unary::Log => map!(|x| math::ln(x)),
+        Unary::Neg => map!(|x| x.negated()),
+        Unary::Reciprocal => map!(|x| V::splat(1.0) / x),
+        Unary::Relu => map!(|x| x.at_least(V::zero())),
+        Unary::Relu6 => map!(|x| x.clamp(0.0, 6.0)),
+        Unary::Rsqrt => map!(|x| V::splat(1.0) / x.sqrt()),
+        Unary::Selu => map!(|x| math::selu(x)),
+        Unary::Sigmoid => map!(|x| math::sigmoid(x)),
+        Unary::Softplus => map!(|x| math::softplus(x)),
+        Unary::Softsign => map!(|x| x / (x.abs() + 1.0)),
+        Unary::Sqrt => map!(|x| x.sqrt()),
+        Unary::Square => map!(|x| x * x),
+        Unary::Swish => map!(|x| math::swish(x)),
+        Unary::Tanh => map!(|x| math::tanh(x)),
+        _ => return None,
+    })
+}
+
+fn vector_zip<V: Vector>(op: Binary) -> Option<VectorZip> {
+    macro_rules! zip {
+        (|$x:ident, $y:ident| $result:expr) => {
+            |x, y, to| {
+                let len = to.len();
+                let from = [x[..len].as_ptr(), y[..len].as_ptr()];
+                // SAFETY: three slices of this length.
+                unsafe {
+                    each_vector::<V, 2>(
+                        from,
+                        to.as_mut_ptr(),
+                        len,
+                        #[inline(always)]
+                        |[$x, $y]| $result,
+                    )
+                }
+            }
+        };
+    }
+    Some(match op {
+        Binary::Add => zip!(|x, y| x + y),
+        Binary::Div => zip!(|x, y| x / y),
+        Binary::DivNoNan => zip!(|x, y| y.if_equal(V::zero(), V::zero(), x / y)),
+        Binary::Maximum => zip!(|x, y| x.maximum(y)),
+        Binary::Minimum => zip!(|x, y| x.minimum(y)),
+        Binary::Mul => zip!(|x, y| x * y),
+        Binary::MulNoNan => zip!(|x, y| y.if_equal(V::zero(), V::zero(), x * y)),
+        Binary::SquaredDifference => zip!(|x, y| (x - y) * (x - y)),
+        Binary::Sub => zip!(|x, y| x - y),
+        _ => return None,
+    })
+}
+
+/// Safety: all pointers reach `len` elements. A source is the target, or does not overlap it.
+#[inline(always)]
+unsafe fn each_vector<V: Vector, const N: usize>(
+    from: [*const f32; N],
+    to: *mut f32,
+    len: usize,
+    function: impl Fn([V; N]) -> V,
+) {
+    V::enable(
+        #[inline(always)]
+        // SAFETY: no access goes past `len`.
+        move || unsafe {
+            let (mut first, mut second) = ([V::zero(); N], [V::zero(); N]);
+            let mut at = 0;
+            // Two at a time, since one long chain of operations leaves the units idle.
+            while at + 2 * V::LANES <= len {
+                for operand in 0..N {
+                    first[operand] = V::load(from[operand].add(at));
+                    second[operand] = V::load(from[operand].add(at + V::LANES));
+                }
+                let results = (function(first), function(second));
+                results.0.store(to.add(at));
+                results.1.store(to.add(at + V::LANES));
+                at += 2 * V::LANES;
+            }
+            while at < len {
+                for operand in 0..N {
+                    first[operand] = V::zero().load_up_to(from[operand].add(at), len - at);
+                }
+                function(first).store_up_to(to.add(at), len - at);
+                at += V::LANES;
+            }
+        },
+    );
+}
