@@ -1,10 +1,13 @@
 //! Runs a plan's steps in order.
 
+use std::time::Instant;
+
 use smallvec::SmallVec;
-use tenon_core::{Backend, Fact, Op, Result, Sizes, Stream, Tensor};
+use tenon_core::{Backend, Device, Fact, Op, Result, Sizes, Stream, Tensor};
 
 use crate::buffers::{self, Buffers};
 use crate::plan::{Action, Plan, Source, Step};
+use crate::profile::{self, Timing};
 use crate::task::{Outputs, Task};
 
 /// One caller's way to the device, whichever plan it runs.
@@ -44,8 +47,15 @@ impl Workspace {
     }
 
     /// Runs the plan and returns its results.
-    pub fn run(&mut self, plan: &Plan, lane: &mut Lane, feeds: &[Tensor]) -> Result<Vec<Tensor>> {
-        let outcome = check_feeds(plan, feeds).and_then(|()| self.run_steps(plan, lane, feeds));
+    pub fn run(
+        &mut self,
+        plan: &Plan,
+        lane: &mut Lane,
+        feeds: &[Tensor],
+        timings: Option<&mut Vec<Timing>>,
+    ) -> Result<Vec<Tensor>> {
+        let outcome =
+            check_feeds(plan, feeds).and_then(|()| self.run_steps(plan, lane, feeds, timings));
         let outcome = outcome.and(lane.stream.synchronize());
         lane.buffers.settle();
         if let Err(error) = outcome {
@@ -62,13 +72,23 @@ impl Workspace {
         Ok(results)
     }
 
-    fn run_steps(&mut self, plan: &Plan, lane: &mut Lane, feeds: &[Tensor]) -> Result<()> {
+    fn run_steps(
+        &mut self,
+        plan: &Plan,
+        lane: &mut Lane,
+        feeds: &[Tensor],
+        mut timings: Option<&mut Vec<Timing>>,
+    ) -> Result<()> {
         for (step, binding) in plan.steps.iter().zip(&mut self.bindings) {
             let node = &plan.graph.nodes()[step.node];
             let inputs: SmallVec<[&Tensor; 8]> =
                 step.inputs.iter().map(|source| find(source, feeds, &self.slots)).collect();
+            let watch = timings.as_deref_mut().map(|timings| (timings, Instant::now()));
             let outputs = run_step(step, &node.op, binding, lane, &inputs)
                 .map_err(|error| node.blame(error, &inputs))?;
+            if let Some((timings, since)) = watch {
+                profile::record(timings, since, (node, Device::Cpu), &inputs, &outputs);
+            }
             drop(inputs);
             for (slot, output) in step.outputs.clone().zip(outputs) {
                 self.slots[slot] = Some(output);

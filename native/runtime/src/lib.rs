@@ -13,10 +13,12 @@ mod idle;
 mod passes;
 mod placement;
 mod plan;
+mod profile;
 mod session;
 mod task;
 mod variables;
 
 pub use passes::Passes;
 pub use placement::Placement;
+pub use profile::Timing;
 pub use session::{Call, Session};

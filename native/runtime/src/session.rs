@@ -11,6 +11,7 @@ use crate::idle::{Idle, lock};
 use crate::passes::{Context, Passes};
 use crate::placement::{self, Placement};
 use crate::plan::Plan;
+use crate::profile::Timing;
 use crate::variables::{Outdated, Variables};
 
 /// How many programs a call keeps, for feeds of different ranks.
@@ -60,11 +61,28 @@ impl Session {
 
     /// Runs one of this session's calls, with a tensor for each feed, and returns the fetches.
     pub fn run(&self, call: &Call, feeds: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.execute(call, feeds, None)
+    }
+
+    /// As [`Self::run`], and times each step.
+    pub fn profile(&self, call: &Call, feeds: &[Tensor]) -> Result<(Vec<Tensor>, Vec<Timing>)> {
+        let mut timings = Vec::new();
+        Ok((self.execute(call, feeds, Some(&mut timings))?, timings))
+    }
+
+    fn execute(
+        &self,
+        call: &Call,
+        feeds: &[Tensor],
+        timings: Option<&mut Vec<Timing>>,
+    ) -> Result<Vec<Tensor>> {
         let program = self.program(call, feeds)?;
         let Program { plan, workspaces, lowered, .. } = &*program;
         let run = |lane: &mut Lane| {
-            workspaces
-                .lend(|| Ok(Workspace::new(plan)), |workspace| workspace.run(plan, lane, feeds))
+            workspaces.lend(
+                || Ok(Workspace::new(plan)),
+                |workspace| workspace.run(plan, lane, feeds, timings),
+            )
         };
         self.lanes
             .lend(|| Lane::open(&*self.cpu), run)

@@ -11,6 +11,7 @@
 mod arrange;
 mod attention;
 mod conv;
+mod cost;
 mod elementwise;
 mod epilogue;
 mod expect;

@@ -28,9 +28,14 @@ use super::{Machine, even_part};
 /// The most rows of the right matrix in a block.
 const MOST_DEPTH: usize = 2048;
 
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |x| x.parse().unwrap())
-}
+/// The rows in a block of a right matrix that is too large for the cache.
+const BLOCK_DEPTH: usize = 512;
+
+/// The vectors in such a block: CPUs with wider vectors have larger caches.
+const BLOCK_VECTORS: usize = 4096;
+
+/// The most rows of the left matrix in a task.
+const TASK_ROWS: usize = 256;
 
 thread_local! {
     /// A tile's left side, and a block of a right matrix that is not constant.
@@ -85,15 +90,14 @@ impl Product {
         let (panels, depth) = (Panels::new(tiles, layout.columns), layout.depth().max(1));
         let tile_rows = tiles.rows(panels.width / tiles.lanes);
 
-        // CPUs with wider vectors have larger caches.
-        let block = knob("BLOCK", 4096) * tiles.lanes.max(8);
+        let block = BLOCK_VECTORS * tiles.lanes.max(8);
         let fits_whole = depth * panels.padded <= 2 * block;
-        let most_depth = if fits_whole { MOST_DEPTH } else { knob("DEPTH", 512) };
+        let most_depth = if fits_whole { MOST_DEPTH } else { BLOCK_DEPTH };
         let block_depth = depth.div_ceil(depth.div_ceil(most_depth)).next_multiple_of(LINE);
         let block_panels =
             if fits_whole { panels.count } else { block / (block_depth * panels.width) };
         let mut panel_blocks = panels.count.div_ceil(block_panels.max(1));
-        let mut row_blocks = rows.div_ceil(knob("ROWS", 256));
+        let mut row_blocks = rows.div_ceil(TASK_ROWS);
 
         // Threads split the larger operand, so that each reads only its share of that.
         let splits_panels = layout.columns > rows || rows < 2 * tile_rows;
