@@ -20,7 +20,9 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let threads = NonZeroUsize::new(options.count());
     let simd = option(options.string(), "tenon.cpu.simd")?;
     let passes = option(options.string(), "tenon.passes")?.unwrap_or_default();
-    Ok(Session::new(graph, Arc::new(CpuBackend::new(CpuOptions { threads, simd })), passes))
+    let cpu = CpuOptions { threads, simd };
+    log::debug!("opening a session on {} nodes, with {cpu:?}", graph.len());
+    Ok(Session::new(graph, Arc::new(CpuBackend::new(cpu)), passes))
 }
 
 /// An option's value, unless it is empty.

@@ -62,7 +62,8 @@ final class StringEncoding {
 
   private static void require(boolean condition) {
     if (!condition) {
-      throw new IllegalArgumentException("the buffer is not an encoded STRING tensor of this shape");
+      throw new IllegalArgumentException(
+          "the buffer is not an encoded STRING tensor of this shape");
     }
   }
 }

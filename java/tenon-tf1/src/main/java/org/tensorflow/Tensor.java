@@ -149,7 +149,8 @@ public final class Tensor<T> implements AutoCloseable {
     checkOpen();
     Class<?> arrayClass = destination.getClass();
     if (numDimensions() == 0 || !holds(destination, type) || rank(arrayClass) != numDimensions()) {
-      throw new IllegalArgumentException("cannot copy " + this + " to " + arrayClass.getSimpleName());
+      throw new IllegalArgumentException(
+          "cannot copy " + this + " to " + arrayClass.getSimpleName());
     }
     copyRows(delegate.toNested(arrayClass), destination, numDimensions());
     return destination;

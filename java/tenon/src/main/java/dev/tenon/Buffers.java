@@ -38,7 +38,8 @@ final class Buffers {
     }
     DataType own = typeOf(buffer);
     if (own != DataType.INT8 && own != Elements.carrier(type)) {
-      throw new IllegalArgumentException("a buffer of " + own + " cannot hold " + type + " elements");
+      throw new IllegalArgumentException(
+          "a buffer of " + own + " cannot hold " + type + " elements");
     }
     return (long) buffer.remaining() * own.byteSize();
   }

@@ -62,7 +62,8 @@ final class Elements {
 
   /** The type that a Java type stands for when no other is asked for. */
   static DataType dataType(Class<?> javaType) {
-    for (DataType type : new DataType[] {FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, BOOL, STRING}) {
+    for (DataType type :
+        new DataType[] {FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, BOOL, STRING}) {
       if (javaType(type) == javaType) {
         return type;
       }

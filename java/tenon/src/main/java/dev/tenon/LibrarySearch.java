@@ -38,7 +38,8 @@ final class LibrarySearch {
 
   private File search() {
     note("tenon.library: not set");
-    for (String folder : System.getProperty("java.library.path", "").split(File.pathSeparator, -1)) {
+    for (String folder :
+        System.getProperty("java.library.path", "").split(File.pathSeparator, -1)) {
       if (!folder.isEmpty()) {
         File loaded = tryFile("java.library.path", new File(folder, FILE_NAME));
         if (loaded != null) {

@@ -206,7 +206,9 @@ public final class Session implements AutoCloseable {
       return Collections.unmodifiableList(placements);
     }
 
-    /** The message holds the ids of the feeds, so this runner must stay reachable while it is used. */
+    /**
+     * The message holds the ids of the feeds, so this runner must stay reachable while it is used.
+     */
     private byte[] request() {
       MessageWriter message = new MessageWriter();
       putEndpoints(message, feeds);

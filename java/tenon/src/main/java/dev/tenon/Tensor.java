@@ -17,9 +17,9 @@ import java.util.Arrays;
  * 255 is the {@code byte} -1. A {@code complex64} is two floats, real and imaginary. Reading as
  * another type throws {@link IllegalStateException}.
  *
- * <p>A {@code ByteBuffer} carries any type's raw bytes, in the machine's byte order whatever its own
- * is. Other buffers carry the types of their size and kind; a {@code ShortBuffer} also carries the
- * bits of 16-bit floats. Buffers are used from their position, which advances.
+ * <p>A {@code ByteBuffer} carries any type's raw bytes, in the machine's byte order whatever its
+ * own is. Other buffers carry the types of their size and kind; a {@code ShortBuffer} also carries
+ * the bits of 16-bit floats. Buffers are used from their position, which advances.
  */
 public final class Tensor implements AutoCloseable {
   private final DataType type;
@@ -411,7 +411,9 @@ public final class Tensor implements AutoCloseable {
     }
     long id = message.getLong();
     Memory memory =
-        id == 0 ? new HeapMemory(message.getBytes()) : NativeMemory.adopt(id, byteCount(type, shape));
+        id == 0
+            ? new HeapMemory(message.getBytes())
+            : NativeMemory.adopt(id, byteCount(type, shape));
     return new Tensor(type, shape, memory, null);
   }
 

@@ -1,0 +1,225 @@
+package dev.tenon;
+
+import static dev.tenon.DataType.FLOAT32;
+import static dev.tenon.Fixtures.apply;
+import static dev.tenon.Fixtures.assertMentions;
+import static dev.tenon.Fixtures.assertRefused;
+import static dev.tenon.Fixtures.await;
+import static dev.tenon.Fixtures.placeholder;
+import static dev.tenon.Fixtures.square;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import java.io.File;
+import java.io.IOException;
+import java.lang.ref.Reference;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.logging.ConsoleHandler;
+import java.util.logging.Level;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What happens once in a process is tested in a process of its own. */
+@Timeout(120)
+class NativeLibraryTest {
+  private static final Path LIBRARY = Path.of(NativeLibrary.load());
+  private static final String FOUND = "-Dtenon.library=" + LIBRARY;
+
+  @TempDir Path folder;
+
+  /** Prints {@code done} after crossing JNI in every way: calls, windows, errors and the log. */
+  static final class Program {
+    private Program() {}
+
+    public static void main(String[] args) {
+      Logger logger = Logger.getLogger("dev.tenon");
+      logger.setLevel(Level.ALL);
+      logger.addHandler(
+          new ConsoleHandler() {
+            @Override
+            public void publish(LogRecord record) {
+              System.out.println("logged: " + record.getMessage());
+            }
+          });
+      try (Graph graph = square();
+          Session session = new Session(graph);
+          Tensor large = Tensor.of(new float[5000])) {
+        Session.Runner runner = session.runner().fetch("output");
+        assertThrows(IllegalArgumentException.class, runner.feed("input", large)::run);
+        runner.feed("input", Tensor.zeros(FLOAT32, 2, 2));
+        runner.run().close();
+        runner.run().close();
+        assertEquals(5000, large.toFloatArray().length);
+      }
+      Reference.reachabilityFence(logger);
+      System.out.println("done");
+    }
+  }
+
+  /** Prints how many of Tenon's threads there are after a large run, and waits for them to end. */
+  static final class ThreadCount {
+    private ThreadCount() {}
+
+    public static void main(String[] args) throws InterruptedException {
+      try (Graph graph = new Graph();
+          Session session = new Session(graph, SessionOptions.defaults().withThreads(3))) {
+        Output x = placeholder(graph, "x", FLOAT32, Shape.unknown());
+        Output y = apply(graph, "MatMul", "y", x, x);
+        session.runner().feed(x, Tensor.zeros(FLOAT32, 512, 512)).fetch(y).run().close();
+        await(() -> count() == 2);
+        System.out.println("started");
+      }
+      await(() -> count() == 0);
+      System.out.println("ended");
+    }
+
+    private static int count() {
+      int count = 0;
+      for (File task : new File("/proc/self/task").listFiles()) {
+        try {
+          count += Files.readString(task.toPath().resolve("comm")).startsWith("tenon") ? 1 : 0;
+        } catch (IOException endedMeanwhile) {
+          continue;
+        }
+      }
+      return count;
+    }
+  }
+
+  /** Runs a class with the test's folder on its class path and as its library path. */
+  private String java(Class<?> main, Map<String, String> environment, String... flags)
+      throws Exception {
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.addAll(
+        List.of(
+            "-Xcheck:jni",
+            "-XX:+IgnoreUnrecognizedVMOptions",
+            "--enable-native-access=ALL-UNNAMED"));
+    command.addAll(
+        List.of("-cp", folder + File.pathSeparator + System.getProperty("java.class.path")));
+    command.add("-Djava.library.path=" + folder);
+    command.addAll(List.of(flags));
+    command.add(main.getName());
+    Path output = folder.resolve("output.txt");
+    ProcessBuilder builder =
+        new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
+    builder.environment().keySet().removeAll(List.of("TENON_LOG", "JAVA_TOOL_OPTIONS"));
+    builder.environment().putAll(environment);
+    Process process = builder.start();
+    try {
+      process.waitFor();
+    } finally {
+      process.destroy();
+    }
+    return new String(Files.readAllBytes(output), UTF_8).strip();
+  }
+
+  private String program(String... flags) throws Exception {
+    return java(Program.class, Map.of(), flags);
+  }
+
+  @Test
+  void versionsAgree() {
+    assertEquals(System.getProperty("project.version"), Tenon.version());
+    assertEquals(Tenon.version(), Tenon.buildInfo().get("version"));
+    assertMentions(Tenon.buildInfo().get("compiler"), "rustc");
+  }
+
+  @Test
+  void isSilentAndPassesTheJvmsChecks() throws Exception {
+    assertEquals("done", program(FOUND));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"dev.tenon", "org.tensorflow"})
+  void tracesEachPlaceThatItTries(String spelling) throws Exception {
+    Path corrupt = Files.createDirectory(folder.resolve("corrupt")).resolve(LIBRARY.getFileName());
+    Files.writeString(corrupt, "not a library");
+    String path =
+        String.join(
+            File.pathSeparator,
+            folder.toString(),
+            corrupt.getParent().toString(),
+            LIBRARY.getParent().toString());
+    assertMentions(
+        program("-D" + spelling + ".NativeLibrary.DEBUG=1", "-Djava.library.path=" + path),
+        folder.resolve(LIBRARY.getFileName()) + ": no such file",
+        corrupt + ": cannot be used",
+        LIBRARY + ": loaded",
+        "done");
+  }
+
+  @Test
+  void failsWithItsTrailAndAdvice() throws Exception {
+    assertMentions(
+        program(),
+        "UnsatisfiedLinkError",
+        folder.resolve(LIBRARY.getFileName()) + ": no such file",
+        LibrarySearch.resourceName(),
+        "cargo build --release");
+  }
+
+  @Test
+  void looksNoFurtherThanTheFileThatIsNamed() throws Exception {
+    Path absent = folder.resolve("absent");
+    assertMentions(
+        program("-Dtenon.library=" + absent, "-Djava.library.path=" + LIBRARY.getParent()),
+        "UnsatisfiedLinkError",
+        absent + ": no such file");
+  }
+
+  @Test
+  void fallsBackToTheClassPath() throws Exception {
+    Path resource = folder.resolve(LibrarySearch.resourceName());
+    Files.createDirectories(resource.getParent());
+    Files.copy(LIBRARY, resource);
+    assertEquals("done", program());
+  }
+
+  @Test
+  void refusesALibraryOfAnotherVersion() {
+    assertRefused(
+        UnsatisfiedLinkError.class,
+        new LibrarySearch("0.0.1", false)::load,
+        LIBRARY + " is Tenon " + Tenon.version(),
+        "the jar is Tenon 0.0.1");
+  }
+
+  @Test
+  void logsThroughJavaUnlessToldOtherwise() throws Exception {
+    String debug = "-Ddev.tenon.NativeLibrary.DEBUG=1";
+    String throughJava = program(FOUND, debug);
+    assertMentions(throughJava, "logged: opening a session");
+    assertFalse(throughJava.contains("WARNING"), throughJava);
+    String direct = java(Program.class, Map.of("TENON_LOG", "debug"), FOUND, debug);
+    assertMentions(direct, "opening a session");
+    assertFalse(direct.contains("logged:"), direct);
+  }
+
+  @Test
+  void printsPlacementOnce() throws Exception {
+    String output = program(FOUND, "-Dtenon.logPlacement");
+    String line = "output: (MatMul): " + Device.cpu().fullName();
+    assertEquals(1, output.lines().filter(line::equals).count(), output);
+  }
+
+  @Test
+  @EnabledOnOs(OS.LINUX)
+  void threadsEndWithTheLastSession() throws Exception {
+    assertEquals("started\nended", java(ThreadCount.class, Map.of(), FOUND));
+  }
+}
