@@ -122,7 +122,7 @@ public final class Tensor implements AutoCloseable {
    * Returns a tensor of any size from buffers that hold its elements in order. Each is copied
    * before the next is asked for, so an iterator can refill one buffer.
    */
-  public static Tensor ofParts(DataType type, Iterable<? extends Buffer> parts, Shape shape) {
+  public static <B extends Buffer> Tensor ofParts(DataType type, Iterable<B> parts, Shape shape) {
     long total = byteCount(type, shape);
     Memory memory = allocate(type, shape, total);
     try {
