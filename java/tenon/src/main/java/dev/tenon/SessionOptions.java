@@ -51,7 +51,7 @@ public final class SessionOptions {
 
   /**
    * Sets the optimising passes: {@code none}, or those to leave out, as in {@code -attention};
-   * empty is all of them. A session refuses a name that is no pass, and lists those that are.
+   * empty is all of them. A session refuses any other form, and warns of a name that is no pass.
    */
   public SessionOptions withPasses(String passes) {
     return new SessionOptions(threads, simd, passes, logPlacement);

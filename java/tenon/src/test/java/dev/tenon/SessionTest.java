@@ -183,7 +183,7 @@ class SessionTest {
     }
     Class<IllegalArgumentException> bad = IllegalArgumentException.class;
     assertRefused(bad, () -> new Session(graph, options.withSimd("mmx")), "simd", "mmx", "avx2");
-    assertRefused(bad, () -> new Session(graph, options.withPasses("-magic")), "passes", "magic");
+    assertRefused(bad, () -> new Session(graph, options.withPasses("magic")), "passes", "magic");
     assertRefused(bad, () -> options.withThreads(-1), "threads");
   }
 
