@@ -65,10 +65,12 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.6.1</version>
           <configuration>
-            <argLine>-Xcheck:jni -XX:+IgnoreUnrecognizedVMOptions --enable-native-access=ALL-UNNAMED</argLine>
+            <argLine>
+              -Xcheck:jni -XX:+IgnoreUnrecognizedVMOptions --enable-native-access=ALL-UNNAMED
+              "-Djava.library.path=${tenon.root}/target/release"
+            </argLine>
             <workingDirectory>${tenon.root}</workingDirectory>
             <systemPropertyVariables>
-              <java.library.path>${tenon.root}/target/release</java.library.path>
               <project.version>${project.version}</project.version>
             </systemPropertyVariables>
           </configuration>
