@@ -15,6 +15,7 @@ import java.util.Arrays;
  *
  * @param <T> the class that {@link DataType#fromClass} maps to its type
  */
+@SuppressWarnings("UnusedTypeParameter") // TensorFlow's signatures carry it for callers.
 public final class Tensor<T> implements AutoCloseable {
   private final dev.tenon.Tensor delegate;
   private final DataType type;

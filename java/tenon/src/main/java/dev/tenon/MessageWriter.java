@@ -67,10 +67,11 @@ final class MessageWriter {
 
   /** Appends all that another writer holds. */
   void putAll(MessageWriter other) {
-    withRoom(other.buffer.position()).put(other.buffer.array(), 0, other.buffer.position());
+    withRoom(other.buffer.position()).put(other.array(), 0, other.buffer.position());
   }
 
   /** The message, followed by unused bytes that its reader never reaches. */
+  @SuppressWarnings("ByteBufferBackingArray") // The buffer is allocated here, so has no offset.
   byte[] array() {
     return buffer.array();
   }

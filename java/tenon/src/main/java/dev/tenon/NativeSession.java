@@ -11,9 +11,11 @@ final class NativeSession extends Handle {
   static NativeSession open(NativeGraph graph, SessionOptions options) {
     MessageWriter message = new MessageWriter();
     options.putIn(message);
-    long id = create(graph.id, message.array());
-    Reference.reachabilityFence(graph);
-    return new NativeSession(id);
+    try {
+      return new NativeSession(create(graph.id, message.array()));
+    } finally {
+      Reference.reachabilityFence(graph);
+    }
   }
 
   native byte[] run(long id, byte[] request);

@@ -184,8 +184,7 @@ public final class Session implements AutoCloseable {
       if (logged != null) {
         logPlacementOnce();
       }
-      MessageReader reply = new MessageReader(handle.run(handle.id, request()));
-      Reference.reachabilityFence(this);
+      MessageReader reply = send(/* onlyPlace= */ false);
       String[] names = new String[fetches.size()];
       Tensor[] tensors = new Tensor[names.length];
       for (int i = 0; i < names.length; i++) {
@@ -197,8 +196,7 @@ public final class Session implements AutoCloseable {
 
     /** Returns where {@link #run} would run each node, and why, without running any. */
     public List<Placement> placement() {
-      MessageReader reply = new MessageReader(handle.place(handle.id, request()));
-      Reference.reachabilityFence(this);
+      MessageReader reply = send(/* onlyPlace= */ true);
       List<Placement> placements = new ArrayList<>();
       for (int i = reply.getInt(); i > 0; i--) {
         placements.add(new Placement(reply));
@@ -206,9 +204,17 @@ public final class Session implements AutoCloseable {
       return Collections.unmodifiableList(placements);
     }
 
-    /**
-     * The message holds the ids of the feeds, so this runner must stay reachable while it is used.
-     */
+    private MessageReader send(boolean onlyPlace) {
+      byte[] request = request();
+      try {
+        return new MessageReader(
+            onlyPlace ? handle.place(handle.id, request) : handle.run(handle.id, request));
+      } finally {
+        // The request holds only the ids of the feeds, which this runner keeps alive.
+        Reference.reachabilityFence(this);
+      }
+    }
+
     private byte[] request() {
       MessageWriter message = new MessageWriter();
       putEndpoints(message, feeds);

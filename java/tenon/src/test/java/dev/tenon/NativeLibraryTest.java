@@ -14,7 +14,6 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.io.File;
 import java.io.IOException;
-import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -42,15 +41,16 @@ class NativeLibraryTest {
 
   /** Prints {@code done} after crossing JNI in every way: calls, windows, errors and the log. */
   static final class Program {
+    private static final Logger logger = Logger.getLogger("dev.tenon");
+
     private Program() {}
 
     public static void main(String[] args) {
-      Logger logger = Logger.getLogger("dev.tenon");
       logger.setLevel(Level.ALL);
       logger.addHandler(
           new ConsoleHandler() {
             @Override
-            public void publish(LogRecord record) {
+            public synchronized void publish(LogRecord record) {
               System.out.println("logged: " + record.getMessage());
             }
           });
@@ -64,7 +64,6 @@ class NativeLibraryTest {
         runner.run().close();
         assertEquals(5000, large.toFloatArray().length);
       }
-      Reference.reachabilityFence(logger);
       System.out.println("done");
     }
   }
@@ -92,7 +91,7 @@ class NativeLibraryTest {
         try {
           count += Files.readString(task.toPath().resolve("comm")).startsWith("tenon") ? 1 : 0;
         } catch (IOException endedMeanwhile) {
-          continue;
+          // A thread that has ended does not count.
         }
       }
       return count;

@@ -134,6 +134,27 @@ class SessionTest {
   }
 
   @Test
+  void namesTheNodeThatRefusesItsInput() {
+    Output x = placeholder(graph, "x", FLOAT32, Shape.unknown());
+    Session.Runner runner = session.runner().fetch(apply(graph, "MatMul", "product", x, x));
+    assertRefused(
+        IllegalArgumentException.class,
+        runner.feed(x, Tensor.zeros(FLOAT32, 2, 3))::run,
+        "'product'",
+        "MatMul",
+        "float32[2, 3]");
+    assertEquals(7, runner.feed(x, matrix).run().get(0).toFloatArray()[0]);
+  }
+
+  @Test
+  void feedsInPlaceOfAConstant() {
+    Output c = constant(graph, "c", Tensor.scalar(1));
+    Session.Runner runner = session.runner().fetch(apply(graph, "Neg", "negative", c));
+    assertEquals(-1, runner.run().get(0).intValue());
+    assertEquals(-5, runner.feed(c, Tensor.scalar(5)).run().get(0).intValue());
+  }
+
+  @Test
   void refusesBadNames() {
     Class<IllegalArgumentException> bad = IllegalArgumentException.class;
     assertRefused(bad, () -> session.runner().fetch("ouput:0"), "'ouput'", "'output'");

@@ -82,7 +82,7 @@ class TensorTest {
     assertEquals(4294967295L, Tensor.of(UINT32, new int[] {-1}).longValue());
     assertEquals(-5, Tensor.of(INT8, new int[] {-5}).intValue());
     assertEquals(0.333251953125, Tensor.of(FLOAT16, new float[] {1 / 3f}).doubleValue());
-    assertEquals(0.333984375f, Tensor.fromNested(BFLOAT16, 1 / 3f).floatValue());
+    assertEquals(171 / 512f, Tensor.fromNested(BFLOAT16, 1 / 3f).floatValue());
 
     Tensor complex = Tensor.of(COMPLEX64, new float[] {1, 2, 3, -4});
     assertEquals(Shape.of(2), complex.shape());
@@ -208,6 +208,7 @@ class TensorTest {
   }
 
   @Test
+  @SuppressWarnings("StreamToIterable") // Tensor.ofParts iterates once.
   void writesAndReadsOverTwoGibibytesInParts() {
     int partLength = 1 << 20;
     int partCount = 2049;
