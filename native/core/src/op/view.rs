@@ -139,6 +139,7 @@ fn transpose(x: &Fact, permutation: &Fact) -> Result<Shape> {
 }
 
 fn reverse(x: &Fact, axes: &Fact) -> Result<Shape> {
+    ensure!(axes.rank() != Some(0), "the axes must be a vector, not a scalar");
     axes.list_parameter("the axes")?;
     if let (Some(axes), Some(rank)) = (axes.ints(), x.rank()) {
         axis_mask(&axes, rank)?;
@@ -159,6 +160,7 @@ fn broadcast(x: &Fact, shape: &Fact) -> Result<Shape> {
 }
 
 fn tile(x: &Fact, multiples: &Fact) -> Result<Shape> {
+    ensure!(multiples.rank() != Some(0), "the multiples must be a vector, not a scalar");
     let multiples = multiples.shape_parameter("the multiples")?;
     let Some(multiples) = multiples.dims() else {
         return Ok(x.rank().map_or(Shape::UNKNOWN, Shape::of_rank));

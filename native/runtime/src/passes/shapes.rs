@@ -16,7 +16,8 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
             return Ok(None);
         }
         let mut inputs = Vec::new();
-        let terms = fact.elements().and_then(|elements| {
+        // An empty result says nothing of whether the op's inputs suit it.
+        let terms = fact.elements().filter(|elements| !elements.is_empty()).and_then(|elements| {
             elements.into_iter().map(|element| term(draft, element, &mut inputs)).collect()
         });
         let Some(terms) = terms else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! Convolutions.
 
-use tenon_core::op::{Conv, ConvKind, Epilogue};
+use tenon_core::op::{Binary, Conv, ConvKind, Epilogue, View};
 use tenon_core::{DType, Result, Value};
 
 use super::Rule::One;
@@ -35,11 +35,29 @@ fn forward(cx: &Context, kind: ConvKind, rank: usize) -> Result<Value> {
 fn transposed(cx: &Context, rank: usize) -> Result<Value> {
     let ([sizes, filter], layout) = (cx.inputs()?, Layout::of(cx)?);
     let y = layout.image(cx, 2, rank)?;
-    let is_height_and_width = rank == 4 && cx.fact(sizes).shape.count().size() == Some(2);
-    let shape = if is_height_and_width {
-        cx.concat(&[cx.sizes(y, [0])?, cx.cast(sizes, DType::I64)?, cx.sizes(filter, [2])?], 0)?
-    } else {
-        layout.per_axis(cx, sizes, rank)?
+    let sizes = if rank == 4 { complete_sizes(cx, layout, sizes, y, filter)? } else { sizes };
+    let inputs = [y, filter, layout.per_axis(cx, sizes, rank)?];
+    layout.leave(cx, cx.add(conv(cx, ConvKind::Transposed, layout, rank)?, &inputs)?)
+}
+
+/// In two dimensions the sizes may be a height and a width alone. The other inputs imply the rest.
+fn complete_sizes(
+    cx: &Context,
+    layout: Layout,
+    sizes: Value,
+    y: Value,
+    filter: Value,
+) -> Result<Value> {
+    let repeats = match cx.fact(sizes).shape.count().size() {
+        Some(2) => cx.ints([1])?,
+        Some(_) => return Ok(sizes),
+        None => cx.cast(cx.binary(cx.shape(sizes)?, Binary::Equal, cx.int(2))?, DType::I64)?,
     };
-    layout.leave(cx, cx.add(conv(cx, ConvKind::Transposed, layout, rank)?, &[y, filter, shape])?)
+    let implied = |x, axis| cx.add(View::Tile, &[cx.sizes(x, [axis])?, repeats]);
+    let (batch, sizes, channels) =
+        (implied(y, 0)?, cx.cast(sizes, DType::I64)?, implied(filter, 2)?);
+    match layout {
+        Layout::ChannelsLast => cx.concat(&[batch, sizes, channels], 0),
+        Layout::ChannelsFirst => cx.concat(&[batch, channels, sizes], 0),
+    }
 }
