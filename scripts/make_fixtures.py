@@ -1,0 +1,38 @@
+"""Usage: make_fixtures.py [FAMILY...]
+
+Asks TensorFlow for the answers to seeded cases, and writes them to tests/fixtures.
+A family is a group of ops, or `models`; by default all are written.
+"""
+
+import sys
+from pathlib import Path
+
+from fixtures import binary, conv, graph, matmul, models, reduce, shape, unary
+from fixtures.oracle import Table, write_family
+
+FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures"
+
+FAMILIES: dict[str, Table] = {
+    "unary": unary.TABLE,
+    "binary": binary.TABLE,
+    "reduce": reduce.TABLE,
+    "matmul": matmul.TABLE,
+    "conv": conv.TABLE,
+    "shape": shape.TABLE,
+    "graph": graph.TABLE,
+}
+
+
+def main(names: list[str]) -> None:
+    known = [*FAMILIES, "models"]
+    if not set(names) <= set(known):
+        sys.exit(f"{__doc__}\nThe families are {', '.join(known)}.")
+    for name in names or known:
+        if name == "models":
+            models.write_all(FOLDER / "models")
+        else:
+            write_family(FAMILIES[name], FOLDER / f"ops/{name}.cases.gz")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
