@@ -1,6 +1,9 @@
 //! TensorFlow's checkpoints, or tensor bundles: an index, and shards with the tensors' bytes.
 
+mod region;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -9,8 +12,9 @@ use std::path::PathBuf;
 
 use crc32c::{crc32c, crc32c_append};
 use prost::Message;
-use tenon_core::{DType, Error, Result, Shape, Tensor, element_count, ensure, error};
+use tenon_core::{DType, Error, Result, Shape, Sizes, Tensor, element_count, ensure, error};
 
+use self::region::Region;
 use crate::literal::{split_strings, string_lengths};
 use crate::node::suggestion;
 use crate::proto::{BundleEntryProto, BundleHeaderProto};
@@ -37,41 +41,70 @@ impl Checkpoint {
     fn from_index(prefix: &str, index: &[u8]) -> Result<Self> {
         let mut entries = table::entries(index)?;
         let header =
-            entries.remove(&b""[..]).and_then(|bytes| BundleHeaderProto::decode(bytes).ok());
+            entries.remove(&b""[..]).and_then(|bytes| BundleHeaderProto::decode(&*bytes).ok());
         let header = header.ok_or_else(|| error!(DataLoss, "it has no header"))?;
         if header.endianness != LITTLE_ENDIAN {
             return Err(error!(Unimplemented, "it was written on a big-endian machine"));
         }
-        let entries = entries.into_iter().map(|(name, entry)| (name, entry.to_vec())).collect();
         Ok(Self { prefix: prefix.to_owned(), shard_count: header.num_shards, entries })
     }
 
-    /// The tensor of this name, which must have this type.
-    pub fn read(&self, name: &[u8], dtype: DType) -> Result<Tensor> {
+    /// The tensor of this name, which must have this type. Unless the slice is empty, it picks a
+    /// part, in the form that [`Region::parse`] takes.
+    pub fn read(&self, name: &[u8], slice: &[u8], dtype: DType) -> Result<Tensor> {
         let (prefix, shown) = (&self.prefix, String::from_utf8_lossy(name));
-        let entry = self.entries.get(name).ok_or_else(|| {
+        if !self.entries.contains_key(name) {
             let hint = suggestion(&shown, self.entries.keys().flat_map(|key| str::from_utf8(key)));
-            error!(NotFound, "checkpoint {prefix} has no tensor '{shown}'{hint}")
-        })?;
-        let entry = BundleEntryProto::decode(&entry[..]).map_err(|_| corrupt("its entry"));
-        let tensor = entry.and_then(|entry| self.tensor(&entry, dtype));
+            return Err(error!(NotFound, "checkpoint {prefix} has no tensor '{shown}'{hint}"));
+        }
+        let tensor = self.assemble(name, &String::from_utf8_lossy(slice), dtype);
         tensor.map_err(|error| error.context(format!("tensor '{shown}' of checkpoint {prefix}")))
     }
 
-    fn tensor(&self, entry: &BundleEntryProto, dtype: DType) -> Result<Tensor> {
+    /// A partitioned variable is stored in pieces, which need not be those that are asked for.
+    fn assemble(&self, name: &[u8], slice: &str, dtype: DType) -> Result<Tensor> {
+        let entry = self.entry(name)?;
+        let sizes = sizes(&entry)?;
+        let whole = Region::whole(&sizes);
+        let wanted = if slice.is_empty() { whole.clone() } else { Region::parse(slice, &sizes)? };
+        let mut pieces = Vec::new();
+        for slice in &entry.slices {
+            let region = Region::stored(slice, &sizes).ok_or_else(|| corrupt("its partition"))?;
+            pieces.push((region, self.entry(&region::key(name, slice))?));
+        }
+        if pieces.is_empty() {
+            pieces.push((whole, entry));
+        }
+        if let Some((region, entry)) = pieces.iter().find(|(region, _)| *region == wanted) {
+            return self.tensor(entry, &region.sizes(), dtype);
+        }
+
+        pieces.retain(|(region, _)| region.shared_count(&wanted) > 0);
+        let counts = pieces.iter().map(|(region, _)| region.shared_count(&wanted));
+        if counts.fold(0, usize::saturating_add) != element_count(&wanted.sizes())? {
+            return Err(error!(DataLoss, "its stored pieces do not make up what is asked for"));
+        }
+        let mut tensor = Tensor::zeros(dtype, &wanted.sizes())?;
+        for (region, entry) in &pieces {
+            region.copy_shared(&self.tensor(entry, &region.sizes(), dtype)?, &wanted, &mut tensor);
+        }
+        Ok(tensor)
+    }
+
+    fn entry(&self, key: &[u8]) -> Result<BundleEntryProto> {
+        let bytes = self.entries.get(key).ok_or_else(|| error!(DataLoss, "a piece is missing"))?;
+        BundleEntryProto::decode(&bytes[..]).map_err(|_| corrupt("its entry"))
+    }
+
+    fn tensor(&self, entry: &BundleEntryProto, sizes: &[usize], dtype: DType) -> Result<Tensor> {
         let stored = DataType(entry.dtype);
         ensure!(stored == dtype.into(), "it is {stored}, not {dtype}");
-        if !entry.slices.is_empty() {
-            return Err(error!(Unimplemented, "partitioned variables are not supported"));
-        }
-        let shape = entry.shape.as_ref().map_or(Shape::SCALAR, Shape::from);
-        let sizes = shape.sizes().ok_or_else(|| corrupt("its shape"))?;
         let bytes = self.bytes(entry)?;
         let (tensor, crc) = if dtype == DType::String {
-            strings(&sizes, bytes.bytes())?
-        } else if element_count(&sizes)? * dtype.width() == bytes.len() {
+            strings(sizes, bytes.bytes())?
+        } else if element_count(sizes)? * dtype.width() == bytes.len() {
             let crc = crc32c(bytes.bytes());
-            (Tensor::from_storage(dtype, &sizes, bytes.into_storage())?, crc)
+            (Tensor::from_storage(dtype, sizes, bytes.into_storage())?, crc)
         } else {
             return Err(corrupt("its size"));
         };
@@ -101,6 +134,11 @@ impl Checkpoint {
 
 fn corrupt(what: &str) -> Error {
     error!(DataLoss, "{what} is corrupt")
+}
+
+fn sizes(entry: &BundleEntryProto) -> Result<Sizes> {
+    let sizes = entry.shape.as_ref().map_or(Shape::SCALAR, Shape::from).sizes();
+    sizes.filter(|sizes| element_count(sizes).is_ok()).ok_or_else(|| corrupt("its shape"))
 }
 
 /// Strings are stored as their lengths, a checksum of those, and their bytes. The tensor's own

@@ -3,6 +3,7 @@
 //! The file is blocks of entries, and then a footer. The footer locates one block whose values
 //! locate all the others.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use tenon_core::{Result, error};
@@ -10,6 +11,9 @@ use tenon_core::{Result, error};
 const FOOTER_LENGTH: usize = 48;
 const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
 const UNCOMPRESSED: u8 = 0;
+const SNAPPY: u8 = 1;
+/// Snappy's densest element makes 64 bytes of 3.
+const SNAPPY_RATIO: usize = 22;
 
 /// A CRC-32C as these files store it.
 pub fn masked(crc: u32) -> u32 {
@@ -17,20 +21,20 @@ pub fn masked(crc: u32) -> u32 {
 }
 
 /// All the keys of a table, with their values.
-pub fn entries(file: &[u8]) -> Result<HashMap<Vec<u8>, &[u8]>> {
+pub fn entries(file: &[u8]) -> Result<HashMap<Vec<u8>, Vec<u8>>> {
     let footer =
         file.last_chunk::<FOOTER_LENGTH>().filter(|end| end.ends_with(&MAGIC.to_le_bytes()));
     let footer = footer.ok_or_else(|| error!(DataLoss, "it is truncated or is not an index"))?;
     let mut handles = &footer[..];
     let (_metadata, index) = (take_handle(&mut handles)?, take_handle(&mut handles)?);
     let (mut entries, mut end) = (HashMap::new(), 0);
-    for (_, mut handle) in block(file, index)? {
-        let (offset, length) = take_handle(&mut handle)?;
+    for (_, handle) in block_entries(&block(file, index)?)? {
+        let (offset, length) = take_handle(&mut &handle[..])?;
         // Blocks that overlap could make a small file hold any number of entries.
         if offset < end {
             return Err(corrupt());
         }
-        entries.extend(block(file, (offset, length))?);
+        entries.extend(block_entries(&block(file, (offset, length))?)?);
         end = offset + length;
     }
     Ok(entries)
@@ -49,8 +53,8 @@ fn take_handle(bytes: &mut &[u8]) -> Result<(usize, usize)> {
     Ok((take_number(bytes)?, take_number(bytes)?))
 }
 
-/// A block is entries and restart points, followed by its compression and its checksum.
-fn block(file: &[u8], (offset, length): (usize, usize)) -> Result<Vec<(Vec<u8>, &[u8])>> {
+/// A block's contents, which are followed by their compression and their checksum.
+fn block(file: &[u8], (offset, length): (usize, usize)) -> Result<Cow<'_, [u8]>> {
     let parts = file.get(offset..).and_then(|rest| rest.split_at_checked(length));
     let (contents, trailer) = parts.ok_or_else(corrupt)?;
     let &[compression, checksum @ ..] = trailer.first_chunk::<5>().ok_or_else(corrupt)?;
@@ -58,10 +62,18 @@ fn block(file: &[u8], (offset, length): (usize, usize)) -> Result<Vec<(Vec<u8>, 
     if masked(crc) != u32::from_le_bytes(checksum) {
         return Err(error!(DataLoss, "it is corrupt: a checksum does not match"));
     }
-    if compression != UNCOMPRESSED {
-        return Err(error!(Unimplemented, "it is compressed, which TensorFlow does not do"));
+    let is_plausible = |unpacked| unpacked / SNAPPY_RATIO <= length;
+    match compression {
+        UNCOMPRESSED => Ok(contents.into()),
+        SNAPPY if snap::raw::decompress_len(contents).is_ok_and(is_plausible) => {
+            snap::raw::Decoder::new().decompress_vec(contents).map(Cow::from).map_err(|_| corrupt())
+        }
+        _ => Err(corrupt()),
     }
+}
 
+/// The contents are entries, and then restart points, which only a search needs.
+fn block_entries(contents: &[u8]) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
     let (contents, restarts) = contents.split_last_chunk().ok_or_else(corrupt)?;
     let restarts = (u32::from_le_bytes(*restarts) as usize).saturating_mul(size_of::<u32>());
     let mut rest = &contents[..contents.len().checked_sub(restarts).ok_or_else(corrupt)?];
@@ -73,7 +85,7 @@ fn block(file: &[u8], (offset, length): (usize, usize)) -> Result<Vec<(Vec<u8>, 
         let previous = entries.last().map_or(&[][..], |(key, _)| key);
         let key = previous.get(..shared).zip(rest.split_off(..own)).ok_or_else(corrupt)?;
         let value = rest.split_off(..value).ok_or_else(corrupt)?;
-        entries.push(([key.0, key.1].concat(), value));
+        entries.push(([key.0, key.1].concat(), value.to_vec()));
     }
     Ok(entries)
 }

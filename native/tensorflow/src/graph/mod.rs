@@ -2,6 +2,8 @@
 
 mod builder;
 mod graph_def;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fmt;

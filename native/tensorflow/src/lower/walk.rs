@@ -1,6 +1,7 @@
 //! The walk over the nodes that some outputs need, into the functions that they call.
 
 use std::cell::{Cell, RefCell};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -101,8 +102,8 @@ impl Lowering {
                 });
                 frame.outputs.insert(id, lowered);
                 self.check_expansion()?;
-            } else if !frame.outputs.contains_key(&id) {
-                frame.outputs.insert(id, Vec::new());
+            } else if let Entry::Vacant(outputs) = frame.outputs.entry(id) {
+                outputs.insert(Vec::new());
                 stack.push((id, true));
                 // Control inputs go on last and so come off first: a variable that one of them
                 // writes is then read after the write.

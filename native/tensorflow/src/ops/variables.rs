@@ -67,7 +67,7 @@ fn restore(cx: &Context) -> Result<Vec<Value>> {
     cx.add_node(Host::new(Restore { dtypes: cx.output_dtypes()? }), &cx.all_inputs()?)
 }
 
-/// (prefix, names, slices): the tensors of these names in a checkpoint.
+/// (prefix, names, slices): the tensors of these names in a checkpoint, or parts of them.
 #[derive(Debug)]
 struct Restore {
     dtypes: Vec<DType>,
@@ -90,11 +90,9 @@ impl HostOp for Restore {
         let prefix = str::from_utf8(&prefix[0]);
         let prefix =
             prefix.map_err(|_| error!(InvalidArgument, "the checkpoint's path is not UTF-8"))?;
-        if slices.iter().any(|slice| !slice.is_empty()) {
-            return Err(error!(Unimplemented, "partitioned variables are not supported"));
-        }
         let checkpoint = Checkpoint::open(prefix)?;
-        names.iter().zip(&self.dtypes).map(|(name, &dtype)| checkpoint.read(name, dtype)).collect()
+        let read = |(i, &dtype): (usize, _)| checkpoint.read(&names[i], &slices[i], dtype);
+        self.dtypes.iter().enumerate().map(read).collect()
     }
 
     fn has_effects(&self) -> bool {

@@ -1,0 +1,116 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use tenon_core::{DType, ErrorKind, Result, Tensor};
+
+use super::{Checkpoint, table};
+
+const INDEX: &str = "variables.index";
+const SHARD: &str = "variables.data-00000-of-00001";
+
+/// A copy of a model's checkpoint, to damage.
+fn copy_of(model: &str) -> TempDir {
+    let models = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/models");
+    let folder = TempDir::new().unwrap();
+    for file in [INDEX, SHARD] {
+        let original: PathBuf = [model, "variables", file].iter().collect();
+        fs::copy(models.join(original), folder.path().join(file)).unwrap();
+    }
+    folder
+}
+
+fn open(folder: &TempDir) -> Result<Checkpoint> {
+    Checkpoint::open(folder.path().join("variables").to_str().unwrap())
+}
+
+fn read_classic(folder: &TempDir) -> Result<Vec<Tensor>> {
+    let checkpoint = open(folder)?;
+    let read = |name: &&str| checkpoint.read(name.as_bytes(), b"", DType::F32);
+    ["b1", "b2", "w1", "w2"].iter().map(read).collect()
+}
+
+#[test]
+fn a_file_truncated_anywhere_is_refused_by_name() {
+    for file in [INDEX, SHARD] {
+        let folder = copy_of("classic");
+        let path = folder.path().join(file);
+        let bytes = fs::read(&path).unwrap();
+        for length in 0..bytes.len() {
+            fs::write(&path, &bytes[..length]).unwrap();
+            let error = read_classic(&folder).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::DataLoss, "{error}");
+            assert!(error.message().contains(file) && error.message().contains("truncated"));
+        }
+        fs::remove_file(&path).unwrap();
+        assert_eq!(read_classic(&folder).unwrap_err().kind(), ErrorKind::NotFound);
+    }
+}
+
+#[test]
+fn a_changed_byte_never_gives_other_weights() {
+    for file in [INDEX, SHARD] {
+        let folder = copy_of("classic");
+        let path = folder.path().join(file);
+        let (bytes, weights) = (fs::read(&path).unwrap(), read_classic(&folder).unwrap());
+        for at in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[at] ^= 0x41;
+            fs::write(&path, changed).unwrap();
+            match read_classic(&folder) {
+                // An index has padding, and a block that nothing reads.
+                Ok(read) => assert!(file == INDEX && read == weights),
+                Err(error) => assert_eq!(error.kind(), ErrorKind::DataLoss, "{error}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_wrong_name_type_or_slice_is_explained() {
+    let folder = copy_of("partitioned");
+    let checkpoint = open(&folder).unwrap();
+    let complaint = |name: &str, slice: &str, dtype| {
+        checkpoint.read(name.as_bytes(), slice.as_bytes(), dtype).unwrap_err().to_string()
+    };
+    assert!(complaint("float23", "", DType::F32).contains("did you mean 'float32'?"));
+    assert!(complaint("float32", "", DType::I32).contains("it is float32, not int32"));
+    assert!(complaint("float32", "200 3 -:-", DType::F32).contains("its shape [200, 2]"));
+    for extents in ["-", "-:-:-", "199,2:-", "-1,1:-", "1,-1:-", "a:-"] {
+        let slice = format!("200 2 {extents}");
+        assert!(complaint("float32", &slice, DType::F32).contains("is not a slice"), "{slice}");
+    }
+}
+
+#[test]
+fn a_slice_may_span_stored_pieces() {
+    let folder = copy_of("partitioned");
+    let checkpoint = open(&folder).unwrap();
+    let read = |slice: &[u8]| checkpoint.read(b"float32", slice, DType::F32).unwrap();
+    let (whole, part) = (read(b""), read(b"200 2 60,80:-"));
+    assert_eq!(part, Tensor::new(&[80, 2], &whole.data::<f32>()[120..280]).unwrap());
+}
+
+/// Some builds of TensorFlow compress the index.
+#[test]
+fn an_index_may_be_compressed() {
+    let mut file = Vec::new();
+    // Appends a block of one entry, and returns its offset and length.
+    let mut append = |key: &[u8], value: &[u8]| {
+        let (lengths, restarts) =
+            ([0, key.len() as u8, value.len() as u8], [0, 0, 0, 0, 1, 0, 0, 0]);
+        let contents = [&lengths, key, value, &restarts].concat();
+        let mut block = snap::raw::Encoder::new().compress_vec(&contents).unwrap();
+        let handle = [file.len() as u8, block.len() as u8];
+        block.push(1);
+        block.extend(table::masked(crc32c::crc32c(&block)).to_le_bytes());
+        file.extend(block);
+        handle
+    };
+    let data = append(b"key", &[7; 100]);
+    let index = append(b"key", &data);
+    let original = fs::read(copy_of("classic").path().join(INDEX)).unwrap();
+    let magic = original.last_chunk::<8>().unwrap();
+    file.extend([&[0, 0], &index[..], &[0; 36], magic].concat());
+    assert_eq!(table::entries(&file).unwrap(), [(b"key".to_vec(), vec![7; 100])].into());
+}
