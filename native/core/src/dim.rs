@@ -66,9 +66,8 @@ impl Dim {
     pub fn merge(self, other: Self) -> Option<Self> {
         match (self.known(), other.known()) {
             (Some(a), Some(b)) => (a == b).then_some(self),
-            (None, Some(_)) => Some(other),
-            _ if self == Self::UNKNOWN => Some(other),
-            _ => Some(self),
+            // The older symbol is the one that more values share.
+            _ => Some(std::cmp::min_by_key(self, other, |dim| dim.present().last())),
         }
     }
 

@@ -11,6 +11,7 @@ mod diagnose;
 mod executor;
 mod idle;
 mod passes;
+mod pattern;
 mod placement;
 mod plan;
 mod profile;

@@ -9,6 +9,7 @@ use crate::diagnose::diagnose;
 use crate::executor::{Lane, Workspace};
 use crate::idle::{Idle, lock};
 use crate::passes::{Context, Passes};
+use crate::pattern::Pattern;
 use crate::placement::{self, Placement};
 use crate::plan::Plan;
 use crate::profile::Timing;
@@ -34,9 +35,9 @@ pub struct Call {
     programs: Mutex<Vec<Arc<Program>>>,
 }
 
-/// A request compiled for feeds of certain ranks.
+/// A request compiled for feeds of a certain pattern.
 struct Program {
-    feed_ranks: Vec<usize>,
+    pattern: Pattern,
     /// Set when a variable that the plan took for a constant is written.
     outdated: Arc<Outdated>,
     lowered: Graph,
@@ -103,28 +104,33 @@ impl Session {
     fn program(&self, call: &Call, feeds: &[Tensor]) -> Result<Arc<Program>> {
         let (wanted, given) = (call.request.feeds.len(), feeds.len());
         ensure!(wanted == given, "the call takes {wanted} feeds, not {given}");
-        let ranks = || feeds.iter().map(|feed| feed.shape().len());
-        let suits = |program: &&Arc<Program>| {
-            ranks().eq(program.feed_ranks.iter().copied()) && !program.outdated.get()
-        };
+        let suits =
+            |program: &&Arc<Program>| program.pattern.holds_for(feeds) && !program.outdated.get();
         let mut programs = lock(&call.programs);
         if let Some(program) = programs.iter().find(suits) {
             return Ok(program.clone());
         }
-        programs.retain(|program| !program.outdated.get());
-        let program = Arc::new(self.compile(&call.request, ranks().collect())?);
+        let earlier = programs.iter().find(|program| program.pattern.has_ranks_of(feeds));
+        let pattern = Pattern::of(feeds, earlier.map(|program| &program.pattern));
+        let program = Arc::new(self.compile(&call.request, pattern)?);
+        programs.retain(|old| !old.outdated.get() && !old.pattern.has_ranks_of(feeds));
         programs.truncate(MOST_PROGRAMS - 1);
         programs.insert(0, program.clone());
         Ok(program)
     }
 
-    fn compile(&self, request: &Request, feed_ranks: Vec<usize>) -> Result<Program> {
-        let lowered = self.frontend.lower(request, &feed_ranks)?;
+    fn compile(&self, request: &Request, pattern: Pattern) -> Result<Program> {
+        let lowered = self.frontend.lower(request, &pattern.ranks())?;
         let outdated = Arc::default();
-        let context = Context { cpu: &*self.cpu, variables: &self.variables, outdated: &outdated };
+        let context = Context {
+            cpu: &*self.cpu,
+            pattern: &pattern,
+            variables: &self.variables,
+            outdated: &outdated,
+        };
         let optimised = self.passes.apply(&lowered, &context)?;
         log::trace!("optimised graph:\n{optimised}");
         let plan = Plan::new(optimised, &*self.cpu, &self.variables)?;
-        Ok(Program { feed_ranks, outdated, lowered, plan, workspaces: Idle::default() })
+        Ok(Program { pattern, outdated, lowered, plan, workspaces: Idle::default() })
     }
 }

@@ -3,7 +3,7 @@
 mod support;
 
 use support::{Builder, Model, noise};
-use tenon_core::op::Binary::{Add, Div, Mul, Pow, SquaredDifference, Sub};
+use tenon_core::op::Binary::{Add, Div, Maximum, Mul, Pow, SquaredDifference, Sub};
 use tenon_core::op::{
     Attention, Conv, ConvKind, Epilogue, Gather, LayerNorm, MatMul, PadMode, Padding, Pool,
     PoolKind, Reduce, Reduction, Reshape, Unary, View,
@@ -134,6 +134,19 @@ fn layer_norm_is_found_in_any_spelling() {
     });
     assert_eq!(as_keras_spells_it, [LayerNorm { epsilon: 1e-3 }.into()]);
 
+    let with_a_corrected_variance = of_rows(|b, x| {
+        let mean = row_mean(b, x);
+        let centred = b.op(Sub, &[x, mean]);
+        let (squares, drift) = (b.op(Unary::Square, &[centred]), row_mean(b, centred));
+        let (second_moment, correction) = (row_mean(b, squares), b.op(Unary::Square, &[drift]));
+        let variance = b.op(Sub, &[second_moment, correction]);
+        let clipped = b.with(Maximum, variance, 0.0);
+        let radicand = b.with(Add, clipped, 1e-3);
+        let root = b.op(Unary::Rsqrt, &[radicand]);
+        b.op(Mul, &[centred, root])
+    });
+    assert_eq!(with_a_corrected_variance, as_keras_spells_it);
+
     let by_hand = |centred_variance: bool| {
         of_rows(|b, x| {
             let (mean, gamma, beta) = (row_mean(b, x), b.weights(&[24]), b.weights(&[24]));
@@ -165,8 +178,37 @@ fn attention_is_fused_unless_its_weights_are_fetched() {
             if fetch_weights { vec![result, weights] } else { vec![result] }
         })
     };
-    assert_eq!(attend(false), [Attention { scale: 0.25 }.into()]);
+    assert_eq!(attend(false).last(), Some(&Attention { scale: 0.25, interleaved: false }.into()));
     assert!(attend(true).contains(&Op::Softmax { log: false }));
+}
+
+#[test]
+fn attention_reads_its_heads_where_they_lie() {
+    let steps = optimise(&[&[2, 7, 3, 8]], |b| {
+        let x = b.feed(&[-1, -1, 3, 8]);
+        let (heads, keys) = (transpose(b, x, &[0, 2, 1, 3]), transpose(b, x, &[0, 2, 3, 1]));
+        let product = b.op(MatMul::default(), &[heads, keys]);
+        let shifted = b.with(Add, product, 1e-9);
+        let weights = b.op(Op::Softmax { log: false }, &[shifted]);
+        let result = b.op(MatMul::default(), &[weights, heads]);
+        vec![transpose(b, result, &[0, 2, 1, 3])]
+    });
+    assert_eq!(steps, [Attention { scale: 1.0, interleaved: true }.into()]);
+}
+
+#[test]
+fn feeds_that_agreed_by_chance_may_broadcast_later() {
+    let mut b = Builder::default();
+    let (x, y, weights) = (b.feed(&[-1, 4]), b.feed(&[-1, 4]), b.weights(&[4, 4]));
+    let product = b.op(MatMul::default(), &[x, weights]);
+    let sum = b.op(Add, &[product, y]);
+    let model = Model::new(vec![b.returning(&[sum])], "all");
+    let feeds = |rows: [usize; 2]| rows.map(|rows| noise(&[rows, 4], rows));
+    assert!(!model.steps(0, &feeds([3, 3])).contains(&Add.into()));
+    for rows in [[5, 5], [5, 1], [1, 5], [5, 5]] {
+        assert_eq!(model.run(0, &feeds(rows)).unwrap()[0].shape(), [5, 4]);
+    }
+    assert_eq!(model.lowerings(), 2);
 }
 
 #[test]

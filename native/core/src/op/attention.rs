@@ -1,7 +1,7 @@
 //! Scaled dot-product attention.
 
 use super::common_dtype;
-use super::matmul::{Matrices, matrix_starts, stack};
+use super::matmul::{Matrices, stack};
 use crate::{DType, Fact, Result, Strided, ensure};
 
 /// (q, k, v) and an optional mask: `softmax(q × kᵀ × scale + mask) × v`.
@@ -12,9 +12,12 @@ use crate::{DType, Fact, Result, Strided, ensure};
 pub struct Attention {
     /// What multiplies the scores.
     pub scale: f32,
+    /// Whether q, k, v and the result have their last leading axis, the heads, after their rows:
+    /// `[…, queries, heads, depth]`, as a projection leaves them.
+    pub interleaved: bool,
 }
 
-/// A batch of attention heads, whose results are stored one after another.
+/// A batch of attention heads.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct AttentionGeometry {
@@ -22,18 +25,28 @@ pub struct AttentionGeometry {
     pub keys: usize,
     pub depth: usize,
     pub width: usize,
-    /// Where each head starts in q, k, v and, if there is one, the mask.
-    pub starts: Vec<Strided>,
-    /// From one query to the next in q: zero if a mask with more rows repeats the only one.
-    pub query_stride: usize,
-    /// From one query and from one key to the next in the mask: zero where it broadcasts.
-    pub mask_strides: [usize; 2],
+    pub q: Heads,
+    pub k: Heads,
+    pub v: Heads,
+    pub mask: Option<Heads>,
+    pub output: Heads,
+}
+
+/// Where a tensor has the matrix of each head.
+#[derive(Clone, Debug)]
+pub struct Heads {
+    /// Where each starts.
+    pub starts: Strided,
+    /// From one row to the next: zero if there is just one, which then serves for all.
+    pub row_stride: usize,
+    /// From one column to the next: 1, or zero if there is just one.
+    pub column_stride: usize,
 }
 
 impl Attention {
     pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
         let dtype = common_dtype(inputs, DType::is_float)?;
-        let matrices = |input: usize| Matrices::of(inputs[input], false);
+        let matrices = |input: usize| Matrices::of(&self.swap_heads(inputs[input])?, false);
         let (q, k, v) = (matrices(0)?, matrices(1)?, matrices(2)?);
         ensure!(q.columns.merge(k.columns).is_some(), "the queries and the keys differ in depth");
         ensure!(k.rows.merge(v.rows).is_some(), "the keys and the values differ in number");
@@ -43,27 +56,54 @@ impl Attention {
         }
         let scores = Matrices::of(&scores, false)?;
         ensure!(scores.columns.merge(k.rows).is_some(), "the mask is wider than the keys are many");
-        Ok(Fact::new(dtype, stack(&scores.batch.broadcast(&v.batch)?, scores.rows, v.columns)))
+        let shape = stack(&scores.batch.broadcast(&v.batch)?, scores.rows, v.columns);
+        self.swap_heads(&Fact::new(dtype, shape))
+    }
+
+    /// From the op's layout to the one with the heads before the rows, and back.
+    fn swap_heads(&self, x: &Fact) -> Result<Fact> {
+        let mut shape = x.shape.clone();
+        if let (true, Some(rank)) = (self.interleaved, x.rank()) {
+            ensure!(rank >= 3, "an input of shape {shape} has no heads");
+            shape.dims_mut().swap(rank - 3, rank - 2);
+        }
+        Ok(x.with_shape(shape))
     }
 
     /// The heads to compute.
-    pub fn geometry(inputs: &[&Fact], output: &Fact) -> AttentionGeometry {
-        let output = output.sizes();
-        let (batch, &[queries, width]) = output.split_last_chunk().expect("a result has two axes");
-        // Leading ones give a mask of rank 0 or 1 its two axes.
-        let padded = |input: &&Fact| {
-            [&vec![1; output.len() - input.sizes().len()], &*input.sizes()].concat()
+    pub fn geometry(&self, inputs: &[&Fact], output: &Fact) -> AttentionGeometry {
+        let rank = output.sizes().len();
+        let walk = |x: &Fact, interleaved: bool| {
+            // Leading ones give a mask of rank 0 or 1 its two axes.
+            let padded = [&vec![1; rank - x.sizes().len()], &*x.sizes()].concat();
+            let mut walk = Strided::broadcast(&padded, &padded);
+            if interleaved {
+                walk.sizes.swap(rank - 3, rank - 2);
+                walk.strides.swap(rank - 3, rank - 2);
+            }
+            walk
         };
-        let sizes: Vec<Vec<usize>> = inputs.iter().map(padded).collect();
-        let matrix = |input: usize| (sizes[input][batch.len()], sizes[input][batch.len() + 1]);
-        let strides =
-            |(rows, columns)| [if rows == 1 { 0 } else { columns }, usize::from(columns != 1)];
-
-        let mut starts: Vec<_> = sizes.iter().map(|sizes| matrix_starts(sizes, batch)).collect();
-        Strided::coalesce(&mut starts);
-        let (keys, depth) = matrix(1);
-        let query_stride = strides(matrix(0))[0];
-        let mask_strides = if inputs.len() > 3 { strides(matrix(3)) } else { [0, 0] };
-        AttentionGeometry { queries, keys, depth, width, starts, query_stride, mask_strides }
+        let [q, k, v, output] =
+            [inputs[0], inputs[1], inputs[2], output].map(|x| walk(x, self.interleaved));
+        let heads = |walk: &Strided| Heads {
+            starts: Strided {
+                sizes: output.sizes[..rank - 2].to_vec(),
+                ..walk.select(0..rank - 2)
+            }
+            .coalesced(),
+            row_stride: walk.strides[rank - 2] as usize,
+            column_stride: walk.strides[rank - 1] as usize,
+        };
+        AttentionGeometry {
+            queries: output.sizes[rank - 2],
+            keys: k.sizes[rank - 2],
+            depth: k.sizes[rank - 1],
+            width: output.sizes[rank - 1],
+            q: heads(&q),
+            k: heads(&k),
+            v: heads(&v),
+            mask: inputs.get(3).map(|mask| heads(&walk(mask, false))),
+            output: heads(&output),
+        }
     }
 }

@@ -38,7 +38,12 @@ impl Expect {
             self.bind(inputs).ok_or_else(|| error!(InvalidArgument, "{}", self.complaint))?;
         let x = inputs[0];
         let labels = self.pattern.chars().take_while(|&label| label != ',');
-        let parts: Option<Vec<_>> = labels.map(|label| bindings.dims(label)).collect();
+        let spare = x.rank().map(|rank| rank + 1 - labels.clone().count());
+        let dims = |label| match label {
+            '~' => spare.map(|spare| vec![Dim::UNKNOWN; spare]),
+            _ => bindings.dims(label).map(<[Dim]>::to_vec),
+        };
+        let parts: Option<Vec<_>> = labels.map(dims).collect();
         let spelled = parts.map_or(Shape::UNKNOWN, |parts| parts.concat().into());
         let shape = x.shape.merge(&spelled).unwrap_or_else(|| x.shape.clone());
         Ok(x.with_shape(shape).with_elements(|| x.elements()))

@@ -27,7 +27,7 @@ mod view;
 mod window;
 
 pub use arrange::{Gather, GatherGeometry, PadMode, concat_axis, paddings};
-pub use attention::{Attention, AttentionGeometry};
+pub use attention::{Attention, AttentionGeometry, Heads};
 pub use conv::{Conv, ConvGeometry, ConvKind};
 pub use elementwise::{Binary, Chain, Link, Unary};
 pub use epilogue::{Epilogue, EpilogueOperands};

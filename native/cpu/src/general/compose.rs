@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_core::op::{
-    Attention, Binary, Chain, Conv, Epilogue, LayerNorm, MatMul, Reduce, Reduction, Unary,
+    Attention, Binary, Chain, Conv, Epilogue, LayerNorm, MatMul, Reduce, Reduction, Unary, View,
 };
 use tenon_core::{Fact, Launch, Op, Result, Tensor, launch};
 
@@ -79,7 +79,19 @@ pub(super) fn layer_norm(norm: &LayerNorm, site: Site) -> Result<Launch> {
 }
 
 pub(super) fn attention(attention: &Attention, site: Site) -> Result<Launch> {
-    let (mut recipe, [q, k, v, mask]) = (Recipe::new(&site), [0, 1, 2, 3]);
+    let (mut recipe, mask) = (Recipe::new(&site), 3);
+    let swap_heads = |recipe: &mut Recipe, x: usize| {
+        if !attention.interleaved {
+            return Ok(x);
+        }
+        let rank = recipe.facts[x].sizes().len();
+        let mut order = Vec::from_iter(0..rank as i32);
+        order.swap(rank - 3, rank - 2);
+        let order = recipe.constant(Tensor::new(&[rank], &order)?);
+        recipe.apply(View::Transpose.into(), &[x, order])
+    };
+    let [q, k, v] = [0, 1, 2].map(|x| swap_heads(&mut recipe, x));
+    let (q, k, v) = (q?, k?, v?);
     let scale = recipe.float(attention.scale)?;
     let products =
         recipe.apply(MatMul { transpose_b: true, ..MatMul::default() }.into(), &[q, k])?;
@@ -88,7 +100,8 @@ pub(super) fn attention(attention: &Attention, site: Site) -> Result<Launch> {
         scores = recipe.binary(Binary::Add, scores, mask)?;
     }
     let weights = recipe.apply(Op::Softmax { log: false }, &[scores])?;
-    recipe.apply(MatMul::default().into(), &[weights, v])?;
+    let mixed = recipe.apply(MatMul::default().into(), &[weights, v])?;
+    swap_heads(&mut recipe, mixed)?;
     recipe.finish()
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use tenon_core::Launch;
-use tenon_core::op::{Attention, AttentionGeometry};
+use tenon_core::op::{Attention, AttentionGeometry, Heads};
 
 use super::Site;
 use super::finish::Target;
@@ -20,13 +20,14 @@ thread_local! {
     static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
-pub(super) fn specialize(Attention { scale }: Attention, site: Site) -> Option<Launch> {
-    let AttentionGeometry { queries, keys, depth, width, starts, query_stride, mask_strides } =
-        Attention::geometry(site.inputs, site.output);
+pub(super) fn specialize(attention: Attention, site: Site) -> Option<Launch> {
+    let AttentionGeometry { queries, keys, depth, width, q, k, v, mask, output: result } =
+        attention.geometry(site.inputs, site.output);
+    let scale = attention.scale;
     if scale <= 0.0 {
         return None;
     }
-    let (heads, threads) = (starts[0].count(), site.machine.threads.count());
+    let (heads, threads) = (result.starts.count(), site.machine.threads.count());
     let wanted = queries.div_ceil(LEAST_QUERIES.max(SCORES / keys));
     let for_threads = (2 * threads).div_ceil(heads).min(queries.div_ceil(LEAST_QUERIES));
     let block_rows = queries.div_ceil(wanted.max(for_threads));
@@ -34,10 +35,13 @@ pub(super) fn specialize(Attention { scale }: Attention, site: Site) -> Option<L
 
     let tiles = &site.machine.routines.tiles;
     let products = [block_rows, queries - (blocks - 1) * block_rows].map(|rows| {
-        let plan =
-            |stride, right| Product::new(tiles, (Left::Rows(stride), rows), right, &[], [1, 1]);
-        let keys_layout = Layout::dense(1, [depth, keys], true);
-        (rows, plan(query_stride, keys_layout), plan(keys, Layout::dense(1, [keys, width], false)))
+        let plan = |stride, size, strides, result_stride| {
+            let right = Layout { strides, ..Layout::dense(1, size, false) };
+            Product::new(tiles, (Left::Rows(stride), rows), right, &[], [1, 1])
+                .with_row_stride(result_stride)
+        };
+        let scoring = plan(q.row_stride, [depth, keys], [1, k.row_stride], keys);
+        (rows, scoring, plan(keys, [keys, width], [v.row_stride, 1], result.row_stride))
     });
     let nanos = (heads * queries * keys).saturating_mul(depth + width + 24) / 48;
     site.launch(move |machine, inputs, output| {
@@ -45,21 +49,24 @@ pub(super) fn specialize(Attention { scale }: Attention, site: Site) -> Option<L
         machine.threads.for_each(heads * blocks, nanos, |task| {
             let (head, first) = (task / blocks, task % blocks * block_rows);
             let (rows, scoring, mixing) = &products[usize::from(task % blocks == blocks - 1)];
-            let matrix =
-                |input: usize| &inputs[input].data::<f32>()[starts[input].offset_at(head)..];
+            let matrix = |input: usize, heads: &Heads, row: usize| {
+                &inputs[input].data::<f32>()
+                    [heads.starts.offset_at(head) + row * heads.row_stride..]
+            };
             WORKSPACE.with_borrow_mut(|scratch| {
                 let scores = scratch.floats(rows * keys);
-                let operands = Operands::plain(&matrix(0)[first * query_stride..], matrix(1), 0);
+                let operands = Operands::plain(matrix(0, &q, first), matrix(1, &k, 0), 0);
                 // SAFETY: the geometry is that of these tensors, and the scores are this thread's.
                 unsafe { scoring.run(&routines.tiles, operands, &Target::plain(scores)) };
-                if starts.len() > 3 {
-                    for (query, row) in (first..).zip(scores.chunks_mut(keys)) {
-                        let mask = &matrix(3)[query * mask_strides[0]..];
-                        mask_row(row, scale, mask, mask_strides[1]);
+                if let Some(mask) = &mask {
+                    let masks = matrix(3, mask, first);
+                    for (query, row) in scores.chunks_mut(keys).enumerate() {
+                        mask_row(row, scale, &masks[query * mask.row_stride..], mask.column_stride);
                     }
                 }
-                (routines.rows.softmax)(scores, keys, if starts.len() > 3 { 1.0 } else { scale });
-                let operands = Operands::plain(scores, matrix(2), (head * queries + first) * width);
+                (routines.rows.softmax)(scores, keys, if mask.is_some() { 1.0 } else { scale });
+                let row = result.starts.offset_at(head) + first * result.row_stride;
+                let operands = Operands::plain(scores, matrix(2, &v, 0), row);
                 // SAFETY: as above, and each task has its own rows of the output.
                 unsafe { mixing.run(&routines.tiles, operands, &target) };
             });

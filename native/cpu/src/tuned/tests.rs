@@ -281,10 +281,12 @@ fn attention() {
         let shared = trials.pick(&[1, 3]);
         let mut shapes =
             vec![[2, 3, queries, depth], [2, shared, keys, depth], [2, shared, keys, width]];
+        let interleaved = trials.flip();
+        shapes.iter_mut().filter(|_| interleaved).for_each(|shape| shape.swap(1, 2));
         let mask = [2, 3, queries, keys].map(|size| trials.pick(&[1, size]));
         shapes.extend(trials.flip().then_some(mask));
         let inputs = Vec::from_iter(shapes.iter().map(|shape| trials.floats(shape)));
-        trials.check(&Attention { scale: 0.3 }.into(), &inputs);
+        trials.check(&Attention { scale: 0.3, interleaved }.into(), &inputs);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Recognises `softmax(q × kᵀ × scale + mask) × v`.
 
 use tenon_core::op::{Attention, Binary, MatMul, View};
-use tenon_core::{DType, Graph, Op, Result, Tensor, Value};
+use tenon_core::{Graph, Op, Result, Value};
 
 use super::draft::Draft;
 use super::polynomial::Coefficient;
@@ -18,7 +18,7 @@ struct Found {
 pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
     rewrite(graph, |draft, value| {
         let Some(Found { product, scale, mask, values }) = recognise(draft, value) else {
-            return Ok(None);
+            return interleave(draft, value);
         };
         let node = draft.producer(product).clone();
         let mut inputs: Vec<_> = node.inputs.iter().copied().chain([values]).chain(mask).collect();
@@ -26,7 +26,7 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
         if node.op == Op::MatMul(MatMul::default()) {
             inputs[1] = transposed(draft, inputs[1])?;
         }
-        draft.fuse(Attention { scale }, &inputs, &covered).map(Some)
+        draft.fuse(Attention { scale, interleaved: false }, &inputs, &covered).map(Some)
     })
 }
 
@@ -71,6 +71,27 @@ fn scaled_product(draft: &Draft, value: Value) -> Option<(Value, f32)> {
         .then_some((product, scale as f32))
 }
 
+/// Drops the transpositions that bring the heads to the front for an attention, and back after it.
+fn interleave(draft: &mut Draft, value: Value) -> Result<Option<Value>> {
+    let unswapped = |value: Value| {
+        let mut order = draft.permutation(value).filter(|order| order.len() >= 3)?;
+        let rank = order.len();
+        order.swap(rank - 3, rank - 2);
+        order.is_sorted().then(|| draft.producer(value).inputs[0])
+    };
+    let Some(result) = unswapped(value).filter(|&result| draft.has_one_use(result)) else {
+        return Ok(None);
+    };
+    let node = draft.producer(result);
+    let Op::Attention(Attention { scale, interleaved: false }) = node.op else { return Ok(None) };
+    let (heads, mask) = node.inputs.split_at(3);
+    let Some(inputs) = heads.iter().map(|&x| unswapped(x)).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let (inputs, covered) = ([&inputs, mask].concat(), [&[result, value], heads].concat());
+    draft.fuse(Attention { scale, interleaved: true }, &inputs, &covered).map(Some)
+}
+
 /// The value with its last two axes swapped, in one step with a transposition before it.
 fn transposed(draft: &mut Draft, value: Value) -> Result<Value> {
     let node = draft.producer(value);
@@ -81,6 +102,6 @@ fn transposed(draft: &mut Draft, value: Value) -> Result<Value> {
         None => (value, (0..rank as i64).collect()),
     };
     order.swap(rank - 2, rank - 1);
-    let order = draft.constant(Tensor::from_ints(DType::I32, &[rank], &order)?);
+    let order = draft.ints(&order)?;
     draft.add(View::Transpose, &[x, order])
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 
-use tenon_core::op::{Binary, Unary};
+use tenon_core::op::{Binary, Unary, View};
 use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
 
 /// The new graph so far. Its last nodes have been rewritten already, so replacements cascade.
@@ -99,6 +99,20 @@ impl Draft {
         } else {
             None
         }
+    }
+
+    /// The order of axes of a value that is a constant transposition of an input of known rank.
+    pub(super) fn permutation(&self, value: Value) -> Option<Vec<i64>> {
+        let node = self.producer(value);
+        let order =
+            (node.op == Op::View(View::Transpose)).then(|| self.fact(node.inputs[1]).ints())??;
+        let rank = self.fact(node.inputs[0]).rank()? as i64;
+        Some(order.iter().map(|axis| axis.rem_euclid(rank)).collect())
+    }
+
+    /// Appends a constant vector of integers.
+    pub(super) fn ints(&mut self, elements: &[i64]) -> Result<Value> {
+        Ok(self.constant(Tensor::new(&[elements.len()], elements)?))
     }
 
     /// Appends a constant vector.

@@ -75,7 +75,7 @@ impl Product {
             self.activation = draft.as_unary(next).map(|(function, _)| function);
             return Ok(true);
         };
-        let other = if a == self.seen { b } else { a };
+        let mut other = if a == self.seen { b } else { a };
         if let Some((scale, bias)) = self.with_constant(draft, next, other) {
             self.operands.scale =
                 scale.iter().any(|&by| by != 1.0).then(|| draft.vector(&scale)).transpose()?;
@@ -87,6 +87,19 @@ impl Product {
                 &mut self.operands.bias
             }
             Binary::Add if draft.same_shape(other, self.value) && self.seen == self.value => {
+                &mut self.operands.residual
+            }
+            // A dense layer flattens its input's rows, so the residual's are flattened too.
+            Binary::Add
+                if draft.same_shape(other, self.seen) && self.operands.residual.is_none() =>
+            {
+                let (Some(2), Some(width @ 1..)) =
+                    (draft.fact(self.value).rank(), self.width.known())
+                else {
+                    return Ok(false);
+                };
+                let shape = draft.ints(&[-1, width])?;
+                other = draft.add(Reshape::To, &[other, shape])?;
                 &mut self.operands.residual
             }
             _ => return Ok(false),

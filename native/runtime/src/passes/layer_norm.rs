@@ -1,6 +1,6 @@
 //! Recognises a normalisation of the last axis, with constant scale and offset.
 
-use tenon_core::op::{LayerNorm, Reduce, Reduction, Unary};
+use tenon_core::op::{Binary, LayerNorm, Reduce, Reduction, Unary};
 use tenon_core::{Graph, Op, Result, Value};
 
 use super::draft::Draft;
@@ -56,18 +56,43 @@ fn around_deviation(draft: &Draft, value: Value, root: Value) -> Option<Found> {
 
 /// ε, if the radicand is the variance of x plus that.
 fn epsilon(draft: &Draft, radicand: Value, x: Value, mean: Value) -> Option<f32> {
+    let is_number = |value| Coefficient::of(draft, value)?.scalar();
+    // Some formulas can round to a negative variance, which they then raise to zero.
+    let clipped = operands(draft, radicand).into_iter().find_map(|part| {
+        let (Binary::Maximum, variance, floor) = draft.as_binary(part)? else { return None };
+        let [once, epsilon] =
+            Polynomial::expand(draft, radicand, x)?.coefficients([&[part.into()], &[]])?;
+        let fits = once.scalar() == Some(1.0) && is_number(floor) == Some(0.0);
+        (fits && excess_over_variance(draft, variance, x, mean) == Some(0.0))
+            .then(|| epsilon.scalar())?
+    });
+    clipped.or_else(|| excess_over_variance(draft, radicand, x, mean)).map(|epsilon| epsilon as f32)
+}
+
+/// The number by which a value exceeds the variance of x.
+///
+/// For any shift `c`, the variance is the mean of `(x − c)²` less the squared mean of `x − c`.
+/// Formulas shift by zero or by the mean, and with the mean they may leave the second part out.
+fn excess_over_variance(draft: &Draft, value: Value, x: Value, mean: Value) -> Option<f64> {
     let (x_x, x_mean, mean_mean) = (&[x.into(); 2], &[x.into(), mean.into()], &[mean.into(); 2]);
-    operands(draft, radicand).into_iter().find_map(|second_moment| {
-        let squares = Polynomial::expand(draft, row_mean_of(draft, second_moment)?, x)?;
-        let is_central = squares.is([(1.0, x_x), (-2.0, x_mean), (1.0, mean_mean)]);
-        let correction = if is_central { 0.0 } else { squares.is([(1.0, x_x)]).then_some(-1.0)? };
-        let terms = Polynomial::expand(draft, radicand, x)?.coefficients([
-            &[second_moment.into()],
-            mean_mean,
-            &[],
-        ])?;
-        let [once, corrected, epsilon] = terms.map(|coefficient| coefficient.scalar());
-        (once == Some(1.0) && corrected == Some(correction)).then_some(epsilon? as f32)
+    let averaged = |part| Polynomial::expand(draft, row_mean_of(draft, part)?, x);
+    let parts = operands(draft, value);
+    let is_drift = |&part: &Value| {
+        averaged(part).is_some_and(|sum| sum.is([(1.0, &[x.into()]), (-1.0, &[mean.into()])]))
+    };
+    let drift = parts.iter().copied().find(is_drift);
+    parts.iter().find_map(|&second_moment| {
+        let squares = averaged(second_moment)?;
+        let first_moment = match squares.is([(1.0, x_x), (-2.0, x_mean), (1.0, mean_mean)]) {
+            true => drift,
+            false => Some(squares.is([(1.0, x_x)]).then_some(mean)?),
+        };
+        let square = [first_moment.unwrap_or(mean).into(); 2];
+        let terms = Polynomial::expand(draft, value, x)?;
+        let terms = terms.coefficients([&[second_moment.into()], &square, &[]])?;
+        let [once, correction, excess] = terms.map(|coefficient| coefficient.scalar());
+        let wanted = if first_moment.is_some() { -1.0 } else { 0.0 };
+        (once == Some(1.0) && correction == Some(wanted)).then_some(excess?)
     })
 }
 

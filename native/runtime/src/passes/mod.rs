@@ -5,6 +5,7 @@ mod attention;
 mod chains;
 mod draft;
 mod epilogue;
+mod feeds;
 mod fold;
 mod layer_norm;
 mod padding;
@@ -20,12 +21,14 @@ use std::sync::Arc;
 pub(crate) use draft::rewrite;
 use tenon_core::{Backend, Error, Graph, Result, refuse};
 
+use crate::pattern::Pattern;
 use crate::variables::{Outdated, Variables};
 
 type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
 
 /// All passes in order, under the names that users type.
-const PASSES: [(&str, Pass); 11] = [
+const PASSES: [(&str, Pass); 12] = [
+    ("feeds", feeds::run),
     ("variables", variables::run),
     ("fold", fold::run),
     ("simplify", simplify::run),
@@ -42,6 +45,7 @@ const PASSES: [(&str, Pass); 11] = [
 /// What passes may use of their session.
 pub(crate) struct Context<'a> {
     pub cpu: &'a dyn Backend,
+    pub pattern: &'a Pattern,
     pub variables: &'a Variables,
     pub outdated: &'a Arc<Outdated>,
 }

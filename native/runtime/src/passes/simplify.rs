@@ -1,9 +1,10 @@
 //! Removes ops that change nothing, and merges rearrangements.
 
 use tenon_core::op::{Binary, MatMul, PadMode, Reshape, View};
-use tenon_core::{DType, Graph, Op, Result, Tensor, Value};
+use tenon_core::{Graph, Op, Result, Tensor, Value};
 
 use super::draft::Draft;
+use super::polynomial::Coefficient;
 use super::{Context, rewrite};
 
 pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
@@ -11,6 +12,7 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
         let merged = match draft.producer(value).op {
             Op::View(View::Transpose) => merge_transposes(draft, value)?,
             Op::MatMul(matmul) => absorb_transposes(draft, value, matmul)?,
+            Op::Softmax { log } => drop_shift(draft, value, log)?,
             _ => None,
         };
         Ok(unchanged_input(draft, merged.unwrap_or(value)).or(merged))
@@ -32,7 +34,7 @@ fn unchanged_input(draft: &Draft, value: Value) -> Option<Value> {
             keeps(x)
         }
         Op::Concat => node.inputs.len() == 2 && keeps(x),
-        Op::View(View::Transpose) => permutation(draft, value)?.iter().copied().is_sorted(),
+        Op::View(View::Transpose) => draft.permutation(value)?.iter().copied().is_sorted(),
         Op::Binary(Binary::Mul) if is_all(draft, x, 1.0) => {
             return Some(node.inputs[1]).filter(|&y| keeps(y));
         }
@@ -59,24 +61,24 @@ fn is_all(draft: &Draft, value: Value, number: f64) -> bool {
         .is_some_and(|all| all.iter().all(|&element| element == number))
 }
 
-/// The order of axes of a value that is a constant transposition of an input of known rank.
-fn permutation(draft: &Draft, value: Value) -> Option<Vec<i64>> {
-    let node = draft.producer(value);
-    let order =
-        (node.op == Op::View(View::Transpose)).then(|| draft.fact(node.inputs[1]).ints())??;
-    let rank = draft.fact(node.inputs[0]).rank()? as i64;
-    Some(order.iter().map(|axis| axis.rem_euclid(rank)).collect())
-}
-
 fn merge_transposes(draft: &mut Draft, outer: Value) -> Result<Option<Value>> {
     let inner = draft.producer(outer).inputs[0];
-    let (Some(first), Some(second)) = (permutation(draft, inner), permutation(draft, outer)) else {
+    let (Some(first), Some(second)) = (draft.permutation(inner), draft.permutation(outer)) else {
         return Ok(None);
     };
     let order: Vec<_> = second.iter().map(|&axis| first[axis as usize]).collect();
-    let order = draft.constant(Tensor::from_ints(DType::I32, &[order.len()], &order)?);
+    let order = draft.ints(&order)?;
     let inputs = [draft.producer(inner).inputs[0], order];
     draft.fuse(View::Transpose, &inputs, &[inner, outer]).map(Some)
+}
+
+/// Softmax ignores a number that is added to all its inputs, unless that rounds them away.
+fn drop_shift(draft: &mut Draft, value: Value, log: bool) -> Result<Option<Value>> {
+    let sum = draft.producer(value).inputs[0];
+    let Some((Binary::Add, x, shift)) = draft.as_binary(sum) else { return Ok(None) };
+    let shift = Coefficient::of(draft, shift).and_then(|shift| shift.scalar());
+    let is_idle = shift.is_some_and(|shift| shift.abs() <= 1.0) && draft.same_shape(x, sum);
+    is_idle.then(|| draft.fuse(Op::Softmax { log }, &[x], &[value, sum])).transpose()
 }
 
 /// A product reads a transposed matrix as it lies.
@@ -85,7 +87,7 @@ fn absorb_transposes(draft: &mut Draft, value: Value, mut matmul: MatMul) -> Res
     for (input, transposed) in
         inputs.iter_mut().zip([&mut matmul.transpose_a, &mut matmul.transpose_b])
     {
-        let Some(mut order) = permutation(draft, *input) else { continue };
+        let Some(mut order) = draft.permutation(*input) else { continue };
         let rank = order.len();
         order.swap(rank - 2, rank - 1);
         if order.is_sorted() {

@@ -54,6 +54,8 @@ pub(super) struct Product {
     panel_blocks: usize,
     /// The depth of each block but the last.
     block_depth: usize,
+    /// From one row's results to the next one's, unless the rows are windows.
+    row_stride: usize,
 }
 
 /// One product of a batch.
@@ -118,6 +120,7 @@ impl Product {
             }
         }
         Self {
+            row_stride: layout.columns,
             left,
             rows,
             layout,
@@ -128,6 +131,11 @@ impl Product {
             panel_blocks,
             block_depth,
         }
+    }
+
+    /// The same product, with its rows of results so far apart.
+    pub fn with_row_stride(self, row_stride: usize) -> Self {
+        Self { row_stride, ..self }
     }
 
     /// Computes a batch of products on all threads.
@@ -183,7 +191,7 @@ impl Product {
                 let ahead_step = ahead.map_or(0, |_| {
                     (size_of::<f32>() * width * UNROLL).div_ceil(tile_count.max(UNROLL))
                 });
-                let output = [operands.row, self.layout.columns];
+                let output = [operands.row, self.row_stride];
                 let mut cursor =
                     Cursor::new(&self.left, operands.left, rows.start, part.clone(), output);
                 let (least_rows, taller) = (rows.len() / tile_count, rows.len() % tile_count);
