@@ -12,8 +12,10 @@ pub(super) struct Table {
     /// In place, on the rows times a scale.
     pub softmax: fn(rows: &mut [f32], width: usize, scale: f32),
     log_softmax: fn(rows: &mut [f32], width: usize),
-    layer_norm: fn(from: &[f32], weights: [&[f32]; 2], epsilon: f32, to: &mut [f32]),
+    layer_norm: Normalise,
 }
+
+type Normalise = fn(from: &[f32], weights: [&[f32]; 2], epsilon: f32, to: &mut [f32]);
 
 impl Compiled for Table {
     fn compile<V: Vector>() -> Self {

@@ -105,12 +105,13 @@ impl Product {
         let splits_panels = layout.columns > rows || rows < 2 * tile_rows;
         let most_row_blocks =
             rows.div_ceil(if packed.is_some() { tile_rows } else { 8 * tile_rows });
-        let is_worth_sharing = rows * depth * panels.padded * batch >= 1 << 16;
-        while threads > 1 && is_worth_sharing {
-            let tasks = batch * row_blocks * panel_blocks;
-            if tasks >= 8 * threads || (tasks >= 2 * threads && tasks.is_multiple_of(threads)) {
-                break;
-            }
+        let sharers = if rows * depth * panels.padded * batch >= 1 << 16 { threads } else { 1 };
+        let is_balanced = |tasks: usize| {
+            sharers == 1
+                || tasks >= 8 * sharers
+                || (tasks >= 2 * sharers && tasks.is_multiple_of(sharers))
+        };
+        while !is_balanced(batch * row_blocks * panel_blocks) {
             let (rows_left, panels_left) =
                 (row_blocks < most_row_blocks, panel_blocks < panels.count);
             match (rows_left, panels_left) {
