@@ -21,7 +21,10 @@ const MOST_INLINE_BYTES: usize = 4096;
 /// Copies a Java array.
 pub fn receive(env: &Env, array: &JByteArray) -> Outcome<Vec<u8>> {
     let length = array.len(env)?;
-    let mut bytes = bytemuck::try_zeroed_vec::<u8>(length).map_err(|()| exhausted(length))?;
+    // A zeroed allocation would bypass glibc's per-thread cache, on every run.
+    let mut bytes = Vec::<u8>::new();
+    bytes.try_reserve_exact(length).map_err(|_| exhausted(length))?;
+    bytes.resize(length, 0);
     array.get_region(env, 0, bytemuck::cast_slice_mut(&mut bytes))?;
     Ok(bytes)
 }

@@ -64,8 +64,9 @@ final class Buffers {
   static void fill(ByteBuffer window, Buffer source) {
     Buffer view = viewLike(source, window);
     int count = view.remaining();
-    copy(source.duplicate().limit(source.position() + count), view);
-    source.position(source.position() + count);
+    int end = source.position() + count;
+    copy(end == source.limit() ? source : source.duplicate().limit(end), view);
+    source.position(end);
   }
 
   /** Copies what remains of a window to a destination that has room for it. */
