@@ -35,7 +35,7 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
         let model = SavedModel::read(Path::new(folder), &tags)?;
         let session = session::open(model.graph.clone(), &mut request)?;
         for StartupRun { request, feeds } in &model.startup {
-            session.run(&session.call(request.clone()), feeds)?;
+            session.run(&session.call(request.clone()), feeds, Default::default())?;
         }
 
         let mut reply = Writer::new();

@@ -8,7 +8,7 @@ use jni::objects::{JByteArray, JClass, JObject};
 use jni::{Env, EnvUnowned};
 use tenon_core::{Error, Request, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions};
-use tenon_runtime::{Call, Session};
+use tenon_runtime::{Call, Devices, Policy, RunOptions, Session};
 use tenon_tensorflow::Graph;
 
 use crate::guard::{Outcome, guard};
@@ -22,7 +22,8 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let passes = option(options.string(), "tenon.passes")?.unwrap_or_default();
     let cpu = CpuOptions { threads, simd };
     log::debug!("opening a session on {} nodes, with {cpu:?}", graph.len());
-    Ok(Session::new(graph, Arc::new(CpuBackend::new(cpu)), passes))
+    let devices = Devices::new(Arc::new(CpuBackend::new(cpu)), Arc::default(), Default::default());
+    Ok(Session::new(graph, devices, passes, Policy::default()))
 }
 
 /// An option's value, unless it is empty.
@@ -68,7 +69,7 @@ extern "system" fn Java_dev_tenon_NativeSession_run<'local>(
         let session = handles::get::<Session>(id)?;
         let (call, feeds) = read_run(env, &session, &run)?;
         let mut reply = Writer::new();
-        for fetch in session.run(&call, &feeds)? {
+        for fetch in session.run(&call, &feeds, RunOptions::default())? {
             reply.tensor(fetch)?;
         }
         reply.send(env)
@@ -86,12 +87,15 @@ extern "system" fn Java_dev_tenon_NativeSession_place<'local>(
         let session = handles::get::<Session>(id)?;
         let (call, feeds) = read_run(env, &session, &run)?;
         let mut reply = Writer::new();
-        reply.list(session.placement(&call, &feeds)?, |reply, placement| {
-            reply.string(&placement.origin.name);
-            reply.string(&placement.origin.op);
-            reply.string(&placement.device.to_string());
-            reply.string(&placement.reason);
-        });
+        reply.list(
+            session.placement(&call, &feeds, RunOptions::default())?.nodes,
+            |reply, placement| {
+                reply.string(&placement.origin.name);
+                reply.string(&placement.origin.op);
+                reply.string(&placement.device.to_string());
+                reply.string(&placement.reason);
+            },
+        );
         reply.send(env)
     })
 }

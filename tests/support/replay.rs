@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tenon_core::{Backend, Error, ErrorKind, Request, Result, Tensor};
-use tenon_runtime::{Passes, Session};
+use tenon_runtime::{Devices, Passes, Policy, RunOptions, Session};
 use tenon_tensorflow::{Graph, SavedModel};
 
 use super::case::{Case, Model, Step};
@@ -43,9 +43,10 @@ fn open(model: &Model, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<(Arc<G
             SavedModel { graph, startup, .. } = SavedModel::read(folder, tags)?;
         }
     }
-    let session = Session::new(graph.clone(), cpu.clone(), passes.clone());
+    let devices = Devices::new(cpu.clone(), Arc::default(), Default::default());
+    let session = Session::new(graph.clone(), devices, passes.clone(), Policy::default());
     for run in startup {
-        session.run(&session.call(run.request), &run.feeds)?;
+        session.run(&session.call(run.request), &run.feeds, RunOptions::default())?;
     }
     Ok((graph, session))
 }
@@ -58,7 +59,7 @@ fn run(graph: &Graph, session: &Session, step: &Step) -> Result<Vec<Tensor>> {
         targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
     };
     let feeds: Vec<_> = step.feeds.iter().map(|(_, tensor)| tensor.clone()).collect();
-    session.run(&session.call(request), &feeds)
+    session.run(&session.call(request), &feeds, RunOptions::default())
 }
 
 /// A missing op or a fault of Tenon's is no verdict on the input.

@@ -3,33 +3,54 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::{Device, Fact, Op, Result, Storage, Tensor};
+use crate::{Fact, Op, Origin, Result, Storage, Tensor, error};
 
 /// One device's way to run ops.
 pub trait Backend: Send + Sync {
-    /// The device.
-    fn device(&self) -> Device;
-
-    /// Prepares a kernel that serves every shape that the facts allow, packing or uploading
-    /// the inputs that are constant. Declines with an `Unimplemented` error that says why.
+    /// Prepares a kernel that serves every shape that the facts allow, packing the inputs that
+    /// are constant if that pays. Declines with an `Unimplemented` error that says why.
     ///
     /// The op's rule has accepted the facts. Ops that are not [`Op::needs_kernel`] never come here.
     fn prepare(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Arc<dyn Kernel>>;
 
     /// Opens a queue of work for one caller.
     fn stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// The state of the pool that its streams allocate from, if it has one.
+    fn memory(&self) -> MemoryUse {
+        MemoryUse::default()
+    }
+
+    /// Storage over device memory that another library owns, and that is never freed from here.
+    fn adopt(&self, _address: u64, _bytes: usize) -> Result<Storage> {
+        Err(error!(Unimplemented, "this device's memory has no raw pointers"))
+    }
+}
+
+/// The bytes of a memory pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryUse {
+    /// In tensors and buffers.
+    pub in_use: usize,
+    /// Taken from the driver: those in use, and those kept for reuse.
+    pub reserved: usize,
+    /// The most that were ever reserved.
+    pub peak: usize,
 }
 
 /// An op made ready for a device. It is immutable and shared by all callers.
 pub trait Kernel: Send + Sync {
     /// Does the work that depends on shapes and [parameters](Op::is_parameter), which are concrete
     /// here and have passed the op's rule. At least one output has elements; an input may have none.
+    ///
+    /// A GPU's kernel may still decline these shapes, as [`Backend::prepare`] does.
     fn specialize(self: Arc<Self>, inputs: &[&Fact], outputs: &[Fact]) -> Result<Launch>;
 }
 
 /// Enqueues a kernel's work on tensors of the shapes that it was specialised for.
 ///
-/// The outputs arrive with stale contents, and every element must be written.
+/// Parameters are on the host, and all other inputs on the kernel's device. The outputs arrive with
+/// stale contents, and every element must be written.
 pub type Launch = Box<dyn FnMut(&mut dyn Stream, &[&Tensor], &mut [Tensor]) -> Result<()> + Send>;
 
 /// Boxes a closure as a [`Launch`], which spares it the parameter types.
@@ -40,10 +61,27 @@ pub fn launch(
 }
 
 /// One caller's queue of work on a device, done in order. A back end's kernels downcast it.
+///
+/// A stream keeps alive the memory of its unfinished work, so a tensor may be dropped at any time.
+/// It does so without sharing the tensor's [`Storage`], whose count of owners stays the caller's.
 pub trait Stream: Any + Send {
-    /// Memory on the device, with any contents.
+    /// Memory on the device, with any contents; possibly no bytes at all.
     fn allocate(&mut self, bytes: usize) -> Result<Storage>;
 
+    /// Enqueues a copy into a tensor on this device, from one of as many bytes.
+    ///
+    /// A source on the host has been read when this returns. One on another GPU is complete, and
+    /// stays as it is until this stream is synchronised; if the back end cannot reach it, the error
+    /// is `Unimplemented`.
+    fn copy(&mut self, from: &Tensor, to: &mut Tensor) -> Result<()>;
+
+    /// Copies tensors of this device into host tensors of the same sizes, and synchronises once.
+    fn download(&mut self, from: &[&Tensor], to: &mut [Tensor]) -> Result<()>;
+
+    /// Says which of the user's nodes the next work belongs to, for errors that surface later.
+    fn mark(&mut self, _origin: &Arc<Origin>) {}
+
     /// Waits for all that was enqueued, and reports the first error in the data.
+    /// After such an error the stream works as before.
     fn synchronize(&mut self) -> Result<()>;
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Dim, Error, Fact, MAX_RANK, Op, Result, Symbol, Tensor, ensure};
+use crate::{Device, Dim, Error, Fact, MAX_RANK, Op, Result, Symbol, Tensor, ensure};
 
 /// One output of one node of a [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,8 @@ pub struct Origin {
     pub name: String,
     /// Its op, in the frontend's terms.
     pub op: String,
+    /// The device that it names.
+    pub device: Option<Device>,
 }
 
 /// An op applied to earlier values.
@@ -37,6 +39,16 @@ pub struct Node {
 }
 
 impl Node {
+    /// The device that the user's node names.
+    pub fn device(&self) -> Option<Device> {
+        self.origins.first()?.device
+    }
+
+    /// Whether it stands for nodes that name different devices.
+    pub fn spans_devices(&self) -> bool {
+        self.origins.iter().any(|origin| origin.device != self.device())
+    }
+
     /// Attributes an error to this node and its inputs.
     pub fn blame(
         &self,

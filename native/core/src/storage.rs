@@ -59,6 +59,9 @@ pub trait DeviceBuffer: Any + Debug + Send + Sync {
 
     /// Its size in bytes.
     fn capacity(&self) -> usize;
+
+    /// Its address on the device, for other libraries; or why it has none.
+    fn address(&self) -> Result<u64>;
 }
 
 /// Host memory that starts and ends on a cache line.

@@ -12,7 +12,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub use simd::Isa;
-use tenon_core::{Backend, Device, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream};
+use tenon_core::{
+    Backend, DType, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream, Tensor, Text,
+};
 use threads::Threads;
 
 /// How much of the machine a [`CpuBackend`] may use.
@@ -40,10 +42,6 @@ impl CpuBackend {
 }
 
 impl Backend for CpuBackend {
-    fn device(&self) -> Device {
-        Device::Cpu
-    }
-
     fn prepare(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Arc<dyn Kernel>> {
         match self.tuned.prepare(op, inputs, outputs)? {
             Some(kernel) => Ok(kernel),
@@ -62,6 +60,18 @@ struct Immediate;
 impl Stream for Immediate {
     fn allocate(&mut self, bytes: usize) -> Result<Storage> {
         HostBuffer::zeroed(bytes).map(Storage::Host)
+    }
+
+    fn copy(&mut self, from: &Tensor, to: &mut Tensor) -> Result<()> {
+        match from.dtype() {
+            DType::String => to.data_mut::<Text>().clone_from_slice(from.data()),
+            _ => to.bytes_mut().copy_from_slice(from.bytes()),
+        }
+        Ok(())
+    }
+
+    fn download(&mut self, from: &[&Tensor], to: &mut [Tensor]) -> Result<()> {
+        from.iter().zip(to).try_for_each(|(from, to)| self.copy(from, to))
     }
 
     fn synchronize(&mut self) -> Result<()> {

@@ -48,7 +48,7 @@ impl Buffers {
         let storage = tensor.into_storage();
         let bytes = storage.capacity();
         if self.lent > 0
-            && Arc::strong_count(&storage) == 1
+            && (Arc::strong_count(&storage), Arc::weak_count(&storage)) == (1, 0)
             && !matches!(*storage, Storage::Strings(_))
         {
             self.lent -= 1;
@@ -57,9 +57,19 @@ impl Buffers {
         }
     }
 
-    /// Writes off the buffers that are still out when a run ends.
-    pub fn settle(&mut self) {
+    /// Writes off the buffers that are still out when a run ends. With `in_order`, the next run
+    /// on the same shapes gets the same buffers for the same values, so a GPU can replay it.
+    #[inline]
+    pub fn settle(&mut self, in_order: bool) {
         self.lent = 0;
+        for free in self.free.iter_mut().filter(|_| in_order) {
+            free.sort_by_key(|buffer| (buffer.capacity(), Arc::as_ptr(buffer)));
+        }
+    }
+
+    /// Gives up the free buffers.
+    pub fn clear(&mut self) {
+        self.free = Default::default();
     }
 }
 
@@ -87,7 +97,7 @@ mod tests {
             let pair = [(); 2].map(|()| buffers.lend(&mut *stream, DType::F32, &[length]).unwrap());
             pair.into_iter().for_each(|tensor| buffers.reclaim(tensor));
             buffers.reclaim(Tensor::zeros(DType::F32, &[length]).unwrap());
-            buffers.settle();
+            buffers.settle(false);
         }
         assert_eq!(buffers.free.each_ref().map(Vec::len), [0, 2]);
     }

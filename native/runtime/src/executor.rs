@@ -3,34 +3,36 @@
 use std::time::Instant;
 
 use smallvec::SmallVec;
-use tenon_core::{Backend, Device, Fact, Op, Result, Sizes, Stream, Tensor};
+use tenon_core::{Device, ErrorKind, Fact, Graph, Op, Result, Sizes, Tensor};
 
-use crate::buffers::{self, Buffers};
-use crate::plan::{Action, Plan, Source, Step};
+use crate::devices::Devices;
+use crate::lane::{Lane, Lifetime};
+use crate::placement::stuck;
+use crate::plan::{Action, Plan, Source, Spill, Step};
 use crate::profile::{self, Timing};
 use crate::task::{Outputs, Task};
+use crate::values::Values;
+use crate::variables::Writes;
 
-/// One caller's way to the device, whichever plan it runs.
-pub(crate) struct Lane {
-    stream: Box<dyn Stream>,
-    buffers: Buffers,
-}
-
-impl Lane {
-    pub fn open(backend: &dyn Backend) -> Result<Self> {
-        Ok(Self { stream: backend.stream()?, buffers: Buffers::default() })
-    }
+/// One run, and all that it borrows.
+pub(crate) struct Run<'a> {
+    pub devices: &'a Devices,
+    pub lane: &'a mut Lane,
+    pub feeds: &'a [Tensor],
+    pub writes: &'a mut Writes,
+    pub timings: Option<&'a mut Vec<Timing>>,
 }
 
 /// One caller's state for one plan.
 pub(crate) struct Workspace {
-    slots: Vec<Option<Tensor>>,
+    values: Values,
     /// Each step as it was last bound. A run on the same shapes applies no rule at all.
     bindings: Vec<Option<Binding>>,
 }
 
 struct Binding {
     task: Task,
+    device: Device,
     inputs: Vec<Seen>,
 }
 
@@ -43,59 +45,40 @@ struct Seen {
 
 impl Workspace {
     pub fn new(plan: &Plan) -> Self {
-        Self { slots: vec![None; plan.slots], bindings: plan.steps.iter().map(|_| None).collect() }
+        Self { values: Values::new(plan), bindings: plan.steps.iter().map(|_| None).collect() }
     }
 
-    /// Runs the plan and returns its results.
-    pub fn run(
-        &mut self,
-        plan: &Plan,
-        lane: &mut Lane,
-        feeds: &[Tensor],
-        timings: Option<&mut Vec<Timing>>,
-    ) -> Result<Vec<Tensor>> {
-        let outcome =
-            check_feeds(plan, feeds).and_then(|()| self.run_steps(plan, lane, feeds, timings));
-        let outcome = outcome.and(lane.stream.synchronize());
-        lane.buffers.settle();
-        if let Err(error) = outcome {
-            self.slots.fill(None);
-            return Err(error);
-        }
-        let results =
-            plan.results.iter().map(|source| find(source, feeds, &self.slots).clone()).collect();
-        for source in &plan.results {
-            if let Source::Slot(slot) = source {
-                self.slots[*slot] = None;
-            }
-        }
-        Ok(results)
+    /// Enqueues the plan, and returns its results on these devices, or else on the host.
+    pub fn run(&mut self, plan: &Plan, run: &mut Run, wanted: &[Device]) -> Result<Vec<Tensor>> {
+        let results = check_feeds(plan, run.feeds)
+            .and_then(|()| self.run_steps(plan, run))
+            .and_then(|()| self.values.deliver(&plan.results, wanted, run));
+        self.values.end_run(plan, run.lane, results.is_ok());
+        results
     }
 
-    fn run_steps(
-        &mut self,
-        plan: &Plan,
-        lane: &mut Lane,
-        feeds: &[Tensor],
-        mut timings: Option<&mut Vec<Timing>>,
-    ) -> Result<()> {
+    fn run_steps(&mut self, plan: &Plan, run: &mut Run) -> Result<()> {
         for (step, binding) in plan.steps.iter().zip(&mut self.bindings) {
             let node = &plan.graph.nodes()[step.node];
-            let inputs: SmallVec<[&Tensor; 8]> =
-                step.inputs.iter().map(|source| find(source, feeds, &self.slots)).collect();
-            let watch = timings.as_deref_mut().map(|timings| (timings, Instant::now()));
-            let outputs = run_step(step, &node.op, binding, lane, &inputs)
-                .map_err(|error| node.blame(error, &inputs))?;
-            if let Some((timings, since)) = watch {
-                profile::record(timings, since, (node, Device::Cpu), &inputs, &outputs);
+            let since = run.timings.is_some().then(Instant::now);
+            let inputs = self.values.inputs(step, run.feeds);
+            let is_on_host = step.seat.device == Device::Cpu
+                && inputs.iter().all(|input| input.device() == Device::Cpu);
+            let outputs = if is_on_host || !matches!(step.action, Action::Compute) {
+                run_step(step, &plan.graph, binding, run, &{ inputs })
+            } else {
+                drop(inputs);
+                run_across_devices(step, &plan.graph, binding, run, &mut self.values)
+            };
+            let outputs =
+                outputs.map_err(|error| node.blame(error, self.values.inputs(step, run.feeds)))?;
+            if let (Some(timings), Some(since)) = (&mut run.timings, since) {
+                let device = binding.as_ref().map_or(step.seat.device, |binding| binding.device);
+                run.lane.synchronize(device)?;
+                let inputs = self.values.inputs(step, run.feeds);
+                profile::record(timings, since, (node, device), &inputs, &outputs);
             }
-            drop(inputs);
-            for (slot, output) in step.outputs.clone().zip(outputs) {
-                self.slots[slot] = Some(output);
-            }
-            for dead in step.releases.iter().filter_map(|&slot| self.slots[slot].take()) {
-                lane.buffers.reclaim(dead);
-            }
+            self.values.complete(step, outputs, run.lane);
         }
         Ok(())
     }
@@ -112,45 +95,107 @@ fn check_feeds(plan: &Plan, feeds: &[Tensor]) -> Result<()> {
     Ok(())
 }
 
-#[inline]
-fn find<'a>(source: &'a Source, feeds: &'a [Tensor], slots: &'a [Option<Tensor>]) -> &'a Tensor {
-    match source {
-        Source::Feed(position) => &feeds[*position],
-        Source::Constant(tensor) => tensor,
-        Source::Slot(slot) => slots[*slot].as_ref().expect("a value lives until its last reader"),
-    }
-}
-
+/// Runs a step whose inputs need no copying.
 #[inline]
 fn run_step(
     step: &Step,
-    op: &Op,
+    graph: &Graph,
     binding: &mut Option<Binding>,
-    lane: &mut Lane,
+    run: &mut Run,
     inputs: &[&Tensor],
 ) -> Result<Outputs> {
-    let kernel = match &step.action {
-        Action::Compute(kernel) => kernel.as_ref(),
-        Action::Read(cell, variable) => return Ok([cell.read(variable)?].into()),
+    match &step.action {
+        Action::Compute => {
+            let binding = Binding::refresh(binding, step, graph, run.devices, inputs)?;
+            binding.task.run(inputs, step.lifetime, || run.lane.port(run.devices, Device::Cpu))
+        }
+        Action::Read(cell, variable) => Ok([run.writes.read(cell, variable)?].into()),
         Action::Assign(cell, variable) => {
             variable.check(&Fact::like(inputs[0]))?;
-            cell.write(inputs[0].clone());
-            return Ok(Outputs::new());
+            let value = run.detached(inputs[0], run.is_fed(inputs[0]))?;
+            run.writes.write(cell, value);
+            Ok(Outputs::new())
         }
-    };
-    let binding = match binding {
-        Some(binding) if binding.suits(inputs) => binding,
-        _ => binding.insert(Binding::new(Task::bind(op, kernel, inputs)?, step, op, inputs)),
-    };
-    binding.task.run(&mut *lane.stream, inputs, |stream, dtype, sizes| match step.escapes {
-        true => buffers::allocate(stream, dtype, sizes),
-        false => lane.buffers.lend(stream, dtype, sizes),
+    }
+}
+
+/// Brings a step's parameters to the host and its data to its device, and runs it.
+fn run_across_devices(
+    step: &Step,
+    graph: &Graph,
+    binding: &mut Option<Binding>,
+    run: &mut Run,
+    values: &mut Values,
+) -> Result<Outputs> {
+    let node = &graph.nodes()[step.node];
+    let mut inputs: SmallVec<[Tensor; 4]> =
+        values.inputs(step, run.feeds).into_iter().cloned().collect();
+    let is_parameter = |input| node.op.is_parameter(input, step.inputs.len());
+    values.bring(step, &mut inputs, is_parameter, Device::Cpu, run)?;
+    let Binding { task, device, .. } =
+        Binding::refresh(binding, step, graph, run.devices, &Vec::from_iter(&inputs))?;
+    if matches!(task, Task::Launch(..) | Task::Host(_)) {
+        values.bring(step, &mut inputs, |input| !is_parameter(input), *device, run)?;
+    }
+    task.run(&Vec::from_iter(&inputs), step.lifetime, || {
+        let port = run.lane.port(run.devices, *device)?;
+        node.origins.first().inspect(|origin| port.stream.mark(origin));
+        Ok(port)
     })
 }
 
+impl Run<'_> {
+    fn is_fed(&self, tensor: &Tensor) -> bool {
+        self.feeds.iter().any(|feed| std::sync::Arc::ptr_eq(feed.storage(), tensor.storage()))
+    }
+
+    /// The tensor, or a copy of it if it is on a GPU and `is_shared`: whoever holds such a tensor
+    /// can write to it through its address.
+    pub fn detached(&mut self, tensor: &Tensor, is_shared: bool) -> Result<Tensor> {
+        if tensor.device() == Device::Cpu || !is_shared {
+            return Ok(tensor.clone());
+        }
+        Ok(self.lane.transfer(self.devices, &[tensor], tensor.device(), Lifetime::Own)?.remove(0))
+    }
+}
+
 impl Binding {
-    fn new(task: Task, step: &Step, op: &Op, inputs: &[&Tensor]) -> Self {
-        let varies = |position: &usize| !matches!(step.inputs[*position], Source::Constant(_));
+    /// The binding for these inputs: the last one, if it suits them.
+    #[inline]
+    fn refresh<'a>(
+        binding: &'a mut Option<Self>,
+        step: &Step,
+        graph: &Graph,
+        devices: &Devices,
+        inputs: &[&Tensor],
+    ) -> Result<&'a mut Self> {
+        if !binding.as_ref().is_some_and(|last| last.suits(inputs)) {
+            *binding = Some(Self::new(step, graph, devices, inputs)?);
+        }
+        Ok(binding.as_mut().expect("it was just bound"))
+    }
+
+    fn new(step: &Step, graph: &Graph, devices: &Devices, inputs: &[&Tensor]) -> Result<Self> {
+        let (op, seat) = (&graph.nodes()[step.node].op, &step.seat);
+        let (task, device) = match Task::bind(op, seat.kernel.as_ref(), inputs) {
+            Err(error)
+                if error.kind() == ErrorKind::Unimplemented && seat.device != Device::Cpu =>
+            {
+                if !seat.is_soft {
+                    return Err(stuck(seat.device, error.message()));
+                }
+                (
+                    Task::bind(
+                        op,
+                        Some(&spill(step, graph, devices, error.message())?.kernel),
+                        inputs,
+                    )?,
+                    Device::Cpu,
+                )
+            }
+            task => (task?, seat.device),
+        };
+        let varies = |position: &usize| !matches!(step.inputs[*position], Source::Constant { .. });
         let seen = |position: usize| Seen {
             position,
             sizes: inputs[position].shape().into(),
@@ -158,7 +203,7 @@ impl Binding {
                 .is_parameter(position, inputs.len())
                 .then(|| inputs[position].bytes().into()),
         };
-        Self { task, inputs: (0..inputs.len()).filter(varies).map(seen).collect() }
+        Ok(Self { task, device, inputs: (0..inputs.len()).filter(varies).map(seen).collect() })
     }
 
     #[inline]
@@ -169,4 +214,19 @@ impl Binding {
                 && seen.parameter.as_deref().is_none_or(|bytes| bytes == input.bytes())
         })
     }
+}
+
+/// The CPU's kernel for a step whose GPU has declined some shapes.
+fn spill<'a>(step: &'a Step, graph: &Graph, devices: &Devices, why: &str) -> Result<&'a Spill> {
+    let node = &graph.nodes()[step.node];
+    if let Some(spill) = step.spill.get() {
+        return Ok(spill);
+    }
+    let kernel = devices.cpu.prepare(&node.op, &graph.facts(&node.inputs), &node.outputs)?;
+    let reason = format!("not on {} at some sizes: {why}", step.seat.device);
+    log::info!(
+        "'{}' runs on the CPU, {reason}",
+        node.origins.first().map_or("", |origin| &origin.name)
+    );
+    Ok(step.spill.get_or_init(|| Spill { kernel, reason }))
 }

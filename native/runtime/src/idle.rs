@@ -2,15 +2,15 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tenon_core::Result;
-
 /// Locks a mutex whose contents stay valid through a panic, as all of this crate's do.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A stack of unused `T`s. There come to be as many as there were callers at once.
-pub(crate) struct Idle<T>(Mutex<Vec<T>>);
+/// They are boxed, since a small run would notice moving them.
+#[allow(clippy::vec_box)]
+pub(crate) struct Idle<T>(Mutex<Vec<Box<T>>>);
 
 impl<T> Default for Idle<T> {
     fn default() -> Self {
@@ -20,15 +20,18 @@ impl<T> Default for Idle<T> {
 
 impl<T> Idle<T> {
     /// Lends one to `work`, with no lock held. One that sees a panic is not used again.
-    pub fn lend<R>(
-        &self,
-        make: impl FnOnce() -> Result<T>,
-        work: impl FnOnce(&mut T) -> Result<R>,
-    ) -> Result<R> {
+    #[inline]
+    pub fn lend<R>(&self, make: impl FnOnce() -> T, work: impl FnOnce(&mut T) -> R) -> R {
         let unused = lock(&self.0).pop();
-        let mut item = unused.map_or_else(make, Ok)?;
+        let mut item = unused.unwrap_or_else(|| Box::new(make()));
         let result = work(&mut item);
         lock(&self.0).push(item);
         result
+    }
+
+    /// Drops those that are not in use.
+    pub fn clear(&self) {
+        let unused = std::mem::take(&mut *lock(&self.0));
+        drop(unused);
     }
 }

@@ -1,25 +1,34 @@
 //! Passes, plans, the executor and sessions.
 //!
-//! A [`Session`] asks its frontend for the graph of a request, optimises it, prepares a kernel for
-//! each node, and keeps the resulting plan for the next run. It knows the frontend and the back
+//! A [`Session`] asks its frontend for the graph of a request, optimises it, gives each node a
+//! device and a kernel, and keeps the resulting plan for the next run. It knows the frontend and the back
 //! ends by their traits alone.
 
 #![forbid(unsafe_code)]
 
 mod buffers;
-mod diagnose;
+mod devices;
 mod executor;
 mod idle;
+mod lane;
+mod machine;
 mod passes;
 mod pattern;
 mod placement;
 mod plan;
 mod profile;
+mod report;
+mod rules;
 mod session;
+mod target;
 mod task;
+mod values;
 mod variables;
 
+pub use devices::Devices;
+pub use machine::{Gpu, Inventory, Machine};
 pub use passes::Passes;
-pub use placement::Placement;
 pub use profile::Timing;
-pub use session::{Call, Session};
+pub use report::{Placement, Report, Transfer};
+pub use session::{Call, RunOptions, Session};
+pub use target::Policy;

@@ -1,53 +1,157 @@
-//! Where each of the user's nodes runs, and why.
+//! A device for each node, and the kernel that it prepares.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tenon_core::{Device, Graph, Node, Op, Origin};
+use tenon_core::{Device, ErrorKind, Graph, Kernel, Node, Op, Result, error};
 
-/// Where one of the user's nodes runs.
-#[derive(Clone, Debug)]
-pub struct Placement {
-    /// The node.
-    pub origin: Arc<Origin>,
-    /// Its device.
+use crate::devices::Devices;
+use crate::target::{Basis, Policy, Target};
+
+/// Arithmetic on shapes never has more elements than this.
+const LARGEST_SHAPE_VALUE: usize = 256;
+
+/// Where a node runs.
+pub(crate) struct Seat {
     pub device: Device,
-    /// Why it is there, in words.
-    pub reason: String,
+    pub reason: Reason,
+    /// Absent for the ops that the executor serves itself.
+    pub kernel: Option<Arc<dyn Kernel>>,
+    /// Whether it may still go to the CPU, if its kernel declines some shapes.
+    pub is_soft: bool,
 }
 
-/// The placement of each node that was lowered: first those that compute, then the sources.
-pub(crate) fn report(lowered: &Graph, optimised: &Graph, device: Device) -> Vec<Placement> {
-    let is_source = |node: &Node| matches!(node.op, Op::Input(_) | Op::Const(_));
-    let mut fates = HashMap::new();
-    for node in optimised.nodes() {
-        for origin in &node.origins {
-            let fate = fates.entry(origin.name.as_str()).or_insert(node);
-            if !is_source(node) {
-                *fate = node;
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Reason {
+    /// The target's.
+    Default,
+    /// The node's own device field.
+    Named,
+    Shapes,
+    Assertion,
+    HostOp,
+    /// It cannot run where it was meant to, for this reason.
+    Displaced(String),
+}
+
+/// The seats of all of a graph's nodes.
+pub(crate) fn place(
+    graph: &Graph,
+    target: Target,
+    devices: &Devices,
+    policy: &Policy,
+) -> Result<Vec<Seat>> {
+    let placer = Placer { graph, target, devices, policy };
+    let seat = |(node, role): (&Node, Option<Reason>)| {
+        placer.seat(node, role).map_err(|error| node.blame(error, graph.facts(&node.inputs)))
+    };
+    graph.nodes().iter().zip(host_roles(graph)).map(seat).collect()
+}
+
+struct Placer<'a> {
+    graph: &'a Graph,
+    target: Target,
+    devices: &'a Devices,
+    policy: &'a Policy,
+}
+
+impl Placer<'_> {
+    fn seat(&self, node: &Node, host_role: Option<Reason>) -> Result<Seat> {
+        let named = node.device();
+        let wanted = named.unwrap_or(self.target.device);
+        let mut reason = if named.is_some() { Reason::Named } else { Reason::Default };
+        let is_soft = self.policy.soft || (named.is_none() && self.target.basis != Basis::Asked);
+        let candidates = match host_role.filter(|_| wanted != Device::Cpu) {
+            Some(role) => {
+                reason = role;
+                [Device::Cpu; 2]
+            }
+            None => [wanted, self.target.device],
+        };
+        let inputs = self.graph.facts(&node.inputs);
+        let prepare = |device| {
+            let prepare =
+                || self.devices.backend(device)?.prepare(&node.op, &inputs, &node.outputs);
+            node.op.needs_kernel().then(prepare).transpose()
+        };
+
+        for device in candidates {
+            let Device::Gpu(number) = device else { break };
+            let why = match self.target.obstacle(number, &self.devices.machine, self.policy) {
+                Some(obstacle) => obstacle,
+                None => match prepare(device) {
+                    Ok(kernel) => return Ok(Seat { device, reason, kernel, is_soft }),
+                    Err(error) if error.kind() == ErrorKind::Unimplemented => error.to_string(),
+                    Err(error) => return Err(error),
+                },
+            };
+            if !is_soft && node.op.needs_kernel() {
+                return Err(stuck(device, &why));
+            }
+            if device == wanted {
+                reason = Reason::Displaced(format!("not on {device}: {why}"));
+            }
+        }
+        Ok(Seat { device: Device::Cpu, reason, kernel: prepare(Device::Cpu)?, is_soft })
+    }
+}
+
+/// The error for an op that may not leave its device.
+pub(crate) fn stuck(device: Device, why: &str) -> tenon_core::Error {
+    error!(InvalidArgument, "it cannot run on {device}, and tenon.softPlacement is off: {why}")
+}
+
+/// For each node, why it belongs on the host whatever device was asked for.
+///
+/// The host needs shapes and the conditions of assertions at once. Computing those on a GPU would
+/// mean waiting for it in the middle of a run.
+fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
+    let (nodes, demands) = (graph.nodes(), host_demands(graph));
+    let mut roles: Vec<Option<Reason>> = Vec::with_capacity(nodes.len());
+    // Whether a node's outputs are there before any GPU's work is, and whether shapes gave them.
+    let mut origins: Vec<(bool, bool)> = Vec::with_capacity(nodes.len());
+    for (node, demand) in nodes.iter().zip(demands) {
+        let is_alias = matches!(node.op, Op::Reshape(_) | Op::Expect(_));
+        let data = node.inputs.iter().take(if is_alias { 1 } else { usize::MAX });
+        let is_at_hand = data.clone().all(|input| origins[input.node].0);
+        let is_constant = |input: &&tenon_core::Value| graph.fact(**input).constant().is_some();
+        let mut varying = data.filter(|input| !is_constant(input)).peekable();
+        let is_of_shapes = varying.peek().is_some() && varying.all(|input| origins[input.node].1);
+        let is_small = node.outputs.iter().all(|output| {
+            output.shape.count().size().is_some_and(|count| count <= LARGEST_SHAPE_VALUE)
+        });
+        let role = match node.op {
+            Op::Shape(_) | Op::Measure(_) => Some(Reason::Shapes),
+            Op::Host(_) => Some(Reason::HostOp),
+            Op::MatMul(_) | Op::Conv(_) | Op::Attention(_) | Op::Read(_) | Op::Assign(_) => None,
+            _ if is_of_shapes && is_small => Some(Reason::Shapes),
+            _ => demand.filter(|_| is_at_hand),
+        };
+        let is_source = matches!(node.op, Op::Input(_) | Op::Const(_));
+        let is_measured =
+            matches!(node.op, Op::Shape(_) | Op::Measure(_)) || (is_of_shapes && is_small);
+        origins.push((is_source || role.is_some() || (is_alias && is_at_hand), is_measured));
+        roles.push(role);
+    }
+    roles
+}
+
+/// For each node, what its outputs are for, if that is only parameters or only assertions.
+fn host_demands(graph: &Graph) -> Vec<Option<Reason>> {
+    let mut demands = vec![Some(Reason::Shapes); graph.nodes().len()];
+    graph.outputs.iter().for_each(|output| demands[output.node] = None);
+    for (position, node) in graph.nodes().iter().enumerate().rev() {
+        let own = match node.op {
+            Op::Host(_) => node.outputs.is_empty().then_some(Reason::Assertion),
+            Op::Assign(_) => None,
+            _ => demands[position].clone(),
+        };
+        for (index, input) in node.inputs.iter().enumerate() {
+            let is_read =
+                node.op.reads_elements(index) && !node.op.is_parameter(index, node.inputs.len());
+            if is_read && demands[input.node].is_some() && own != Some(Reason::Shapes) {
+                demands[input.node].clone_from(&own);
             }
         }
     }
-
-    let mut listed = HashSet::new();
-    let (sources, computing): (Vec<_>, Vec<_>) =
-        lowered.nodes().iter().partition(|node| is_source(node));
-    let origins = computing.into_iter().chain(sources).flat_map(|node| &node.origins);
-    let place = |origin: &Arc<Origin>| {
-        let reason = reason(origin, fates.get(origin.name.as_str()).copied());
-        Placement { origin: origin.clone(), device, reason }
-    };
-    origins.filter(|origin| listed.insert(origin.name.as_str())).map(place).collect()
-}
-
-fn reason(origin: &Origin, fate: Option<&Node>) -> String {
-    let Some(node) = fate else { return "optimised away".into() };
-    match &node.op {
-        Op::Input(_) => "fed from the host".into(),
-        Op::Const(_) => "a constant".into(),
-        _ if node.origins[0].name != origin.name => {
-            format!("fused with '{}'", node.origins[0].name)
-        }
-        _ => "the CPU is the only device".into(),
-    }
+    demands
 }

@@ -2,16 +2,19 @@
 //! callers, and holds for any shapes.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tenon_core::op::Variable;
-use tenon_core::{Backend, Graph, Kernel, Node, Op, Result, Tensor, Value};
+use tenon_core::{Device, Graph, Kernel, Node, Op, Result, Tensor, Value};
 
+use crate::devices::Devices;
+use crate::lane::Lifetime;
+use crate::placement::Seat;
 use crate::variables::{Cell, Variables};
 
 /// The steps that compute a graph.
 pub(crate) struct Plan {
-    pub graph: Graph,
+    pub graph: Arc<Graph>,
     /// The `Input` nodes, whose feeds are checked before anything runs.
     pub feeds: Vec<usize>,
     pub steps: Vec<Step>,
@@ -24,7 +27,11 @@ pub(crate) struct Plan {
 #[derive(Clone)]
 pub(crate) enum Source {
     Feed(usize),
-    Constant(Tensor),
+    /// With its copy on the step's GPU, if that reads it.
+    Constant {
+        host: Tensor,
+        resident: Option<Tensor>,
+    },
     Slot(usize),
 }
 
@@ -32,44 +39,66 @@ pub(crate) enum Source {
 pub(crate) struct Step {
     pub node: usize,
     pub action: Action,
+    pub seat: Seat,
+    pub spill: OnceLock<Spill>,
     pub inputs: Vec<Source>,
     pub outputs: Range<usize>,
     /// The slots that no later step reads.
     pub releases: Vec<usize>,
-    /// Whether an output's memory outlives the run, and so cannot be a borrowed buffer.
-    pub escapes: bool,
+    /// Of its outputs' memory.
+    pub lifetime: Lifetime,
+}
+
+/// The CPU's kernel for a step, once its GPU has declined some shapes.
+pub(crate) struct Spill {
+    pub kernel: Arc<dyn Kernel>,
+    pub reason: String,
 }
 
 /// What a step does.
 pub(crate) enum Action {
-    Compute(Option<Arc<dyn Kernel>>),
+    Compute,
     Read(Arc<Cell>, Variable),
     Assign(Arc<Cell>, Variable),
 }
 
 impl Plan {
-    /// Prepares a kernel for each node that needs one.
-    pub fn new(graph: Graph, cpu: &dyn Backend, variables: &Variables) -> Result<Self> {
+    /// The plan for nodes with these seats. Uploads the constants that GPUs read.
+    pub fn new(
+        graph: Arc<Graph>,
+        seats: Vec<Seat>,
+        devices: &Devices,
+        variables: &Variables,
+    ) -> Result<Self> {
         let escaping = escaping_nodes(&graph);
         let mut sources: Vec<Vec<Source>> = Vec::with_capacity(graph.nodes().len());
         let (mut feeds, mut steps, mut slots) = (Vec::new(), Vec::new(), 0);
-        for (position, node) in graph.nodes().iter().enumerate() {
+        for (position, (node, seat)) in graph.nodes().iter().zip(seats).enumerate() {
             let own = match &node.op {
                 Op::Input(input) => {
                     feeds.push(position);
                     vec![Source::Feed(input.position)]
                 }
-                Op::Const(tensor) => vec![Source::Constant(tensor.clone())],
+                Op::Const(tensor) => {
+                    vec![Source::Constant { host: tensor.clone(), resident: None }]
+                }
                 _ => {
                     let outputs = slots..slots + node.outputs.len();
                     slots = outputs.end;
+                    let mut inputs = locate(&sources, &node.inputs);
+                    if seat.device != Device::Cpu && seat.kernel.is_some() {
+                        upload(node, &mut inputs, seat.device, devices)
+                            .map_err(|error| node.blame(error, graph.facts(&node.inputs)))?;
+                    }
                     steps.push(Step {
                         node: position,
-                        action: action(&graph, node, cpu, variables)?,
-                        inputs: locate(&sources, &node.inputs),
+                        action: action(node, variables),
+                        seat,
+                        spill: OnceLock::new(),
+                        inputs,
                         outputs: outputs.clone(),
                         releases: Vec::new(),
-                        escapes: escaping[position],
+                        lifetime: if escaping[position] { Lifetime::Own } else { Lifetime::Run },
                     });
                     outputs.map(Source::Slot).collect()
                 }
@@ -86,17 +115,23 @@ fn locate(sources: &[Vec<Source>], values: &[Value]) -> Vec<Source> {
     values.iter().map(|value| sources[value.node][value.index].clone()).collect()
 }
 
-fn action(graph: &Graph, node: &Node, cpu: &dyn Backend, variables: &Variables) -> Result<Action> {
-    Ok(match &node.op {
+fn upload(node: &Node, inputs: &mut [Source], device: Device, devices: &Devices) -> Result<()> {
+    for (position, source) in inputs.iter_mut().enumerate() {
+        if let Source::Constant { host, resident } = source
+            && !node.op.is_parameter(position, node.inputs.len())
+        {
+            *resident = Some(devices.resident(host, device)?);
+        }
+    }
+    Ok(())
+}
+
+fn action(node: &Node, variables: &Variables) -> Action {
+    match &node.op {
         Op::Read(variable) => Action::Read(variables.cell(variable), variable.clone()),
         Op::Assign(variable) => Action::Assign(variables.cell(variable), variable.clone()),
-        op if op.needs_kernel() => {
-            let inputs = graph.facts(&node.inputs);
-            let kernel = cpu.prepare(op, &inputs, &node.outputs);
-            Action::Compute(Some(kernel.map_err(|error| node.blame(error, &inputs))?))
-        }
-        _ => Action::Compute(None),
-    })
+        _ => Action::Compute,
+    }
 }
 
 /// For each node, whether its memory is returned or assigned, directly or under another shape.

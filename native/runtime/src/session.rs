@@ -3,53 +3,87 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use tenon_core::{Backend, Frontend, Graph, Request, Result, Tensor, ensure};
+use tenon_core::{Device, ErrorKind, Frontend, Graph, Request, Result, Tensor, ensure};
 
-use crate::diagnose::diagnose;
-use crate::executor::{Lane, Workspace};
+use crate::devices::Devices;
+use crate::executor::{Run, Workspace};
 use crate::idle::{Idle, lock};
 use crate::passes::{Context, Passes};
 use crate::pattern::Pattern;
-use crate::placement::{self, Placement};
+use crate::placement::place;
 use crate::plan::Plan;
 use crate::profile::Timing;
-use crate::variables::{Outdated, Variables};
+use crate::report::{self, Report};
+use crate::rules::diagnose;
+use crate::target::{Basis, Policy, Target, Work};
+use crate::variables::{Outdated, Variables, Writes};
 
-/// How many programs a call keeps, for feeds of different ranks.
-const MOST_PROGRAMS: usize = 8;
+/// How many programs a call keeps, and how many plans a program does.
+const MOST_KEPT: usize = 8;
 
 /// Runs a model. Any number of threads may do so at once, and no lock is held while kernels run.
 pub struct Session {
     frontend: Arc<dyn Frontend>,
-    cpu: Arc<dyn Backend>,
+    devices: Devices,
     passes: Passes,
+    policy: Policy,
     variables: Variables,
     calls: Mutex<HashMap<Request, Arc<Call>>>,
-    lanes: Idle<Lane>,
+}
+
+/// What may differ from one run of a call to the next, beside its feeds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunOptions<'a> {
+    /// The device of the nodes that name none. By default the amount of work decides.
+    /// The CPU keeps the whole run there, whatever the nodes name.
+    pub device: Option<Device>,
+    /// Where each fetch is wanted; by default, on the host.
+    pub fetch_devices: &'a [Device],
 }
 
 /// A request, with all that its session has worked out for it.
 pub struct Call {
     request: Request,
     /// Held while compiling, so that callers who arrive together share the work.
-    programs: Mutex<Vec<Arc<Program>>>,
+    programs: Mutex<Vec<Program>>,
 }
 
 /// A request compiled for feeds of a certain pattern.
 struct Program {
     pattern: Pattern,
-    /// Set when a variable that the plan took for a constant is written.
+    /// Set when a variable that was taken for a constant is written.
     outdated: Arc<Outdated>,
-    lowered: Graph,
+    lowered: Arc<Graph>,
+    optimised: Arc<Graph>,
+    work: Work,
+    placed: Vec<Arc<Placed>>,
+}
+
+/// A program on certain devices.
+struct Placed {
+    target: Target,
+    /// The device of the nodes that name none, and why: the target's, unless that GPU failed.
+    default: (Device, String),
+    lowered: Arc<Graph>,
     plan: Plan,
     workspaces: Idle<Workspace>,
 }
 
 impl Session {
     /// A session whose variables are not yet initialised.
-    pub fn new(frontend: Arc<dyn Frontend>, cpu: Arc<dyn Backend>, passes: Passes) -> Self {
-        let (variables, calls, lanes) = Default::default();
-        Self { frontend, cpu, passes, variables, calls, lanes }
+    pub fn new(
+        frontend: Arc<dyn Frontend>,
+        devices: Devices,
+        passes: Passes,
+        policy: Policy,
+    ) -> Self {
+        let (variables, calls) = Default::default();
+        Self { frontend, devices, passes, policy, variables, calls }
+    }
+
+    /// The session's devices.
+    pub fn devices(&self) -> &Devices {
+        &self.devices
     }
 
     /// The call for a request. It is compiled when it first runs.
@@ -61,76 +95,147 @@ impl Session {
     }
 
     /// Runs one of this session's calls, with a tensor for each feed, and returns the fetches.
-    pub fn run(&self, call: &Call, feeds: &[Tensor]) -> Result<Vec<Tensor>> {
-        self.execute(call, feeds, None)
+    pub fn run(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Vec<Tensor>> {
+        self.execute(call, feeds, options, None)
     }
 
     /// As [`Self::run`], and times each step.
-    pub fn profile(&self, call: &Call, feeds: &[Tensor]) -> Result<(Vec<Tensor>, Vec<Timing>)> {
+    pub fn profile(
+        &self,
+        call: &Call,
+        feeds: &[Tensor],
+        options: RunOptions,
+    ) -> Result<(Vec<Tensor>, Vec<Timing>)> {
         let mut timings = Vec::new();
-        Ok((self.execute(call, feeds, Some(&mut timings))?, timings))
+        Ok((self.execute(call, feeds, options, Some(&mut timings))?, timings))
     }
 
+    /// Where each node of a call runs when it is given these feeds. Nothing is run.
+    pub fn placement(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Report> {
+        let placed = self.placed(call, feeds, options)?;
+        let (plan, default) = (&placed.plan, placed.default.clone());
+        let run = report::Run { plan, feeds, fetch_devices: options.fetch_devices, default };
+        Ok(run.report(&placed.lowered))
+    }
+
+    /// The graph that runs for a call, after all passes.
+    pub fn optimised(&self, call: &Call, feeds: &[Tensor]) -> Result<Arc<Graph>> {
+        Ok(self.program(call, &mut lock(&call.programs), feeds)?.optimised.clone())
+    }
+
+    #[inline]
     fn execute(
         &self,
         call: &Call,
         feeds: &[Tensor],
+        options: RunOptions,
         timings: Option<&mut Vec<Timing>>,
     ) -> Result<Vec<Tensor>> {
-        let program = self.program(call, feeds)?;
-        let Program { plan, workspaces, lowered, .. } = &*program;
-        let run = |lane: &mut Lane| {
-            workspaces.lend(
-                || Ok(Workspace::new(plan)),
-                |workspace| workspace.run(plan, lane, feeds, timings),
-            )
+        let placed = self.placed(call, feeds, options)?;
+        let (Placed { plan, workspaces, lowered, .. }, devices) = (&*placed, &self.devices);
+        let mut writes = Writes::default();
+        let results = devices.with_lane(|lane| {
+            let mut run = Run { devices, lane, feeds, writes: &mut writes, timings };
+            let execute =
+                |workspace: &mut Workspace| workspace.run(plan, &mut run, options.fetch_devices);
+            workspaces.lend(|| Workspace::new(plan), execute)
+        });
+        match &results {
+            Ok(_) => writes.publish(),
+            Err(error) if error.kind() == ErrorKind::ResourceExhausted => {
+                devices.drop_idle_buffers()
+            }
+            Err(_) => {}
+        }
+        results.map_err(|error| diagnose(error, lowered, feeds))
+    }
+
+    #[inline]
+    fn placed(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Arc<Placed>> {
+        let mut programs = lock(&call.programs);
+        let program = self.program(call, &mut programs, feeds)?;
+        let gpu_tensors = || {
+            let places =
+                feeds.iter().map(Tensor::device).chain(options.fetch_devices.iter().copied());
+            places.filter(|&device| device != Device::Cpu).min()
         };
-        self.lanes
-            .lend(|| Lane::open(&*self.cpu), run)
-            .map_err(|error| diagnose(error, lowered, feeds))
+        let flops = || program.work.flops(&program.optimised, feeds);
+        let target = Target::choose(
+            options.device,
+            (&self.devices.machine, &self.policy),
+            gpu_tensors,
+            flops,
+        )?;
+        if let Some(placed) = program.placed.iter().find(|placed| placed.target == target) {
+            return Ok(placed.clone());
+        }
+        let placed = Arc::new(self.place(program, target)?);
+        program.placed.truncate(MOST_KEPT - 1);
+        program.placed.insert(0, placed.clone());
+        Ok(placed)
     }
 
-    /// Where each node of a call runs when it is given these feeds.
-    pub fn placement(&self, call: &Call, feeds: &[Tensor]) -> Result<Vec<Placement>> {
-        let program = self.program(call, feeds)?;
-        Ok(placement::report(&program.lowered, &program.plan.graph, self.cpu.device()))
-    }
-
-    /// The graph that runs for a call, after all passes.
-    pub fn optimised(&self, call: &Call, feeds: &[Tensor]) -> Result<Graph> {
-        Ok(self.program(call, feeds)?.plan.graph.clone())
-    }
-
-    fn program(&self, call: &Call, feeds: &[Tensor]) -> Result<Arc<Program>> {
+    #[inline]
+    fn program<'a>(
+        &self,
+        call: &Call,
+        programs: &'a mut Vec<Program>,
+        feeds: &[Tensor],
+    ) -> Result<&'a mut Program> {
         let (wanted, given) = (call.request.feeds.len(), feeds.len());
         ensure!(wanted == given, "the call takes {wanted} feeds, not {given}");
-        let suits =
-            |program: &&Arc<Program>| program.pattern.holds_for(feeds) && !program.outdated.get();
-        let mut programs = lock(&call.programs);
-        if let Some(program) = programs.iter().find(suits) {
-            return Ok(program.clone());
+        let suits = |program: &Program| program.pattern.holds_for(feeds) && !program.outdated.get();
+        if let Some(position) = programs.iter().position(suits) {
+            return Ok(&mut programs[position]);
         }
         let earlier = programs.iter().find(|program| program.pattern.has_ranks_of(feeds));
         let pattern = Pattern::of(feeds, earlier.map(|program| &program.pattern));
-        let program = Arc::new(self.compile(&call.request, pattern)?);
+        let program = self.compile(&call.request, pattern)?;
         programs.retain(|old| !old.outdated.get() && !old.pattern.has_ranks_of(feeds));
-        programs.truncate(MOST_PROGRAMS - 1);
-        programs.insert(0, program.clone());
-        Ok(program)
+        programs.truncate(MOST_KEPT - 1);
+        programs.insert(0, program);
+        Ok(&mut programs[0])
     }
 
     fn compile(&self, request: &Request, pattern: Pattern) -> Result<Program> {
-        let lowered = self.frontend.lower(request, &pattern.ranks())?;
-        let outdated = Arc::default();
-        let context = Context {
-            cpu: &*self.cpu,
-            pattern: &pattern,
-            variables: &self.variables,
-            outdated: &outdated,
-        };
-        let optimised = self.passes.apply(&lowered, &context)?;
+        let lowered = Arc::new(self.frontend.lower(request, &pattern.ranks())?);
+        let (Self { devices, variables, .. }, outdated) = (self, Arc::default());
+        let context = Context { devices, pattern: &pattern, variables, outdated: &outdated };
+        let optimised = Arc::new(self.passes.apply(&lowered, &context)?);
         log::trace!("optimised graph:\n{optimised}");
-        let plan = Plan::new(optimised, &*self.cpu, &self.variables)?;
-        Ok(Program { pattern, outdated, lowered, plan, workspaces: Idle::default() })
+        Ok(Program {
+            pattern,
+            outdated,
+            lowered,
+            optimised,
+            work: Work::default(),
+            placed: Vec::new(),
+        })
+    }
+
+    fn place(&self, program: &Program, target: Target) -> Result<Placed> {
+        let Self { devices, policy, variables, .. } = self;
+        let plan = |target| {
+            let seats = place(&program.optimised, target, devices, policy)?;
+            Plan::new(program.optimised.clone(), seats, devices, variables)
+        };
+        let (plan, default) = match plan(target) {
+            Err(error)
+                if target.basis == Basis::MuchWork
+                    && error.kind() != ErrorKind::InvalidArgument =>
+            {
+                let reason = format!("{} failed: {error}", target.device);
+                log::warn!("a run falls back to the CPU, since {reason}");
+                (plan(Target { device: Device::Cpu, ..target })?, (Device::Cpu, reason))
+            }
+            plan => (plan?, target.default(&devices.machine, policy)),
+        };
+        Ok(Placed {
+            target,
+            default,
+            lowered: program.lowered.clone(),
+            plan,
+            workspaces: Idle::default(),
+        })
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenon_core::{
-    Backend, DType, Fact, Kernel, Launch, Op, Result, Sizes, Stream, Tensor, element_count, error,
+    DType, Device, Fact, Kernel, Launch, Op, Result, Sizes, Tensor, element_count, error,
 };
 
-use crate::buffers;
+use crate::devices::Devices;
+use crate::lane::{Lifetime, Port};
 
 /// A node's outputs; nearly always one.
 pub(crate) type Outputs = SmallVec<[Tensor; 1]>;
@@ -60,13 +61,13 @@ impl Task {
         }
     }
 
-    /// Computes the outputs, in memory from `allocate`.
+    /// Computes the outputs. Only a kernel asks for the `port`.
     #[inline]
-    pub fn run(
+    pub fn run<'a>(
         &mut self,
-        stream: &mut dyn Stream,
         inputs: &[&Tensor],
-        mut allocate: impl FnMut(&mut dyn Stream, DType, &[usize]) -> Result<Tensor>,
+        lifetime: Lifetime,
+        port: impl FnOnce() -> Result<&'a mut Port>,
     ) -> Result<Outputs> {
         match self {
             Self::Known(outputs) => Ok(outputs.clone()),
@@ -74,11 +75,11 @@ impl Task {
                 Ok([Tensor::from_storage(*dtype, sizes, inputs[0].storage().clone())?].into())
             }
             Self::Launch(launch, layouts) => {
-                let mut outputs = Outputs::new();
+                let (port, mut outputs) = (port()?, Outputs::new());
                 for (dtype, sizes) in layouts.iter() {
-                    outputs.push(allocate(stream, *dtype, sizes)?);
+                    outputs.push(port.allocate(*dtype, sizes, lifetime)?);
                 }
-                launch(stream, inputs, &mut outputs)?;
+                launch(&mut *port.stream, inputs, &mut outputs)?;
                 Ok(outputs)
             }
             Self::Host(host) => host.run(inputs).map(Outputs::from_vec),
@@ -87,12 +88,15 @@ impl Task {
 }
 
 /// Computes one op once, on host tensors.
-pub(crate) fn evaluate(cpu: &dyn Backend, op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {
+pub(crate) fn evaluate(devices: &Devices, op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {
     let facts = concrete_facts(op, inputs);
     let facts: Vec<_> = facts.iter().collect();
-    let kernel =
-        op.needs_kernel().then(|| cpu.prepare(op, &facts, &op.infer(&facts)?)).transpose()?;
-    Task::bind(op, kernel.as_ref(), inputs)?.run(&mut *cpu.stream()?, inputs, buffers::allocate)
+    let kernel = op
+        .needs_kernel()
+        .then(|| devices.cpu.prepare(op, &facts, &op.infer(&facts)?))
+        .transpose()?;
+    let mut task = Task::bind(op, kernel.as_ref(), inputs)?;
+    devices.with_lane(|lane| task.run(inputs, Lifetime::Own, || lane.port(devices, Device::Cpu)))
 }
 
 /// The inputs' shapes, and the elements of those that are parameters.

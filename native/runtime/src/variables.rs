@@ -1,11 +1,11 @@
 //! A session's variables, and what depends on their staying as they are.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use tenon_core::op::Variable;
-use tenon_core::{Fact, Result, Tensor, error};
+use tenon_core::{Device, Fact, Result, Tensor, error};
 
 use crate::idle::lock;
 
@@ -61,6 +61,11 @@ impl Cell {
         Ok(value)
     }
 
+    /// Where the present value lies.
+    pub fn device(&self) -> Device {
+        lock(&self.0).value.as_ref().map_or(Device::Cpu, Tensor::device)
+    }
+
     /// Replaces the value, and outdates what was derived from the old one.
     pub fn write(&self, value: Tensor) {
         let mut state = lock(&self.0);
@@ -83,5 +88,31 @@ impl Cell {
             state.watchers.push(watcher);
         }
         state.value.clone()
+    }
+}
+
+/// What one run has assigned on GPUs. Other runs must not see it before the work is complete, so
+/// it reaches the cells when the run has succeeded. Values on the host go there at once.
+#[derive(Default)]
+pub(crate) struct Writes(BTreeMap<*const Cell, (Arc<Cell>, Tensor)>);
+
+impl Writes {
+    pub fn read(&self, cell: &Arc<Cell>, variable: &Variable) -> Result<Tensor> {
+        let Some((_, value)) = self.0.get(&Arc::as_ptr(cell)) else { return cell.read(variable) };
+        variable.check(&Fact::like(value)).map(|()| value.clone())
+    }
+
+    pub fn write(&mut self, cell: &Arc<Cell>, value: Tensor) {
+        if value.device() == Device::Cpu {
+            self.0.remove(&Arc::as_ptr(cell));
+            cell.write(value);
+        } else {
+            self.0.insert(Arc::as_ptr(cell), (cell.clone(), value));
+        }
+    }
+
+    #[inline]
+    pub fn publish(self) {
+        self.0.into_values().for_each(|(cell, value)| cell.write(value));
     }
 }

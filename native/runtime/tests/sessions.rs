@@ -126,12 +126,15 @@ fn callers_on_many_threads_get_their_own_results() {
 #[test]
 fn placement_lists_computing_nodes_and_then_sources() {
     let model = Model::new(vec![fused_sum()], "all");
-    let placement =
-        model.session.placement(&model.call(0, 2), &[noise(&[1], 0), noise(&[1], 0)]).unwrap();
+    let placement = model
+        .session
+        .placement(&model.call(0, 2), &[noise(&[1], 0), noise(&[1], 0)], Default::default())
+        .unwrap()
+        .nodes;
     let lines: Vec<_> =
         placement.iter().map(|p| format!("{} {} {}", p.origin.name, p.device, p.reason)).collect();
     assert_eq!(lines.len(), 6);
-    assert_eq!(lines[1], "squashed cpu:0 fused with 'negated'");
+    assert!(lines[1].starts_with("squashed cpu:0 fused with 'negated': there is no gpu:0"));
     assert_eq!(lines[4], "feed0 cpu:0 fed from the host");
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tenon_core::{Endpoint, Error, Origin, Result, ensure, error, refuse};
+use tenon_core::{Device, Endpoint, Error, Origin, Result, ensure, error, refuse};
 
 use crate::DataType;
 use crate::attr::{self, Attrs, FromAttr};
@@ -188,8 +188,12 @@ impl Node {
     }
 
     /// Its name and op, for core's graph. The scope is the path of the calls that it is inside.
-    pub(crate) fn origin(&self, scope: &str) -> Arc<Origin> {
-        Arc::new(Origin { name: [scope, &self.name].concat(), op: self.op.clone() })
+    pub(crate) fn origin(&self, caller: Option<&Origin>) -> Arc<Origin> {
+        // A kind of device that Tenon does not have is placed as if none were named.
+        let device =
+            Device::parse(&self.device).ok().flatten().or(caller.and_then(|call| call.device));
+        let name = caller.map_or(self.name.clone(), |call| format!("{}/{}", call.name, self.name));
+        Arc::new(Origin { name, op: self.op.clone(), device })
     }
 
     pub(crate) fn blame(&self, error: Error) -> Error {

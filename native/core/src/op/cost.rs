@@ -46,7 +46,7 @@ impl Op {
             }
             Self::Chain(chain) => made * chain.links.len() as f64,
             Self::Unary(_) | Self::Binary(_) | Self::Select | Self::Scan(_) => made,
-            Self::Softmax { .. } | Self::LayerNorm(_) => 5.0 * made,
+            Self::Softmax { .. } | Self::LayerNorm(_) | Self::Resize(_) => 5.0 * made,
             Self::Reduce(_) | Self::ArgReduce(_) | Self::Pool(_) => count(inputs[0]),
             _ => 0.0,
         }

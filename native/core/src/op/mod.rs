@@ -21,6 +21,7 @@ mod measure;
 mod pool;
 mod reduce;
 mod reshape;
+mod resize;
 mod source;
 mod strided_slice;
 mod view;
@@ -38,6 +39,7 @@ pub use measure::{Measure, Term};
 pub use pool::{Pool, PoolGeometry, PoolKind};
 pub use reduce::{ArgReduce, AxisGeometry, LayerNorm, Reduce, ReduceGeometry, Reduction, Scan};
 pub use reshape::Reshape;
+pub use resize::{Resize, ResizeAxis};
 pub use source::{Input, Variable};
 pub use strided_slice::StridedSlice;
 pub use view::View;
@@ -99,6 +101,8 @@ pub enum Op {
     Conv(Conv),
     /// The maximum or mean of a sliding window.
     Pool(Pool),
+    /// Images at another size.
+    Resize(Resize),
 
     /// Copies of an input's elements, picked by a strided walk.
     View(View),
@@ -144,6 +148,7 @@ impl Op {
             Self::Attention(attention) => attention.infer(inputs)?,
             Self::Conv(conv) => conv.infer(inputs)?,
             Self::Pool(pool) => pool.infer(inputs)?,
+            Self::Resize(resize) => resize.infer(inputs)?,
             Self::View(view) => return view.infer(inputs),
             Self::Concat => arrange::infer_concat(inputs)?,
             Self::Pad(mode) => mode.infer(inputs)?,
@@ -158,13 +163,18 @@ impl Op {
     /// the host, whatever the op's device.
     pub fn is_parameter(&self, input: usize, count: usize) -> bool {
         match self {
-            Self::Reshape(_) | Self::View(_) | Self::Pool(_) => input > 0,
+            Self::Reshape(_) | Self::View(_) | Self::Pool(_) | Self::Resize(_) => input > 0,
             Self::Reduce(_) | Self::ArgReduce(_) | Self::Scan(_) | Self::Pad(_) => input == 1,
             Self::Conv(conv) => conv.kind == ConvKind::Transposed && input == 2,
             Self::Concat | Self::Gather(_) => input == count - 1,
             Self::Range => true,
             _ => false,
         }
+    }
+
+    /// Whether this input's elements matter, rather than its shape alone.
+    pub fn reads_elements(&self, input: usize) -> bool {
+        !matches!((self, input), (Self::Shape(_) | Self::Measure(_), _) | (Self::Expect(_), 1..))
     }
 
     /// Whether a back end computes it. The executor itself serves the other ops.
@@ -201,7 +211,7 @@ macro_rules! ops_from {
 
 ops_from!(
     Input, Measure, Reshape, Expect, Unary, Binary, Chain, Reduce, ArgReduce, Scan, LayerNorm,
-    MatMul, Attention, Conv, Pool, View, Gather, Host
+    MatMul, Attention, Conv, Pool, Resize, View, Gather, Host
 );
 
 /// The type that all the inputs share, which must be one that the op `accepts`.

@@ -14,6 +14,7 @@ mod number;
 mod pool;
 mod product;
 mod reduce;
+mod resize;
 mod scan;
 mod softmax;
 #[cfg(test)]
@@ -80,6 +81,7 @@ fn specialize(op: &Op, site: Site) -> Result<Launch> {
         Op::Concat => arrange::concat(site),
         Op::Pad(mode) => arrange::pad(*mode, site),
         Op::Gather(gather) => arrange::gather(gather, site),
+        Op::Resize(resize) => resize::specialize(*resize, site),
         Op::Select => elementwise::select(site),
         Op::Cast(_) => cast::specialize(site),
         Op::Range => cast::range(site),

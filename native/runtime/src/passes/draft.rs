@@ -7,7 +7,7 @@ use tenon_core::op::{Binary, Unary, View};
 use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
 
 /// The new graph so far. Its last nodes have been rewritten already, so replacements cascade.
-pub(crate) struct Draft {
+pub(super) struct Draft {
     graph: Graph,
     /// How many inputs and results each value will serve, if nothing more is replaced.
     uses: Vec<usize>,
@@ -15,13 +15,16 @@ pub(crate) struct Draft {
 
 /// Copies the nodes that the results or the effects need. After each node with one output, `rule`
 /// gets that value and may return another to use instead; the next copy drops the unused one.
-pub(crate) fn rewrite(
+pub(super) fn rewrite(
     old: &Graph,
     mut rule: impl FnMut(&mut Draft, Value) -> Result<Option<Value>>,
 ) -> Result<Graph> {
     rewrite_nodes(old, |draft, outputs| {
         if let [value] = outputs {
-            *value = rule(draft, *value)?.unwrap_or(*value);
+            // Nodes that name different devices must stay apart.
+            let replacement =
+                rule(draft, *value)?.filter(|&new| !draft.producer(new).spans_devices());
+            *value = replacement.unwrap_or(*value);
         }
         Ok(())
     })

@@ -143,7 +143,7 @@ impl Product {
             activation: self.activation,
         };
         let fused = draft.fuse(op, &inputs, &[self.value, next])?;
-        if self.seen == self.value {
+        if self.seen == self.value || draft.producer(fused).spans_devices() {
             return Ok(fused);
         }
         let mut reshape = draft.producer(self.seen).clone();

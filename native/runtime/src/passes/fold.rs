@@ -37,5 +37,5 @@ fn compute(graph: &Graph, node: &Node, context: &Context<'_>) -> Option<Outputs>
     let allowed = inputs.iter().map(|input| input.len()).sum::<usize>() + MOST_GROWTH;
     let fits = |output: &Fact| output.shape.count().size().is_none_or(|count| count <= allowed);
     // An error is left for the run to report.
-    node.outputs.iter().all(fits).then(|| evaluate(context.cpu, &node.op, &inputs).ok())?
+    node.outputs.iter().all(fits).then(|| evaluate(context.devices, &node.op, &inputs).ok())?
 }

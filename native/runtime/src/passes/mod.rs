@@ -18,9 +18,10 @@ mod variables;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub(crate) use draft::rewrite;
-use tenon_core::{Backend, Error, Graph, Result, refuse};
+use draft::rewrite;
+use tenon_core::{Error, Graph, Result, refuse};
 
+use crate::devices::Devices;
 use crate::pattern::Pattern;
 use crate::variables::{Outdated, Variables};
 
@@ -44,7 +45,7 @@ const PASSES: [(&str, Pass); 12] = [
 
 /// What passes may use of their session.
 pub(crate) struct Context<'a> {
-    pub cpu: &'a dyn Backend,
+    pub devices: &'a Devices,
     pub pattern: &'a Pattern,
     pub variables: &'a Variables,
     pub outdated: &'a Arc<Outdated>,

@@ -20,7 +20,9 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
             (draft.nodes().last().expect("the node was just added"), draft.nodes().len() - 1);
         let Some(key) = key(node, &hasher) else { return Ok(()) };
         let similar = earlier.entry(key).or_default();
-        let is_twin = |other: &Node| other.op == node.op && other.inputs == node.inputs;
+        let is_twin = |other: &Node| {
+            other.op == node.op && other.inputs == node.inputs && other.device() == node.device()
+        };
         match similar.iter().find(|&&other| is_twin(&draft.nodes()[other])) {
             Some(&twin) => outputs.iter_mut().for_each(|output| output.node = twin),
             None => similar.push(position),

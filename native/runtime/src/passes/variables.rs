@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use tenon_core::{Fact, Graph, Node, Op, Result};
+use tenon_core::{Device, Fact, Graph, Node, Op, Result, Tensor};
 
 use super::{Context, rewrite};
 
@@ -19,6 +19,10 @@ pub(super) fn run(graph: &Graph, context: &Context<'_>) -> Result<Graph> {
         }
         let frozen = context.variables.cell(variable).freeze(context.outdated);
         let frozen = frozen.filter(|tensor| variable.check(&Fact::like(tensor)).is_ok());
-        Ok(frozen.map(|tensor| draft.constant(tensor)))
+        let on_host = |tensor: Tensor| match tensor.device() {
+            Device::Cpu => Ok(tensor),
+            Device::Gpu(_) => context.devices.copy(&tensor, Device::Cpu),
+        };
+        Ok(frozen.map(on_host).transpose()?.map(|tensor| draft.constant(tensor)))
     })
 }

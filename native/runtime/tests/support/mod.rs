@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tenon_core::op::Input;
 use tenon_core::{
-    DType, Dim, Endpoint, Frontend, Graph, Op, Origin, Request, Result, Tensor, Value,
+    DType, Dim, Endpoint, Frontend, GpuOptions, Graph, Op, Origin, Request, Result, Tensor, Value,
 };
 use tenon_cpu::{CpuBackend, CpuOptions};
-use tenon_runtime::{Call, Session};
+use tenon_runtime::{Call, Devices, Policy, RunOptions, Session};
 
 /// Builds a graph, with a node name for each op.
 #[derive(Default)]
@@ -21,7 +21,11 @@ pub struct Builder {
 
 impl Builder {
     pub fn named(&mut self, name: &str, op: impl Into<Op>, inputs: &[Value]) -> Value {
-        self.graph.set_origins(vec![Arc::new(Origin { name: name.into(), op: "Test".into() })]);
+        self.graph.set_origins(vec![Arc::new(Origin {
+            name: name.into(),
+            op: "Test".into(),
+            device: None,
+        })]);
         let outputs = self.graph.add_node(op.into(), inputs).unwrap();
         outputs.first().copied().unwrap_or_else(|| inputs[0])
     }
@@ -92,7 +96,10 @@ impl Model {
     pub fn new(graphs: Vec<Graph>, passes: &str) -> Self {
         let frontend = Arc::new(Graphs { graphs, lowerings: AtomicUsize::new(0) });
         let cpu = Arc::new(CpuBackend::new(CpuOptions::default()));
-        Self { session: Session::new(frontend.clone(), cpu, passes.parse().unwrap()), frontend }
+        let devices = Devices::new(cpu, Arc::default(), GpuOptions::default());
+        let session =
+            Session::new(frontend.clone(), devices, passes.parse().unwrap(), Policy::default());
+        Self { session, frontend }
     }
 
     pub fn call(&self, graph: u32, feeds: usize) -> Arc<Call> {
@@ -101,7 +108,7 @@ impl Model {
     }
 
     pub fn run(&self, graph: u32, feeds: &[Tensor]) -> Result<Vec<Tensor>> {
-        self.session.run(&self.call(graph, feeds.len()), feeds)
+        self.session.run(&self.call(graph, feeds.len()), feeds, RunOptions::default())
     }
 
     /// The ops that run, feeds and constants aside.

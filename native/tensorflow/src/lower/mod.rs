@@ -61,7 +61,7 @@ pub fn request(
     let node = |at: &Endpoint| &nodes[at.node as usize];
     for (position, (feed, &rank)) in request.feeds.iter().zip(feed_ranks).enumerate() {
         let mut graph = lowering.graph.borrow_mut();
-        graph.set_origins(vec![node(feed).origin("")]);
+        graph.set_origins(vec![node(feed).origin(None)]);
         let mut bind = || {
             let value = graph.add(input(node(feed), feed.index, position, rank)?, &[])?;
             let is_first = frame.feeds.insert(*feed, Lowered::Value(value)).is_none();
@@ -74,7 +74,7 @@ pub fn request(
 
     let mut graph = lowering.finish()?;
     for fetch in &request.fetches {
-        graph.set_origins(vec![node(fetch).origin("")]);
+        graph.set_origins(vec![node(fetch).origin(None)]);
         let value = frame.get(*fetch).read(&mut graph).map_err(|error| node(fetch).blame(error))?;
         graph.outputs.push(value);
     }

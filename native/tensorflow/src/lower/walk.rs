@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tenon_core::op::Input;
-use tenon_core::{DType, Endpoint, Error, Graph, Result, Shape, Value, ensure, error};
+use tenon_core::{DType, Endpoint, Error, Graph, Origin, Result, Shape, Value, ensure, error};
 
 use super::{Context, Lowered};
 use crate::attr::Attrs;
@@ -38,8 +38,8 @@ pub struct Lowering {
 /// What is lowered so far of the graph's own nodes, or of one call's.
 #[derive(Default)]
 pub struct Frame {
-    /// What goes before the nodes' names.
-    pub scope: String,
+    /// The node that made the call, whose name and device the nodes inherit.
+    pub caller: Option<Arc<Origin>>,
     pub depth: usize,
     pub feeds: HashMap<Endpoint, Lowered>,
     /// A node has no outputs here while its inputs are being lowered.
@@ -117,7 +117,7 @@ impl Lowering {
 
     /// Lowers one node whose inputs are lowered.
     pub fn node(&self, node: &Node, library: &Library, frame: &Frame) -> Result<Vec<Lowered>> {
-        let origin = node.origin(&frame.scope);
+        let origin = node.origin(frame.caller.as_deref());
         self.graph.borrow_mut().set_origins(vec![origin.clone()]);
         let inputs = node.inputs.iter().map(|&input| frame.get(input)).collect();
         let cx = Context { lowering: self, library, node, origin, depth: frame.depth, inputs };
@@ -206,8 +206,8 @@ impl Context<'_> {
         let names = || wanted.iter().map(DataType::to_string).collect::<Vec<_>>().join(", ");
         ensure!(fits, "function '{name}' takes ({})", names());
 
-        let (scope, depth) = (format!("{}/", self.origin.name), self.depth + 1);
-        let mut frame = Frame { scope, depth, ..Frame::default() };
+        let (caller, depth) = (Some(self.origin.clone()), self.depth + 1);
+        let mut frame = Frame { caller, depth, ..Frame::default() };
         for (&argument, input) in body.arguments.iter().zip(&self.inputs) {
             let is_reference = matches!(input, Lowered::Reference(_));
             let input = if is_reference { self.forward(input)? } else { input.clone() };

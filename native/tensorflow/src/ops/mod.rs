@@ -4,6 +4,7 @@ mod binary;
 mod complex;
 mod conv;
 mod debug;
+mod diagonal;
 mod einsum;
 mod graph;
 mod layout;
@@ -11,6 +12,7 @@ mod matmul;
 mod normalise;
 mod pool;
 mod reduce;
+mod resize;
 mod shape;
 mod space;
 mod unary;
@@ -31,11 +33,13 @@ const FAMILIES: &[Table] = &[
     complex::OPS,
     conv::OPS,
     debug::OPS,
+    diagonal::OPS,
     graph::OPS,
     matmul::OPS,
     normalise::OPS,
     pool::OPS,
     reduce::OPS,
+    resize::OPS,
     shape::OPS,
     space::OPS,
     unary::OPS,

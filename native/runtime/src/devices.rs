@@ -1,0 +1,96 @@
+//! One owner's back ends, each opened on first use, and tensors between them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use tenon_core::{
+    Backend, DType, Device, GpuOptions, MemoryUse, Result, Storage, Tensor, element_count,
+};
+
+use crate::idle::{Idle, lock};
+use crate::lane::{Lane, Lifetime};
+use crate::machine::Machine;
+
+/// The devices of a session, or of the tensors that belong to none. Each has its own memory pools.
+pub struct Devices {
+    pub(crate) cpu: Arc<dyn Backend>,
+    pub(crate) machine: Arc<Machine>,
+    options: GpuOptions,
+    gpus: Mutex<HashMap<u32, Arc<dyn Backend>>>,
+    /// Constants that some plan has on a GPU, by the address of their storage on the host.
+    uploads: Mutex<HashMap<(usize, Device), Upload>>,
+    lanes: Idle<Lane>,
+}
+
+struct Upload {
+    /// Keeps the address from being given to another constant.
+    _source: Weak<Storage>,
+    copy: Weak<Storage>,
+}
+
+impl Devices {
+    /// This CPU, and the machine's GPUs with these options.
+    pub fn new(cpu: Arc<dyn Backend>, machine: Arc<Machine>, options: GpuOptions) -> Self {
+        let (gpus, uploads, lanes) = Default::default();
+        Self { cpu, machine, options, gpus, uploads, lanes }
+    }
+
+    /// A complete copy of a tensor, in memory of its own.
+    pub fn copy(&self, tensor: &Tensor, to: Device) -> Result<Tensor> {
+        self.with_lane(|lane| Ok(lane.transfer(self, &[tensor], to, Lifetime::Own)?.remove(0)))
+    }
+
+    /// A tensor over GPU memory that another library owns.
+    pub fn adopt(&self, on: Device, address: u64, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        let storage = self.backend(on)?.adopt(address, element_count(shape)? * dtype.width())?;
+        Tensor::from_storage(dtype, shape, Arc::new(storage))
+    }
+
+    /// The state of a device's pool; all zero if the device was never used.
+    pub fn memory(&self, device: Device) -> MemoryUse {
+        let Device::Gpu(number) = device else { return self.cpu.memory() };
+        lock(&self.gpus).get(&number).map(|backend| backend.memory()).unwrap_or_default()
+    }
+
+    pub(crate) fn backend(&self, device: Device) -> Result<Arc<dyn Backend>> {
+        let Device::Gpu(number) = device else { return Ok(self.cpu.clone()) };
+        let mut gpus = lock(&self.gpus);
+        if let Some(backend) = gpus.get(&number) {
+            return Ok(backend.clone());
+        }
+        Ok(gpus.entry(number).or_insert(self.machine.open(number, self.options)?).clone())
+    }
+
+    /// Lends a lane to `work`, and waits for all that it enqueues.
+    #[inline]
+    pub(crate) fn with_lane<R>(&self, work: impl FnOnce(&mut Lane) -> Result<R>) -> Result<R> {
+        self.lanes.lend(Lane::default, |lane| {
+            let outcome = work(lane);
+            lane.finish(outcome)
+        })
+    }
+
+    /// Gives the buffers of all callers that are not running back to their pools.
+    pub(crate) fn drop_idle_buffers(&self) {
+        self.lanes.clear();
+    }
+
+    /// A constant's copy on a GPU, which all plans share.
+    pub(crate) fn resident(&self, constant: &Tensor, device: Device) -> Result<Tensor> {
+        let key = (Arc::as_ptr(constant.storage()).addr(), device);
+        let mut uploads = lock(&self.uploads);
+        if let Some(copy) = uploads.get(&key).and_then(|upload| upload.copy.upgrade()) {
+            return Tensor::from_storage(constant.dtype(), constant.shape(), copy);
+        }
+        // Sweeping only when the table is full keeps the cost of an insertion constant.
+        if uploads.len() == uploads.capacity() {
+            uploads.retain(|_, upload| upload.copy.strong_count() > 0);
+            let live = uploads.len();
+            uploads.reserve(live);
+        }
+        let copy = self.copy(constant, device)?;
+        let [_source, weak] = [constant, &copy].map(|tensor| Arc::downgrade(tensor.storage()));
+        uploads.insert(key, Upload { _source, copy: weak });
+        Ok(copy)
+    }
+}
