@@ -7,7 +7,7 @@ A family is a group of ops, or `models`; by default all are written.
 import sys
 from pathlib import Path
 
-from fixtures import binary, conv, graph, matmul, models, reduce, shape, unary
+from fixtures import binary, conv, graph, image, matmul, models, reduce, shape, unary
 from fixtures.oracle import Table, write_family
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures"
@@ -19,6 +19,7 @@ FAMILIES: dict[str, Table] = {
     "matmul": matmul.TABLE,
     "conv": conv.TABLE,
     "shape": shape.TABLE,
+    "image": image.TABLE,
     "graph": graph.TABLE,
 }
 
