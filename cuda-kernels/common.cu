@@ -73,6 +73,12 @@ template <class T> __device__ __forceinline__ T lowest() {
 template <class T> __device__ __forceinline__ T maximum(T a, T b) { return a < b || b != b ? b : a; }
 template <class T> __device__ __forceinline__ T minimum(T a, T b) { return b < a || b != b ? b : a; }
 
+// Integers wrap around, which C++ promises only for unsigned types.
+template <class T> __device__ __forceinline__ T op_add(T x, T y) {
+    if constexpr (IS_FLOAT<T>) return x + y;
+    else return T(u64(x) + u64(y));
+}
+
 // A product that wraps around, or that is rounded on its own rather than fused with an addition.
 template <class T> __device__ __forceinline__ T op_mul(T x, T y) { return T(u64(x) * u64(y)); }
 __device__ __forceinline__ float op_mul(float x, float y) { return __fmul_rn(x, y); }
@@ -121,6 +127,22 @@ template <class Index> __device__ __forceinline__ i64 walk_offset(const Walk& wa
         offset += u64(quotient(position, walk.outer[axis].span)) * walk.outer[axis].jump;
     }
     return offset;
+}
+
+// Reads and then writes each position below `count`. A thread has all its reads in flight at once.
+template <class Index, class Read, class Write>
+__device__ __forceinline__ void each_cell(Index count, Read read, Write write) {
+    constexpr int CELLS_PER_THREAD = 4;
+    const Index first = Index(blockIdx.x) * blockDim.x * CELLS_PER_THREAD + threadIdx.x;
+    decltype(read(first)) cells[CELLS_PER_THREAD];
+#pragma unroll
+    for (int i = 0; i < CELLS_PER_THREAD; i++) {
+        if (first + i * blockDim.x < count) cells[i] = read(first + i * blockDim.x);
+    }
+#pragma unroll
+    for (int i = 0; i < CELLS_PER_THREAD; i++) {
+        if (first + i * blockDim.x < count) write(first + i * blockDim.x, cells[i]);
+    }
 }
 
 // The functions of one element, on wide types.
