@@ -8,6 +8,7 @@ use jni::objects::{JByteArray, JClass, JObject};
 use tenon_core::{Endpoint, Error, ErrorKind, Result};
 use tenon_tensorflow::{Attr, Graph, InputSpec, NodeSpec};
 
+use crate::gpu_memory::on_host;
 use crate::guard::guard;
 use crate::handles::{self, Id};
 use crate::message::{Reader, Writer, receive, receive_string, send};
@@ -41,11 +42,11 @@ fn read_attr(message: &mut Reader) -> Result<Attr> {
     Ok(match message.int() as u8 {
         b'i' => Attr::Int(message.long()),
         b'f' => Attr::Float(message.float()),
-        b'b' => Attr::Bool(message.int() != 0),
+        b'b' => Attr::Bool(message.flag()),
         b's' => Attr::String(message.bytes().into()),
         b'd' => Attr::Type(message.data_type()),
         b'h' => Attr::Shape(message.shape()),
-        b't' => Attr::Tensor(Box::new(message.tensor()?.into())),
+        b't' => Attr::Tensor(Box::new(on_host(message.tensor()?)?.into())),
         b'[' => Attr::List(message.list::<_, Result<_>>(read_attr)?),
         kind => unreachable!("no attribute is of kind {kind}"),
     })
@@ -67,11 +68,12 @@ extern "system" fn Java_dev_tenon_NativeGraph_importBytes(
     _: JObject,
     id: Id,
     graph_def: JByteArray,
-    prefix: JByteArray,
+    options: JByteArray,
 ) {
     guard(env, |env| {
-        let (graph_def, prefix) = (receive(env, &graph_def)?, receive_string(env, &prefix)?);
-        Ok(handles::get::<Graph>(id)?.import(graph_def, &prefix)?)
+        let (graph_def, options) = (receive(env, &graph_def)?, receive(env, &options)?);
+        let (graph, mut options) = (handles::get::<Graph>(id)?, Reader::new(&options));
+        Ok(graph.import_with(graph_def, options.string(), options.device_fields())?)
     })
 }
 
@@ -81,11 +83,12 @@ extern "system" fn Java_dev_tenon_NativeGraph_importFile(
     _: JObject,
     id: Id,
     path: JByteArray,
-    prefix: JByteArray,
+    options: JByteArray,
 ) {
     guard(env, |env| {
-        let (path, prefix) = (receive_string(env, &path)?, receive_string(env, &prefix)?);
-        Ok(handles::get::<Graph>(id)?.import_file(Path::new(&path), &prefix)?)
+        let (path, options) = (receive_string(env, &path)?, receive(env, &options)?);
+        let (graph, mut options) = (handles::get::<Graph>(id)?, Reader::new(&options));
+        Ok(graph.import_file_with(Path::new(&path), options.string(), options.device_fields())?)
     })
 }
 

@@ -14,6 +14,7 @@ use tenon_core::{Error, Result, Tensor, error};
 use tenon_runtime::Session;
 use tenon_tensorflow::Graph;
 
+use crate::callable::Callable;
 use crate::guard::guard;
 
 /// What Java knows an object by. It is never zero.
@@ -23,6 +24,10 @@ pub type Id = i64;
 pub trait Held: Any + Send + Sync {
     /// The Java class that users know it as.
     const CLASS: &str;
+}
+
+impl Held for Callable {
+    const CLASS: &str = "Callable";
 }
 
 impl Held for Graph {
@@ -74,7 +79,8 @@ pub fn release(id: Id) {
     OBJECTS.remove(&id);
 }
 
-fn closed<T: Held>() -> Error {
+/// The error for a use after close.
+pub fn closed<T: Held>() -> Error {
     error!(FailedPrecondition, "the {} is closed", T::CLASS)
 }
 

@@ -4,10 +4,13 @@
 //! whose body runs under [`guard::guard`]. Java holds ids from [`handles`], and whatever has
 //! structure crosses as one byte array, a [`message`].
 
+mod callable;
+mod gpu_memory;
 mod graph;
 mod guard;
 mod handles;
 mod library;
+mod machine;
 mod memory;
 mod message;
 mod saved_model;

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use jni::Env;
 use jni::objects::JByteArray;
-use tenon_core::{DType, Dim, Endpoint, Result, Shape, Sizes, Tensor, Text, error};
-use tenon_tensorflow::DataType;
+use tenon_core::{
+    DType, Device, Dim, Endpoint, MemoryUse, Request, Result, Shape, Sizes, Tensor, Text, error,
+};
+use tenon_tensorflow::{DataType, DeviceFields};
 
 use crate::guard::Outcome;
 use crate::handles;
@@ -17,6 +19,27 @@ use crate::handles;
 /// A tensor up to this size is copied into the message, and a larger one is given an id. It is
 /// `Memory.MOST_HEAP_BYTES`, though either side accepts both forms at any size.
 const MOST_INLINE_BYTES: usize = 4096;
+
+/// `Device.CPU_CODE`. A GPU's code is its number.
+const CPU_CODE: i32 = -1;
+/// `Device.NO_CODE`.
+const NO_CODE: i32 = -2;
+
+/// The code that Java knows a device by, if it has one.
+pub fn device_code(device: Device) -> Option<i32> {
+    let Device::Gpu(number) = device else { return Some(CPU_CODE) };
+    number.try_into().ok()
+}
+
+/// The device of a code.
+pub fn device_of(code: i32) -> Device {
+    code.try_into().map_or(Device::Cpu, Device::Gpu)
+}
+
+/// The device of a code that may stand for none.
+pub fn default_device_of(code: i32) -> Option<Device> {
+    (code != NO_CODE).then(|| device_of(code))
+}
 
 /// Copies a Java array.
 pub fn receive(env: &Env, array: &JByteArray) -> Outcome<Vec<u8>> {
@@ -74,6 +97,14 @@ impl<'a> Reader<'a> {
         self.number()
     }
 
+    pub fn double(&mut self) -> f64 {
+        self.number()
+    }
+
+    pub fn flag(&mut self) -> bool {
+        self.int() != 0
+    }
+
     pub fn count(&mut self) -> usize {
         self.number::<u32>() as usize
     }
@@ -97,6 +128,23 @@ impl<'a> Reader<'a> {
 
     pub fn endpoint(&mut self) -> Endpoint {
         Endpoint { node: self.node(), index: self.number() }
+    }
+
+    pub fn request(&mut self) -> Request {
+        Request {
+            feeds: self.list(Self::endpoint),
+            fetches: self.list(Self::endpoint),
+            targets: self.list(Self::node),
+        }
+    }
+
+    pub fn device(&mut self) -> Device {
+        device_of(self.int())
+    }
+
+    /// An `ImportOptions`.
+    pub fn device_fields(&mut self) -> DeviceFields {
+        DeviceFields { clear: self.flag(), default: default_device_of(self.int()) }
     }
 
     pub fn data_type(&mut self) -> DataType {
@@ -149,7 +197,7 @@ impl Writer {
         self.bytes.extend_from_slice(&value.to_ne_bytes());
     }
 
-    fn long(&mut self, value: i64) {
+    pub fn long(&mut self, value: i64) {
         self.bytes.extend_from_slice(&value.to_ne_bytes());
     }
 
@@ -177,6 +225,14 @@ impl Writer {
         self.int(endpoint.index as i32);
     }
 
+    pub fn device(&mut self, device: Device) {
+        self.int(device_code(device).expect("a GPU that exists has a small number"));
+    }
+
+    pub fn memory_use(&mut self, MemoryUse { in_use, reserved, peak }: MemoryUse) {
+        [in_use, reserved, peak].into_iter().for_each(|bytes| self.long(bytes as i64));
+    }
+
     pub fn shape(&mut self, shape: &Shape) {
         match shape.dims() {
             Some(dims) => self.list(dims, |reply, dim| reply.long(dim.known().unwrap_or(-1))),
@@ -191,19 +247,22 @@ impl Writer {
         self.long(id);
     }
 
+    /// An id is followed by its tensor's device.
     pub fn tensor(&mut self, tensor: Tensor) -> Result<()> {
         self.int(DataType::from(tensor.dtype()).0);
         self.list(tensor.shape(), |reply, &size| reply.long(size as i64));
+        let device = tensor.device();
         if tensor.dtype() == DType::String {
             let strings = tensor.data::<Text>();
             let total = strings.iter().map(|string| size_of::<i32>() + string.len()).sum();
             self.bytes.try_reserve(total).map_err(|_| exhausted(total))?;
             strings.iter().for_each(|string| self.bytes(string));
-        } else if tensor.byte_len() <= MOST_INLINE_BYTES {
+        } else if device == Device::Cpu && tensor.byte_len() <= MOST_INLINE_BYTES {
             self.long(0);
             self.bytes(tensor.bytes());
         } else {
             self.handle(Arc::new(tensor));
+            self.device(device);
         }
         Ok(())
     }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass};
+use tenon_core::Device;
+use tenon_runtime::RunOptions;
 use tenon_tensorflow::{Graph, SavedModel, SignatureTensor, StartupRun};
 
 use crate::guard::guard;
@@ -32,10 +34,12 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
         let request = receive(env, &request)?;
         let mut request = Reader::new(&request);
         let (folder, tags): (_, Vec<_>) = (request.string(), request.list(Reader::string));
-        let model = SavedModel::read(Path::new(folder), &tags)?;
+        let model = SavedModel::read_with(Path::new(folder), &tags, request.device_fields())?;
         let session = session::open(model.graph.clone(), &mut request)?;
+        // Loading touches no GPU. The first run there uploads the weights that it reads.
+        let on_cpu = RunOptions { device: Some(Device::Cpu), ..RunOptions::default() };
         for StartupRun { request, feeds } in &model.startup {
-            session.run(&session.call(request.clone()), feeds, Default::default())?;
+            session.run(&session.call(request.clone()), feeds, on_cpu)?;
         }
 
         let mut reply = Writer::new();

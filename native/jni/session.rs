@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use jni::objects::{JByteArray, JClass, JObject};
 use jni::{Env, EnvUnowned};
-use tenon_core::{Error, Request, Result, Tensor};
+use tenon_core::{Error, GpuOptions, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions};
 use tenon_runtime::{Call, Devices, Policy, RunOptions, Session};
-use tenon_tensorflow::Graph;
+use tenon_tensorflow::{DataType, Graph};
 
 use crate::guard::{Outcome, guard};
 use crate::handles::{self, Id};
-use crate::message::{Reader, Writer, receive};
+use crate::machine::machine;
+use crate::message::{Reader, Writer, default_device_of, device_of, receive};
 
 /// Opens a session with the `SessionOptions` that come next in a message.
 pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
@@ -21,9 +22,17 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let simd = option(options.string(), "tenon.cpu.simd")?;
     let passes = option(options.string(), "tenon.passes")?.unwrap_or_default();
     let cpu = CpuOptions { threads, simd };
-    log::debug!("opening a session on {} nodes, with {cpu:?}", graph.len());
-    let devices = Devices::new(Arc::new(CpuBackend::new(cpu)), Arc::default(), Default::default());
-    Ok(Session::new(graph, devices, passes, Policy::default()))
+    let policy = Policy {
+        soft: options.flag(),
+        least_gpu_flops: options.double(),
+        gpu_count: options.int() as u32,
+    };
+    let tf32 = options.flag();
+    let limit = Some(options.long()).filter(|&bytes| bytes < i64::MAX);
+    let gpu = GpuOptions { tf32, memory_limit: limit.and_then(|bytes| bytes.try_into().ok()) };
+    log::debug!("opening a session on {} nodes, with {cpu:?}, {gpu:?}, {policy:?}", graph.len());
+    let devices = Devices::new(Arc::new(CpuBackend::new(cpu)), machine().clone(), gpu);
+    Ok(Session::new(graph, devices, passes, policy))
 }
 
 /// An option's value, unless it is empty.
@@ -32,17 +41,59 @@ fn option<T: FromStr<Err = Error>>(text: &str, property: &str) -> Result<Option<
     value.map_err(|error: Error| error.context(format_args!("the option {property}")))
 }
 
-/// The call and the feeds of a `Session.Runner`.
-fn read_run(env: &Env, session: &Session, run: &JByteArray) -> Outcome<(Arc<Call>, Vec<Tensor>)> {
-    let message = receive(env, run)?;
+/// What Java can have done with a call and its feeds: [`run`] or [`place`].
+pub type Action = fn(&Session, &Call, &[Tensor], RunOptions) -> Result<Writer>;
+
+/// Replies with the fetches.
+pub fn run(
+    session: &Session,
+    call: &Call,
+    feeds: &[Tensor],
+    options: RunOptions,
+) -> Result<Writer> {
+    let mut reply = Writer::new();
+    session.run(call, feeds, options)?.into_iter().try_for_each(|fetch| reply.tensor(fetch))?;
+    Ok(reply)
+}
+
+/// Replies with a `PlacementReport`.
+pub fn place(
+    session: &Session,
+    call: &Call,
+    feeds: &[Tensor],
+    options: RunOptions,
+) -> Result<Writer> {
+    let (report, mut reply) = (session.placement(call, feeds, options)?, Writer::new());
+    reply.list(report.nodes, |reply, placement| {
+        reply.string(&placement.origin.name);
+        reply.string(&placement.origin.op);
+        reply.device(placement.device);
+        reply.string(&placement.reason);
+    });
+    reply.list(report.copies, |reply, copy| {
+        reply.string(&copy.origin.name);
+        reply.int(DataType::from(copy.value.dtype).0);
+        reply.shape(&copy.value.shape);
+        reply.device(copy.from);
+        reply.device(copy.to);
+    });
+    Ok(reply)
+}
+
+/// Acts on the request and the feeds of a `Session.Runner`.
+#[inline]
+fn perform<'local>(
+    env: &mut Env<'local>,
+    (id, device): (Id, i32),
+    runner: &JByteArray,
+    action: Action,
+) -> Outcome<JByteArray<'local>> {
+    let (session, message) = (handles::get::<Session>(id)?, receive(env, runner)?);
     let mut message = Reader::new(&message);
-    let request = Request {
-        feeds: message.list(Reader::endpoint),
-        fetches: message.list(Reader::endpoint),
-        targets: message.list(Reader::node),
-    };
-    let feeds = request.feeds.iter().map(|_| message.tensor()).collect::<Result<_>>()?;
-    Ok((session.call(request), feeds))
+    let request = message.request();
+    let feeds = request.feeds.iter().map(|_| message.tensor()).collect::<Result<Vec<_>>>()?;
+    let options = RunOptions { device: default_device_of(device), ..RunOptions::default() };
+    action(&session, &session.call(request), &feeds, options)?.send(env)
 }
 
 #[unsafe(no_mangle)]
@@ -63,17 +114,10 @@ extern "system" fn Java_dev_tenon_NativeSession_run<'local>(
     env: EnvUnowned<'local>,
     _: JObject,
     id: Id,
-    run: JByteArray,
+    device: i32,
+    runner: JByteArray,
 ) -> JByteArray<'local> {
-    guard(env, |env| {
-        let session = handles::get::<Session>(id)?;
-        let (call, feeds) = read_run(env, &session, &run)?;
-        let mut reply = Writer::new();
-        for fetch in session.run(&call, &feeds, RunOptions::default())? {
-            reply.tensor(fetch)?;
-        }
-        reply.send(env)
-    })
+    guard(env, |env| perform(env, (id, device), &runner, run))
 }
 
 #[unsafe(no_mangle)]
@@ -81,21 +125,22 @@ extern "system" fn Java_dev_tenon_NativeSession_place<'local>(
     env: EnvUnowned<'local>,
     _: JObject,
     id: Id,
-    run: JByteArray,
+    device: i32,
+    runner: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| perform(env, (id, device), &runner, place))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeSession_describePool<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    device: i32,
 ) -> JByteArray<'local> {
     guard(env, |env| {
-        let session = handles::get::<Session>(id)?;
-        let (call, feeds) = read_run(env, &session, &run)?;
         let mut reply = Writer::new();
-        reply.list(
-            session.placement(&call, &feeds, RunOptions::default())?.nodes,
-            |reply, placement| {
-                reply.string(&placement.origin.name);
-                reply.string(&placement.origin.op);
-                reply.string(&placement.device.to_string());
-                reply.string(&placement.reason);
-            },
-        );
+        reply.memory_use(handles::get::<Session>(id)?.devices().memory(device_of(device)));
         reply.send(env)
     })
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use tenon_core::{
-    Backend, DType, Device, GpuOptions, MemoryUse, Result, Storage, Tensor, element_count,
+    Backend, DType, Device, GpuOptions, MemoryUse, Result, Storage, Tensor, element_count, ensure,
 };
 
 use crate::idle::{Idle, lock};
@@ -42,6 +42,9 @@ impl Devices {
 
     /// A tensor over GPU memory that another library owns.
     pub fn adopt(&self, on: Device, address: u64, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        // A kernel that read a misaligned element would ruin the context for the whole process.
+        let is_aligned = address.is_multiple_of(dtype.width() as u64);
+        ensure!(is_aligned, "the pointer {address:#x} is not aligned to {dtype} elements");
         let storage = self.backend(on)?.adopt(address, element_count(shape)? * dtype.width())?;
         Tensor::from_storage(dtype, shape, Arc::new(storage))
     }

@@ -61,12 +61,23 @@ impl Machine {
                 Some(format!("{name}: {reason} ({fix})"))
             };
             let why = match gpus.len() {
-                0 if surveys.is_empty() => "tenon.backends lists no GPU back end".to_owned(),
+                0 if surveys.is_empty() => {
+                    "tenon.backends lists no GPU back end that Tenon has".to_owned()
+                }
                 0 => Vec::from_iter(surveys.iter().filter_map(obstacle)).join("; "),
                 count => format!("the last is gpu:{}", count - 1),
             };
             error!(FailedPrecondition, "there is no gpu:{number}: {why}")
         })
+    }
+
+    /// Refuses a GPU that is absent or switched off.
+    pub fn require(&self, device: Device) -> Result<()> {
+        let Device::Gpu(number) = device else { return Ok(()) };
+        if !self.gpus_enabled() {
+            return Err(error!(FailedPrecondition, "cannot use {device}: GPUs are switched off"));
+        }
+        self.gpu(number).map(drop)
     }
 
     /// Whether runs may use GPUs.

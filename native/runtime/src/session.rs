@@ -152,6 +152,9 @@ impl Session {
 
     #[inline]
     fn placed(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Arc<Placed>> {
+        for &device in options.fetch_devices {
+            self.policy.admit_fetch(device, &self.devices.machine)?;
+        }
         let mut programs = lock(&call.programs);
         let program = self.program(call, &mut programs, feeds)?;
         let gpu_tensors = || {

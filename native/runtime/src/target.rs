@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tenon_core::{Device, Fact, Graph, Result, Sizes, Tensor};
+use tenon_core::{Device, Fact, Graph, Result, Sizes, Tensor, error};
 
 use crate::machine::Machine;
 use crate::rules;
@@ -21,6 +21,21 @@ pub struct Policy {
 impl Default for Policy {
     fn default() -> Self {
         Self { soft: true, least_gpu_flops: 1e7, gpu_count: u32::MAX }
+    }
+}
+
+impl Policy {
+    /// Refuses to leave a result on a GPU that the session cannot use.
+    #[inline]
+    pub(crate) fn admit_fetch(&self, device: Device, machine: &Machine) -> Result<()> {
+        match device {
+            Device::Cpu => Ok(()),
+            Device::Gpu(number) if number < self.gpu_count => machine.require(device),
+            Device::Gpu(_) => Err(error!(
+                FailedPrecondition,
+                "cannot use {device}: the session's GPU count is {}", self.gpu_count
+            )),
+        }
     }
 }
 

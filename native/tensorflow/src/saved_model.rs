@@ -9,7 +9,7 @@ use tenon_core::{Endpoint, Request, Result, Shape, Tensor, Text, error};
 
 use crate::node::split_output_name;
 use crate::proto::{self, AssetFileDef, CollectionDef, MetaGraphDef, SignatureDef, TensorInfo};
-use crate::{DataType, Graph, file};
+use crate::{DataType, DeviceFields, Graph, file};
 
 /// The pseudo-signature whose one output names the init op.
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -71,17 +71,26 @@ pub struct StartupRun {
 impl SavedModel {
     /// Reads the graph that has exactly these tags. If there is only one, none need be given.
     pub fn read(folder: &Path, tags: &[impl AsRef<str>]) -> Result<Self> {
+        Self::read_with(folder, tags, DeviceFields::default())
+    }
+
+    /// As [`Self::read`], with changes to the device fields.
+    pub fn read_with(
+        folder: &Path,
+        tags: &[impl AsRef<str>],
+        devices: DeviceFields,
+    ) -> Result<Self> {
         let path = folder.join("saved_model.pb");
         let bytes = file::read(&path)?;
         let tags = tags.iter().map(AsRef::as_ref).collect();
         let model = file::decode(bytes, "SavedModel")
-            .and_then(|model| Self::new(folder, choose(model, &tags)?));
+            .and_then(|model| Self::new(folder, choose(model, &tags)?, devices));
         model.map_err(|error| error.context(path.display()))
     }
 
-    fn new(folder: &Path, mut meta_graph: MetaGraphDef) -> Result<Self> {
+    fn new(folder: &Path, mut meta_graph: MetaGraphDef, devices: DeviceFields) -> Result<Self> {
         let graph = Graph::new();
-        graph.import_proto(meta_graph.graph_def.take().unwrap_or_default(), "")?;
+        graph.import_proto(meta_graph.graph_def.take().unwrap_or_default(), "", devices)?;
         let mut signatures = Vec::new();
         for entry in &mut meta_graph.signature_def {
             let def = entry.value.get_or_insert_default();

@@ -6,7 +6,7 @@ use std::path::Path;
 use prost::Message;
 use tenon_core::{Endpoint, Result, Shape, ensure, error};
 
-use super::Graph;
+use super::{DeviceFields, Graph};
 use crate::node::{check_acyclic, check_inputs, split_output_name, suggestion};
 use crate::proto::{GRAPH_DEF_VERSION, GraphDef, VersionDef};
 use crate::{Attr, Node, file};
@@ -18,21 +18,37 @@ impl Graph {
     /// Adds the nodes and functions of a serialized `GraphDef`, or on an error none of them.
     /// Unless the prefix is empty, it and a slash go before each node's name.
     pub fn import(&self, graph_def: impl Into<Vec<u8>>, prefix: &str) -> Result<()> {
-        self.import_proto(file::decode(graph_def.into(), "GraphDef")?, prefix)
+        self.import_with(graph_def.into(), prefix, DeviceFields::default())
+    }
+
+    /// As [`Self::import`], with changes to the device fields.
+    pub fn import_with(&self, bytes: Vec<u8>, prefix: &str, devices: DeviceFields) -> Result<()> {
+        self.import_proto(file::decode(bytes, "GraphDef")?, prefix, devices)
     }
 
     /// Imports the `GraphDef` in a file.
     pub fn import_file(&self, path: &Path, prefix: &str) -> Result<()> {
+        self.import_file_with(path, prefix, DeviceFields::default())
+    }
+
+    /// As [`Self::import_file`], with changes to the device fields.
+    pub fn import_file_with(&self, path: &Path, prefix: &str, devices: DeviceFields) -> Result<()> {
         let bytes = file::read(path)?;
         ensure!(
             !bytes.is_empty(),
             "{} is empty, so it is truncated or not a graph",
             path.display()
         );
-        self.import(bytes, prefix).map_err(|error| error.context(path.display()))
+        self.import_with(bytes, prefix, devices).map_err(|error| error.context(path.display()))
     }
 
-    pub(crate) fn import_proto(&self, graph_def: GraphDef, prefix: &str) -> Result<()> {
+    pub(crate) fn import_proto(
+        &self,
+        mut graph_def: GraphDef,
+        prefix: &str,
+        devices: DeviceFields,
+    ) -> Result<()> {
+        devices.apply(&mut graph_def);
         let (mut nodes, inputs): (Vec<_>, Vec<_>) =
             graph_def.node.into_iter().map(Node::from_proto).unzip();
         link(&mut nodes, &inputs)?;

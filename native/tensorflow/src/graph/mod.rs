@@ -1,6 +1,7 @@
 //! TensorFlow's nodes, as given.
 
 mod builder;
+mod devices;
 mod graph_def;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use builder::{InputSpec, NodeSpec};
+pub use devices::DeviceFields;
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error};
 
 use crate::Node;

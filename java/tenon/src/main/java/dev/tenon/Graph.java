@@ -38,7 +38,12 @@ public final class Graph implements AutoCloseable {
 
   /** Adds the operations of a serialized {@code GraphDef}, each named {@code prefix/name}. */
   public Graph importGraphDef(byte[] graphDef, String prefix) {
-    handle.importBytes(graphDef, prefix);
+    return importGraphDef(graphDef, prefix, ImportOptions.defaults());
+  }
+
+  /** Adds the operations of a serialized {@code GraphDef}, with a prefix unless it is empty. */
+  public Graph importGraphDef(byte[] graphDef, String prefix, ImportOptions options) {
+    handle.importBytes(graphDef, prefix, options);
     return this;
   }
 
@@ -49,12 +54,17 @@ public final class Graph implements AutoCloseable {
 
   /** Adds the operations of a {@code GraphDef} file, each named {@code prefix/name}. */
   public Graph importGraphDef(Path file, String prefix) {
+    return importGraphDef(file, prefix, ImportOptions.defaults());
+  }
+
+  /** Adds the operations of a {@code GraphDef} file, with a prefix unless it is empty. */
+  public Graph importGraphDef(Path file, String prefix, ImportOptions options) {
     if (file.getFileSystem().equals(FileSystems.getDefault())) {
-      handle.importFile(file.toFile(), prefix);
+      handle.importFile(file.toFile(), prefix, options);
       return this;
     }
     try {
-      return importGraphDef(Files.readAllBytes(file), prefix);
+      return importGraphDef(Files.readAllBytes(file), prefix, options);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -17,15 +17,19 @@ abstract class Handle {
   private final Cleaner.Cleanable cleanable;
 
   Handle(long id) {
+    this(id, NativeBytes.HOST);
+  }
+
+  Handle(long id, NativeBytes account) {
     this.id = id;
-    release = new Release(id);
+    release = new Release(id, account);
     cleanable = CLEANER.register(this, release);
   }
 
   /** Declares native memory that closing this handle frees. */
   final void holds(long bytes) {
     release.add(bytes);
-    NativeBytes.allocated(bytes);
+    release.account.allocated(bytes);
   }
 
   public final void close() {
@@ -36,16 +40,18 @@ abstract class Handle {
 
   private static final class Release implements Runnable {
     private final long id;
+    private final NativeBytes account;
     private long bytes;
     private boolean done;
 
-    Release(long id) {
+    Release(long id, NativeBytes account) {
       this.id = id;
+      this.account = account;
     }
 
     synchronized void add(long more) {
       if (done) {
-        NativeBytes.freed(more);
+        account.freed(more);
       } else {
         bytes += more;
       }
@@ -55,7 +61,7 @@ abstract class Handle {
     public synchronized void run() {
       done = true;
       release(id);
-      NativeBytes.freed(bytes);
+      account.freed(bytes);
     }
   }
 }

@@ -4,7 +4,7 @@ import java.nio.Buffer;
 import java.nio.ByteBuffer;
 
 /** A small tensor's bytes: making, reading and closing it take no native call. */
-final class HeapMemory implements Memory {
+final class HeapMemory implements Memory.Host {
   private final byte[] array;
 
   HeapMemory(byte[] array) {

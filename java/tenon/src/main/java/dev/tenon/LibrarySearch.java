@@ -96,7 +96,7 @@ final class LibrarySearch {
   private void note(String step) {
     trail.append("\n  ").append(step);
     if (debug) {
-      System.err.println("dev.tenon.NativeLibrary: " + step);
+      NativeLibrary.printStep(step);
     }
   }
 

@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
 
 /** Unpacks a native call's reply, which has the form that {@link MessageWriter} describes. */
 final class MessageReader {
@@ -29,6 +32,18 @@ final class MessageReader {
 
   String getString() {
     return new String(getBytes(), UTF_8);
+  }
+
+  Map<String, String> getStringMap() {
+    Map<String, String> map = new LinkedHashMap<>();
+    for (int i = getInt(); i > 0; i--) {
+      map.put(getString(), getString());
+    }
+    return Collections.unmodifiableMap(map);
+  }
+
+  Device getDevice() {
+    return Device.ofCode(getInt());
   }
 
   DataType getDataType() {

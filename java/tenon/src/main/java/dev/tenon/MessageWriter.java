@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.List;
 
 /**
  * Packs a native call's arguments into one array, since each object that JNI touches costs as much
@@ -44,6 +45,14 @@ final class MessageWriter {
     withRoom(Float.BYTES).putFloat(value);
   }
 
+  void putDouble(double value) {
+    withRoom(Double.BYTES).putDouble(value);
+  }
+
+  void putFlag(boolean value) {
+    putInt(value ? 1 : 0);
+  }
+
   void putBytes(byte[] bytes) {
     putInt(bytes.length);
     withRoom(bytes.length).put(bytes);
@@ -63,6 +72,22 @@ final class MessageWriter {
   void putEndpoint(Endpoint endpoint) {
     putInt(endpoint.node);
     putInt(endpoint.index);
+  }
+
+  void putRequest(List<Port> feeds, List<Port> fetches, List<Integer> targets) {
+    putEndpoints(feeds);
+    putEndpoints(fetches);
+    putInt(targets.size());
+    for (int target : targets) {
+      putInt(target);
+    }
+  }
+
+  private void putEndpoints(List<Port> ports) {
+    putInt(ports.size());
+    for (Port port : ports) {
+      putEndpoint(port.endpoint);
+    }
   }
 
   /** Appends all that another writer holds. */

@@ -7,20 +7,25 @@ import java.util.concurrent.atomic.AtomicLong;
  * tensors fill the machine while the heap is calm, so its growth prompts a collection.
  */
 final class NativeBytes {
+  static final NativeBytes HOST = new NativeBytes();
+
+  /** Counted apart, since a GPU is full long before a host that holds much has doubled its use. */
+  static final NativeBytes GPU = new NativeBytes();
+
   private static final long FREE_GROWTH = 256L << 20;
 
-  private static final AtomicLong live = new AtomicLong();
+  private final AtomicLong live = new AtomicLong();
 
   /** The least that was live since the last collection. A lost update only shifts the next one. */
-  private static volatile long floor;
+  private volatile long floor;
 
   private NativeBytes() {}
 
-  static long live() {
+  long live() {
     return live.get();
   }
 
-  static void allocated(long bytes) {
+  void allocated(long bytes) {
     long now = live.addAndGet(bytes);
     // Doubling keeps collections rare for a program that needs all that it holds; and leaving the
     // newest block out spares one that makes and closes a huge tensor again and again.
@@ -30,7 +35,7 @@ final class NativeBytes {
     }
   }
 
-  static void freed(long bytes) {
+  void freed(long bytes) {
     long now = live.addAndGet(-bytes);
     if (now < floor) {
       floor = now;

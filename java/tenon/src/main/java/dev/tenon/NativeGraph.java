@@ -20,16 +20,23 @@ final class NativeGraph extends Handle {
     return new NativeGraph(share(id));
   }
 
-  void importBytes(byte[] graphDef, String prefix) {
+  void importBytes(byte[] graphDef, String prefix, ImportOptions options) {
     // JNI would take a null array for an error of its own.
     int bytes = graphDef.length;
-    importBytes(id, graphDef, prefix.getBytes(UTF_8));
+    importBytes(id, graphDef, pack(prefix, options));
     holds(bytes);
   }
 
-  void importFile(File file, String prefix) {
-    importFile(id, file.getPath().getBytes(UTF_8), prefix.getBytes(UTF_8));
+  void importFile(File file, String prefix, ImportOptions options) {
+    importFile(id, file.getPath().getBytes(UTF_8), pack(prefix, options));
     holds(file.length());
+  }
+
+  private static byte[] pack(String prefix, ImportOptions options) {
+    MessageWriter message = new MessageWriter();
+    message.putString(prefix);
+    options.putIn(message);
+    return message.array();
   }
 
   /** The node of this name; if there is none, the exception suggests the nearest. */
@@ -59,9 +66,9 @@ final class NativeGraph extends Handle {
 
   private static native long create();
 
-  private native void importBytes(long id, byte[] graphDef, byte[] prefix);
+  private native void importBytes(long id, byte[] graphDef, byte[] options);
 
-  private native void importFile(long id, byte[] path, byte[] prefix);
+  private native void importFile(long id, byte[] path, byte[] options);
 
   private native long share(long id);
 

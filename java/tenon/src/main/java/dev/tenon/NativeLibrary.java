@@ -10,7 +10,7 @@ import java.lang.System.Logger.Level;
  * <p>The library is the file named by the system property {@code tenon.library}; else the first on
  * {@code java.library.path}; else the copy in the jar. With {@code
  * -Ddev.tenon.NativeLibrary.DEBUG=1} or {@code -Dorg.tensorflow.NativeLibrary.DEBUG=1}, each step
- * is printed to standard error.
+ * of finding it and the GPUs is printed to standard error.
  *
  * <p>The library logs to the {@link System.Logger} named {@code dev.tenon}: from {@code INFO} up,
  * or from {@code DEBUG} up with that flag. If the environment variable {@code TENON_LOG} holds a
@@ -26,6 +26,8 @@ public final class NativeLibrary {
    *
    * @throws UnsatisfiedLinkError if there is none of this version; the message lists each place
    *     that was tried, and what to do
+   * @throws IllegalArgumentException if {@code tenon.backends}, {@code tenon.gpu} or {@code
+   *     tenon.logInit}, which are read now, has a bad value
    */
   public static String load() {
     String loaded = path;
@@ -38,6 +40,7 @@ public final class NativeLibrary {
           isOn("dev.tenon.NativeLibrary.DEBUG") || isOn("org.tensorflow.NativeLibrary.DEBUG");
       String loaded = new LibrarySearch(Tenon.VERSION, debug).load();
       startLogging(debug);
+      NativeMachine.start(debug);
       path = loaded;
     }
     return path;
@@ -51,7 +54,16 @@ public final class NativeLibrary {
   /** Called by the library, with the levels of Rust's {@code log}: 1 for an error, and so on. */
   static void log(int level, byte[] message) {
     Level[] levels = {Level.ERROR, Level.WARNING, Level.INFO, Level.DEBUG, Level.TRACE};
-    System.getLogger("dev.tenon").log(levels[level - 1], new String(message, UTF_8));
+    logger().log(levels[level - 1], new String(message, UTF_8));
+  }
+
+  static System.Logger logger() {
+    return System.getLogger("dev.tenon");
+  }
+
+  /** Prints what the DEBUG flag asks for. */
+  static void printStep(String step) {
+    System.err.println("dev.tenon.NativeLibrary: " + step);
   }
 
   /** Keeps its signature in every version, so that any library can say which it is. */

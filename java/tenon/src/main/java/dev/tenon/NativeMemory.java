@@ -8,7 +8,7 @@ import java.nio.ByteBuffer;
  * A large tensor's bytes, which runs use in place. Java reaches them through windows, direct
  * buffers that last for one copy and never leave this class.
  */
-final class NativeMemory extends Handle implements Memory {
+final class NativeMemory extends Handle implements Memory.Host {
   private static final int WINDOW_BYTES = 1 << 30;
 
   private NativeMemory(long id) {
@@ -16,18 +16,22 @@ final class NativeMemory extends Handle implements Memory {
   }
 
   /** Takes ownership of a native tensor's id. */
-  static Memory adopt(long id, long bytes) {
+  static Host adopt(long id, long bytes) {
     NativeMemory memory = new NativeMemory(id);
     memory.holds(bytes);
     return memory;
   }
 
-  static Memory zeros(DataType type, Shape shape, long bytes) {
+  static Host zeros(DataType type, Shape shape, long bytes) {
     NativeLibrary.load();
+    return adopt(allocate(describe(type, shape)), bytes);
+  }
+
+  static byte[] describe(DataType type, Shape shape) {
     MessageWriter message = new MessageWriter();
     message.putInt(type.code());
     message.putShape(shape);
-    return adopt(allocate(message.array()), bytes);
+    return message.array();
   }
 
   @Override

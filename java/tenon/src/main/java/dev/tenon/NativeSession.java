@@ -18,9 +18,11 @@ final class NativeSession extends Handle {
     }
   }
 
-  native byte[] run(long id, byte[] request);
+  native byte[] run(long id, int device, byte[] request);
 
-  native byte[] place(long id, byte[] request);
+  native byte[] place(long id, int device, byte[] request);
+
+  native byte[] describePool(long id, int device);
 
   private static native long create(long graph, byte[] options);
 }

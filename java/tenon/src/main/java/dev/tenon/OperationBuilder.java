@@ -189,7 +189,7 @@ public final class OperationBuilder {
       entry.putFloat((Float) value);
     } else if (value instanceof Boolean) {
       entry.putInt('b');
-      entry.putInt((Boolean) value ? 1 : 0);
+      entry.putFlag((Boolean) value);
     } else if (value instanceof String || value instanceof byte[]) {
       entry.putInt('s');
       entry.putBytes(value instanceof String ? ((String) value).getBytes(UTF_8) : (byte[]) value);

@@ -10,7 +10,7 @@ public final class Placement {
   Placement(MessageReader description) {
     name = description.getString();
     type = description.getString();
-    device = new Device(description.getString());
+    device = description.getDevice();
     reason = description.getString();
   }
 

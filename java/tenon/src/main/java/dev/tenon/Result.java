@@ -8,9 +8,17 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
   private final String[] names;
   private final Tensor[] tensors;
 
-  Result(String[] names, Tensor[] tensors) {
+  private Result(String[] names, Tensor[] tensors) {
     this.names = names;
     this.tensors = tensors;
+  }
+
+  static Result takeFrom(MessageReader reply, String[] names) {
+    Tensor[] tensors = new Tensor[names.length];
+    for (int i = 0; i < names.length; i++) {
+      tensors[i] = Tensor.takeFrom(reply);
+    }
+    return new Result(names, tensors);
   }
 
   /** Returns the number of tensors. */

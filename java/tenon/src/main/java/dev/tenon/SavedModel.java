@@ -28,7 +28,7 @@ public final class SavedModel implements AutoCloseable {
   }
 
   /**
-   * Loads the model in a folder.
+   * Loads the model in a folder. Its variables are restored on the CPU, whatever the device.
    *
    * @param tags which of the folder's graphs to load, such as {@code serve}; none are needed if it
    *     has only one
@@ -50,6 +50,18 @@ public final class SavedModel implements AutoCloseable {
 
   /** Loads the model in a folder, with options for its session. */
   public static SavedModel load(String folder, SessionOptions options, String... tags) {
+    return load(folder, options, ImportOptions.defaults(), tags);
+  }
+
+  /** Loads the model in a folder, with options for its session and for its device fields. */
+  public static SavedModel load(
+      Path folder, SessionOptions options, ImportOptions importOptions, String... tags) {
+    return load(folder.toFile().getPath(), options, importOptions, tags);
+  }
+
+  /** Loads the model in a folder, with options for its session and for its device fields. */
+  public static SavedModel load(
+      String folder, SessionOptions options, ImportOptions importOptions, String... tags) {
     NativeLibrary.load();
     MessageWriter message = new MessageWriter();
     message.putString(folder);
@@ -57,6 +69,7 @@ public final class SavedModel implements AutoCloseable {
     for (String tag : tags) {
       message.putString(tag);
     }
+    importOptions.putIn(message);
     options.putIn(message);
     return new SavedModel(new MessageReader(read(message.array())), options);
   }

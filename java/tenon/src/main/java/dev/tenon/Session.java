@@ -2,9 +2,7 @@ package dev.tenon;
 
 import java.lang.ref.Reference;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
@@ -20,17 +18,19 @@ import java.util.concurrent.ConcurrentHashMap;
  * runs reuse; so keep a session for as long as its model is needed.
  */
 public final class Session implements AutoCloseable {
+  final NativeSession handle;
+
+  /** Null unless placement is logged. */
+  final PlacementLog log;
+
   private final Graph graph;
 
   /** The session's own hold on the graph, which outlives {@link Graph#close}. */
   private final NativeGraph nodes;
 
-  private final NativeSession handle;
+  private final SessionOptions options;
   private final ConcurrentHashMap<String, Endpoint> endpoints = new ConcurrentHashMap<>();
   private final ConcurrentHashMap<String, Integer> targetNodes = new ConcurrentHashMap<>();
-
-  /** The kinds of run whose placement has been printed; null if none is to be. */
-  private final Set<List<?>> logged;
 
   private volatile boolean closed;
 
@@ -52,7 +52,8 @@ public final class Session implements AutoCloseable {
     this.graph = graph;
     this.handle = handle;
     nodes = graph.handle.share();
-    logged = options.logPlacement() ? ConcurrentHashMap.newKeySet() : null;
+    this.options = options;
+    log = options.logPlacement() ? new PlacementLog() : null;
   }
 
   /** Starts to describe a run. */
@@ -60,7 +61,23 @@ public final class Session implements AutoCloseable {
     return new Runner();
   }
 
-  /** Frees the plans and the variables. It does not wait: runs under way finish first. */
+  /** Starts to describe a run that is made many times, or whose results stay on a GPU. */
+  public Callable.Builder callable() {
+    return new Callable.Builder(this);
+  }
+
+  /**
+   * Returns the state of this session's pool on a GPU, which holds its weights, variables, buffers
+   * and results. It is all zero for the CPU, and for a GPU that the session has not used.
+   */
+  public MemoryUse memoryUse(Device device) {
+    return new MemoryUse(handle.describePool(handle.id, device.code));
+  }
+
+  /**
+   * Frees the plans, the variables, and all GPU memory but that of results that are still open. It
+   * does not wait: runs under way finish first.
+   */
   @Override
   public void close() {
     closed = true;
@@ -68,7 +85,12 @@ public final class Session implements AutoCloseable {
     nodes.close();
   }
 
-  private Endpoint endpoint(String name) {
+  /** The code of the default device of a run that starts now, on this thread. */
+  int defaultDevice() {
+    return Device.codeOf(options.deviceOfRun());
+  }
+
+  Endpoint endpoint(String name) {
     Endpoint endpoint = endpoints.get(name);
     if (endpoint == null) {
       checkOpen();
@@ -78,7 +100,7 @@ public final class Session implements AutoCloseable {
     return endpoint;
   }
 
-  private Integer node(String name) {
+  Integer node(String name) {
     Integer node = targetNodes.get(name);
     if (node == null) {
       checkOpen();
@@ -88,22 +110,9 @@ public final class Session implements AutoCloseable {
     return node;
   }
 
-  private void checkOpen() {
+  void checkOpen() {
     if (closed) {
       throw new IllegalStateException("the Session is closed");
-    }
-  }
-
-  /** An output that a run names, and the tensor that it is fed, if any. */
-  private static final class Port {
-    final String name;
-    final Endpoint endpoint;
-    final Tensor tensor;
-
-    Port(String name, Endpoint endpoint, Tensor tensor) {
-      this.name = name;
-      this.endpoint = endpoint;
-      this.tensor = tensor;
     }
   }
 
@@ -116,6 +125,7 @@ public final class Session implements AutoCloseable {
    */
   public final class Runner {
     private final List<Port> feeds = new ArrayList<>(4);
+    private final List<Tensor> tensors = new ArrayList<>(4);
     private final List<Port> fetches = new ArrayList<>(4);
     private final List<Integer> targets = new ArrayList<>();
 
@@ -123,25 +133,23 @@ public final class Session implements AutoCloseable {
 
     /** Uses a tensor in place of an output, or of the one fed before. The caller still owns it. */
     public Runner feed(String name, Tensor tensor) {
-      return feed(new Port(name, endpoint(name), tensor));
+      return feed(new Port(name, endpoint(name), null), tensor);
     }
 
     /** Uses a tensor in place of an output, or of the one fed before. The caller still owns it. */
     public Runner feed(Output output, Tensor tensor) {
-      return feed(new Port(output.name(), output.endpointIn(graph), tensor));
+      return feed(new Port(output.name(), output.endpointIn(graph), null), tensor);
     }
 
-    private Runner feed(Port feed) {
-      if (feed.tensor == null) {
-        throw new NullPointerException("the tensor fed to '" + feed.name + "' is null");
+    private Runner feed(Port feed, Tensor tensor) {
+      feed.checkFeed(tensor);
+      int position = feed.positionIn(feeds);
+      if (position < 0) {
+        feeds.add(feed);
+        tensors.add(tensor);
+      } else {
+        tensors.set(position, tensor);
       }
-      for (int i = 0; i < feeds.size(); i++) {
-        if (feeds.get(i).endpoint.equals(feed.endpoint)) {
-          feeds.set(i, feed);
-          return this;
-        }
-      }
-      feeds.add(feed);
       return this;
     }
 
@@ -174,78 +182,48 @@ public final class Session implements AutoCloseable {
     }
 
     /**
-     * Runs just what the fetches and the targets need.
+     * Runs just what the fetches and the targets need, and returns the fetches on the host.
      *
      * @throws IllegalArgumentException if a feed is missing, or has the wrong type or shape
      * @throws UnsupportedOperationException if ops are needed that Tenon lacks; it lists them all
-     * @throws IllegalStateException if the session or a tensor that is fed is closed
+     * @throws IllegalStateException if the session or a tensor that is fed is closed, or a GPU that
+     *     is asked for is absent or out of memory
      */
     public Result run() {
-      if (logged != null) {
-        logPlacementOnce();
+      if (log != null) {
+        List<?> request = List.of(endpointsOf(feeds), endpointsOf(fetches), List.copyOf(targets));
+        log.note(request, defaultDevice(), tensors.toArray(new Tensor[0]), this::placement);
       }
-      MessageReader reply = send(/* onlyPlace= */ false);
-      String[] names = new String[fetches.size()];
-      Tensor[] tensors = new Tensor[names.length];
-      for (int i = 0; i < names.length; i++) {
-        names[i] = fetches.get(i).name;
-        tensors[i] = Tensor.takeFrom(reply);
-      }
-      return new Result(names, tensors);
+      return Result.takeFrom(send(/* onlyPlace= */ false), Port.names(fetches));
     }
 
     /** Returns where {@link #run} would run each node, and why, without running any. */
     public List<Placement> placement() {
-      MessageReader reply = send(/* onlyPlace= */ true);
-      List<Placement> placements = new ArrayList<>();
-      for (int i = reply.getInt(); i > 0; i--) {
-        placements.add(new Placement(reply));
-      }
-      return Collections.unmodifiableList(placements);
+      return new PlacementReport(send(/* onlyPlace= */ true)).nodes;
+    }
+
+    /**
+     * Returns the copies between devices that each {@link #run} would make, in order. Weights are
+     * not among them: they are uploaded once.
+     */
+    public List<Transfer> transfers() {
+      return new PlacementReport(send(/* onlyPlace= */ true)).transfers;
     }
 
     private MessageReader send(boolean onlyPlace) {
-      byte[] request = request();
+      MessageWriter message = new MessageWriter();
+      message.putRequest(feeds, fetches, targets);
+      for (int i = 0; i < feeds.size(); i++) {
+        feeds.get(i).putFeed(tensors.get(i), message);
+      }
       try {
         return new MessageReader(
-            onlyPlace ? handle.place(handle.id, request) : handle.run(handle.id, request));
+            onlyPlace
+                ? handle.place(handle.id, defaultDevice(), message.array())
+                : handle.run(handle.id, defaultDevice(), message.array()));
       } finally {
-        // The request holds only the ids of the feeds, which this runner keeps alive.
+        // The message holds only the ids of the feeds, which this runner keeps alive.
         Reference.reachabilityFence(this);
-      }
-    }
-
-    private byte[] request() {
-      MessageWriter message = new MessageWriter();
-      putEndpoints(message, feeds);
-      putEndpoints(message, fetches);
-      message.putInt(targets.size());
-      for (int target : targets) {
-        message.putInt(target);
-      }
-      for (Port feed : feeds) {
-        if (feed.tensor.isClosed()) {
-          throw new IllegalStateException("the Tensor fed to '" + feed.name + "' is closed");
-        }
-        feed.tensor.putIn(message);
-      }
-      return message.array();
-    }
-
-    private void putEndpoints(MessageWriter message, List<Port> ports) {
-      message.putInt(ports.size());
-      for (Port port : ports) {
-        message.putEndpoint(port.endpoint);
-      }
-    }
-
-    private void logPlacementOnce() {
-      List<?> kind = List.of(endpointsOf(feeds), endpointsOf(fetches), List.copyOf(targets));
-      if (!logged.contains(kind)) {
-        List<Placement> placements = placement();
-        if (logged.add(kind)) {
-          placements.forEach(System.out::println);
-        }
       }
     }
 

@@ -1,44 +1,38 @@
 package dev.tenon;
 
 import java.util.Objects;
+import java.util.Optional;
 
 /**
  * How a {@link Session} runs. Options are immutable: start from {@link #defaults}, and each {@code
  * with} method returns a changed copy.
  */
 public final class SessionOptions {
-  private final int threads;
-  private final String simd;
-  private final String passes;
-  private final boolean logPlacement;
+  private static final double DEFAULT_MIN_FLOPS = 1e7;
 
-  private SessionOptions(int threads, String simd, String passes, boolean logPlacement) {
-    this.threads = threads;
-    this.simd = Objects.requireNonNull(simd, "simd");
-    this.passes = Objects.requireNonNull(passes, "passes");
-    this.logPlacement = logPlacement;
+  private final Values values;
+
+  private SessionOptions(Values values) {
+    this.values = values;
   }
 
   /**
-   * Returns the options that the system properties {@code tenon.threads}, {@code tenon.cpu.simd},
-   * {@code tenon.passes} and {@code tenon.logPlacement} give now.
+   * Returns the options that these system properties give now: {@code tenon.threads}, {@code
+   * tenon.cpu.simd}, {@code tenon.passes}, {@code tenon.logPlacement}, {@code tenon.device}, {@code
+   * tenon.softPlacement}, {@code tenon.gpu.minFlops} and {@code tenon.gpu.tf32}.
    *
-   * @throws IllegalArgumentException if a number or a flag among them does not parse
+   * @throws IllegalArgumentException if a number, a flag or the device among them does not parse
    */
   public static SessionOptions defaults() {
-    return new SessionOptions(
-        count("tenon.threads"),
-        System.getProperty("tenon.cpu.simd", ""),
-        System.getProperty("tenon.passes", ""),
-        flag("tenon.logPlacement"));
+    return new SessionOptions(new Values());
   }
 
   /** Sets the threads of one run, the caller's included; 0 is all the cores the process may use. */
   public SessionOptions withThreads(int threads) {
-    if (threads < 0) {
-      throw new IllegalArgumentException("threads must be 0 or more, not " + threads);
-    }
-    return new SessionOptions(threads, simd, passes, logPlacement);
+    checkNotNegative(threads, "threads");
+    Values changed = new Values(values);
+    changed.threads = threads;
+    return new SessionOptions(changed);
   }
 
   /**
@@ -46,7 +40,9 @@ public final class SessionOptions {
    * portable}; empty is the widest that the CPU has. A session refuses any other name.
    */
   public SessionOptions withSimd(String simd) {
-    return new SessionOptions(threads, simd, passes, logPlacement);
+    Values changed = new Values(values);
+    changed.simd = Objects.requireNonNull(simd, "simd");
+    return new SessionOptions(changed);
   }
 
   /**
@@ -54,63 +50,196 @@ public final class SessionOptions {
    * empty is all of them. A session refuses any other form, and warns of a name that is no pass.
    */
   public SessionOptions withPasses(String passes) {
-    return new SessionOptions(threads, simd, passes, logPlacement);
+    Values changed = new Values(values);
+    changed.passes = Objects.requireNonNull(passes, "passes");
+    return new SessionOptions(changed);
   }
 
-  /** Sets whether the first run of each kind prints its nodes' devices to standard output. */
+  /** Sets whether the nodes' devices are printed to standard output, once for each placement. */
   public SessionOptions withLogPlacement(boolean logPlacement) {
-    return new SessionOptions(threads, simd, passes, logPlacement);
+    Values changed = new Values(values);
+    changed.logPlacement = logPlacement;
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Sets the device of the nodes that name none, whatever the thread's current device and {@code
+   * tenon.device} are. The CPU keeps every node there. If the GPU is absent, a run throws.
+   */
+  public SessionOptions withDevice(Device device) {
+    Values changed = new Values(values);
+    changed.device = Objects.requireNonNull(device, "device");
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Undoes {@link #withDevice} and ignores {@code tenon.device}: the thread's current device
+   * decides, or else the amount of work.
+   */
+  public SessionOptions withAutoDevice() {
+    Values changed = new Values(values);
+    changed.device = null;
+    changed.propertyDevice = null;
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Sets whether an op that cannot run on the GPU that it was asked to may run elsewhere. If not,
+   * the run throws. Shape computation, assertions and the ops that only exist on the host, such as
+   * those on strings, are exempt.
+   */
+  public SessionOptions withSoftPlacement(boolean softPlacement) {
+    Values changed = new Values(values);
+    changed.softPlacement = softPlacement;
+    return new SessionOptions(changed);
+  }
+
+  /** Sets how many floating-point operations take a run to a GPU when no device is asked for. */
+  public SessionOptions withGpuMinFlops(double gpuMinFlops) {
+    checkNotNegative(gpuMinFlops, "gpuMinFlops");
+    Values changed = new Values(values);
+    changed.gpuMinFlops = gpuMinFlops;
+    return new SessionOptions(changed);
+  }
+
+  /** Sets whether a GPU may round the inputs of float32 products to TF32's 10 bits of mantissa. */
+  public SessionOptions withGpuTf32(boolean gpuTf32) {
+    Values changed = new Values(values);
+    changed.gpuTf32 = gpuTf32;
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Sets how many GPUs the session sees, from the first; 0 hides them all. There is no limit by
+   * default.
+   */
+  public SessionOptions withGpuCount(int gpuCount) {
+    checkNotNegative(gpuCount, "gpuCount");
+    Values changed = new Values(values);
+    changed.gpuCount = gpuCount;
+    return new SessionOptions(changed);
+  }
+
+  /** Sets the most bytes that the session may reserve on each GPU. There is no limit by default. */
+  public SessionOptions withGpuMemoryLimit(long gpuMemoryLimit) {
+    checkNotNegative(gpuMemoryLimit, "gpuMemoryLimit");
+    Values changed = new Values(values);
+    changed.gpuMemoryLimit = gpuMemoryLimit;
+    return new SessionOptions(changed);
   }
 
   /** Returns the value described at {@link #withThreads}. */
   public int threads() {
-    return threads;
+    return values.threads;
   }
 
   /** Returns the value described at {@link #withSimd}. */
   public String simd() {
-    return simd;
+    return values.simd;
   }
 
   /** Returns the value described at {@link #withPasses}. */
   public String passes() {
-    return passes;
+    return values.passes;
   }
 
   /** Returns the value described at {@link #withLogPlacement}. */
   public boolean logPlacement() {
-    return logPlacement;
+    return values.logPlacement;
+  }
+
+  /** Returns the value described at {@link #withDevice}. */
+  public Optional<Device> device() {
+    return Optional.ofNullable(values.device);
+  }
+
+  /** Returns the value described at {@link #withSoftPlacement}. */
+  public boolean softPlacement() {
+    return values.softPlacement;
+  }
+
+  /** Returns the value described at {@link #withGpuMinFlops}. */
+  public double gpuMinFlops() {
+    return values.gpuMinFlops;
+  }
+
+  /** Returns the value described at {@link #withGpuTf32}. */
+  public boolean gpuTf32() {
+    return values.gpuTf32;
+  }
+
+  /** Returns the value described at {@link #withGpuCount}. */
+  public int gpuCount() {
+    return values.gpuCount;
+  }
+
+  /** Returns the value described at {@link #withGpuMemoryLimit}. */
+  public long gpuMemoryLimit() {
+    return values.gpuMemoryLimit;
+  }
+
+  /** The default device of a run that starts now on this thread; null if its work decides. */
+  Device deviceOfRun() {
+    Device asked = values.device != null ? values.device : Device.ofThread();
+    return asked != null ? asked : values.propertyDevice;
   }
 
   void putIn(MessageWriter message) {
-    message.putInt(threads);
-    message.putString(simd);
-    message.putString(passes);
+    message.putInt(values.threads);
+    message.putString(values.simd);
+    message.putString(values.passes);
+    message.putFlag(values.softPlacement);
+    message.putDouble(values.gpuMinFlops);
+    message.putInt(values.gpuCount);
+    message.putFlag(values.gpuTf32);
+    message.putLong(values.gpuMemoryLimit);
   }
 
-  private static int count(String property) {
-    String value = System.getProperty(property, "0");
-    int count;
-    try {
-      count = Integer.parseInt(value.trim());
-    } catch (NumberFormatException e) {
-      count = -1;
+  private static void checkNotNegative(Number value, String name) {
+    if (Double.isNaN(value.doubleValue()) || value.doubleValue() < 0) {
+      throw new IllegalArgumentException(name + " must be 0 or more, not " + value);
     }
-    if (count < 0) {
-      throw new IllegalArgumentException(
-          property + " must be a whole number, 0 or more, not '" + value + "'");
-    }
-    return count;
   }
 
-  /** A bare {@code -Dproperty} is true. */
-  private static boolean flag(String property) {
-    String value = System.getProperty(property, "false").trim();
-    if (value.isEmpty() || value.equals("1") || value.equalsIgnoreCase("true")) {
-      return true;
-    } else if (value.equals("0") || value.equalsIgnoreCase("false")) {
-      return false;
+  /** Written only before the options that hold it are made. */
+  private static final class Values {
+    int threads;
+    String simd;
+    String passes;
+    boolean logPlacement;
+    Device device;
+    Device propertyDevice;
+    boolean softPlacement;
+    double gpuMinFlops;
+    boolean gpuTf32;
+    int gpuCount;
+    long gpuMemoryLimit;
+
+    Values() {
+      threads = Settings.count("tenon.threads");
+      simd = System.getProperty("tenon.cpu.simd", "");
+      passes = System.getProperty("tenon.passes", "");
+      logPlacement = Settings.flag("tenon.logPlacement", false);
+      propertyDevice = Settings.device();
+      softPlacement = Settings.flag("tenon.softPlacement", true);
+      gpuMinFlops = Settings.amount("tenon.gpu.minFlops", DEFAULT_MIN_FLOPS);
+      gpuTf32 = Settings.flag("tenon.gpu.tf32", false);
+      gpuCount = Integer.MAX_VALUE;
+      gpuMemoryLimit = Long.MAX_VALUE;
     }
-    throw new IllegalArgumentException(property + " must be true or false, not '" + value + "'");
+
+    Values(Values other) {
+      threads = other.threads;
+      simd = other.simd;
+      passes = other.passes;
+      logPlacement = other.logPlacement;
+      device = other.device;
+      propertyDevice = other.propertyDevice;
+      softPlacement = other.softPlacement;
+      gpuMinFlops = other.gpuMinFlops;
+      gpuTf32 = other.gpuTf32;
+      gpuCount = other.gpuCount;
+      gpuMemoryLimit = other.gpuMemoryLimit;
+    }
   }
 }

@@ -1,7 +1,5 @@
 package dev.tenon;
 
-import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.Map;
 
 /** Says which Tenon this is. */
@@ -22,12 +20,11 @@ public final class Tenon {
    */
   public static Map<String, String> buildInfo() {
     NativeLibrary.load();
-    MessageReader reply = new MessageReader(describeBuild());
-    Map<String, String> info = new LinkedHashMap<>();
-    for (int i = reply.getInt(); i > 0; i--) {
-      info.put(reply.getString(), reply.getString());
-    }
-    return Collections.unmodifiableMap(info);
+    return buildInfoOfLoadedLibrary();
+  }
+
+  static Map<String, String> buildInfoOfLoadedLibrary() {
+    return new MessageReader(describeBuild()).getStringMap();
   }
 
   private static native byte[] describeBuild();

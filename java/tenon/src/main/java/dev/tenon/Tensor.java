@@ -20,6 +20,9 @@ import java.util.Arrays;
  * <p>A {@code ByteBuffer} carries any type's raw bytes, in the machine's byte order whatever its
  * own is. Other buffers carry the types of their size and kind; a {@code ShortBuffer} also carries
  * the bits of 16-bit floats. Buffers are used from their position, which advances.
+ *
+ * <p>A tensor lies on the host unless it was {@linkplain #copyTo(Device) put on a GPU}. One on a
+ * GPU is read like any other, and each read downloads what it asks for.
  */
 public final class Tensor implements AutoCloseable {
   private final DataType type;
@@ -108,7 +111,7 @@ public final class Tensor implements AutoCloseable {
     if (bytes != byteCount(type, shape)) {
       throw misfit(type, shape, bytes);
     }
-    Memory memory = allocate(type, shape, bytes);
+    Memory.Host memory = allocate(type, shape, bytes);
     memory.write(0, data, bytes);
     return new Tensor(type, shape, memory, null);
   }
@@ -124,7 +127,7 @@ public final class Tensor implements AutoCloseable {
    */
   public static <B extends Buffer> Tensor ofParts(DataType type, Iterable<B> parts, Shape shape) {
     long total = byteCount(type, shape);
-    Memory memory = allocate(type, shape, total);
+    Memory.Host memory = allocate(type, shape, total);
     try {
       long done = 0;
       for (Buffer part : parts) {
@@ -213,6 +216,48 @@ public final class Tensor implements AutoCloseable {
     byte[][] strings = new byte[NestedArrays.length(knownCount(sizes))][];
     Arrays.fill(strings, new byte[0]);
     return new Tensor(type, sizes, null, strings);
+  }
+
+  /** Returns a tensor of zeros on a device, as {@link #copyTo(Device)} would put it there. */
+  public static Tensor zeros(Device device, DataType type, long... shape) {
+    try (Tensor zeros = zeros(type, shape)) {
+      return zeros.copyTo(device);
+    }
+  }
+
+  /**
+   * Returns a tensor over GPU memory that another library allocated in the device's primary
+   * context, with no copy. That library still owns it, and must keep it until the tensor is closed
+   * and its runs have returned. With no shape, it is a scalar.
+   */
+  public static Tensor wrap(Device device, long pointer, DataType type, long... shape) {
+    Shape sizes = Shape.of(shape);
+    byteCount(type, sizes); // Refuses strings and unknown sizes.
+    return new Tensor(type, sizes, GpuMemory.wrap(device, pointer, type, sizes), null);
+  }
+
+  /** Returns the state of a GPU's pool for the tensors that are not a session's results. */
+  public static MemoryUse memoryUse(Device device) {
+    return GpuMemory.use(device);
+  }
+
+  /** Returns where the elements lie. */
+  public Device device() {
+    return memory == null ? Device.cpu() : memory.device();
+  }
+
+  /**
+   * Returns the address of the elements on their GPU, which holds until the tensor is closed or
+   * unreachable. Another library may read and write there between Tenon's calls.
+   *
+   * @throws IllegalStateException if the tensor is on the host
+   */
+  public long devicePointer() {
+    checkOpen();
+    if (!(memory instanceof GpuMemory)) {
+      throw new IllegalStateException(describe() + " is on the host, and has no device pointer");
+    }
+    return ((GpuMemory) memory).pointer();
   }
 
   /** Returns the type of the elements. */
@@ -332,6 +377,16 @@ public final class Tensor implements AutoCloseable {
   }
 
   /**
+   * Returns a complete copy on any device, to be closed separately. Strings stay on the CPU.
+   *
+   * @throws IllegalStateException if the GPU is absent, switched off or out of memory
+   */
+  public Tensor copyTo(Device device) {
+    checkOpen();
+    return device.isGpu() || device().isGpu() ? GpuMemory.copy(this, device) : share();
+  }
+
+  /**
    * Copies all the elements to a buffer.
    *
    * @throws BufferOverflowException if they do not fit
@@ -369,7 +424,10 @@ public final class Tensor implements AutoCloseable {
     }
   }
 
-  /** Returns text such as {@code float32[2] [1.0, 2.0]}, abbreviated for a large tensor. */
+  /**
+   * Returns text such as {@code float32[2] [1.0, 2.0]}, abbreviated for a large tensor, or {@code
+   * float32[2] on gpu:0}.
+   */
   @Override
   public String toString() {
     return describe() + " " + (closed ? "(closed)" : TensorText.of(this));
@@ -409,12 +467,7 @@ public final class Tensor implements AutoCloseable {
       }
       return new Tensor(type, shape, null, strings);
     }
-    long id = message.getLong();
-    Memory memory =
-        id == 0
-            ? new HeapMemory(message.getBytes())
-            : NativeMemory.adopt(id, byteCount(type, shape));
-    return new Tensor(type, shape, memory, null);
+    return new Tensor(type, shape, Memory.takeFrom(message, byteCount(type, shape)), null);
   }
 
   /** A range of the elements, as a flat array of a Java type. */
@@ -473,7 +526,7 @@ public final class Tensor implements AutoCloseable {
     return knownCount(shape) * type.byteSize();
   }
 
-  private static Memory allocate(DataType type, Shape shape, long bytes) {
+  private static Memory.Host allocate(DataType type, Shape shape, long bytes) {
     return bytes <= Memory.MOST_HEAP_BYTES
         ? new HeapMemory(new byte[(int) bytes])
         : NativeMemory.zeros(type, shape, bytes);

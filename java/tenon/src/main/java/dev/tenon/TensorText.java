@@ -17,7 +17,9 @@ final class TensorText {
   }
 
   static String of(Tensor tensor) {
-    if (tensor.elementCount() == 0) {
+    if (tensor.device().isGpu()) {
+      return "on " + tensor.device();
+    } else if (tensor.elementCount() == 0) {
       return "[]";
     }
     TensorText writer = new TensorText(tensor);

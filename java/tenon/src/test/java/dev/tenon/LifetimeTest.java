@@ -115,12 +115,12 @@ class LifetimeTest {
   @Test
   void forgottenTensorsPromptTheirOwnCollection() throws InterruptedException {
     // So few objects never fill the heap, and untouched zeros take no real memory.
-    long before = NativeBytes.live();
+    long before = NativeBytes.HOST.live();
     long each = 16 << 20;
     int count = 100;
     for (int i = 0; i < count; i++) {
       assertEquals(each, Tensor.zeros(INT8, each).elementCount());
     }
-    await(() -> NativeBytes.live() < before + each * (count - 10));
+    await(() -> NativeBytes.HOST.live() < before + each * (count - 10));
   }
 }

@@ -243,7 +243,9 @@ class SessionTest {
     NativeSession handle = NativeSession.open(graph.handle, SessionOptions.defaults());
     byte[] malformed = new byte[1];
     String message =
-        assertThrows(TenonException.class, () -> handle.run(handle.id, malformed)).getMessage();
+        assertThrows(
+                TenonException.class, () -> handle.run(handle.id, Device.cpu().code, malformed))
+            .getMessage();
     assertTrue(message.startsWith("internal panic: "), message);
     handle.close();
   }

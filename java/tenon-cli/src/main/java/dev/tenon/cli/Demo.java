@@ -1,15 +1,21 @@
 package dev.tenon.cli;
 
+import dev.tenon.Device;
 import dev.tenon.Graph;
 import dev.tenon.Placement;
 import dev.tenon.Result;
 import dev.tenon.Session;
+import dev.tenon.SessionOptions;
 import dev.tenon.Tenon;
 import dev.tenon.Tensor;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Optional;
 
-/** Feeds a 2×2 matrix to a graph's {@code input}, and prints its {@code output}. */
+/**
+ * Feeds a 2×2 matrix to a graph's {@code input}, on a GPU if there is one, and prints its {@code
+ * output}.
+ */
 public final class Demo {
   private Demo() {}
 
@@ -19,9 +25,10 @@ public final class Demo {
       throw new IllegalArgumentException("give one argument: a GraphDef file, such as graph.pb");
     }
     float[][] matrix = {{1, 2}, {3, 4}};
+    Device device = device();
     try (Graph graph = new Graph().importGraphDef(Path.of(args[0]));
-        Session session = new Session(graph);
-        Tensor input = Tensor.fromNested(matrix)) {
+        Session session = new Session(graph, SessionOptions.defaults().withDevice(device));
+        Tensor input = Tensor.fromNested(matrix).copyTo(device)) {
       Session.Runner runner = session.runner().feed("input", input).fetch("output");
       for (Placement placement : runner.placement()) {
         System.out.println(placement);
@@ -34,5 +41,11 @@ public final class Demo {
         System.out.println("Output: " + Arrays.deepToString(output));
       }
     }
+  }
+
+  /** So little work would stay on the CPU, so the demo asks for a GPU unless told otherwise. */
+  private static Device device() {
+    Optional<Device> asked = Device.current();
+    return asked.isPresent() && Device.gpusEnabled() ? asked.get() : Device.gpuIfAvailable();
   }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.toList;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import dev.tenon.Device;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.util.List;
@@ -20,10 +21,11 @@ class DemoTest {
     } finally {
       System.setOut(out);
     }
+    String device = Device.list().size() > 1 ? "gpu:0" : "cpu:0";
     assertEquals(
         List.of(
-            "output: (MatMul): /job:localhost/replica:0/task:0/cpu:0",
-            "input: (Placeholder): /job:localhost/replica:0/task:0/cpu:0",
+            "output: (MatMul): /job:localhost/replica:0/task:0/" + device,
+            "input: (Placeholder): /job:localhost/replica:0/task:0/" + device,
             "Tenon version: " + System.getProperty("project.version"),
             "",
             "Input : [[1.0, 2.0], [3.0, 4.0]]",

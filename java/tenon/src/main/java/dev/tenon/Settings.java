@@ -1,0 +1,63 @@
+package dev.tenon;
+
+/** Reads system properties. A bad value throws an exception that names its property. */
+final class Settings {
+  private Settings() {}
+
+  static int count(String property) {
+    String value = System.getProperty(property, "0");
+    int count;
+    try {
+      count = Integer.parseInt(value.trim());
+    } catch (NumberFormatException e) {
+      count = -1;
+    }
+    if (count < 0) {
+      throw refusal(property, "a whole number, 0 or more", value);
+    }
+    return count;
+  }
+
+  static double amount(String property, double otherwise) {
+    String value = System.getProperty(property);
+    double amount;
+    try {
+      amount = value == null ? otherwise : Double.parseDouble(value);
+    } catch (NumberFormatException e) {
+      amount = Double.NaN;
+    }
+    if (Double.isNaN(amount) || amount < 0) {
+      throw refusal(property, "a number such as 1000000 or 1e6, 0 or more", value);
+    }
+    return amount;
+  }
+
+  /** A bare {@code -Dproperty} is true. */
+  static boolean flag(String property, boolean otherwise) {
+    String value = System.getProperty(property, String.valueOf(otherwise)).trim();
+    if (value.isEmpty() || value.equals("1") || value.equalsIgnoreCase("true")) {
+      return true;
+    } else if (value.equals("0") || value.equalsIgnoreCase("false")) {
+      return false;
+    }
+    throw refusal(property, "true or false", value);
+  }
+
+  /** The device of {@code tenon.device}, or null for {@code auto}. */
+  static Device device() {
+    String value = System.getProperty("tenon.device", "").trim();
+    if (value.isEmpty() || value.equalsIgnoreCase("auto")) {
+      return null;
+    }
+    NativeLibrary.load();
+    try {
+      return Device.parse(value);
+    } catch (IllegalArgumentException e) {
+      throw refusal("tenon.device", "auto, cpu, gpu or a name such as gpu:1", value);
+    }
+  }
+
+  private static IllegalArgumentException refusal(String property, String form, String value) {
+    return new IllegalArgumentException(property + " must be " + form + ", not '" + value + "'");
+  }
+}

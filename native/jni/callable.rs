@@ -1,0 +1,81 @@
+//! `NativeCallable`.
+
+use std::sync::{Arc, Weak};
+
+use jni::objects::{JByteArray, JClass, JObject};
+use jni::{Env, EnvUnowned};
+use tenon_core::{Device, Result};
+use tenon_runtime::{Call, RunOptions, Session};
+
+use crate::guard::{Outcome, guard};
+use crate::handles::{self, Id};
+use crate::message::{Reader, default_device_of, receive};
+use crate::session::{self, Action};
+
+/// A call that is looked up once. It does not own the call, whose plans hold memory that closing
+/// the session must free.
+pub struct Callable {
+    session: Weak<Session>,
+    call: Weak<Call>,
+    feeds: usize,
+    fetch_devices: Vec<Device>,
+}
+
+fn perform<'local>(
+    env: &mut Env<'local>,
+    (id, device): (Id, i32),
+    feeds: &JByteArray,
+    action: Action,
+) -> Outcome<JByteArray<'local>> {
+    let callable = handles::get::<Callable>(id)?;
+    let alive = callable.session.upgrade().zip(callable.call.upgrade());
+    let (session, call) = alive.ok_or_else(handles::closed::<Session>)?;
+    let message = receive(env, feeds)?;
+    let mut message = Reader::new(&message);
+    let feeds = (0..callable.feeds).map(|_| message.tensor()).collect::<Result<Vec<_>>>()?;
+    let options =
+        RunOptions { device: default_device_of(device), fetch_devices: &callable.fetch_devices };
+    action(&session, &call, &feeds, options)?.send(env)
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeCallable_create(
+    env: EnvUnowned,
+    _: JClass,
+    session: Id,
+    description: JByteArray,
+) -> Id {
+    guard(env, |env| {
+        let (session, message) = (handles::get::<Session>(session)?, receive(env, &description)?);
+        let mut message = Reader::new(&message);
+        let request = message.request();
+        Ok(handles::insert(Arc::new(Callable {
+            session: Arc::downgrade(&session),
+            feeds: request.feeds.len(),
+            fetch_devices: request.fetches.iter().map(|_| message.device()).collect(),
+            call: Arc::downgrade(&session.call(request)),
+        })))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeCallable_run<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    device: i32,
+    feeds: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| perform(env, (id, device), &feeds, session::run))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeCallable_place<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    device: i32,
+    feeds: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| perform(env, (id, device), &feeds, session::place))
+}

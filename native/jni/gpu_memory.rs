@@ -1,0 +1,110 @@
+//! `GpuMemory`: tensors on a GPU, and the copies that belong to no session.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+
+use jni::EnvUnowned;
+use jni::objects::{JByteArray, JClass, JObject};
+use tenon_core::{DType, Device, GpuOptions, Result, Storage, Tensor, error};
+use tenon_cpu::{CpuBackend, CpuOptions};
+use tenon_runtime::Devices;
+
+use crate::guard::guard;
+use crate::handles::{self, Id};
+use crate::machine::machine;
+use crate::message::{Reader, Writer, device_of, receive};
+
+static DEVICES: LazyLock<Devices> = LazyLock::new(|| {
+    // It computes nothing, and must not keep threads alive after the last session.
+    let cpu = CpuBackend::new(CpuOptions { threads: Some(NonZeroUsize::MIN), simd: None });
+    Devices::new(Arc::new(cpu), machine().clone(), GpuOptions::default())
+});
+
+/// The tensor if it is on the host, or else a copy that is.
+pub fn on_host(tensor: Tensor) -> Result<Tensor> {
+    if tensor.device() == Device::Cpu { Ok(tensor) } else { DEVICES.copy(&tensor, Device::Cpu) }
+}
+
+fn address(tensor: &Tensor) -> Result<u64> {
+    let Storage::Device(buffer) = &**tensor.storage() else {
+        return Err(error!(FailedPrecondition, "a tensor on the host has no device pointer"));
+    };
+    buffer.address()
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_GpuMemory_copy<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass,
+    tensor: JByteArray,
+    to: i32,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let (tensor, to) = (Reader::new(&receive(env, &tensor)?).tensor()?, device_of(to));
+        machine().require(to)?;
+        let mut reply = Writer::new();
+        reply.tensor(DEVICES.copy(&tensor, to)?)?;
+        reply.send(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_GpuMemory_wrap(
+    env: EnvUnowned,
+    _: JClass,
+    type_and_shape: JByteArray,
+    on: i32,
+    pointer: i64,
+) -> Id {
+    guard(env, |env| {
+        let message = receive(env, &type_and_shape)?;
+        let mut message = Reader::new(&message);
+        let (dtype, sizes, on) = (message.data_type().dtype()?, message.sizes(), device_of(on));
+        machine().require(on)?;
+        Ok(handles::insert(Arc::new(DEVICES.adopt(on, pointer as u64, dtype, &sizes)?)))
+    })
+}
+
+/// Replies with the id of a host tensor that holds a range of the bytes.
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_GpuMemory_download(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    position: i64,
+    length: i64,
+) -> Id {
+    guard(env, |_| {
+        let (whole, length) = (handles::get::<Tensor>(id)?, [length as usize]);
+        let part = match position as u64 {
+            0 => Tensor::from_storage(DType::U8, &length, whole.storage().clone())?,
+            offset => {
+                DEVICES.adopt(whole.device(), address(&whole)? + offset, DType::U8, &length)?
+            }
+        };
+        Ok(handles::insert(Arc::new(on_host(part)?)))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_GpuMemory_pointer(env: EnvUnowned, _: JObject, id: Id) -> i64 {
+    guard(env, |_| Ok(address(&*handles::get(id)?)? as i64))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_GpuMemory_share(env: EnvUnowned, _: JObject, id: Id) -> Id {
+    guard(env, |_| Ok(handles::share::<Tensor>(id)?))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_GpuMemory_describePool<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass,
+    device: i32,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let mut reply = Writer::new();
+        reply.memory_use(DEVICES.memory(device_of(device)));
+        reply.send(env)
+    })
+}

@@ -1,0 +1,112 @@
+//! `NativeMachine`: the process's back ends and GPUs.
+
+use std::sync::{Arc, OnceLock};
+
+use jni::EnvUnowned;
+use jni::objects::{JByteArray, JClass};
+use tenon_core::{Device, Platform, Result, Survey, error, refuse};
+use tenon_runtime::Machine;
+
+use crate::guard::guard;
+use crate::message::{Reader, Writer, device_code, receive, receive_string};
+
+static MACHINE: OnceLock<Arc<Machine>> = OnceLock::new();
+
+/// The process's one machine.
+pub fn machine() -> &'static Arc<Machine> {
+    MACHINE.get().expect("loading the library configures the machine")
+}
+
+/// The platforms that `tenon.backends` prefers to the CPU, which runs whatever reaches it.
+fn platforms(backends: &str, _cuda_path: &str) -> Result<Vec<Box<dyn Platform>>> {
+    let names = Vec::from_iter(backends.split(',').map(str::trim));
+    if let Some(name) = names.iter().find(|name| !["cuda", "wgpu", "cpu"].contains(name)) {
+        refuse!("tenon.backends must list some of cuda, wgpu and cpu, not '{name}'");
+    }
+    Ok(Vec::new())
+}
+
+fn write_survey(reply: &mut Writer, survey: &Survey) {
+    reply.list(&survey.trail, |reply, step| reply.string(step));
+    reply.list(&survey.versions, |reply, (component, version)| {
+        reply.string(component);
+        reply.string(version);
+    });
+    let obstacle = survey.gpus.as_ref().err();
+    reply.string(obstacle.map_or("", |obstacle| &obstacle.reason));
+    reply.string(obstacle.map_or("", |obstacle| &obstacle.fix));
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeMachine_configure(
+    env: EnvUnowned,
+    _: JClass,
+    settings: JByteArray,
+) {
+    guard(env, |env| {
+        let settings = receive(env, &settings)?;
+        let mut settings = Reader::new(&settings);
+        let platforms = platforms(settings.string(), settings.string())?;
+        MACHINE.get_or_init(|| Arc::new(Machine::new(platforms))).set_gpus_enabled(settings.flag());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeMachine_survey<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let (inventory, mut reply) = (machine().inventory(), Writer::new());
+        reply.list(inventory.surveys.iter().enumerate(), |reply, (position, (name, survey))| {
+            reply.string(name);
+            write_survey(reply, survey);
+            let own = (0..).zip(&inventory.gpus).filter(|(_, gpu)| gpu.survey == position);
+            reply.list(Vec::from_iter(own), |reply, (number, gpu)| {
+                reply.device(Device::Gpu(number));
+                reply.string(&gpu.info.name);
+                reply.string(&gpu.info.capability);
+                reply.long(gpu.info.memory as i64);
+            });
+        });
+        reply.send(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeMachine_requireGpu(env: EnvUnowned, _: JClass, gpu: i32) {
+    guard(env, |_| Ok(machine().require(Device::Gpu(gpu as u32))?))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeMachine_gpusEnabled(env: EnvUnowned, _: JClass) -> bool {
+    guard(env, |_| Ok(machine().gpus_enabled()))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeMachine_setGpusEnabled(
+    env: EnvUnowned,
+    _: JClass,
+    enabled: bool,
+) {
+    guard(env, |_| {
+        machine().set_gpus_enabled(enabled);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeMachine_parseDevice(
+    env: EnvUnowned,
+    _: JClass,
+    name: JByteArray,
+) -> i32 {
+    guard(env, |env| {
+        let name = receive_string(env, &name)?;
+        let code = Device::parse(&name)?.and_then(device_code);
+        Ok(code.ok_or_else(|| {
+            error!(InvalidArgument, "'{name}' names no device, as 'cpu' and 'gpu:1' do")
+        })?)
+    })
+}

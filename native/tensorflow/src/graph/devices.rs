@@ -1,0 +1,36 @@
+//! Changes to the device fields of nodes that are imported.
+
+use tenon_core::Device;
+
+use crate::proto::GraphDef;
+
+/// What an import does to its nodes' device fields. By default it keeps them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeviceFields {
+    /// Whether to empty them all first.
+    pub clear: bool,
+    /// The device for the nodes that then name none.
+    pub default: Option<Device>,
+}
+
+impl DeviceFields {
+    pub(super) fn apply(self, graph_def: &mut GraphDef) {
+        if self.clear {
+            let functions = graph_def.library.iter_mut().flat_map(|library| &mut library.function);
+            let inner = functions.flat_map(|function| &mut function.node_def);
+            graph_def.node.iter_mut().chain(inner).for_each(|node| node.device.clear());
+        }
+        // A function's nodes need no default: they follow the node that calls them.
+        let name = match self.default {
+            None => return,
+            Some(Device::Cpu) => "/device:CPU:0".to_owned(),
+            Some(Device::Gpu(number)) => format!("/device:GPU:{number}"),
+        };
+        for node in &mut graph_def.node {
+            if matches!(Device::parse(&node.device), Ok(None)) {
+                // The job and the task stay.
+                node.device.push_str(&name);
+            }
+        }
+    }
+}
