@@ -1,16 +1,22 @@
 //! Replays TensorFlow's answers in `tests/fixtures`, on every instruction set that this CPU runs.
 //!
-//! `TENON_CASES`, a list of files and folders in the manner of `PATH`, replays those instead.
+//! - `TENON_CASES`, a list of files and folders in the manner of `PATH`, replays those instead.
+//! - `TENON_SAMPLE=10` replays every tenth case.
+//! - `TENON_DEVICE=gpu:1` replays on that GPU, and `TENON_SOFT_PLACEMENT=false` fails the cases
+//!   that leave it.
 
 mod support;
 
 use std::collections::HashSet;
 use std::env;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use tenon_core::Backend;
+use support::Setup;
+use tenon_core::Device;
 use tenon_cpu::{CpuBackend, CpuOptions, Isa};
-use tenon_runtime::Passes;
+use tenon_cuda::CudaPlatform;
+use tenon_runtime::{Machine, Passes, Policy, RunOptions};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 const KNOWN_DIFFERENCES: &str = include_str!("known-differences.txt");
@@ -29,16 +35,14 @@ fn replay_all(passes: &Passes) {
     let roots = env::var_os("TENON_CASES").unwrap_or(FIXTURES.into());
     let known: HashSet<_> =
         KNOWN_DIFFERENCES.lines().filter_map(|line| Some(line.split_once('\t')?.0)).collect();
-    let backend = |isa| -> (Isa, Arc<dyn Backend>) {
-        (isa, Arc::new(CpuBackend::new(CpuOptions { simd: Some(isa), ..CpuOptions::default() })))
-    };
-    let backends: Vec<_> = Isa::available().into_iter().map(backend).collect();
+    let setups = setups(passes);
 
     let (mut passed, mut excused, mut failed) = (0, 0, 0);
     let files = env::split_paths(&roots).flat_map(|root| support::case_files(&root));
-    for case in files.flat_map(|file| support::read_cases(&file)) {
-        let outcome = backends.iter().try_for_each(|(isa, cpu)| {
-            support::replay(&case, cpu, passes).map_err(|why| format!("{why} ({isa:?})"))
+    let cases = files.flat_map(|file| support::read_cases(&file));
+    for case in cases.step_by(setting("TENON_SAMPLE").unwrap_or(1)) {
+        let outcome = setups.iter().try_for_each(|(name, setup)| {
+            support::replay(&case, setup).map_err(|why| format!("{why} ({name})"))
         });
         match outcome {
             Ok(()) => passed += 1,
@@ -51,4 +55,32 @@ fn replay_all(passes: &Passes) {
     }
     println!("{passed} passed, {failed} failed, {excused} known differences");
     assert!(passed > 0 && failed == 0);
+}
+
+/// One setup for the GPU that was asked for, or else one for each instruction set.
+fn setups(passes: &Passes) -> Vec<(String, Setup)> {
+    let device = setting::<String>("TENON_DEVICE").and_then(|name| Device::parse(&name).unwrap());
+    let setup = |simd, machine| Setup {
+        cpu: Arc::new(CpuBackend::new(CpuOptions { simd, ..CpuOptions::default() })),
+        machine: Arc::new(machine),
+        passes: passes.clone(),
+        policy: Policy {
+            soft: setting("TENON_SOFT_PLACEMENT").unwrap_or(true),
+            ..Policy::default()
+        },
+        options: RunOptions { device, ..RunOptions::default() },
+    };
+    let Some(gpu @ Device::Gpu(number)) = device else {
+        let on_cpu = |isa| (format!("{isa:?}"), setup(Some(isa), Machine::default()));
+        return Isa::available().into_iter().map(on_cpu).collect();
+    };
+    let machine = Machine::new(vec![Box::new(CudaPlatform::new(None))]);
+    // Soft placement would let every case pass on the CPU.
+    machine.gpu(number).unwrap();
+    vec![(gpu.to_string(), setup(None, machine))]
+}
+
+fn setting<T: FromStr>(name: &str) -> Option<T> {
+    let text = env::var(name).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name} cannot be '{text}'")))
 }

@@ -5,4 +5,4 @@ mod compare;
 mod replay;
 
 pub use case::{case_files, read_cases};
-pub use replay::replay;
+pub use replay::{Setup, replay};

@@ -4,23 +4,32 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tenon_core::{Backend, Error, ErrorKind, Request, Result, Tensor};
-use tenon_runtime::{Devices, Passes, Policy, RunOptions, Session};
+use tenon_runtime::{Devices, Machine, Passes, Policy, RunOptions, Session};
 use tenon_tensorflow::{Graph, SavedModel};
 
 use super::case::{Case, Model, Step};
 use super::compare::compare;
 
+/// Where and how cases run.
+pub struct Setup {
+    pub cpu: Arc<dyn Backend>,
+    pub machine: Arc<Machine>,
+    pub passes: Passes,
+    pub policy: Policy,
+    pub options: RunOptions<'static>,
+}
+
 /// Runs the case's steps in one session, and says how the first wrong one went wrong.
-pub fn replay(case: &Case, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<(), String> {
+pub fn replay(case: &Case, setup: &Setup) -> Result<(), String> {
     let run_steps = || {
-        let (graph, session) = match open(&case.model, cpu, passes) {
+        let (graph, session) = match open(&case.model, setup) {
             Ok(opened) => opened,
             // A bad constant may be refused as early as the import.
             Err(error) if !case.steps[0].refused.is_empty() => return expect_refusal(Err(error)),
             Err(error) => return Err(error.to_string()),
         };
         case.steps.iter().try_for_each(|step| {
-            let results = run(&graph, &session, step);
+            let results = run(&graph, &session, step, setup.options);
             if !step.refused.is_empty() {
                 return expect_refusal(results);
             }
@@ -34,7 +43,7 @@ pub fn replay(case: &Case, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<()
     catch_unwind(AssertUnwindSafe(run_steps)).unwrap_or_else(|_| Err("it panicked".to_owned()))
 }
 
-fn open(model: &Model, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<(Arc<Graph>, Session)> {
+fn open(model: &Model, setup: &Setup) -> Result<(Arc<Graph>, Session)> {
     let (mut graph, mut startup) = (Arc::new(Graph::new()), Vec::new());
     match model {
         Model::Graph(bytes) => graph.import(bytes.clone(), "")?,
@@ -43,15 +52,15 @@ fn open(model: &Model, cpu: &Arc<dyn Backend>, passes: &Passes) -> Result<(Arc<G
             SavedModel { graph, startup, .. } = SavedModel::read(folder, tags)?;
         }
     }
-    let devices = Devices::new(cpu.clone(), Arc::default(), Default::default());
-    let session = Session::new(graph.clone(), devices, passes.clone(), Policy::default());
+    let devices = Devices::new(setup.cpu.clone(), setup.machine.clone(), Default::default());
+    let session = Session::new(graph.clone(), devices, setup.passes.clone(), setup.policy);
     for run in startup {
-        session.run(&session.call(run.request), &run.feeds, RunOptions::default())?;
+        session.run(&session.call(run.request), &run.feeds, setup.options)?;
     }
     Ok((graph, session))
 }
 
-fn run(graph: &Graph, session: &Session, step: &Step) -> Result<Vec<Tensor>> {
+fn run(graph: &Graph, session: &Session, step: &Step, options: RunOptions) -> Result<Vec<Tensor>> {
     let fetches = step.fetches.iter().map(|(name, _)| name).chain(&step.refused);
     let request = Request {
         feeds: step.feeds.iter().map(|(name, _)| graph.find_output(name)).collect::<Result<_>>()?,
@@ -59,7 +68,7 @@ fn run(graph: &Graph, session: &Session, step: &Step) -> Result<Vec<Tensor>> {
         targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
     };
     let feeds: Vec<_> = step.feeds.iter().map(|(_, tensor)| tensor.clone()).collect();
-    session.run(&session.call(request), &feeds, RunOptions::default())
+    session.run(&session.call(request), &feeds, options)
 }
 
 /// A missing op or a fault of Tenon's is no verdict on the input.

@@ -1,0 +1,113 @@
+//! What all back ends on one card share: its context and its compiled kernels.
+
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::sys::{CUfunc_st, CUmod_st};
+use tenon_core::{Error, Result};
+
+use crate::api::{Cublas, Driver, Handle};
+use crate::cache::CacheEntry;
+use crate::compiler::{Compiler, c_string};
+use crate::context::{Card, Context};
+use crate::kernels::{COMMON, SourceFile};
+use crate::lock;
+
+/// One card, opened.
+pub(crate) struct Gpu {
+    pub context: Arc<Context>,
+    pub cublas: &'static Cublas,
+    compiler: Compiler,
+    /// By file and prelude. Each has a lock of its own, so that compiling one delays no other.
+    modules: Mutex<HashMap<(&'static str, String), Arc<ModuleSlot>>>,
+}
+
+type ModuleSlot = Mutex<Option<Module>>;
+
+struct Module {
+    handle: Handle<CUmod_st>,
+    context: Arc<Context>,
+}
+
+/// A kernel, valid on the streams of the [`Gpu`] that it came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub handle: Handle<CUfunc_st>,
+    pub name: &'static str,
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle.0 == other.handle.0
+    }
+}
+
+impl Gpu {
+    pub fn open(
+        driver: &'static Driver,
+        cublas: &'static Cublas,
+        compiler: Compiler,
+        card: &Card,
+    ) -> Result<Self> {
+        let context = Arc::new(Context::retain(driver, card)?);
+        Ok(Self { context, cublas, compiler, modules: Mutex::default() })
+    }
+
+    pub fn multiprocessors(&self) -> usize {
+        self.context.card.multiprocessors
+    }
+
+    /// A kernel of the module that is made of `common.cu`, the prelude and the file.
+    pub fn function(
+        &self,
+        file: &SourceFile,
+        prelude: &str,
+        name: &'static str,
+    ) -> Result<Function> {
+        let slot = lock(&self.modules).entry((file.name, prelude.into())).or_default().clone();
+        let module = match &mut *lock(&slot) {
+            Some(module) => module.handle.0,
+            unbuilt => unbuilt.insert(self.build(file, prelude)?).handle.0,
+        };
+        let (mut handle, symbol) = (ptr::null_mut(), c_string(name)?);
+        // SAFETY: the module stays loaded as long as `self` lives.
+        let found = self.context.enter(|driver| unsafe {
+            driver.cuModuleGetFunction(&mut handle, module, symbol.as_ptr())
+        });
+        found.map_err(|failure| Error::from(failure).context(format_args!("finding {name}")))?;
+        Ok(Function { handle: Handle(handle), name })
+    }
+
+    fn build(&self, file: &SourceFile, prelude: &str) -> Result<Module> {
+        let SourceFile { name, text } = file;
+        let source = format!("{}\n{prelude}\n#line 1 \"{name}\"\n{text}", COMMON.text);
+        let entry = CacheEntry::of_user(&self.compiler.identity, &source);
+        let cached = entry.as_ref().and_then(CacheEntry::read);
+        if let Some(module) = cached.and_then(|image| self.load(image).ok()) {
+            return Ok(module);
+        }
+        let image = self.compiler.compile(name, &source)?;
+        entry.inspect(|entry| entry.write(&image));
+        self.load(image).map_err(|error| error.context(format_args!("loading {name}")))
+    }
+
+    fn load(&self, mut image: Vec<u8>) -> Result<Module> {
+        // The driver is told no length, and reads all but a cubin as text.
+        image.push(0);
+        let mut handle = ptr::null_mut();
+        // SAFETY: the image is as NVRTC made it.
+        let load = |driver: &Driver| unsafe {
+            driver.cuModuleLoadData(&mut handle, image.as_ptr().cast())
+        };
+        self.context.enter(load)?;
+        Ok(Module { handle: Handle(handle), context: self.context.clone() })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: streams hold the `Gpu`, so none is left to run the module's kernels.
+        self.context.clean_up(|driver| unsafe { driver.cuModuleUnload(self.handle.0) });
+    }
+}

@@ -1,0 +1,56 @@
+//! Products of float matrices, by cuBLAS.
+
+use tenon_core::op::{MatMul, MatMulGeometry};
+use tenon_core::{Launch, Result, Strided};
+
+use super::{Gemm, Site};
+
+pub(super) fn specialize(matmul: &MatMul, site: Site) -> Result<Launch> {
+    let batches = Batches::new(matmul, matmul.geometry(site.inputs, &site.outputs[0]));
+    batches.first.check()?;
+    site.launch(move |stream, inputs, outputs| {
+        let (a, b, c) = (inputs[0], inputs[1], &outputs[0]);
+        if a.is_empty() {
+            stream.zero(c)?;
+        } else {
+            batches.iter().try_for_each(|gemm| stream.gemm(&gemm, a, b, c))?;
+        }
+        Ok(())
+    })
+}
+
+/// The calls that make up a product. One call steps along one leading axis, so it takes the
+/// longest. There are others only if a and b are broadcast along different axes.
+struct Batches {
+    first: Gemm,
+    /// Where each call starts in a, b and c.
+    starts: [Strided; 3],
+}
+
+impl Batches {
+    fn new(matmul: &MatMul, geometry: MatMulGeometry) -> Self {
+        let MatMulGeometry { m, k, n, a_starts, b_starts } = geometry;
+        let sizes = a_starts.sizes.clone();
+        let c_starts = Strided::contiguous(&[&sizes[..], &[m * n]].concat());
+        let walks = [a_starts, b_starts, c_starts];
+
+        let longest = (0..sizes.len()).max_by_key(|&axis| sizes[axis]).expect("a walk has an axis");
+        let mut first =
+            Gemm::packed(sizes[longest], [m, k, n], [matmul.transpose_a, matmul.transpose_b]);
+        if first.batch > 1 {
+            [first.a.stride, first.b.stride, first.c.stride] =
+                walks.each_ref().map(|walk| walk.strides[longest] as usize);
+        }
+        let others = (0..sizes.len()).filter(|&axis| axis != longest);
+        Self { first, starts: walks.map(|walk| walk.select(others.clone())) }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Gemm> {
+        (0..self.starts[0].count()).map(|call| {
+            let mut gemm = self.first;
+            [gemm.a.offset, gemm.b.offset, gemm.c.offset] =
+                self.starts.each_ref().map(|walk| walk.offset_at(call));
+            gemm
+        })
+    }
+}

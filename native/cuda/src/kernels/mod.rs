@@ -1,0 +1,87 @@
+//! Which ops run on the GPU, and the launchers of the kernels in `cuda-kernels`.
+
+mod matmul;
+
+use std::any::Any;
+
+use tenon_core::{Error, Fact, Launch, Op, Result, Tensor, error, launch};
+
+use crate::gemm::{Gemm, Matrices};
+use crate::gpu::{Function, Gpu};
+use crate::memory::tensor_address;
+use crate::stream::{CudaStream, Dims};
+
+/// A file of `cuda-kernels`.
+pub(crate) struct SourceFile {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+/// The [`SourceFile`] of this name.
+macro_rules! source {
+    ($name:literal) => {
+        $crate::kernels::SourceFile {
+            name: $name,
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../cuda-kernels/", $name)),
+        }
+    };
+}
+
+use source;
+
+/// What every module starts with.
+pub(crate) static COMMON: SourceFile = source!("common.cu");
+
+/// Declines, with the reason, what has no kernel.
+pub(crate) fn check(op: &Op, _inputs: &[&Fact], outputs: &[Fact]) -> Result<()> {
+    match op {
+        Op::MatMul(matmul) if matmul.epilogue.is_empty() && outputs[0].dtype.is_float() => Ok(()),
+        _ => Err(no_kernel()),
+    }
+}
+
+/// The launch of an op that has passed [`check`].
+pub(crate) fn specialize(op: &Op, site: Site) -> Result<Launch> {
+    match op {
+        Op::MatMul(matmul) => matmul::specialize(matmul, site),
+        _ => Err(no_kernel()),
+    }
+}
+
+fn no_kernel() -> Error {
+    error!(Unimplemented, "CUDA has no kernel for it")
+}
+
+/// What an op is specialised for.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub inputs: &'a [&'a Fact],
+    pub outputs: &'a [Fact],
+    pub gpu: &'a Gpu,
+    pub tf32: bool,
+}
+
+impl Site<'_> {
+    /// The `extern "C" __global__` function `name` of `common.cu`, the prelude and the file.
+    ///
+    /// The prelude picks the instance. Each new one is a compilation, so it never holds sizes.
+    pub fn function(
+        &self,
+        file: &'static SourceFile,
+        prelude: &str,
+        name: &'static str,
+    ) -> Result<Function> {
+        self.gpu.function(file, prelude, name)
+    }
+
+    /// Boxes work that needs the stream as what it is.
+    pub fn launch(
+        &self,
+        mut work: impl FnMut(&mut CudaStream, &[&Tensor], &mut [Tensor]) -> Result<()> + Send + 'static,
+    ) -> Result<Launch> {
+        launch(move |stream, inputs, outputs| {
+            let stream = (stream as &mut dyn Any).downcast_mut();
+            work(stream.expect("a kernel runs on its own back end's stream"), inputs, outputs)
+        })
+    }
+}

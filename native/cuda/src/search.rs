@@ -1,0 +1,161 @@
+//! Finds and loads a library, and says what it tried.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use libloading::Library;
+use tenon_core::Unavailable;
+
+use crate::folders::{Place, below};
+
+/// A library to look for.
+pub(crate) struct Wanted {
+    pub title: &'static str,
+    /// Its file names, the best first. Each has a pattern for the files beside it that it opens by
+    /// name. Those are loaded first, or the system would miss them or take another version's.
+    files: &'static [(&'static str, Option<&'static str>)],
+    pub fix: &'static str,
+}
+
+pub(crate) const DRIVER: Wanted = Wanted {
+    title: "the NVIDIA driver",
+    files: &[(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }, None)],
+    fix: "install NVIDIA's driver, version 525 or later; start a container with --gpus all",
+};
+
+pub(crate) const CUBLAS: Wanted = Wanted {
+    title: "cuBLAS",
+    files: match cfg!(windows) {
+        true => &[
+            ("cublas64_13.dll", Some("cublasLt64_13.dll")),
+            ("cublas64_12.dll", Some("cublasLt64_12.dll")),
+        ],
+        false => &[
+            ("libcublas.so.13", Some("libcublasLt.so.13")),
+            ("libcublas.so.12", Some("libcublasLt.so.12")),
+            ("libcublas.so", Some("libcublasLt.so")),
+        ],
+    },
+    fix: "run `pip install nvidia-cublas-cu12`, or set tenon.cuda.path to a folder with cuBLAS \
+          12 or 13",
+};
+
+pub(crate) const NVRTC: Wanted = Wanted {
+    title: "NVRTC",
+    files: match cfg!(windows) {
+        true => &[
+            ("nvrtc64_130_0.dll", Some("nvrtc-builtins64_13*.dll")),
+            ("nvrtc64_120_0.dll", Some("nvrtc-builtins64_12*.dll")),
+        ],
+        false => &[
+            ("libnvrtc.so.13", Some("libnvrtc-builtins.so.13*")),
+            ("libnvrtc.so.12", Some("libnvrtc-builtins.so.12*")),
+            ("libnvrtc.so", Some("libnvrtc-builtins.so*")),
+        ],
+    },
+    fix: "run `pip install nvidia-cuda-nvrtc-cu12`, or set tenon.cuda.path to a folder with \
+          NVRTC 12 or 13",
+};
+
+impl Wanted {
+    /// What `accept` makes of the first copy that suits it. That copy is never unloaded.
+    pub fn find<T>(
+        &self,
+        places: &[Place],
+        trail: &mut Vec<String>,
+        accept: impl Fn(&Library) -> Result<T, Unavailable>,
+    ) -> Result<T, Unavailable> {
+        let (title, mut first_refusal) = (self.title, None);
+        for place in places {
+            let (folder, source) = match place {
+                Place::Chosen(folder) => (Some(folder), "tenon.cuda.path"),
+                Place::Usual(folder, source) => (Some(folder), *source),
+                Place::System => (None, "the system's search path"),
+            };
+            for &(name, companions) in self.files {
+                let file = folder.map_or(name.into(), |folder| folder.join(name));
+                let mut note = |what: &str| {
+                    trail.push(format!("{title}: {} ({source}): {what}", file.display()));
+                };
+                if folder.is_some() && !file.exists() {
+                    note("no such file");
+                    continue;
+                }
+                let companions = below(folder.cloned().as_slice(), companions.as_slice());
+                let refusal = match load(&file, &companions) {
+                    Ok(libraries) => match accept(&libraries[0]) {
+                        Ok(accepted) => {
+                            note("loaded");
+                            libraries.leak();
+                            return Ok(accepted);
+                        }
+                        Err(refusal) => refusal,
+                    },
+                    Err(why) if folder.is_none() => {
+                        note(&why);
+                        continue;
+                    }
+                    Err(why) => self.unusable(why),
+                };
+                note(&refusal.reason);
+                first_refusal.get_or_insert(refusal);
+            }
+            if first_refusal.is_some() && matches!(place, Place::Chosen(_)) {
+                break;
+            }
+        }
+        let missing =
+            || Unavailable { reason: format!("{title} was not found"), fix: self.fix.into() };
+        Err(first_refusal.unwrap_or_else(missing))
+    }
+
+    /// The verdict on a copy that is there but does not work.
+    pub fn unusable(&self, why: impl std::fmt::Display) -> Unavailable {
+        let reason = format!("{} cannot be used: {why}", self.title);
+        Unavailable { reason, fix: self.fix.into() }
+    }
+}
+
+/// The library, followed by those of its companions that load.
+fn load(file: &Path, companions: &[PathBuf]) -> Result<Vec<Library>, String> {
+    // SAFETY: loading runs a library's initialisers. NVIDIA's have no preconditions, and the places
+    // are the user's own choice of where CUDA lies.
+    let open = |file: &Path| unsafe { Library::new(file) };
+    let mut libraries = Vec::from_iter(companions.iter().filter_map(|file| open(file).ok()));
+    let library = open(file).map_err(|error| error.source().unwrap_or(&error).to_string())?;
+    libraries.insert(0, library);
+    Ok(libraries)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn search(places: &[Place]) -> (Unavailable, Vec<String>) {
+        let mut trail = Vec::new();
+        (CUBLAS.find(places, &mut trail, |_| Ok(())).unwrap_err(), trail)
+    }
+
+    #[test]
+    fn a_missing_library_leaves_a_trail_and_a_fix() {
+        let empty = tempfile::tempdir().unwrap();
+        let folder = || empty.path().to_owned();
+        let (why, trail) = search(&[Place::Chosen(folder()), Place::Usual(folder(), "pip")]);
+        assert_eq!(why.reason, "cuBLAS was not found");
+        assert!(why.fix.contains("pip install"));
+        assert_eq!(trail.len(), 2 * CUBLAS.files.len());
+        assert!(trail[0].ends_with("(tenon.cuda.path): no such file"), "{trail:?}");
+    }
+
+    #[test]
+    fn only_the_chosen_folder_ends_the_search_with_a_broken_copy() {
+        let broken = tempfile::tempdir().unwrap();
+        std::fs::write(broken.path().join(CUBLAS.files[0].0), "half a download").unwrap();
+        let usual = Place::Usual(broken.path().into(), "pip");
+        for (first, visited) in [(Place::Chosen(broken.path().into()), 1), (usual.clone(), 2)] {
+            let (why, trail) = search(&[first, usual.clone()]);
+            assert!(why.reason.starts_with("cuBLAS cannot be used: "), "{why:?}");
+            assert_eq!(trail.len(), visited * CUBLAS.files.len());
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! How a kernel is launched.
+
+use bytemuck::Pod;
+use tenon_core::{Result, Tensor};
+
+use super::commands::Command;
+use super::{CudaStream, Describe};
+use crate::gpu::Function;
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Dims {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Dynamic shared memory, of which a block may have 48 KB.
+    pub shared_bytes: u32,
+}
+
+/// A launch that is being given its arguments, in the order and types that its kernel declares.
+#[must_use]
+pub(crate) struct Arguments<'a> {
+    stream: &'a mut CudaStream,
+    function: Function,
+    dims: Dims,
+    first: usize,
+    /// Holds the first error until `enqueue`.
+    outcome: Result<()>,
+}
+
+impl CudaStream {
+    /// Starts to describe a launch.
+    pub fn kernel(&mut self, function: &Function, dims: Dims) -> Arguments<'_> {
+        let first = self.queue.commands.argument_count();
+        Arguments { stream: self, function: function.clone(), dims, first, outcome: Ok(()) }
+    }
+}
+
+impl Arguments<'_> {
+    /// A tensor's pointer. Its memory is kept until the kernel has run.
+    pub fn tensor(self, tensor: &Tensor) -> Self {
+        let address = self.stream.queue.hold(tensor).map(|start| start.address);
+        self.fallible(address)
+    }
+
+    /// A tensor's pointer, or null.
+    pub fn optional(self, tensor: Option<&Tensor>) -> Self {
+        match tensor {
+            Some(tensor) => self.tensor(tensor),
+            None => self.value(0u64),
+        }
+    }
+
+    /// A scalar or a `#[repr(C)]` struct.
+    pub fn value(self, value: impl Pod) -> Self {
+        self.stream.queue.commands.push_argument(bytemuck::bytes_of(&value));
+        self
+    }
+
+    /// A `Fault` of `common.cu`. What the kernel reports to it becomes an `InvalidArgument` of the
+    /// marked node at the next synchronisation.
+    pub fn fault(self, describe: &Describe) -> Self {
+        let fault = self.stream.fault_site(describe);
+        self.fallible(fault)
+    }
+
+    pub fn enqueue(self) -> Result<()> {
+        let Self { stream, function, dims, first, outcome } = self;
+        outcome?;
+        let arguments = first..stream.queue.commands.argument_count();
+        stream.queue.push(Command::Kernel { function, dims, arguments })
+    }
+
+    fn fallible(self, value: Result<impl Pod>) -> Self {
+        match value {
+            Ok(value) => self.value(value),
+            Err(error) => Self { outcome: self.outcome.and(Err(error)), ..self },
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A driver's stream, behind a list of the commands that it has not been given yet.
+
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
+use cudarc::driver::sys::CUstream_st;
+use tenon_core::{Result, Tensor, ensure};
+
+use super::commands::{Command, Commands, Target};
+use super::graphs::Graphs;
+use super::staging::{Span, Staging};
+use crate::api::Handle;
+use crate::backend::CudaBackend;
+use crate::context::Context;
+use crate::gemm::Blas;
+use crate::memory::{Memory, Pointer};
+
+/// A list this long is started, so that the GPU works while the rest is written.
+const MOST_COMMANDS: usize = 512;
+
+/// Keeps commands until their results are needed, and their memory until they are done.
+pub(super) struct Queue {
+    pub commands: Commands,
+    context: Arc<Context>,
+    stream: Handle<CUstream_st>,
+    graphs: Graphs,
+    blas: Option<Blas>,
+    staging: Staging,
+    held: Vec<Arc<Memory>>,
+    /// Whether the driver has work that was not waited for.
+    is_busy: bool,
+}
+
+impl Queue {
+    pub fn new(context: Arc<Context>) -> Result<Self> {
+        let (mut stream, flags) = (ptr::null_mut(), CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: it writes one handle.
+        context.enter(|driver| unsafe { driver.cuStreamCreate(&mut stream, flags) })?;
+        let (commands, graphs, blas, staging, held, is_busy) = Default::default();
+        Ok(Self { commands, context, stream: Handle(stream), graphs, blas, staging, held, is_busy })
+    }
+
+    pub fn has_blas(&self) -> bool {
+        self.blas.is_some()
+    }
+
+    pub fn set_up_blas(&mut self, backend: &CudaBackend, workspace: Arc<Memory>) -> Result<()> {
+        // SAFETY: `drop` ends the handle before the stream.
+        self.blas = Some(unsafe { Blas::new(backend, self.stream.0, workspace) }?);
+        Ok(())
+    }
+
+    /// Where a tensor starts. Its memory is kept until the next wait.
+    pub fn hold(&mut self, tensor: &Tensor) -> Result<Pointer> {
+        let memory = Memory::of(tensor)?;
+        // A misaligned access would end the context for the whole process.
+        let (address, width) = (memory.start.address, tensor.dtype().width() as u64);
+        ensure!(address.is_multiple_of(width), "{tensor} at {address:#x} is not aligned");
+        self.held.push(memory.clone());
+        Ok(memory.start)
+    }
+
+    /// Adds a command, whose memory is held.
+    pub fn push(&mut self, command: Command) -> Result<()> {
+        self.commands.list.push(command);
+        if self.commands.list.len() < MOST_COMMANDS { Ok(()) } else { self.flush() }
+    }
+
+    /// Enqueues a copy of host memory, which has been read when this returns.
+    pub fn upload(&mut self, from: &[u8], to: &Tensor) -> Result<()> {
+        let mut done = 0;
+        while done < from.len() {
+            let Some(span) = self.staging.take(&self.context, from.len() - done)? else {
+                self.wait()?;
+                continue;
+            };
+            let piece = &from[done..][..span.bytes];
+            // SAFETY: the span was just taken, so nothing else uses it.
+            unsafe { ptr::copy_nonoverlapping(piece.as_ptr(), span.start().cast(), piece.len()) };
+            let to = self.hold(to)?.plus(done);
+            self.push(Command::Upload { from: span, to })?;
+            done += span.bytes;
+            if done < from.len() {
+                // This piece crosses the bus while the next is staged.
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills each slice from its tensor, and waits for all work: once, if staging holds it all.
+    pub fn download<'a>(
+        &mut self,
+        transfers: impl Iterator<Item = (&'a Tensor, &'a mut [u8])>,
+    ) -> Result<()> {
+        let mut pieces = Vec::new();
+        for (from, mut rest) in transfers {
+            let mut done = 0;
+            while !rest.is_empty() {
+                let Some(span) = self.staging.take(&self.context, rest.len())? else {
+                    self.collect(&mut pieces)?;
+                    continue;
+                };
+                let from = self.hold(from)?.plus(done);
+                self.push(Command::Download { from, to: span })?;
+                let piece;
+                (piece, rest) = rest.split_at_mut(span.bytes);
+                pieces.push((span, piece));
+                done += span.bytes;
+            }
+        }
+        self.collect(&mut pieces)
+    }
+
+    /// Waits, and moves downloads from staging to where they belong.
+    fn collect(&mut self, pieces: &mut Vec<(Span, &mut [u8])>) -> Result<()> {
+        self.wait()?;
+        for (span, piece) in pieces.drain(..) {
+            // SAFETY: the GPU has filled the span, and nothing has been staged since.
+            unsafe {
+                ptr::copy_nonoverlapping(span.start().cast(), piece.as_mut_ptr(), span.bytes)
+            };
+        }
+        Ok(())
+    }
+
+    /// Enqueues a copy from another card. The driver goes through the host if it must.
+    pub fn copy_from_peer(&mut self, from: &Tensor, to: &Tensor) -> Result<()> {
+        let (peer, own) = (Memory::of(from)?.context.handle.0, self.context.handle.0);
+        let (source, target) = (self.hold(from)?.address, self.hold(to)?.address);
+        // It is kept out of the lists, since it cannot be captured.
+        self.flush()?;
+        self.is_busy = true;
+        // SAFETY: both tensors are held, and they hold their contexts.
+        Ok(self.context.enter(|driver| unsafe {
+            driver.cuMemcpyPeerAsync(target, own, source, peer, from.byte_len(), self.stream.0)
+        })?)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.commands.list.is_empty() {
+            return Ok(());
+        }
+        self.is_busy = true;
+        let started = self.context.enter(|driver| {
+            let target = Target { driver, stream: self.stream.0, blas: self.blas.as_ref() };
+            // SAFETY: the context is current, and the commands' memory is held.
+            unsafe { self.graphs.run(&self.commands, target, &self.context) }
+        });
+        self.commands.clear();
+        started
+    }
+
+    /// Finishes all work and lets go of its memory. With no work it calls no driver.
+    pub fn wait(&mut self) -> Result<()> {
+        let mut outcome = self.flush();
+        if std::mem::take(&mut self.is_busy) {
+            // SAFETY: the stream is this context's.
+            let done = self.context.enter(|it| unsafe { it.cuStreamSynchronize(self.stream.0) });
+            // A fault of the device explains a failed launch better than the other way round.
+            outcome = done.map_err(Into::into).and(outcome);
+        }
+        self.held.clear();
+        self.staging.reset();
+        outcome
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        _ = self.wait();
+        self.blas = None;
+        // SAFETY: this is the stream's last use.
+        self.context.clean_up(|driver| unsafe { driver.cuStreamDestroy_v2(self.stream.0) });
+    }
+}
