@@ -1,0 +1,27 @@
+// Turns CUDA C into a shared library for this CPU.
+#pragma once
+
+#include <string>
+
+// What stands in for a cubin or PTX: a line with these figures, and then the source.
+struct Image {
+  bool is_ptx;
+  int architecture;   // 90 for sm_90
+  int nvrtc_version;  // 13000 for 13.0
+  std::string source;
+
+  // With a final NUL.
+  std::string bytes() const;
+  static Image parse(const char* bytes);
+};
+
+struct Compiled {
+  std::string library;  // empty if the source has errors
+  std::string log;
+};
+
+// Finds the library in the cache, or runs g++. It needs no lock.
+Compiled compile(const std::string& source);
+
+// A file name that depends on the text alone.
+std::string fingerprint(const std::string& text);
