@@ -1,10 +1,29 @@
 //! Which ops run on the GPU, and the launchers of the kernels in `cuda-kernels`.
 
+/// The [`SourceFile`] of this name.
+macro_rules! source {
+    ($name:literal) => {
+        $crate::kernels::SourceFile {
+            name: $name,
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../cuda-kernels/", $name)),
+        }
+    };
+}
+
+mod arrange;
+mod cells;
+mod elementwise;
+mod epilogue;
+mod formula;
 mod matmul;
+mod parts;
+mod resize;
+mod source;
+mod view;
 
 use std::any::Any;
 
-use tenon_core::{Error, Fact, Launch, Op, Result, Tensor, error, launch};
+use tenon_core::{DType, Error, Fact, Launch, Op, Result, Tensor, error, launch};
 
 use crate::gemm::{Gemm, Matrices};
 use crate::gpu::{Function, Gpu};
@@ -17,24 +36,20 @@ pub(crate) struct SourceFile {
     pub text: &'static str,
 }
 
-/// The [`SourceFile`] of this name.
-macro_rules! source {
-    ($name:literal) => {
-        $crate::kernels::SourceFile {
-            name: $name,
-            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../cuda-kernels/", $name)),
-        }
-    };
-}
-
-use source;
-
 /// What every module starts with.
 pub(crate) static COMMON: SourceFile = source!("common.cu");
 
 /// Declines, with the reason, what has no kernel.
-pub(crate) fn check(op: &Op, _inputs: &[&Fact], outputs: &[Fact]) -> Result<()> {
+pub(crate) fn check(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<()> {
+    let has = |dtype| inputs.iter().copied().chain(outputs).any(|fact| fact.dtype == dtype);
+    if has(DType::String) {
+        return Err(error!(Unimplemented, "CUDA has no kernels for strings"));
+    }
     match op {
+        Op::Select | Op::View(_) | Op::Concat | Op::Pad(_) | Op::Gather(_) => Ok(()),
+        _ if has(DType::Complex64) => Err(error!(Unimplemented, "CUDA has no complex arithmetic")),
+        Op::Unary(_) | Op::Binary(_) | Op::Cast(_) | Op::Chain(_) => Ok(()),
+        Op::Range | Op::Resize(_) => Ok(()),
         Op::MatMul(matmul) if matmul.epilogue.is_empty() && outputs[0].dtype.is_float() => Ok(()),
         _ => Err(no_kernel()),
     }
@@ -43,6 +58,15 @@ pub(crate) fn check(op: &Op, _inputs: &[&Fact], outputs: &[Fact]) -> Result<()> 
 /// The launch of an op that has passed [`check`].
 pub(crate) fn specialize(op: &Op, site: Site) -> Result<Launch> {
     match op {
+        Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_) | Op::Chain(_) => {
+            elementwise::specialize(op, site)
+        }
+        Op::View(view) => view::specialize(view, site),
+        Op::Concat => parts::concat(site),
+        Op::Pad(mode) => arrange::pad(*mode, site),
+        Op::Gather(gather) => arrange::gather(gather, site),
+        Op::Range => arrange::range(site),
+        Op::Resize(resize) => resize::specialize(*resize, site),
         Op::MatMul(matmul) => matmul::specialize(matmul, site),
         _ => Err(no_kernel()),
     }

@@ -16,6 +16,15 @@ pub(crate) struct Dims {
     pub shared_bytes: u32,
 }
 
+impl Dims {
+    /// Enough blocks of so many threads, in a row, to have a thread for each item.
+    pub fn linear(items: usize, threads: usize) -> Self {
+        // The driver refuses a grid that is too long.
+        let blocks = u32::try_from(items.div_ceil(threads)).unwrap_or(u32::MAX);
+        Self { grid: [blocks, 1, 1], block: [threads as u32, 1, 1], shared_bytes: 0 }
+    }
+}
+
 /// A launch that is being given its arguments, in the order and types that its kernel declares.
 #[must_use]
 pub(crate) struct Arguments<'a> {
@@ -48,6 +57,16 @@ impl Arguments<'_> {
             Some(tensor) => self.tensor(tensor),
             None => self.value(0u64),
         }
+    }
+
+    /// A struct of `N` pointers: those of the tensors, then nulls.
+    pub fn tensors<const N: usize>(self, tensors: &[&Tensor]) -> Self {
+        let mut addresses = [0; N];
+        let held = tensors.iter().zip(&mut addresses).try_for_each(|(tensor, address)| {
+            self.stream.queue.hold(tensor).map(|start| *address = start.address)
+        });
+        self.stream.queue.commands.push_argument(bytemuck::cast_slice(&addresses));
+        Self { outcome: self.outcome.and(held), ..self }
     }
 
     /// A scalar or a `#[repr(C)]` struct.

@@ -1,0 +1,121 @@
+//! The one kernel behind element-wise ops, their chains, and copies along a walk.
+
+use bytemuck::{Pod, Zeroable};
+use tenon_core::op::Link;
+use tenon_core::{DType, Launch, Op, Result, Strided, Tensor};
+
+use super::formula::Formula;
+use super::source::{Walk, index_typedef};
+use super::{Dims, Function, Site, SourceFile, tensor_address};
+use crate::stream::{CudaStream, Describe};
+
+static FILE: SourceFile = source!("elementwise.cu");
+
+const THREADS: usize = 256;
+
+/// A `Unary`, `Binary`, `Select`, `Cast` or `Chain`. A single op is a chain of one link.
+pub(super) fn specialize(op: &Op, site: Site) -> Result<Launch> {
+    let mut inputs = Vec::from_iter(site.inputs.iter().map(|input| input.dtype));
+    let mut output = site.outputs[0].dtype;
+    if *op == Op::Select {
+        output = bits_of(output);
+        inputs[1..].fill(output);
+    }
+    let formula = match op {
+        Op::Chain(chain) => Formula::new(&inputs, &chain.links, output),
+        Op::Cast(to) if *to == inputs[0] => copy_formula(output),
+        _ => {
+            let link = Link { op: op.clone(), operands: (0..inputs.len()).collect() };
+            Formula::new(&inputs, &[link], output)
+        }
+    };
+    let shape = site.outputs[0].sizes();
+    let walks = site.inputs.iter().map(|input| Strided::broadcast(&input.sizes(), &shape));
+    let kernel = Elementwise::new(&site, formula, &Vec::from_iter(walks))?;
+    site.launch(move |stream, inputs, outputs| kernel.enqueue(stream, inputs, &outputs[0]))
+}
+
+/// The formula that leaves an element's bits as they are.
+pub(super) fn copy_formula(dtype: DType) -> Formula {
+    Formula::new(&[bits_of(dtype)], &[], bits_of(dtype))
+}
+
+/// The type that stands for all of its width where data is only moved.
+fn bits_of(dtype: DType) -> DType {
+    match dtype.width() {
+        1 => DType::U8,
+        2 => DType::U16,
+        4 => DType::U32,
+        _ => DType::U64,
+    }
+}
+
+/// A formula, compiled, and the way to each of its inputs.
+pub(super) struct Elementwise {
+    function: Function,
+    count: usize,
+    lanes: usize,
+    readings: Vec<Reading>,
+    fault: Option<Describe>,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Reading {
+    walk: Walk,
+    access: i64,
+}
+
+impl Reading {
+    const PACKED: i64 = 0;
+    const REPEATED: i64 = 1;
+    const SCATTERED: i64 = 2;
+
+    /// The fastest access, if the input is aligned.
+    fn new(walk: &Strided, lanes: usize) -> Result<Self> {
+        let walk = walk.clone().coalesced();
+        let (&stride, outer) = walk.strides.split_last().expect("a coalesced walk has an axis");
+        let fits = |length: usize| length.is_multiple_of(lanes);
+        let stays_in_row = outer.is_empty() || fits(walk.sizes[outer.len()]);
+        let is_aligned = fits(walk.offset) && outer.iter().all(|step| fits(step.unsigned_abs()));
+        let access = match stride {
+            1 if stays_in_row && is_aligned => Self::PACKED,
+            0 if stays_in_row => Self::REPEATED,
+            _ => Self::SCATTERED,
+        };
+        Ok(Self { walk: Walk::new(&walk)?, access })
+    }
+}
+
+impl Elementwise {
+    /// Each input has a walk that visits its elements in the output's order.
+    pub(super) fn new(site: &Site, formula: Formula, walks: &[Strided]) -> Result<Self> {
+        let (count, lanes) = (walks[0].count(), formula.lanes());
+        let readings = walks.iter().map(|walk| Reading::new(walk, lanes)).collect::<Result<_>>()?;
+        let prelude = formula.definitions() + index_typedef(count);
+        let function = site.function(&FILE, &prelude, "elementwise")?;
+        Ok(Self { function, count, lanes, readings, fault: formula.fault })
+    }
+
+    pub(super) fn enqueue(
+        &self,
+        stream: &mut CudaStream,
+        inputs: &[&Tensor],
+        output: &Tensor,
+    ) -> Result<()> {
+        let dims = Dims::linear(self.count.div_ceil(self.lanes), THREADS);
+        let arguments = stream.kernel(&self.function, dims).tensor(output).value(self.count as u64);
+        let mut arguments = match &self.fault {
+            Some(describe) => arguments.fault(describe),
+            None => arguments.value([0u64; 2]),
+        };
+        for (input, mut reading) in inputs.iter().zip(self.readings.iter().copied()) {
+            let pack = (self.lanes * input.dtype().width()) as u64;
+            if reading.access == Reading::PACKED && !tensor_address(input).is_multiple_of(pack) {
+                reading.access = Reading::SCATTERED;
+            }
+            arguments = arguments.tensor(input).value(reading);
+        }
+        arguments.enqueue()
+    }
+}
