@@ -1,0 +1,82 @@
+"""Compiles saved kernel sources with the real NVRTC, which scripts/check-kernels installs."""
+
+import argparse
+import ctypes
+import os
+import re
+import sys
+import sysconfig
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ARCHITECTURES = ("sm_75", "sm_90")
+KERNELS = Path(__file__).resolve().parent.parent / "cuda-kernels"
+KERNEL_NAME = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
+
+
+@cache
+def nvrtc() -> ctypes.CDLL:
+    folder = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "lib")
+    # NVRTC looks for this one by name alone.
+    ctypes.CDLL(str(next(folder.glob("libnvrtc-builtins.so.*"))))
+    return ctypes.CDLL(str(folder / "libnvrtc.so.13"))
+
+
+def fetch(program: ctypes.c_void_p, product: str) -> bytes:
+    size = ctypes.c_size_t()
+    nvrtc()[f"nvrtcGet{product}Size"](program, ctypes.byref(size))
+    contents = ctypes.create_string_buffer(size.value)
+    nvrtc()[f"nvrtcGet{product}"](program, contents)
+    return contents.raw
+
+
+def compile_source(path: Path) -> tuple[set[str], str]:
+    """The kernels that a source defines, and its errors. Its first line holds its options."""
+    first_line, source = path.read_bytes().split(b"\n", 1)
+    for architecture in ARCHITECTURES:
+        options = [f"--gpu-architecture={architecture}".encode(), *first_line.split()[1:]]
+        program = ctypes.c_void_p()
+        nvrtc().nvrtcCreateProgram(ctypes.byref(program), source, b"module.cu", 0, None, None)
+        array = (ctypes.c_char_p * len(options))(*options)
+        failed = nvrtc().nvrtcCompileProgram(program, len(options), array)
+        log, ptx = fetch(program, "ProgramLog"), fetch(program, "PTX")
+        nvrtc().nvrtcDestroyProgram(ctypes.byref(program))
+        if failed:
+            return set(), f"{path} for {architecture}:\n{log[:-1].decode()}"
+    return set(re.findall(r"\.entry (\w+)", ptx.decode())), ""
+
+
+def never_compiled(compiled: dict[str, set[str]]) -> list[str]:
+    """The files and kernels that are missing from these sources and the kernels of each."""
+    missing = []
+    for file in sorted(KERNELS.iterdir()):
+        text = file.read_text()
+        found = [kernels for source, kernels in compiled.items() if text in source]
+        absent = set(KERNEL_NAME.findall(text)).difference(*found)
+        missing += [f"{file.name}: {name}" for name in sorted(absent)] if found else [file.name]
+    return missing
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", type=Path, help="a folder of sources that the simulator saved")
+    parser.add_argument("--partial", action="store_true", help="let some kernels be missing")
+    arguments = parser.parse_args()
+    paths = sorted(arguments.sources.glob("*.cu"))
+    if not paths:
+        sys.exit(f"{arguments.sources} has no sources.")
+
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        kernels, logs = zip(*pool.map(compile_source, paths), strict=True)
+    if errors := [log for log in logs if log]:
+        sys.exit("\n".join([*errors[:5], f"NVRTC refuses {len(errors)} of {len(paths)} sources."]))
+    print(f"NVRTC compiled {len(paths)} sources for {' and '.join(ARCHITECTURES)}.")
+
+    compiled = {path.read_text(): names for path, names in zip(paths, kernels, strict=True)}
+    if not arguments.partial and (missing := never_compiled(compiled)):
+        sys.exit("\n  ".join(["No test uses these, so they were not compiled:", *missing]))
+
+
+if __name__ == "__main__":
+    main()
