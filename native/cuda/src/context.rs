@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::ptr;
+use std::sync::Mutex;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{CUctx_st, CUdevice};
@@ -56,6 +57,8 @@ impl Card {
 pub(crate) struct Context {
     pub card: Card,
     pub handle: Handle<CUctx_st>,
+    /// Held to capture a graph, and to wait for the whole device, which would spoil a capture.
+    pub capturing: Mutex<()>,
     driver: &'static Driver,
 }
 
@@ -64,7 +67,7 @@ impl Context {
         let mut handle = ptr::null_mut();
         // SAFETY: the device came from this driver.
         unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, card.device) }?;
-        Ok(Self { card: card.clone(), handle: Handle(handle), driver })
+        Ok(Self { card: card.clone(), handle: Handle(handle), capturing: Mutex::default(), driver })
     }
 
     /// Does `work` with this context current on the calling thread, then restores the caller's.

@@ -16,6 +16,7 @@ use tenon_core::{DType, Result, error};
 use crate::api::Handle;
 use crate::backend::CudaBackend;
 use crate::gpu::Gpu;
+use crate::lock;
 use crate::memory::Memory;
 
 /// `c = scale × a × b` for a batch of `[m, k] × [k, n]` products of one float type. No size is zero.
@@ -152,6 +153,8 @@ impl Blas {
 
 impl Drop for Blas {
     fn drop(&mut self) {
+        // Destroying a handle waits for the whole device.
+        let _no_capture = lock(&self.gpu.context.capturing);
         // SAFETY: this is the handle's last use.
         self.gpu.context.clean_up(|_| unsafe { self.gpu.cublas.cublasDestroy_v2(self.handle.0) });
     }

@@ -27,6 +27,8 @@ type ModuleSlot = Mutex<Option<Module>>;
 
 struct Module {
     handle: Handle<CUmod_st>,
+    /// Lists of commands are compared by these handles, so each is asked for once.
+    functions: Vec<Function>,
     context: Arc<Context>,
 }
 
@@ -66,17 +68,10 @@ impl Gpu {
         name: &'static str,
     ) -> Result<Function> {
         let slot = lock(&self.modules).entry((file.name, prelude.into())).or_default().clone();
-        let module = match &mut *lock(&slot) {
-            Some(module) => module.handle.0,
-            unbuilt => unbuilt.insert(self.build(file, prelude)?).handle.0,
-        };
-        let (mut handle, symbol) = (ptr::null_mut(), c_string(name)?);
-        // SAFETY: the module stays loaded as long as `self` lives.
-        let found = self.context.enter(|driver| unsafe {
-            driver.cuModuleGetFunction(&mut handle, module, symbol.as_ptr())
-        });
-        found.map_err(|failure| Error::from(failure).context(format_args!("finding {name}")))?;
-        Ok(Function { handle: Handle(handle), name })
+        match &mut *lock(&slot) {
+            Some(module) => module.function(name),
+            unbuilt => unbuilt.insert(self.build(file, prelude)?).function(name),
+        }
     }
 
     fn build(&self, file: &SourceFile, prelude: &str) -> Result<Module> {
@@ -101,7 +96,24 @@ impl Gpu {
             driver.cuModuleLoadData(&mut handle, image.as_ptr().cast())
         };
         self.context.enter(load)?;
-        Ok(Module { handle: Handle(handle), context: self.context.clone() })
+        Ok(Module { handle: Handle(handle), functions: Vec::new(), context: self.context.clone() })
+    }
+}
+
+impl Module {
+    fn function(&mut self, name: &'static str) -> Result<Function> {
+        if let Some(function) = self.functions.iter().find(|function| function.name == name) {
+            return Ok(function.clone());
+        }
+        let (mut handle, symbol) = (ptr::null_mut(), c_string(name)?);
+        // SAFETY: the module is loaded, and the call writes one handle.
+        let found = self.context.enter(|driver| unsafe {
+            driver.cuModuleGetFunction(&mut handle, self.handle.0, symbol.as_ptr())
+        });
+        found.map_err(|failure| Error::from(failure).context(format_args!("finding {name}")))?;
+        let function = Function { handle: Handle(handle), name };
+        self.functions.push(function.clone());
+        Ok(function)
     }
 }
 

@@ -3,11 +3,13 @@
 use tenon_core::op::{MatMul, MatMulGeometry};
 use tenon_core::{Launch, Result, Strided};
 
+use super::epilogue::apply_in_place;
 use super::{Gemm, Site};
 
 pub(super) fn specialize(matmul: &MatMul, site: Site) -> Result<Launch> {
     let batches = Batches::new(matmul, matmul.geometry(site.inputs, &site.outputs[0]));
     batches.first.check()?;
+    let mut epilogue = apply_in_place(&site, matmul.epilogue)?;
     site.launch(move |stream, inputs, outputs| {
         let (a, b, c) = (inputs[0], inputs[1], &outputs[0]);
         if a.is_empty() {
@@ -15,7 +17,7 @@ pub(super) fn specialize(matmul: &MatMul, site: Site) -> Result<Launch> {
         } else {
             batches.iter().try_for_each(|gemm| stream.gemm(&gemm, a, b, c))?;
         }
-        Ok(())
+        epilogue(stream, inputs, c)
     })
 }
 

@@ -50,7 +50,7 @@ pub(crate) fn check(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<()> {
         _ if has(DType::Complex64) => Err(error!(Unimplemented, "CUDA has no complex arithmetic")),
         Op::Unary(_) | Op::Binary(_) | Op::Cast(_) | Op::Chain(_) => Ok(()),
         Op::Range | Op::Resize(_) => Ok(()),
-        Op::MatMul(matmul) if matmul.epilogue.is_empty() && outputs[0].dtype.is_float() => Ok(()),
+        Op::MatMul(_) if outputs[0].dtype.is_float() => Ok(()),
         _ => Err(no_kernel()),
     }
 }

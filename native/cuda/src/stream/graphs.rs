@@ -11,6 +11,7 @@ use tenon_core::Result;
 use super::commands::{Commands, Target};
 use crate::api::Handle;
 use crate::context::Context;
+use crate::lock;
 
 /// A graph of fewer commands saves nothing.
 const FEWEST_COMMANDS: usize = 3;
@@ -48,7 +49,7 @@ impl Graphs {
         // SAFETY: the caller's promise. A graph uses no memory but that of the commands it equals.
         unsafe {
             if let Some(replay @ Replay::SeenOnce) = &mut replay {
-                // Another thread that waits for the whole device spoils a capture, so failing is
+                // Another library that waits for the whole device spoils a capture, so failing is
                 // no error. If the commands are at fault, issuing them will say so.
                 **replay = Graph::capture(commands, target, context)
                     .inspect_err(|error| log::debug!("a run is not replayed as a graph: {error}"))
@@ -86,6 +87,7 @@ impl Graph {
     unsafe fn capture(commands: &Commands, target: Target, context: &Arc<Context>) -> Result<Self> {
         let Target { driver, stream, .. } = target;
         let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
+        let _capturing = lock(&context.capturing);
         // SAFETY: the caller's promise. The capture is ended whatever happens in it.
         unsafe {
             // The relaxed mode leaves all threads free to allocate meanwhile.

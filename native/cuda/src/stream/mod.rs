@@ -137,7 +137,8 @@ impl Stream for CudaStream {
 
         let [site, values @ ..] = report;
         let Some((describe, origin)) = sites.get((site as usize).wrapping_sub(1)) else {
-            self.fault_record = record;
+            // A list that failed may have taken the clearing of the record with it.
+            self.fault_record = record.filter(|_| site == 0);
             return Ok(());
         };
         let error = Error::new(ErrorKind::InvalidArgument, describe(values));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 use cudarc::driver::sys::CUstream_st;
-use tenon_core::{Result, Tensor, ensure};
+use tenon_core::{Result, Tensor};
 
 use super::commands::{Command, Commands, Target};
 use super::graphs::Graphs;
@@ -54,9 +54,6 @@ impl Queue {
     /// Where a tensor starts. Its memory is kept until the next wait.
     pub fn hold(&mut self, tensor: &Tensor) -> Result<Pointer> {
         let memory = Memory::of(tensor)?;
-        // A misaligned access would end the context for the whole process.
-        let (address, width) = (memory.start.address, tensor.dtype().width() as u64);
-        ensure!(address.is_multiple_of(width), "{tensor} at {address:#x} is not aligned");
         self.held.push(memory.clone());
         Ok(memory.start)
     }

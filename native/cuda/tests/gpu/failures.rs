@@ -1,0 +1,78 @@
+//! Errors in the data, and errors of the driver.
+
+use std::sync::Arc;
+
+use tenon_core::op::{Binary, Unary};
+use tenon_core::{ErrorKind, Origin, Result, Tensor};
+
+use crate::support::{Caller, count, on_any_gpu, ramp, simulated};
+
+/// Divides 600 by each divisor in turn, in nodes named by their positions.
+fn divide(caller: &mut Caller, divisors: [i32; 3]) -> Result<i32> {
+    let mut x = caller.bring(&Tensor::scalar(600))?;
+    for (position, divisor) in divisors.into_iter().enumerate() {
+        let divisor = caller.bring(&Tensor::scalar(divisor))?;
+        let origin = Origin { name: position.to_string(), op: "Div".into(), device: None };
+        caller.stream.mark(&Arc::new(origin));
+        x = caller.apply(Binary::Div, &[&x, &divisor])?;
+    }
+    Ok(caller.fetch(&x)?.data()[0])
+}
+
+#[test]
+fn an_error_in_the_data_names_the_first_node_and_spares_the_next_run() {
+    on_any_gpu(|| {
+        let mut caller = Caller::on(0);
+        for _ in 0..4 {
+            (0..3).for_each(|_| assert_eq!(divide(&mut caller, [2, 3, 5]).unwrap(), 20));
+            for (divisors, node) in [([1, 0, 0], "node '1' (Div)"), ([1, 1, 0], "node '2' (Div)")] {
+                let error = divide(&mut caller, divisors).unwrap_err();
+                assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+                assert!(error.to_string().starts_with(node), "{error}");
+            }
+        }
+    });
+}
+
+#[test]
+fn looking_for_errors_in_the_data_costs_no_further_synchronisation() {
+    simulated(&[], || {
+        let mut caller = Caller::on(0);
+        divide(&mut caller, [1, 1, 1]).unwrap();
+        let before = count("synchronisations", 0);
+        divide(&mut caller, [1, 0, 1]).unwrap_err();
+        assert_eq!(count("synchronisations", 0), before + 1);
+    });
+}
+
+#[test]
+fn a_refused_launch_is_named_and_spares_the_next_run() {
+    simulated(&[("SIMULATED_CUDA_FAIL", "cuLaunchKernel:701:1:1")], || {
+        let mut caller = Caller::on(0);
+        let error = divide(&mut caller, [1, 1, 1]).unwrap_err();
+        assert!(error.message().contains("cuLaunchKernel failed with CUDA_ERROR_"), "{error}");
+        assert_eq!(divide(&mut caller, [1, 2, 3]).unwrap(), 100);
+        assert_eq!(divide(&mut caller, [0, 1, 1]).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    });
+}
+
+#[test]
+fn a_sticky_error_asks_for_a_restart() {
+    simulated(&[("SIMULATED_CUDA_FAIL", "cuStreamSynchronize:700")], || {
+        let error = Caller::on(0).run(Unary::Neg, &[&ramp(3)]).unwrap_err();
+        assert_eq!(
+            error.message(),
+            "cuStreamSynchronize failed with CUDA_ERROR_ILLEGAL_ADDRESS (700): the process must \
+             restart to use the GPU again"
+        );
+    });
+}
+
+#[test]
+fn a_run_that_cannot_be_captured_runs_plainly() {
+    simulated(&[("SIMULATED_CUDA_FAIL", "cuGraphInstantiateWithFlags:2")], || {
+        let mut caller = Caller::on(0);
+        (0..5).for_each(|seed| caller.check_run(4, seed));
+        assert_eq!(count("graph_launches", 0), 0);
+    });
+}
