@@ -1,29 +1,42 @@
 //! Which ops run on the GPU, and the launchers of the kernels in `cuda-kernels`.
 
-/// The [`SourceFile`] of this name.
+/// The [`SourceFile`] of this name, which may follow another that it builds on.
 macro_rules! source {
+    (@text $name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../cuda-kernels/", $name))
+    };
     ($name:literal) => {
+        $crate::kernels::SourceFile { name: $name, text: source!(@text $name) }
+    };
+    ($base:literal, $name:literal) => {
         $crate::kernels::SourceFile {
             name: $name,
-            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../cuda-kernels/", $name)),
+            text: concat!(source!(@text $base), "#line 1\n", source!(@text $name)),
         }
     };
 }
 
 mod arrange;
+mod attention;
 mod cells;
+mod conv;
 mod elementwise;
 mod epilogue;
 mod formula;
 mod matmul;
+mod normalise;
 mod parts;
+mod pool;
+mod product;
+mod reduce;
 mod resize;
 mod source;
 mod view;
+mod window;
 
 use std::any::Any;
 
-use tenon_core::{DType, Error, Fact, Launch, Op, Result, Tensor, error, launch};
+use tenon_core::{DType, Fact, Launch, Op, Result, Tensor, error, launch};
 
 use crate::gemm::{Gemm, Matrices};
 use crate::gpu::{Function, Gpu};
@@ -48,10 +61,7 @@ pub(crate) fn check(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<()> {
     match op {
         Op::Select | Op::View(_) | Op::Concat | Op::Pad(_) | Op::Gather(_) => Ok(()),
         _ if has(DType::Complex64) => Err(error!(Unimplemented, "CUDA has no complex arithmetic")),
-        Op::Unary(_) | Op::Binary(_) | Op::Cast(_) | Op::Chain(_) => Ok(()),
-        Op::Range | Op::Resize(_) => Ok(()),
-        Op::MatMul(_) if outputs[0].dtype.is_float() => Ok(()),
-        _ => Err(no_kernel()),
+        _ => Ok(()),
     }
 }
 
@@ -67,13 +77,20 @@ pub(crate) fn specialize(op: &Op, site: Site) -> Result<Launch> {
         Op::Gather(gather) => arrange::gather(gather, site),
         Op::Range => arrange::range(site),
         Op::Resize(resize) => resize::specialize(*resize, site),
+        Op::Reduce(reduce) => reduce::specialize(*reduce, site),
+        Op::ArgReduce(arg_reduce) => reduce::arg_reduce(*arg_reduce, site),
+        Op::Scan(scan) => reduce::scan(*scan, site),
+        Op::Softmax { log } => normalise::softmax(*log, site),
+        Op::LayerNorm(norm) => normalise::layer_norm(*norm, site),
+        Op::Attention(attention) => attention::specialize(*attention, site),
+        Op::Conv(conv) => conv::specialize(conv, site),
+        Op::Pool(pool) => pool::specialize(pool, site),
+        Op::MatMul(matmul) if site.outputs[0].dtype.is_integer() => {
+            product::specialize(matmul, site)
+        }
         Op::MatMul(matmul) => matmul::specialize(matmul, site),
-        _ => Err(no_kernel()),
+        _ => Err(error!(Unimplemented, "CUDA has no kernel for it")),
     }
-}
-
-fn no_kernel() -> Error {
-    error!(Unimplemented, "CUDA has no kernel for it")
 }
 
 /// What an op is specialised for.

@@ -6,6 +6,8 @@ use bytemuck::{Pod, Zeroable};
 use tenon_core::op::Unary;
 use tenon_core::{DType, Result, Strided, error};
 
+use super::Site;
+
 /// The most axes that a kernel's arguments describe.
 pub(super) const MOST_AXES: usize = 8;
 
@@ -31,6 +33,15 @@ pub(super) fn c_type(dtype: DType) -> &'static str {
 /// Defines `Index`, the fastest type in which so many positions can be divided.
 pub(super) fn index_typedef(count: usize) -> &'static str {
     if count <= 1 << 31 { "typedef u32 Index;\n" } else { "typedef u64 Index;\n" }
+}
+
+/// Declines tensors that are too large for a kernel whose indices have 32 bits.
+pub(super) fn check_short_indices(site: &Site) -> Result<()> {
+    let mut facts = site.inputs.iter().copied().chain(site.outputs);
+    match facts.find(|fact| fact.sizes().iter().product::<usize>() > i32::MAX as usize) {
+        Some(fact) => Err(error!(Unimplemented, "{fact} has too many elements for the kernel")),
+        None => Ok(()),
+    }
 }
 
 /// The C expression that applies a function to a wide value.

@@ -9,7 +9,7 @@ mod staging;
 use std::mem;
 use std::sync::Arc;
 
-pub(crate) use arguments::Dims;
+pub(crate) use arguments::{Arguments, Dims};
 use commands::Command;
 use queue::Queue;
 use tenon_core::{DType, Device, Error, ErrorKind, Origin, Result, Storage, Stream, Tensor};

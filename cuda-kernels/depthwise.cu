@@ -1,0 +1,37 @@
+// Convolution in which each result reads one channel. A thread makes LANES channels of one pixel.
+//
+// Follows window.cu. Prelude: LANES, which is 1 unless the multiplier is.
+
+extern "C" __global__ void depthwise(const T* __restrict__ x, const T* __restrict__ filter,
+                                     const T* __restrict__ scale, const T* __restrict__ bias,
+                                     const T* __restrict__ residual, T* __restrict__ y,
+                                     Window window, u32 in_channels, u32 multiplier, u32 threads) {
+    const u32 thread = blockIdx.x * blockDim.x + threadIdx.x, index = thread * LANES;
+    if (thread >= threads) return;
+    const u32 out_channels = in_channels * multiplier, channel = index % out_channels;
+    const Pixel corner = corner_of(window, index / out_channels);
+    x += LANES > 1 ? channel : channel / multiplier;
+    filter += channel;
+
+    Pack<Sum, LANES> sums = {};
+    for (int plane = 0; plane < window.depth.taps; ++plane) {
+        const int d = corner.d + plane * window.depth.dilation;
+        for (int row = 0; row < window.height.taps; ++row) {
+            const int h = corner.h + row * window.height.dilation;
+            const bool has_row = is_within(d, window.depth.input) && is_within(h, window.height.input);
+            // The usual filter's row is three loads that need not wait for each other.
+#pragma unroll 3
+            for (int column = 0; column < window.width.taps; ++column, filter += out_channels) {
+                const int w = corner.w + column * window.width.dilation;
+                Pack<Sum, LANES> pixel = {}, weights = {};
+                if (has_row && is_within(w, window.width.input)) {
+                    pixel = load<LANES>(x + input_index(window, corner.image, d, h, w) * in_channels);
+                    weights = load<LANES>(filter);
+                }
+#pragma unroll
+                for (int i = 0; i < LANES; ++i) sums.lanes[i] += pixel.lanes[i] * weights.lanes[i];
+            }
+        }
+    }
+    Sink{scale, bias, residual, y}.put(sums, index, channel);
+}

@@ -1,0 +1,82 @@
+// What convolution and pooling share. Images are [batch, depth, height, width, channels], and no
+// tensor has 2^31 elements.
+//
+// Prelude: the element type T, the type Sum that arithmetic is done in, and ACTIVATION(x).
+
+// Tap t of output o reads the input at o * stride + t * dilation - before.
+struct Axis {
+    int input, output, taps, stride, dilation, before;
+};
+
+struct Window {
+    Axis depth, height, width;
+};
+
+// A place in a batch of volumes.
+struct Pixel {
+    int image, d, h, w;
+};
+
+__device__ __forceinline__ Pixel pixel_at(u32 index, u32 depth, u32 height, u32 width) {
+    const u32 row = index / width, plane = row / height;
+    return {int(plane / depth), int(plane % depth), int(row % height), int(index % width)};
+}
+
+// Where the window of an output pixel starts in the input, which may be in the padding.
+__device__ __forceinline__ Pixel corner_of(const Window& window, u32 output) {
+    const Axis &d = window.depth, &h = window.height, &w = window.width;
+    const Pixel at = pixel_at(output, d.output, h.output, w.output);
+    return {at.image, at.d * d.stride - d.before, at.h * h.stride - h.before,
+            at.w * w.stride - w.before};
+}
+
+__device__ __forceinline__ u32 input_index(const Window& window, int image, int d, int h, int w) {
+    return ((u32(image) * window.depth.input + d) * window.height.input + h) * window.width.input + w;
+}
+
+__device__ __forceinline__ bool is_within(int position, int size) {
+    return u32(position) < u32(size);
+}
+
+template <int N, class E> __device__ __forceinline__ Pack<E, N> read_pack(const E* from) {
+    return *reinterpret_cast<const Pack<E, N>*>(from);
+}
+
+template <int N, class E> __device__ __forceinline__ void write_pack(E* to, Pack<E, N> pack) {
+    *reinterpret_cast<Pack<E, N>*>(to) = pack;
+}
+
+template <int N> __device__ __forceinline__ Pack<Sum, N> load(const T* from) {
+    const Pack<T, N> stored = read_pack<N>(from);
+    Pack<Sum, N> values;
+#pragma unroll
+    for (int i = 0; i < N; ++i) values.lanes[i] = widen(stored.lanes[i]);
+    return values;
+}
+
+template <int N> __device__ __forceinline__ void store(T* to, Pack<Sum, N> values) {
+    Pack<T, N> stored;
+#pragma unroll
+    for (int i = 0; i < N; ++i) stored.lanes[i] = narrow<T>(values.lanes[i]);
+    write_pack(to, stored);
+}
+
+// Where results go, and the operands of their epilogue, each of which may be null.
+struct Sink {
+    const T *scale, *bias, *residual;
+    T* y;
+
+    template <int N>
+    __device__ __forceinline__ void put(Pack<Sum, N> sums, u32 index, u32 channel) const {
+        Pack<Sum, N> factors = {}, offsets = {}, addends = {};
+        if (scale) factors = load<N>(scale + channel);
+        if (bias) offsets = load<N>(bias + channel);
+        if (residual) addends = load<N>(residual + index);
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+            const Sum x = sums.lanes[i] * (scale ? factors.lanes[i] : Sum(1)) + offsets.lanes[i] + addends.lanes[i];
+            sums.lanes[i] = ACTIVATION(x);
+        }
+        store(y + index, sums);
+    }
+};

@@ -1,0 +1,83 @@
+//! Reductions, scans and normalisations.
+
+use tenon_core::op::{ArgReduce, LayerNorm, Reduce, Reduction, Scan};
+use tenon_core::{DType, Op, Tensor};
+
+use crate::trial::{FLOATS, REALS, Trial, ints};
+
+/// Rows and columns for one thread, for a team, and for several blocks, with the axis to go along.
+const LINES: [(&[usize], usize); 7] = [
+    (&[300, 5], 1),
+    (&[9, 700], 1),
+    (&[2, 20_001], 1),
+    (&[5, 300], 0),
+    (&[3, 100, 45], 1),
+    (&[1500, 37], 0),
+    (&[9000, 3], 0),
+];
+
+fn reduce(reduction: Reduction) -> Reduce {
+    Reduce { reduction, keep_dims: false }
+}
+
+#[test]
+fn every_layout() {
+    let Some(mut trial) = Trial::new() else { return };
+    for (shape, axis) in LINES {
+        let inputs = [trial.random(DType::F32, shape), ints(&[axis])];
+        trial.check(reduce(Reduction::Mean), &inputs);
+        // Most lines have their largest value many times.
+        trial.check(ArgReduce { largest: true, dtype: DType::I64 }, &inputs);
+        for (exclusive, reverse) in [(false, false), (true, true)] {
+            trial.check(Scan { product: false, exclusive, reverse }, &inputs);
+        }
+    }
+    for axes in [&[0, 2][..], &[1, 3], &[0, 1, 2, 3], &[]] {
+        let x = trial.random(DType::F32, &[130, 3, 140, 2]);
+        trial.check(reduce(Reduction::Sum), &[x, ints(axes)]);
+    }
+}
+
+#[test]
+fn every_type_and_reduction() {
+    use Reduction::*;
+    let Some(mut trial) = Trial::new() else { return };
+    for dtype in REALS.into_iter().chain([DType::Bool]) {
+        let inputs = [trial.with_oddities(dtype, &[20, 11]), ints(&[1])];
+        let empty = [trial.random(dtype, &[3, 0]), ints(&[1])];
+        let reductions =
+            if dtype == DType::Bool { &[Max, Min][..] } else { &[Max, Min, Sum, Mean, Prod] };
+        for &reduction in reductions {
+            trial.check(reduce(reduction), &inputs);
+            trial.check(reduce(reduction), &empty);
+        }
+        trial.check(ArgReduce { largest: false, dtype: DType::I32 }, &inputs);
+        if dtype != DType::Bool {
+            trial.check(Scan { product: true, exclusive: false, reverse: true }, &inputs);
+        }
+    }
+}
+
+#[test]
+fn nan_is_never_the_extreme() {
+    let Some(trial) = Trial::new() else { return };
+    let mut rows = vec![f32::NAN; 3 * 9000];
+    (rows[8000], rows[8500], rows[9000 + 77]) = (-1.0, -1.0, f32::NEG_INFINITY);
+    let inputs = [Tensor::new(&[3, 9000], &rows).unwrap(), ints(&[1])];
+    trial.check(ArgReduce { largest: true, dtype: DType::I64 }, &inputs);
+}
+
+#[test]
+fn softmax_and_layer_norm() {
+    let Some(mut trial) = Trial::new() else { return };
+    let shapes = [[131, 1], [70, 10], [7, 100], [5, 384], [1100, 130], [4, 5000]];
+    let cases = shapes.map(|shape| (DType::F32, shape)).into_iter();
+    for (dtype, shape) in cases.chain(FLOATS.map(|dtype| (dtype, [6, 200]))) {
+        let x = trial.with_oddities(dtype, &shape);
+        for log in [false, true] {
+            trial.check(Op::Softmax { log }, std::slice::from_ref(&x));
+        }
+        let inputs = [x, trial.random(dtype, &shape[1..]), trial.random(dtype, &shape[1..])];
+        trial.check(LayerNorm { epsilon: 1e-5 }, &inputs);
+    }
+}

@@ -1,0 +1,164 @@
+//! Runs an op on a GPU and on the CPU, and compares the results.
+
+use std::sync::Arc;
+use std::{env, slice};
+
+use tenon_core::DType::{self, *};
+use tenon_core::{Backend, Device, Fact, GpuOptions, Op, Platform, Storage, Stream, Tensor};
+use tenon_cpu::{CpuBackend, CpuOptions};
+use tenon_cuda::CudaPlatform;
+
+pub const FLOATS: [DType; 4] = [F32, F64, F16, BF16];
+pub const REALS: [DType; 12] = [F32, F64, F16, BF16, I8, I16, I32, I64, U8, U16, U32, U64];
+
+/// Seeded inputs, and the back ends to try them on.
+pub struct Trial {
+    state: u64,
+    cpu: CpuBackend,
+    gpu: Arc<dyn Backend>,
+    /// Whether the GPU's inputs are adopted, and aligned only to their elements.
+    is_misaligned: bool,
+}
+
+impl Trial {
+    /// `None` on a machine with no GPU, unless `TENON_REQUIRE_GPU` is set.
+    pub fn new() -> Option<Self> {
+        Self::open(GpuOptions::default())
+    }
+
+    pub fn with_tf32() -> Option<Self> {
+        Self::open(GpuOptions { tf32: true, ..GpuOptions::default() })
+    }
+
+    pub fn misaligned() -> Option<Self> {
+        Some(Self { is_misaligned: true, ..Self::new()? })
+    }
+
+    fn open(options: GpuOptions) -> Option<Self> {
+        let platform = CudaPlatform::new(None);
+        if let Err(why) = platform.survey().gpus {
+            assert!(env::var_os("TENON_REQUIRE_GPU").is_none(), "{}", why.reason);
+            return None;
+        }
+        let gpu = platform.open(0, Device::Gpu(0), options).unwrap();
+        Some(Self {
+            state: 1,
+            cpu: CpuBackend::new(CpuOptions::default()),
+            gpu,
+            is_misaligned: false,
+        })
+    }
+
+    pub fn up_to(&mut self, most: usize) -> usize {
+        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        1 + (self.state >> 33) as usize % most
+    }
+
+    /// Integers of any bits, or floats so short that their products add up exactly in any order.
+    pub fn random(&mut self, dtype: DType, shape: &[usize]) -> Tensor {
+        let count = shape.iter().product::<usize>();
+        if dtype.is_float() {
+            let quarters = Vec::from_iter((0..count).map(|_| self.up_to(17) as f32 / 4.0 - 2.25));
+            return self.cast(Tensor::new(shape, &quarters).unwrap(), dtype);
+        }
+        let values = if dtype == Bool { 8 } else { 256 };
+        let bytes = (0..count * dtype.width()).map(|_| (self.up_to(values) - 1) as u8);
+        Tensor::from_bytes(dtype, shape, &Vec::from_iter(bytes)).unwrap()
+    }
+
+    /// Random elements, of which three are not finite if they are floats.
+    pub fn with_oddities(&mut self, dtype: DType, shape: &[usize]) -> Tensor {
+        if !dtype.is_float() {
+            return self.random(dtype, shape);
+        }
+        let mut x = self.random(F32, shape);
+        for oddity in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
+            let at = self.up_to(x.len()) - 1;
+            x.data_mut()[at] = oddity;
+        }
+        self.cast(x, dtype)
+    }
+
+    pub fn check(&self, op: impl Into<Op>, inputs: &[Tensor]) {
+        let op = op.into();
+        let (want, got) = (self.on_cpu(&op, inputs), self.on_gpu(&op, inputs));
+        let facts = Vec::from_iter(inputs.iter().map(|x| Fact::like(x).to_string()));
+        let (Some(wanted), Some(gotten)) = (want.floats(), got.floats()) else {
+            assert!(got == want, "{op:?} of {facts:?}: {:?} for {:?}", got.ints(), want.ints());
+            return;
+        };
+        let tolerance = match want.dtype() {
+            F64 => 1e-12,
+            F32 => 1e-5,
+            F16 => 1e-3,
+            _ => 8e-3,
+        };
+        for (at, (want, got)) in wanted.into_iter().zip(gotten).enumerate() {
+            let is_close = want.is_finite() && (got - want).abs() <= tolerance * (want.abs() + 0.2);
+            let is_same = got == want || (got.is_nan() && want.is_nan());
+            assert!(is_close || is_same, "{op:?} of {facts:?}: {got} for {want} at {at}");
+        }
+    }
+
+    fn cast(&self, x: Tensor, dtype: DType) -> Tensor {
+        if x.is_empty() {
+            return Tensor::zeros(dtype, x.shape()).unwrap();
+        }
+        self.on_cpu(&Op::Cast(dtype), &[x])
+    }
+
+    fn on_cpu(&self, op: &Op, inputs: &[Tensor]) -> Tensor {
+        run(&self.cpu, &mut *self.cpu.stream().unwrap(), op, inputs, inputs)
+    }
+
+    fn on_gpu(&self, op: &Op, inputs: &[Tensor]) -> Tensor {
+        let (mut stream, mut owners) = (self.gpu.stream().unwrap(), Vec::new());
+        let mut place = |(input, x): (usize, &Tensor)| {
+            if op.is_parameter(input, inputs.len()) {
+                return x.clone();
+            }
+            let mut storage = stream.allocate(x.byte_len()).unwrap();
+            if self.is_misaligned {
+                let owner = stream.allocate(x.byte_len() + x.dtype().width()).unwrap();
+                let Storage::Device(buffer) = &owner else { panic!("a GPU allocated host memory") };
+                let address = buffer.address().unwrap() + x.dtype().width() as u64;
+                storage = self.gpu.adopt(address, x.byte_len()).unwrap();
+                owners.push(owner);
+            }
+            let mut placed = Tensor::from_storage(x.dtype(), x.shape(), storage.into()).unwrap();
+            stream.copy(x, &mut placed).unwrap();
+            placed
+        };
+        let placed = Vec::from_iter(inputs.iter().enumerate().map(&mut place));
+        run(&*self.gpu, &mut *stream, op, inputs, &placed)
+    }
+}
+
+/// The op's result on the host, given its inputs there and where the back end reads them.
+fn run(
+    backend: &dyn Backend,
+    stream: &mut dyn Stream,
+    op: &Op,
+    inputs: &[Tensor],
+    placed: &[Tensor],
+) -> Tensor {
+    let facts = Vec::from_iter(inputs.iter().cloned().map(Fact::of));
+    let (facts, outputs) = (Vec::from_iter(&facts), [infer(op, inputs)]);
+    let kernel = backend.prepare(op, &facts, &outputs).unwrap();
+    let mut launch = kernel.specialize(&facts, &outputs).unwrap();
+    let mut host = Tensor::zeros(outputs[0].dtype, &outputs[0].sizes()).unwrap();
+    let storage = stream.allocate(host.byte_len()).unwrap().into();
+    let mut result = Tensor::from_storage(host.dtype(), host.shape(), storage).unwrap();
+    launch(stream, &Vec::from_iter(placed), slice::from_mut(&mut result)).unwrap();
+    stream.download(&[&result], slice::from_mut(&mut host)).unwrap();
+    host
+}
+
+pub fn infer(op: &Op, inputs: &[Tensor]) -> Fact {
+    let facts = Vec::from_iter(inputs.iter().cloned().map(Fact::of));
+    op.infer(&Vec::from_iter(&facts)).unwrap().remove(0)
+}
+
+pub fn ints(values: &[usize]) -> Tensor {
+    Tensor::new(&[values.len()], &Vec::from_iter(values.iter().map(|&x| x as i32))).unwrap()
+}
