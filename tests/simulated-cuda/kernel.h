@@ -1,27 +1,23 @@
 // What a compiled module and the driver know of each other. It includes nothing, for speed.
 #pragma once
 
-struct uint3 {
-  unsigned x, y, z;
-};
+struct uint3 { unsigned x, y, z; };
 
 namespace simulated {
 
-struct Parameter {
-  unsigned bytes, alignment;
-};
+struct Parameter { unsigned bytes, alignment; };
 
 struct Kernel {
-  const char* name;
-  void (*run_thread)(void* const* arguments);
-  unsigned max_threads;
-  unsigned arity;
-  const Parameter* parameters;
+    const char* name;
+    void (*run_thread)(void* const* arguments);
+    unsigned max_threads;
+    unsigned arity;
+    const Parameter* parameters;
 };
 
 struct Library {
-  const Kernel* kernels;  // ends with one that has no name
-  char *start, *shared_start, *shared_end;
+    const Kernel* kernels;  // ends with one that has no name
+    char *start, *shared_start, *shared_end;
 };
 
 void sync_block(int line);

@@ -6,11 +6,11 @@
 constexpr unsigned MAX_BLOCK_THREADS = 1024, WARP = 32, MAX_SHARED_BYTES = 48 << 10;
 
 struct Context {
-  int ordinal;  // among the visible devices
-  int device;   // among all devices, as in the counts
-  int retains = 0;
-  int fault = SUCCESS;  // a kernel's fault stays until the context is destroyed
-  size_t allocated_bytes = 0;
+    int ordinal;  // among the visible devices
+    int device;   // among all devices, as in the counts
+    int retains = 0;
+    int fault = SUCCESS;  // a kernel's fault stays until the context is destroyed
+    size_t allocated_bytes = 0;
 };
 
 void require_initialised();

@@ -9,12 +9,12 @@ using Address = uintptr_t;
 constexpr int POISON = 0xff;
 
 struct Allocation {
-  Address start;
-  size_t bytes;
-  Context* context;
-  bool pinned;
-  bool poisoned = false;
-  bool open = false;
+    Address start;
+    size_t bytes;
+    Context* context;
+    bool pinned;
+    bool poisoned = false;
+    bool open = false;
 };
 
 // The live allocation that `address` lies in, or null.

@@ -14,19 +14,19 @@ using Work = std::function<void()>;
 enum class CaptureMode { GLOBAL, THREAD_LOCAL, RELAXED };
 
 struct Capture {
-  CaptureMode mode;
-  std::thread::id thread;
-  std::vector<Work> recorded = {};
-  bool invalidated = false;
+    CaptureMode mode;
+    std::thread::id thread;
+    std::vector<Work> recorded = {};
+    bool invalidated = false;
 };
 
 struct Stream {
-  Context* context;
-  bool blocking;  // ordered against the legacy default stream
-  bool legacy = false;
-  std::deque<Work> queue = {};
-  uint64_t started = 0;  // how much work has left the queue
-  std::optional<Capture> capture = {};
+    Context* context;
+    bool blocking;  // ordered against the legacy default stream
+    bool legacy = false;
+    std::deque<Work> queue = {};
+    uint64_t started = 0;  // how much work has left the queue
+    std::optional<Capture> capture = {};
 };
 
 extern Handles<Stream> streams;

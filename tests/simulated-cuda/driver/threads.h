@@ -7,13 +7,13 @@
 #include "devices.h"
 
 struct Launch {
-  Context* context;
-  const simulated::Library* library;
-  const simulated::Kernel* kernel;
-  uint3 grid, block;
-  unsigned shared_bytes;
-  std::vector<uint64_t> arguments = {};  // packed
-  std::vector<size_t> offsets = {};
+    Context* context;
+    const simulated::Library* library;
+    const simulated::Kernel* kernel;
+    uint3 grid, block;
+    unsigned shared_bytes;
+    std::vector<uint64_t> arguments = {};  // packed
+    std::vector<size_t> offsets = {};
 };
 
 // Throws the Failure of the first thread that faults.
