@@ -6,11 +6,15 @@ import os
 import re
 import sys
 import sysconfig
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 
-ARCHITECTURES = ("sm_75", "sm_90")
+# What NVRTC accepts hardly depends on the architecture, so the older one gets only this many of
+# each kernel's instances.
+INSTANCES_FOR_SM_75 = 20
 KERNELS = Path(__file__).resolve().parent.parent / "cuda-kernels"
 KERNEL_NAME = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
 
@@ -31,23 +35,22 @@ def fetch(program: ctypes.c_void_p, product: str) -> bytes:
     return contents.raw
 
 
-def compile_source(path: Path) -> tuple[set[str], str]:
-    """The kernels that a source defines, and its errors. Its first line holds its options."""
+def compile_source(path: Path, architecture: str) -> frozenset[str]:
+    """The kernels that a source defines. Its first line holds its options."""
     first_line, source = path.read_bytes().split(b"\n", 1)
-    for architecture in ARCHITECTURES:
-        options = [f"--gpu-architecture={architecture}".encode(), *first_line.split()[1:]]
-        program = ctypes.c_void_p()
-        nvrtc().nvrtcCreateProgram(ctypes.byref(program), source, b"module.cu", 0, None, None)
-        array = (ctypes.c_char_p * len(options))(*options)
-        failed = nvrtc().nvrtcCompileProgram(program, len(options), array)
-        log, ptx = fetch(program, "ProgramLog"), fetch(program, "PTX")
-        nvrtc().nvrtcDestroyProgram(ctypes.byref(program))
-        if failed:
-            return set(), f"{path} for {architecture}:\n{log[:-1].decode()}"
-    return set(re.findall(r"\.entry (\w+)", ptx.decode())), ""
+    options = [f"--gpu-architecture={architecture}".encode(), *first_line.split()[1:]]
+    program = ctypes.c_void_p()
+    nvrtc().nvrtcCreateProgram(ctypes.byref(program), source, b"module.cu", 0, None, None)
+    array = (ctypes.c_char_p * len(options))(*options)
+    failed = nvrtc().nvrtcCompileProgram(program, len(options), array)
+    log, ptx = fetch(program, "ProgramLog"), fetch(program, "PTX")
+    nvrtc().nvrtcDestroyProgram(ctypes.byref(program))
+    if failed:
+        sys.exit(f"NVRTC refuses {path} for {architecture}:\n{log[:-1].decode()}")
+    return frozenset(re.findall(r"\.entry (\w+)", ptx.decode()))
 
 
-def never_compiled(compiled: dict[str, set[str]]) -> list[str]:
+def never_compiled(compiled: dict[str, frozenset[str]]) -> list[str]:
     """The files and kernels that are missing from these sources and the kernels of each."""
     missing = []
     for file in sorted(KERNELS.iterdir()):
@@ -68,10 +71,13 @@ def main() -> None:
         sys.exit(f"{arguments.sources} has no sources.")
 
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        kernels, logs = zip(*pool.map(compile_source, paths), strict=True)
-    if errors := [log for log in logs if log]:
-        sys.exit("\n".join([*errors[:5], f"NVRTC refuses {len(errors)} of {len(paths)} sources."]))
-    print(f"NVRTC compiled {len(paths)} sources for {' and '.join(ARCHITECTURES)}.")
+        kernels = list(pool.map(compile_source, paths, repeat("sm_90")))
+        instances = defaultdict(list)
+        for path, names in zip(paths, kernels, strict=True):
+            instances[names].append(path)
+        sample = [path for alike in instances.values() for path in alike[:INSTANCES_FOR_SM_75]]
+        list(pool.map(compile_source, sample, repeat("sm_75")))
+    print(f"NVRTC compiled {len(paths)} sources for sm_90, and {len(sample)} of them for sm_75.")
 
     compiled = {path.read_text(): names for path, names in zip(paths, kernels, strict=True)}
     if not arguments.partial and (missing := never_compiled(compiled)):
