@@ -1,10 +1,12 @@
 //! `NativeMachine`: the process's back ends and GPUs.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass};
 use tenon_core::{Device, Platform, Result, Survey, error, refuse};
+use tenon_cuda::CudaPlatform;
 use tenon_runtime::Machine;
 
 use crate::guard::guard;
@@ -18,12 +20,17 @@ pub fn machine() -> &'static Arc<Machine> {
 }
 
 /// The platforms that `tenon.backends` prefers to the CPU, which runs whatever reaches it.
-fn platforms(backends: &str, _cuda_path: &str) -> Result<Vec<Box<dyn Platform>>> {
+fn platforms(backends: &str, cuda_path: &str) -> Result<Vec<Box<dyn Platform>>> {
     let names = Vec::from_iter(backends.split(',').map(str::trim));
     if let Some(name) = names.iter().find(|name| !["cuda", "wgpu", "cpu"].contains(name)) {
         refuse!("tenon.backends must list some of cuda, wgpu and cpu, not '{name}'");
     }
-    Ok(Vec::new())
+    let mut platforms: Vec<Box<dyn Platform>> = Vec::new();
+    if names.iter().take_while(|&&name| name != "cpu").any(|&name| name == "cuda") {
+        let path = (!cuda_path.is_empty()).then(|| PathBuf::from(cuda_path));
+        platforms.push(Box::new(CudaPlatform::new(path)));
+    }
+    Ok(platforms)
 }
 
 fn write_survey(reply: &mut Writer, survey: &Survey) {
