@@ -1,9 +1,12 @@
 package dev.tenon;
 
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
 import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.function.Executable;
 
@@ -16,6 +19,39 @@ final class Fixtures {
 
   static Graph square() {
     return new Graph().importGraphDef(SQUARE);
+  }
+
+  /** {@code y} is the square of the matrix {@code x}, of any size. */
+  static Graph product() {
+    Graph graph = new Graph();
+    Output x = placeholder(graph, "x", DataType.FLOAT32, Shape.of(-1, -1));
+    apply(graph, "MatMul", "y", x, x);
+    return graph;
+  }
+
+  static float[] filled(int side, float value) {
+    float[] values = new float[side * side];
+    Arrays.fill(values, value);
+    return values;
+  }
+
+  static Tensor matrix(int side, float value) {
+    return Tensor.of(filled(side, value), side, side);
+  }
+
+  /** Checks that a result is one such matrix, and closes it. */
+  static void assertMatrix(int side, float value, Result result) {
+    try (result) {
+      assertArrayEquals(filled(side, value), result.get(0).toFloatArray());
+    }
+  }
+
+  static Placement placementOf(String name, List<Placement> placements) {
+    return placements.stream().filter(node -> node.name().equals(name)).findAny().orElseThrow();
+  }
+
+  static SessionOptions on(Device device) {
+    return SessionOptions.defaults().withDevice(device);
   }
 
   static Output placeholder(Graph graph, String name, DataType type, Shape shape) {
@@ -37,7 +73,11 @@ final class Fixtures {
   }
 
   static Output apply(Graph graph, String type, String name, Output... inputs) {
-    OperationBuilder builder = graph.opBuilder(type, name);
+    return applyOn("", graph, type, name, inputs);
+  }
+
+  static Output applyOn(String device, Graph graph, String type, String name, Output... inputs) {
+    OperationBuilder builder = graph.opBuilder(type, name).device(device);
     for (Output input : inputs) {
       builder.input(input);
     }

@@ -1,11 +1,10 @@
 package dev.tenon;
 
-import static dev.tenon.DataType.FLOAT32;
 import static dev.tenon.DataType.INT8;
-import static dev.tenon.Fixtures.apply;
 import static dev.tenon.Fixtures.assertRefused;
 import static dev.tenon.Fixtures.await;
-import static dev.tenon.Fixtures.placeholder;
+import static dev.tenon.Fixtures.filled;
+import static dev.tenon.Fixtures.product;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -33,19 +32,6 @@ class LifetimeTest {
   @AfterEach
   void stopThreads() {
     pool.shutdownNow();
-  }
-
-  private static Graph product() {
-    Graph graph = new Graph();
-    Output x = placeholder(graph, "x", FLOAT32, Shape.of(-1, -1));
-    apply(graph, "MatMul", "y", x, x);
-    return graph;
-  }
-
-  private static float[] filled(int side, float value) {
-    float[] values = new float[side * side];
-    Arrays.fill(values, value);
-    return values;
   }
 
   private static void checkProduct(Session session, Tensor x, float value) {

@@ -7,7 +7,6 @@ import static dev.tenon.Fixtures.assertRefused;
 import static dev.tenon.Fixtures.await;
 import static dev.tenon.Fixtures.placeholder;
 import static dev.tenon.Fixtures.square;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -16,8 +15,6 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Map;
 import java.util.logging.ConsoleHandler;
 import java.util.logging.Level;
@@ -98,37 +95,8 @@ class NativeLibraryTest {
     }
   }
 
-  /** Runs a class with the test's folder on its class path and as its library path. */
-  private String java(Class<?> main, Map<String, String> environment, String... flags)
-      throws Exception {
-    List<String> command = new ArrayList<>();
-    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.addAll(
-        List.of(
-            "-Xcheck:jni",
-            "-XX:+IgnoreUnrecognizedVMOptions",
-            "--enable-native-access=ALL-UNNAMED"));
-    command.addAll(
-        List.of("-cp", folder + File.pathSeparator + System.getProperty("java.class.path")));
-    command.add("-Djava.library.path=" + folder);
-    command.addAll(List.of(flags));
-    command.add(main.getName());
-    Path output = folder.resolve("output.txt");
-    ProcessBuilder builder =
-        new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
-    builder.environment().keySet().removeAll(List.of("TENON_LOG", "JAVA_TOOL_OPTIONS"));
-    builder.environment().putAll(environment);
-    Process process = builder.start();
-    try {
-      process.waitFor();
-    } finally {
-      process.destroy();
-    }
-    return new String(Files.readAllBytes(output), UTF_8).strip();
-  }
-
   private String program(String... flags) throws Exception {
-    return java(Program.class, Map.of(), flags);
+    return Jvm.run(folder, Program.class, Map.of(), flags);
   }
 
   @Test
@@ -204,9 +172,18 @@ class NativeLibraryTest {
     String throughJava = program(FOUND, debug);
     assertMentions(throughJava, "logged: opening a session");
     assertFalse(throughJava.contains("WARNING"), throughJava);
-    String direct = java(Program.class, Map.of("TENON_LOG", "debug"), FOUND, debug);
+    String direct = Jvm.run(folder, Program.class, Map.of("TENON_LOG", "debug"), FOUND, debug);
     assertMentions(direct, "opening a session");
     assertFalse(direct.contains("logged:"), direct);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"tenon.backends", "tenon.gpu", "tenon.logInit"})
+  void namesABadProperty(String property) throws Exception {
+    assertMentions(
+        program(FOUND, "-D" + property + "=many"),
+        "IllegalArgumentException: " + property,
+        "'many'");
   }
 
   @Test
@@ -219,6 +196,8 @@ class NativeLibraryTest {
   @Test
   @EnabledOnOs(OS.LINUX)
   void threadsEndWithTheLastSession() throws Exception {
-    assertEquals("started\nended", java(ThreadCount.class, Map.of(), FOUND));
+    assertEquals(
+        "started\nended",
+        Jvm.run(folder, ThreadCount.class, Map.of(), FOUND, "-Dtenon.device=cpu"));
   }
 }

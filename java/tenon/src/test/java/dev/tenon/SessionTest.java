@@ -206,10 +206,23 @@ class SessionTest {
     assertRefused(bad, () -> new Session(graph, options.withSimd("mmx")), "simd", "mmx", "avx2");
     assertRefused(bad, () -> new Session(graph, options.withPasses("magic")), "passes", "magic");
     assertRefused(bad, () -> options.withThreads(-1), "threads");
+    assertRefused(bad, () -> options.withGpuCount(-1), "gpuCount");
+    assertRefused(bad, () -> options.withGpuMemoryLimit(-1), "gpuMemoryLimit");
+    assertRefused(bad, () -> options.withGpuMinFlops(Double.NaN), "gpuMinFlops");
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"tenon.threads", "tenon.cpu.simd", "tenon.passes", "tenon.logPlacement"})
+  @ValueSource(
+      strings = {
+        "tenon.threads",
+        "tenon.cpu.simd",
+        "tenon.passes",
+        "tenon.logPlacement",
+        "tenon.device",
+        "tenon.softPlacement",
+        "tenon.gpu.minFlops",
+        "tenon.gpu.tf32"
+      })
   void namesABadProperty(String property) {
     System.setProperty(property, "many");
     try {

@@ -1,0 +1,44 @@
+package dev.tenon;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** Runs a class in a process of its own, for what happens once in a process. */
+final class Jvm {
+  private Jvm() {}
+
+  /** Returns all that it prints. The folder is on its class path, and is its library path. */
+  static String run(Path folder, Class<?> main, Map<String, String> environment, String... flags)
+      throws Exception {
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.addAll(
+        List.of(
+            "-Xcheck:jni",
+            "-XX:+IgnoreUnrecognizedVMOptions",
+            "--enable-native-access=ALL-UNNAMED"));
+    command.addAll(
+        List.of("-cp", folder + File.pathSeparator + System.getProperty("java.class.path")));
+    command.add("-Djava.library.path=" + folder);
+    command.addAll(List.of(flags));
+    command.add(main.getName());
+    Path output = folder.resolve("output.txt");
+    ProcessBuilder builder =
+        new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
+    builder.environment().keySet().removeAll(List.of("TENON_LOG", "JAVA_TOOL_OPTIONS"));
+    builder.environment().putAll(environment);
+    Process process = builder.start();
+    try {
+      process.waitFor();
+    } finally {
+      process.destroy();
+    }
+    return new String(Files.readAllBytes(output), UTF_8).strip();
+  }
+}
