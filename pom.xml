@@ -165,6 +165,7 @@
         <module>java/tenon</module>
         <module>java/tenon-tf1</module>
         <module>java/tenon-cli</module>
+        <module>java/gpu-check</module>
       </modules>
     </profile>
 
