@@ -70,8 +70,12 @@ template <class T> __device__ __forceinline__ T lowest() {
 }
 
 // NaN if either operand is.
-template <class T> __device__ __forceinline__ T maximum(T a, T b) { return a < b || b != b ? b : a; }
-template <class T> __device__ __forceinline__ T minimum(T a, T b) { return b < a || b != b ? b : a; }
+template <class T> __device__ __forceinline__ T maximum(T a, T b) {
+    return a < b || b != b ? b : a;
+}
+template <class T> __device__ __forceinline__ T minimum(T a, T b) {
+    return b < a || b != b ? b : a;
+}
 
 // Integers wrap around, which C++ promises only for unsigned types.
 template <class T> __device__ __forceinline__ T op_add(T x, T y) {
@@ -85,7 +89,10 @@ __device__ __forceinline__ float op_mul(float x, float y) { return __fmul_rn(x, 
 __device__ __forceinline__ double op_mul(double x, double y) { return __dmul_rn(x, y); }
 
 // Where a kernel tells the host of an error in the data. The first report of a run is kept.
-struct Fault { u64* record; u64 site; };
+struct Fault {
+    u64* record;
+    u64 site;
+};
 
 // Whether the caller is the one thread that may fill in the record.
 __device__ __forceinline__ bool claim(Fault fault) {
@@ -97,14 +104,21 @@ __device__ __forceinline__ void report(Fault fault, i64 value) {
 }
 
 // Division by a multiplication and a shift. The dividend must leave its type's top bit clear.
-struct Reciprocal { u64 magic; u32 short_magic; u32 shift; };
+struct Reciprocal {
+    u64 magic;
+    u32 short_magic;
+    u32 shift;
+};
 
 template <class Index> __device__ __forceinline__ Index quotient(Index n, const Reciprocal& by) {
     if constexpr (sizeof(Index) > 4) return (__umul64hi(n, by.magic) + u64(n)) >> by.shift;
     else return (__umulhi(n, by.short_magic) + u32(n)) >> by.shift;
 }
 
-struct Divisor { Reciprocal reciprocal; u64 size; };
+struct Divisor {
+    Reciprocal reciprocal;
+    u64 size;
+};
 
 // Divides `n` in place, and returns the remainder.
 template <class Index> __device__ __forceinline__ Index peel(Index& n, const Divisor& by) {
@@ -117,10 +131,14 @@ template <class Index> __device__ __forceinline__ Index peel(Index& n, const Div
 // besides, so that no remainder is needed.
 struct Walk {
     i64 offset, stride, outer_rank;
-    struct { Reciprocal span; i64 jump; } outer[7];
+    struct {
+        Reciprocal span;
+        i64 jump;
+    } outer[7];
 };
 
-template <class Index> __device__ __forceinline__ i64 walk_offset(const Walk& walk, Index position) {
+template <class Index> __device__ __forceinline__ i64 walk_offset(const Walk& walk,
+                                                                  Index position) {
     u64 offset = walk.offset + u64(position) * walk.stride;
 #pragma unroll 1
     for (int axis = 0; axis < int(walk.outer_rank); axis++) {
@@ -168,8 +186,12 @@ template <class T> __device__ __forceinline__ T op_leaky_relu(T x, float slope) 
     return x > 0 ? x : op_mul(x, T(slope));
 }
 
-template <class T> __device__ __forceinline__ bool op_is_finite(T x) { return fabs(x) < infinity<T>(); }
-template <class T> __device__ __forceinline__ bool op_is_inf(T x) { return fabs(x) == infinity<T>(); }
+template <class T> __device__ __forceinline__ bool op_is_finite(T x) {
+    return fabs(x) < infinity<T>();
+}
+template <class T> __device__ __forceinline__ bool op_is_inf(T x) {
+    return fabs(x) == infinity<T>();
+}
 template <class T> __device__ __forceinline__ bool op_is_nan(T x) { return x != x; }
 
 UNARY(acos, acos(x))
@@ -208,8 +230,8 @@ UNARY(square, op_mul(x, x))
 UNARY(tan, tan(x))
 UNARY(tanh, tanh(x))
 UNARY(gelu, T(0.5) * x * erfc(x * T(-0.70710678118654752)))
-UNARY(gelu_tanh, x * op_sigmoid(T(1.5957691216057308) * (x + T(0.044715) * x * x * x)))
-UNARY(hard_swish, x * op_relu6(x + 3) / 6)
-UNARY(swish, x * op_sigmoid(x))
+UNARY(gelu_tanh, x* op_sigmoid(T(1.5957691216057308) * (x + T(0.044715) * x * x * x)))
+UNARY(hard_swish, x* op_relu6(x + 3) / 6)
+UNARY(swish, x* op_sigmoid(x))
 
 #undef UNARY
