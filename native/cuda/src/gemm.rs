@@ -19,14 +19,13 @@ use crate::gpu::Gpu;
 use crate::lock;
 use crate::memory::Memory;
 
-/// `c = scale × a × b` for a batch of `[m, k] × [k, n]` products of one float type. No size is zero.
+/// `c = a × b` for a batch of `[m, k] × [k, n]` products of one float type. No size is zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Gemm {
     pub m: usize,
     pub k: usize,
     pub n: usize,
     pub batch: usize,
-    pub scale: f64,
     pub transpose_a: bool,
     pub transpose_b: bool,
     pub a: Matrices,
@@ -55,7 +54,7 @@ impl Gemm {
             stride: rows * columns,
         };
         let (a, b, c) = (packed(m, k, transpose_a), packed(k, n, transpose_b), packed(m, n, false));
-        Self { m, k, n, batch, scale: 1.0, transpose_a, transpose_b, a, b, c }
+        Self { m, k, n, batch, transpose_a, transpose_b, a, b, c }
     }
 
     /// Declines sizes that cuBLAS does not take.
@@ -125,7 +124,7 @@ impl Blas {
             DType::BF16 => (CUDA_R_16BF, CUBLAS_COMPUTE_32F),
             _ => return Err(error!(Internal, "cuBLAS was asked to multiply {dtype}")),
         };
-        let (doubles, singles) = ([gemm.scale, 0.0], [gemm.scale as f32, 0.0]);
+        let (doubles, singles) = ([1f64, 0.0], [1f32, 0.0]);
         let [alpha, beta] = match dtype {
             DType::F64 => doubles.each_ref().map(|factor| ptr::from_ref(factor).cast()),
             _ => singles.each_ref().map(|factor| ptr::from_ref(factor).cast()),

@@ -1,8 +1,6 @@
 //! The NVIDIA back end. It needs the driver, cuBLAS and NVRTC of CUDA 12 or 13, and finds them
 //! when it runs.
 
-#![allow(dead_code, unused_imports)]
-
 mod api;
 mod backend;
 mod cache;

@@ -38,7 +38,7 @@ use std::any::Any;
 
 use tenon_core::{DType, Fact, Launch, Op, Result, Tensor, error, launch};
 
-use crate::gemm::{Gemm, Matrices};
+use crate::gemm::Gemm;
 use crate::gpu::{Function, Gpu};
 use crate::memory::tensor_address;
 use crate::stream::{CudaStream, Dims};
