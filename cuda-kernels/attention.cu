@@ -1,6 +1,6 @@
 // softmax(q × kᵀ × scale + mask) × v, without storing the scores. A block takes QUERIES queries of
-// one head through its keys, KEYS at a time, and rescales its sums whenever a larger score turns up.
-// Depth and width go through shared memory in chunks, so a head may have any size.
+// one head through its keys, KEYS at a time, and rescales its sums whenever a larger score turns
+// up. Depth and width go through shared memory in chunks, so a head may have any size.
 //
 // Prelude: the element type T, and CHUNKS, how many chunks of the result's width a block makes.
 
@@ -27,8 +27,9 @@ struct Sizes {
 
 // Copies ROWS rows of a chunk of a matrix, with zeros past the matrix's `rows` and `columns`.
 template <int ROWS>
-__device__ __forceinline__ void copy_chunk(Quad (*chunk)[CHUNK_QUADS], const T* matrix, u32 row_stride,
-                                           u32 first_row, u32 rows, u32 first_column, u32 columns) {
+__device__ __forceinline__ void copy_chunk(Quad (*chunk)[CHUNK_QUADS], const T* matrix,
+                                           u32 row_stride, u32 first_row, u32 rows,
+                                           u32 first_column, u32 columns) {
     constexpr int STEP = THREADS / CHUNK;
     const u32 row = threadIdx.x / CHUNK, column = threadIdx.x % CHUNK;
     const T* from = matrix + u64(first_row + row) * row_stride + first_column + column;
@@ -50,9 +51,9 @@ template <class Combine> __device__ __forceinline__ Real across_keys(Real value,
 
 // The grid's x runs over the heads and their queries, and its y over the result's width.
 extern "C" __global__ void __launch_bounds__(THREADS)
-attend(const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v,
-       const T* __restrict__ mask, T* __restrict__ y, Heads q_heads, Heads k_heads, Heads v_heads,
-       Heads mask_heads, Heads y_heads, Sizes sizes, float scale) {
+    attend(const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v,
+           const T* __restrict__ mask, T* __restrict__ y, Heads q_heads, Heads k_heads,
+           Heads v_heads, Heads mask_heads, Heads y_heads, Sizes sizes, float scale) {
     __shared__ Quad of_queries[QUERIES][CHUNK_QUADS], of_keys[KEYS][CHUNK_QUADS];
     __shared__ Quad weights[QUERIES][KEY_QUADS];
     const u32 tiles = (sizes.queries + QUERIES - 1) / QUERIES;
@@ -72,9 +73,11 @@ attend(const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v
         Real scores[OWN][OWN] = {};
         for (u32 first = 0; first < sizes.depth; first += CHUNK) {
             if (first_key == 0 || sizes.depth > CHUNK) {
-                copy_chunk<QUERIES>(of_queries, q, q_heads.row_stride, first_query, sizes.queries, first, sizes.depth);
+                copy_chunk<QUERIES>(of_queries, q, q_heads.row_stride, first_query, sizes.queries,
+                                    first, sizes.depth);
             }
-            copy_chunk<KEYS>(of_keys, k, k_heads.row_stride, first_key, sizes.keys, first, sizes.depth);
+            copy_chunk<KEYS>(of_keys, k, k_heads.row_stride, first_key, sizes.keys, first,
+                             sizes.depth);
             __syncthreads();
 #pragma unroll 2
             for (int quad = 0; quad < CHUNK / 4; ++quad) {
@@ -111,7 +114,8 @@ attend(const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v
             peaks[i] = peak;
             totals[i] *= decay;
 #pragma unroll
-            for (int chunk = 0; chunk < CHUNKS; ++chunk) sums[chunk][i][0] *= decay, sums[chunk][i][1] *= decay;
+            for (int chunk = 0; chunk < CHUNKS; ++chunk)
+                sums[chunk][i][0] *= decay, sums[chunk][i][1] *= decay;
 #pragma unroll
             for (int j = 0; j < OWN; ++j) {
                 const Real weight = exp(scores[i][j] - base);
@@ -122,13 +126,15 @@ attend(const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v
 
 #pragma unroll
         for (int chunk = 0; chunk < CHUNKS; ++chunk) {
-            copy_chunk<KEYS>(of_keys, v, v_heads.row_stride, first_key, sizes.keys, first_column + chunk * CHUNK, sizes.width);
+            copy_chunk<KEYS>(of_keys, v, v_heads.row_stride, first_key, sizes.keys,
+                             first_column + chunk * CHUNK, sizes.width);
             __syncthreads();
 #pragma unroll 4
             for (int quad = 0; quad < KEYS / 4; ++quad) {
 #pragma unroll
                 for (int n = 0; n < 4; ++n) {
-                    const Pair values = reinterpret_cast<const Pair*>(of_keys[quad * 4 + n])[across];
+                    const Pair values =
+                        reinterpret_cast<const Pair*>(of_keys[quad * 4 + n])[across];
 #pragma unroll
                     for (int i = 0; i < OWN; ++i) {
                         const Quad shares = weights[down + i * DOWN][quad];

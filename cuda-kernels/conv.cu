@@ -13,7 +13,6 @@ constexpr int THREADS_DOWN = ROWS / OWN_ROWS, THREADS_ACROSS = COLUMNS / OWN_COL
 constexpr int THREADS = THREADS_DOWN * THREADS_ACROSS;
 // A deep slab spreads the cost of fetching it, where there are registers to hold it.
 constexpr int SLAB = READ_LANES == 4 && ROWS * COLUMNS < 128 * 128 ? 16 : 8;
-constexpr u32 NOWHERE = ~0u;
 
 struct Convolution {
     Window window;
@@ -68,7 +67,8 @@ struct Cursor {
         d = row / height, h = row % height, w = tap % width, channel = position % channels;
     }
 
-    __device__ __forceinline__ void advance(const Cursor& step, int height, int width, int channels) {
+    __device__ __forceinline__ void advance(const Cursor& step, int height, int width,
+                                            int channels) {
         d += step.d, h += step.h, w += step.w, channel += step.channel;
         if (channel >= channels) channel -= channels, ++w;
         if (w >= width) w -= width, ++h;
@@ -136,32 +136,22 @@ struct Sums {
 #pragma unroll
             for (int i = 0; i < OWN_ROWS; i += 4) a[i / 4] = read_pack<4>(left.line(k) + row(i));
 #pragma unroll
-            for (int j = 0; j < OWN_COLUMNS; j += 4) b[j / 4] = read_pack<4>(right.line(k) + column(j));
+            for (int j = 0; j < OWN_COLUMNS; j += 4)
+                b[j / 4] = read_pack<4>(right.line(k) + column(j));
 #pragma unroll
             for (int i = 0; i < OWN_ROWS; ++i) {
 #pragma unroll
-                for (int j = 0; j < OWN_COLUMNS; ++j) at[i][j] += a[i / 4].lanes[i % 4] * b[j / 4].lanes[j % 4];
+                for (int j = 0; j < OWN_COLUMNS; ++j)
+                    at[i][j] += a[i / 4].lanes[i % 4] * b[j / 4].lanes[j % 4];
             }
         }
     }
 
-    // Calls visit(sums, index, channel) for what exists of the tile. `starts` has each row's index
-    // in the result, and the tile has `columns` channels from `first_channel` on.
-    template <class Visit>
-    __device__ __forceinline__ void each(const u32* starts, u32 first_channel, u32 columns,
-                                         Visit visit) const {
+    __device__ __forceinline__ Pack<Sum, WRITE_LANES> pack(int i, int j) const {
+        Pack<Sum, WRITE_LANES> pack;
 #pragma unroll
-        for (int i = 0; i < OWN_ROWS; ++i) {
-            const u32 start = starts[row(i)];
-#pragma unroll
-            for (int j = 0; j < OWN_COLUMNS; j += WRITE_LANES) {
-                if (start == NOWHERE || u32(column(j)) >= columns) continue;
-                Pack<Sum, WRITE_LANES> pack;
-#pragma unroll
-                for (int lane = 0; lane < WRITE_LANES; ++lane) pack.lanes[lane] = at[i][j + lane];
-                visit(pack, start + first_channel + column(j), first_channel + column(j));
-            }
-        }
+        for (int lane = 0; lane < WRITE_LANES; ++lane) pack.lanes[lane] = at[i][j + lane];
+        return pack;
     }
 };
 
@@ -171,14 +161,15 @@ struct __align__(16) Corner {
     int d, h, w;
 };
 
-// The grid's y splits the depth. If it does, each part goes to its own copy of the result in `parts`.
+// If the grid's y splits the depth, each part goes to its own copy of the result in `parts`.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restrict__ scale,
-         const T* __restrict__ bias, const T* __restrict__ residual, T* __restrict__ y,
-         Sum* __restrict__ parts, Convolution conv) {
+    convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restrict__ scale,
+             const T* __restrict__ bias, const T* __restrict__ residual, T* __restrict__ y,
+             Sum* __restrict__ parts, Convolution conv) {
     __shared__ Slab<ROWS> lefts[2];
     __shared__ Slab<COLUMNS> rights[2];
     __shared__ Corner corners[ROWS];
+    // Where each row starts in y.
     __shared__ u32 starts[ROWS];
 
     u32 block = blockIdx.x;
@@ -189,19 +180,20 @@ convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restr
     const Sweep w = sweep_of(conv.window.width, conv.periods[2], block);
     const Sweep h = sweep_of(conv.window.height, conv.periods[1], block);
     const Sweep d = sweep_of(conv.window.depth, conv.periods[0], block);
-    const u32 group = block, all_reads = conv.groups * conv.reads, all_writes = conv.groups * conv.writes;
-    const u32 first_channel = group * conv.writes + first_column, columns = conv.writes - first_column;
+    const u32 group = block, first_channel = group * conv.writes + first_column;
+    const u32 all_reads = conv.groups * conv.reads, all_writes = conv.groups * conv.writes;
+    const u32 rows = conv.batch * d.pixels * h.pixels * w.pixels;
+    const u32 columns = conv.writes - first_column;
 
     for (int row = threadIdx.x; row < ROWS; row += THREADS) {
         // Rows past the end repeat the last one's work, and are not stored.
-        const u32 rows = conv.batch * d.pixels * h.pixels * w.pixels;
         const Pixel at = pixel_at(minimum(first_row + row, rows - 1), d.pixels, h.pixels, w.pixels);
         const int cd = d.origin + at.d * d.stride, ch = h.origin + at.h * h.stride,
                   cw = w.origin + at.w * w.stride;
         const u32 read = w.read(h.read(d.read(at.image, cd), ch), cw);
         const u32 written = w.written(h.written(d.written(at.image, at.d), at.h), at.w);
         corners[row] = {read * all_reads + group * conv.reads, cd, ch, cw};
-        starts[row] = first_row + row < rows ? written * all_writes : NOWHERE;
+        starts[row] = written * all_writes;
     }
     __syncthreads();
 
@@ -219,7 +211,8 @@ convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restr
         const Cursor step(SLAB, h.taps, w.taps, conv.reads);
         const auto fetch = [&](u32 k) {
             const bool has_tap = k + Left::along() < end;
-            const u32 td = u32(tap.d) * d.dilation, th = tap.h * h.dilation, tw = tap.w * w.dilation;
+            const u32 td = u32(tap.d) * d.dilation, th = tap.h * h.dilation,
+                      tw = tap.w * w.dilation;
             const u32 shift = w.read(h.read(td, th), tw) * all_reads + tap.channel;
 #pragma unroll
             for (int i = 0; i < Left::LOADS; ++i) {
@@ -233,12 +226,14 @@ convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restr
             for (int i = 0; i < Right::LOADS; ++i) {
                 const u32 run = Right::run(i);
                 if (TRANSPOSED) {
-                    const u32 matrix = w.in_filter(h.in_filter(d.in_filter(0, tap.d), tap.h), tap.w);
+                    const u32 matrix =
+                        w.in_filter(h.in_filter(d.in_filter(0, tap.d), tap.h), tap.w);
                     const u32 line = matrix * conv.writes + first_column + run;
                     const u32 index = line * all_reads + group * conv.reads + tap.channel;
                     right.fetch(i, filter, index, has_tap & (run < columns));
                 } else {
-                    const u32 along = Right::along(), index = (k + run) * all_writes + first_channel + along;
+                    const u32 along = Right::along(),
+                              index = (k + run) * all_writes + first_channel + along;
                     right.fetch(i, filter, index, (k + run < end) & (along < columns));
                 }
             }
@@ -250,21 +245,33 @@ convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restr
         for (u32 k = begin, buffer = 0; k < end; k += SLAB, buffer ^= 1) {
             left.stash(lefts[buffer]);
             right.stash(rights[buffer]);
-            // Without the branch, the compiler puts these loads off until just before they are needed.
+            // Without the branch, the compiler puts these loads off until just before they are
+            // needed.
             if (k + SLAB < end) fetch(k + SLAB);
             __syncthreads();
             sums.add_product(lefts[buffer], rights[buffer]);
         }
     }
 
-    const Sink sink = {scale, bias, residual, y};
-    if (parts) {
-        Sum* part = parts + u64(blockIdx.y) * conv.count;
-        sums.each(starts, first_channel, columns,
-                  [&](Pack<Sum, WRITE_LANES> pack, u32 index, u32) { write_pack(part + index, pack); });
-    } else {
-        sums.each(starts, first_channel, columns,
-                  [&](Pack<Sum, WRITE_LANES> pack, u32 index, u32 channel) { sink.put(pack, index, channel); });
+#pragma unroll
+    for (int j = 0; j < OWN_COLUMNS; j += WRITE_LANES) {
+        if (u32(Sums::column(j)) >= columns) break;
+        const u32 channel = first_channel + Sums::column(j);
+        const Sink<WRITE_LANES> sink(scale, bias, parts ? nullptr : residual, y, channel);
+        Pack<Sum, WRITE_LANES> addends[OWN_ROWS];
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; ++i)
+            addends[i] = sink.addends(starts[Sums::row(i)] + channel);
+#pragma unroll
+        for (int i = 0; i < OWN_ROWS; ++i) {
+            if (first_row + Sums::row(i) >= rows) break;
+            const u32 index = starts[Sums::row(i)] + channel;
+            if (parts) {
+                write_pack(parts + u64(blockIdx.y) * conv.count + index, sums.pack(i, j));
+            } else {
+                sink.put(sums.pack(i, j), addends[i], index);
+            }
+        }
     }
 }
 
@@ -281,5 +288,6 @@ extern "C" __global__ void join(const Sum* __restrict__ parts, const T* __restri
 #pragma unroll
         for (int i = 0; i < WRITE_LANES; ++i) sums.lanes[i] += part.lanes[i];
     }
-    Sink{scale, bias, residual, y}.put(sums, index, index % channels);
+    const Sink<WRITE_LANES> sink(scale, bias, residual, y, index % channels);
+    sink.put(sums, sink.addends(index), index);
 }

@@ -18,14 +18,16 @@ extern "C" __global__ void depthwise(const T* __restrict__ x, const T* __restric
         const int d = corner.d + plane * window.depth.dilation;
         for (int row = 0; row < window.height.taps; ++row) {
             const int h = corner.h + row * window.height.dilation;
-            const bool has_row = is_within(d, window.depth.input) && is_within(h, window.height.input);
+            const bool has_row =
+                is_within(d, window.depth.input) && is_within(h, window.height.input);
             // The usual filter's row is three loads that need not wait for each other.
 #pragma unroll 3
             for (int column = 0; column < window.width.taps; ++column, filter += out_channels) {
                 const int w = corner.w + column * window.width.dilation;
                 Pack<Sum, LANES> pixel = {}, weights = {};
                 if (has_row && is_within(w, window.width.input)) {
-                    pixel = load<LANES>(x + input_index(window, corner.image, d, h, w) * in_channels);
+                    pixel =
+                        load<LANES>(x + input_index(window, corner.image, d, h, w) * in_channels);
                     weights = load<LANES>(filter);
                 }
 #pragma unroll
@@ -33,5 +35,6 @@ extern "C" __global__ void depthwise(const T* __restrict__ x, const T* __restric
             }
         }
     }
-    Sink{scale, bias, residual, y}.put(sums, index, channel);
+    const Sink<LANES> sink(scale, bias, residual, y, channel);
+    sink.put(sums, sink.addends(index), index);
 }

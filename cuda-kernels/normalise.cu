@@ -1,12 +1,14 @@
 // Softmax and layer normalisation. The threads along a block's x, a power of two, share a row. If
-// they are more than a warp, it is the block's only row. Passes after the first read from the cache.
+// they are more than a warp, it is the block's only row. Passes after the first read from the
+// cache.
 //
 // Prelude: the element type T.
 
 typedef Wide<T> Real;
 
 // Combines the values of a row's threads, and gives each of them the result.
-template <class V, class Combine> __device__ __forceinline__ V across_row(V value, Combine combine) {
+template <class V, class Combine>
+__device__ __forceinline__ V across_row(V value, Combine combine) {
     for (u32 distance = minimum(blockDim.x, 32u) / 2; distance > 0; distance /= 2) {
         value = combine(value, __shfl_xor_sync(~0u, value, distance));
     }
@@ -42,7 +44,7 @@ struct Row {
 };
 
 extern "C" __global__ void __launch_bounds__(1024)
-softmax(const T* __restrict__ x, T* __restrict__ y, u32 rows, u32 width, u32 is_log) {
+    softmax(const T* __restrict__ x, T* __restrict__ y, u32 rows, u32 width, u32 is_log) {
     const Row row(rows, width);
     Real peak = -infinity<Real>();
     row.each(x, [&](Real value, u32) { peak = maximum(peak, value); });
@@ -55,12 +57,13 @@ softmax(const T* __restrict__ x, T* __restrict__ y, u32 rows, u32 width, u32 is_
 }
 
 extern "C" __global__ void __launch_bounds__(1024)
-layer_norm(const T* __restrict__ x, const T* __restrict__ scale, const T* __restrict__ offset,
-           T* __restrict__ y, u32 rows, u32 width, float epsilon) {
+    layer_norm(const T* __restrict__ x, const T* __restrict__ scale, const T* __restrict__ offset,
+               T* __restrict__ y, u32 rows, u32 width, float epsilon) {
     const Row row(rows, width);
     // An error in the mean is magnified where the variance is small.
     const Real mean = Real(row.sum<double>(x, [](Real value) { return value; }) / width);
-    const Real squares = row.sum<Real>(x, [&](Real value) { return (value - mean) * (value - mean); });
+    const Real squares =
+        row.sum<Real>(x, [&](Real value) { return (value - mean) * (value - mean); });
     const Real inverse = 1 / sqrt(squares / width + epsilon);
     row.each(x, [&](Real value, u32 i) {
         y[row.start + i] = narrow<T>((value - mean) * inverse * widen(scale[i]) + widen(offset[i]));

@@ -26,7 +26,8 @@ extern "C" __global__ void pool(const T* __restrict__ x, T* __restrict__ y, Wind
     for (int d = planes.start; d < planes.end; ++d) {
         for (int h = rows.start; h < rows.end; ++h) {
             for (int w = columns.start; w < columns.end; ++w) {
-                const auto pixel = load<LANES>(x + input_index(window, corner.image, d, h, w) * channels);
+                const auto pixel =
+                    load<LANES>(x + input_index(window, corner.image, d, h, w) * channels);
 #pragma unroll
                 for (int i = 0; i < LANES; ++i) {
                     Sum& total = totals.lanes[i];

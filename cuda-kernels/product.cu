@@ -25,7 +25,8 @@ extern "C" __global__ void multiply(const T* __restrict__ a, const T* __restrict
                                     Operand right, u32 depth) {
     __shared__ Sum rows[TILE][TILE + 1], columns[TILE][TILE + 1];
     const u32 down = (left.lines + TILE - 1) / TILE, across = (right.lines + TILE - 1) / TILE;
-    const u32 first_column = blockIdx.x % across * TILE, first_row = blockIdx.x / across % down * TILE;
+    const u32 first_column = blockIdx.x % across * TILE,
+              first_row = blockIdx.x / across % down * TILE;
     const u32 matrix = blockIdx.x / across / down;
     a += walk_offset(a_starts, matrix);
     b += walk_offset(b_starts, matrix);

@@ -1,7 +1,7 @@
 // Folds along lines of a tensor: reductions, the positions of extremes, and running totals.
 //
-// Prelude: the element type T, the result's type Out, and FOLD, one of the folds below. A fold has a
-// State, its identity, lift(element, position), combine(a, b) and finish(state, count).
+// Prelude: the element type T, the result's type Out, and FOLD, one of the folds below. A fold has
+// a State, its identity, lift(element, position), combine(a, b) and finish(state, count).
 
 constexpr u32 THREADS = 256;
 
@@ -31,7 +31,9 @@ template <bool LARGEST> struct Extreme {
     typedef Wide<T> State;
     static __device__ State identity() { return LARGEST ? lowest<State>() : highest<State>(); }
     static __device__ State lift(T x, u32) { return widen(x); }
-    static __device__ State combine(State a, State b) { return LARGEST ? maximum(a, b) : minimum(a, b); }
+    static __device__ State combine(State a, State b) {
+        return LARGEST ? maximum(a, b) : minimum(a, b);
+    }
     static __device__ Out finish(State extreme, u32) { return narrow<Out>(extreme); }
 };
 
@@ -48,7 +50,9 @@ template <template <bool> class Order, bool LARGEST> struct Position {
         u32 position;
     };
     static __device__ State identity() { return {Order<LARGEST>::identity(), 0}; }
-    static __device__ State lift(T x, u32 position) { return {Order<LARGEST>::lift(x, 0), position}; }
+    static __device__ State lift(T x, u32 position) {
+        return {Order<LARGEST>::lift(x, 0), position};
+    }
     static __device__ State combine(State a, State b) {
         const bool is_better = LARGEST ? b.value > a.value : b.value < a.value;
         return is_better || (b.value == a.value && b.position < a.position) ? b : a;
@@ -79,13 +83,15 @@ struct Member {
         const u32 teams = THREADS / layout.team;
         spacing = layout.along_rows ? 1 : teams;
         rank = threadIdx.x / spacing % layout.team;
-        line = blockIdx.x * teams + (layout.along_rows ? threadIdx.x / layout.team : threadIdx.x % teams);
+        line = blockIdx.x * teams +
+               (layout.along_rows ? threadIdx.x / layout.team : threadIdx.x % teams);
         begin = blockIdx.y * layout.part_length;
         end = line < layout.lines ? minimum(begin + layout.part_length, layout.length) : begin;
     }
 };
 
-// Folds element(position) over this block's part of the line. The team's first thread gets the result.
+// Folds element(position) over this block's part of the line. The team's first thread gets the
+// result.
 template <class Element>
 __device__ __forceinline__ State fold_part(const Member& member, u32 team, Element element) {
     __shared__ State states[THREADS];
@@ -97,15 +103,16 @@ __device__ __forceinline__ State fold_part(const Member& member, u32 team, Eleme
     for (u32 half = team / 2; half > 0; half /= 2) {
         if (member.rank >= half && member.rank < 2 * half) states[threadIdx.x] = state;
         __syncthreads();
-        if (member.rank < half) state = Fold::combine(state, states[threadIdx.x + half * member.spacing]);
+        if (member.rank < half)
+            state = Fold::combine(state, states[threadIdx.x + half * member.spacing]);
     }
     return state;
 }
 
 // Writes each line's result to y, or if there are `parts`, the state of each of its parts to them.
 extern "C" __global__ void __launch_bounds__(THREADS)
-fold(const T* __restrict__ x, Out* __restrict__ y, State* __restrict__ parts, Walk starts, Walk steps,
-     Layout layout) {
+    fold(const T* __restrict__ x, Out* __restrict__ y, State* __restrict__ parts, Walk starts,
+         Walk steps, Layout layout) {
     const Member member(layout);
     x += walk_offset(starts, minimum(member.line, layout.lines - 1));
     const auto by_stride = [&](u32 at) { return Fold::lift(x[i32(at) * layout.stride], at); };
@@ -122,32 +129,36 @@ fold(const T* __restrict__ x, Out* __restrict__ y, State* __restrict__ parts, Wa
 
 // Folds the parts of lines that had `count` elements.
 extern "C" __global__ void __launch_bounds__(THREADS)
-join(const State* __restrict__ parts, Out* __restrict__ y, Layout layout, u32 count) {
+    join(const State* __restrict__ parts, Out* __restrict__ y, Layout layout, u32 count) {
     const Member member(layout);
     const auto part = [&](u32 at) { return parts[member.line * layout.length + at]; };
     const State state = fold_part(member, layout.team, part);
     if (member.rank == 0 && member.line < layout.lines) y[member.line] = Fold::finish(state, count);
 }
 
-// Running totals. Each thread takes RUN elements in turn. If lines are cut, `fold` has made `parts`.
+// Running totals. Each thread takes RUN elements in turn. If lines are cut, `fold` has made
+// `parts`.
 extern "C" __global__ void __launch_bounds__(THREADS)
-scan(const T* __restrict__ x, Out* __restrict__ y, const State* __restrict__ parts, Walk starts,
-     Layout layout, u32 is_exclusive) {
+    scan(const T* __restrict__ x, Out* __restrict__ y, const State* __restrict__ parts, Walk starts,
+         Layout layout, u32 is_exclusive) {
     constexpr u32 RUN = 8;
     __shared__ State states[THREADS];
     const Member member(layout);
     const u32 line = minimum(member.line, layout.lines - 1), start = walk_offset(starts, line);
     State carry = Fold::identity();
-    for (u32 part = 0; part < blockIdx.y; ++part) carry = Fold::combine(carry, parts[line * gridDim.y + part]);
+    for (u32 part = 0; part < blockIdx.y; ++part)
+        carry = Fold::combine(carry, parts[line * gridDim.y + part]);
 
     for (u32 done = 0; done < layout.part_length; done += layout.team * RUN) {
         const u32 first = member.begin + done + member.rank * RUN;
-        // The team's first thread starts from the carry, so that a team of one goes strictly in order.
+        // The team's first thread starts from the carry, so that a team of one goes strictly in
+        // order.
         State run[RUN], total = member.rank == 0 ? carry : Fold::identity();
 #pragma unroll
         for (u32 i = 0; i < RUN; ++i) {
             const u32 at = first + i;
-            run[i] = at < member.end ? Fold::lift(x[start + at * layout.stride], at) : Fold::identity();
+            run[i] =
+                at < member.end ? Fold::lift(x[start + at * layout.stride], at) : Fold::identity();
             total = Fold::combine(total, run[i]);
         }
         State running = carry;
@@ -155,7 +166,8 @@ scan(const T* __restrict__ x, Out* __restrict__ y, const State* __restrict__ par
             states[threadIdx.x] = total;
             __syncthreads();
             for (u32 reach = 1; reach < layout.team; reach *= 2) {
-                if (member.rank >= reach) total = Fold::combine(states[threadIdx.x - reach * member.spacing], total);
+                if (member.rank >= reach)
+                    total = Fold::combine(states[threadIdx.x - reach * member.spacing], total);
                 __syncthreads();
                 states[threadIdx.x] = total;
                 __syncthreads();
@@ -170,7 +182,8 @@ scan(const T* __restrict__ x, Out* __restrict__ y, const State* __restrict__ par
             const State before = running;
             running = Fold::combine(running, run[i]);
             if (first + i < member.end) {
-                y[start + (first + i) * layout.stride] = Fold::finish(is_exclusive ? before : running, 0);
+                y[start + (first + i) * layout.stride] =
+                    Fold::finish(is_exclusive ? before : running, 0);
             }
         }
     }

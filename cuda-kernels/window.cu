@@ -31,7 +31,8 @@ __device__ __forceinline__ Pixel corner_of(const Window& window, u32 output) {
 }
 
 __device__ __forceinline__ u32 input_index(const Window& window, int image, int d, int h, int w) {
-    return ((u32(image) * window.depth.input + d) * window.height.input + h) * window.width.input + w;
+    return ((u32(image) * window.depth.input + d) * window.height.input + h) * window.width.input +
+           w;
 }
 
 __device__ __forceinline__ bool is_within(int position, int size) {
@@ -61,20 +62,30 @@ template <int N> __device__ __forceinline__ void store(T* to, Pack<Sum, N> value
     write_pack(to, stored);
 }
 
-// Where results go, and the operands of their epilogue, each of which may be null.
-struct Sink {
-    const T *scale, *bias, *residual;
+// Finishes and stores N channels of any pixel. Each operand of the epilogue may be null.
+template <int N> struct Sink {
+    Pack<Sum, N> factors = {}, offsets = {};
+    const T* residual;
     T* y;
 
-    template <int N>
-    __device__ __forceinline__ void put(Pack<Sum, N> sums, u32 index, u32 channel) const {
-        Pack<Sum, N> factors = {}, offsets = {}, addends = {};
+    __device__ __forceinline__ Sink(const T* scale, const T* bias, const T* residual, T* y,
+                                    u32 channel)
+        : residual(residual), y(y) {
+#pragma unroll
+        for (int i = 0; i < N; ++i) factors.lanes[i] = 1;
         if (scale) factors = load<N>(scale + channel);
         if (bias) offsets = load<N>(bias + channel);
-        if (residual) addends = load<N>(residual + index);
+    }
+
+    // Apart from `put`, so that a thread can have many of these loads in flight.
+    __device__ __forceinline__ Pack<Sum, N> addends(u32 index) const {
+        return residual ? load<N>(residual + index) : Pack<Sum, N>{};
+    }
+
+    __device__ __forceinline__ void put(Pack<Sum, N> sums, Pack<Sum, N> addends, u32 index) const {
 #pragma unroll
         for (int i = 0; i < N; ++i) {
-            const Sum x = sums.lanes[i] * (scale ? factors.lanes[i] : Sum(1)) + offsets.lanes[i] + addends.lanes[i];
+            const Sum x = sums.lanes[i] * factors.lanes[i] + offsets.lanes[i] + addends.lanes[i];
             sums.lanes[i] = ACTIVATION(x);
         }
         store(y + index, sums);

@@ -3,6 +3,7 @@
 //! With no GPU the tests say that they are skipped, or fail if `TENON_REQUIRE_GPU` is set. Those
 //! that read the simulation's counts or inject failures are skipped on hardware too.
 
+mod dense;
 mod discovery;
 mod failures;
 mod memory;

@@ -87,9 +87,13 @@ impl Caller {
         Ok(copies[0].clone())
     }
 
-    /// Enqueues an op that has no parameters.
+    /// Enqueues an op. Its parameters are on the host.
     pub fn apply(&mut self, op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Tensor> {
-        let (op, facts) = (op.into(), Vec::from_iter(inputs.iter().copied().map(Fact::like)));
+        let fact = |&x: &&Tensor| match x.device() {
+            Device::Cpu => Fact::of(x.clone()),
+            _ => Fact::like(x),
+        };
+        let (op, facts) = (op.into(), Vec::from_iter(inputs.iter().map(fact)));
         let facts = Vec::from_iter(&facts);
         let results = op.infer(&facts)?;
         let mut launch =

@@ -3,7 +3,7 @@
 use tenon_core::op::{ArgReduce, LayerNorm, Reduce, Reduction, Scan};
 use tenon_core::{DType, Op, Tensor};
 
-use crate::trial::{FLOATS, REALS, Trial, ints};
+use super::trial::{FLOATS, REALS, Trial, ints};
 
 /// Rows and columns for one thread, for a team, and for several blocks, with the axis to go along.
 const LINES: [(&[usize], usize); 7] = [
@@ -60,7 +60,7 @@ fn every_type_and_reduction() {
 
 #[test]
 fn nan_is_never_the_extreme() {
-    let Some(trial) = Trial::new() else { return };
+    let Some(mut trial) = Trial::new() else { return };
     let mut rows = vec![f32::NAN; 3 * 9000];
     (rows[8000], rows[8500], rows[9000 + 77]) = (-1.0, -1.0, f32::NEG_INFINITY);
     let inputs = [Tensor::new(&[3, 9000], &rows).unwrap(), ints(&[1])];

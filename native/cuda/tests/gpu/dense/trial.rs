@@ -1,12 +1,12 @@
 //! Runs an op on a GPU and on the CPU, and compares the results.
 
 use std::sync::Arc;
-use std::{env, slice};
 
 use tenon_core::DType::{self, *};
-use tenon_core::{Backend, Device, Fact, GpuOptions, Op, Platform, Storage, Stream, Tensor};
+use tenon_core::{Fact, GpuOptions, Op, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions};
-use tenon_cuda::CudaPlatform;
+
+use crate::support::{Caller, address, on_any_gpu, open};
 
 pub const FLOATS: [DType; 4] = [F32, F64, F16, BF16];
 pub const REALS: [DType; 12] = [F32, F64, F16, BF16, I8, I16, I32, I64, U8, U16, U32, U64];
@@ -14,14 +14,14 @@ pub const REALS: [DType; 12] = [F32, F64, F16, BF16, I8, I16, I32, I64, U8, U16,
 /// Seeded inputs, and the back ends to try them on.
 pub struct Trial {
     state: u64,
-    cpu: CpuBackend,
-    gpu: Arc<dyn Backend>,
+    cpu: Caller,
+    gpu: Caller,
     /// Whether the GPU's inputs are adopted, and aligned only to their elements.
     is_misaligned: bool,
 }
 
 impl Trial {
-    /// `None` on a machine with no GPU, unless `TENON_REQUIRE_GPU` is set.
+    /// `None` on a machine with no GPU.
     pub fn new() -> Option<Self> {
         Self::open(GpuOptions::default())
     }
@@ -35,18 +35,10 @@ impl Trial {
     }
 
     fn open(options: GpuOptions) -> Option<Self> {
-        let platform = CudaPlatform::new(None);
-        if let Err(why) = platform.survey().gpus {
-            assert!(env::var_os("TENON_REQUIRE_GPU").is_none(), "{}", why.reason);
-            return None;
-        }
-        let gpu = platform.open(0, Device::Gpu(0), options).unwrap();
-        Some(Self {
-            state: 1,
-            cpu: CpuBackend::new(CpuOptions::default()),
-            gpu,
-            is_misaligned: false,
-        })
+        let mut gpu = None;
+        on_any_gpu(|| gpu = Some(Caller::of(open(0, options))));
+        let cpu = Caller::of(Arc::new(CpuBackend::new(CpuOptions::default())));
+        Some(Self { state: 1, cpu, gpu: gpu?, is_misaligned: false })
     }
 
     pub fn up_to(&mut self, most: usize) -> usize {
@@ -79,7 +71,7 @@ impl Trial {
         self.cast(x, dtype)
     }
 
-    pub fn check(&self, op: impl Into<Op>, inputs: &[Tensor]) {
+    pub fn check(&mut self, op: impl Into<Op>, inputs: &[Tensor]) {
         let op = op.into();
         let (want, got) = (self.on_cpu(&op, inputs), self.on_gpu(&op, inputs));
         let facts = Vec::from_iter(inputs.iter().map(|x| Fact::like(x).to_string()));
@@ -100,58 +92,38 @@ impl Trial {
         }
     }
 
-    fn cast(&self, x: Tensor, dtype: DType) -> Tensor {
+    fn cast(&mut self, x: Tensor, dtype: DType) -> Tensor {
         if x.is_empty() {
             return Tensor::zeros(dtype, x.shape()).unwrap();
         }
         self.on_cpu(&Op::Cast(dtype), &[x])
     }
 
-    fn on_cpu(&self, op: &Op, inputs: &[Tensor]) -> Tensor {
-        run(&self.cpu, &mut *self.cpu.stream().unwrap(), op, inputs, inputs)
+    fn on_cpu(&mut self, op: &Op, inputs: &[Tensor]) -> Tensor {
+        self.cpu.apply(op.clone(), &Vec::from_iter(inputs)).unwrap()
     }
 
-    fn on_gpu(&self, op: &Op, inputs: &[Tensor]) -> Tensor {
-        let (mut stream, mut owners) = (self.gpu.stream().unwrap(), Vec::new());
-        let mut place = |(input, x): (usize, &Tensor)| {
+    fn on_gpu(&mut self, op: &Op, inputs: &[Tensor]) -> Tensor {
+        let (gpu, mut owners) = (&mut self.gpu, Vec::new());
+        let place = |(input, x): (usize, &Tensor)| {
             if op.is_parameter(input, inputs.len()) {
                 return x.clone();
             }
-            let mut storage = stream.allocate(x.byte_len()).unwrap();
-            if self.is_misaligned {
-                let owner = stream.allocate(x.byte_len() + x.dtype().width()).unwrap();
-                let Storage::Device(buffer) = &owner else { panic!("a GPU allocated host memory") };
-                let address = buffer.address().unwrap() + x.dtype().width() as u64;
-                storage = self.gpu.adopt(address, x.byte_len()).unwrap();
-                owners.push(owner);
+            if !self.is_misaligned {
+                return gpu.bring(x).unwrap();
             }
-            let mut placed = Tensor::from_storage(x.dtype(), x.shape(), storage.into()).unwrap();
-            stream.copy(x, &mut placed).unwrap();
-            placed
+            let owner = gpu.allocate(x.dtype(), &[x.len() + 1]).unwrap();
+            let second = address(&owner) + x.dtype().width() as u64;
+            let storage = gpu.backend.adopt(second, x.byte_len()).unwrap();
+            let mut adopted = Tensor::from_storage(x.dtype(), x.shape(), storage.into()).unwrap();
+            gpu.stream.copy(x, &mut adopted).unwrap();
+            owners.push(owner);
+            adopted
         };
-        let placed = Vec::from_iter(inputs.iter().enumerate().map(&mut place));
-        run(&*self.gpu, &mut *stream, op, inputs, &placed)
+        let placed = Vec::from_iter(inputs.iter().enumerate().map(place));
+        let result = gpu.apply(op.clone(), &Vec::from_iter(&placed)).unwrap();
+        gpu.fetch(&result).unwrap()
     }
-}
-
-/// The op's result on the host, given its inputs there and where the back end reads them.
-fn run(
-    backend: &dyn Backend,
-    stream: &mut dyn Stream,
-    op: &Op,
-    inputs: &[Tensor],
-    placed: &[Tensor],
-) -> Tensor {
-    let facts = Vec::from_iter(inputs.iter().cloned().map(Fact::of));
-    let (facts, outputs) = (Vec::from_iter(&facts), [infer(op, inputs)]);
-    let kernel = backend.prepare(op, &facts, &outputs).unwrap();
-    let mut launch = kernel.specialize(&facts, &outputs).unwrap();
-    let mut host = Tensor::zeros(outputs[0].dtype, &outputs[0].sizes()).unwrap();
-    let storage = stream.allocate(host.byte_len()).unwrap().into();
-    let mut result = Tensor::from_storage(host.dtype(), host.shape(), storage).unwrap();
-    launch(stream, &Vec::from_iter(placed), slice::from_mut(&mut result)).unwrap();
-    stream.download(&[&result], slice::from_mut(&mut host)).unwrap();
-    host
 }
 
 pub fn infer(op: &Op, inputs: &[Tensor]) -> Fact {
