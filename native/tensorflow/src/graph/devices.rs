@@ -34,3 +34,19 @@ impl DeviceFields {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proto::{FunctionDef, FunctionDefLibrary, NodeDef};
+
+    #[test]
+    fn the_nodes_of_functions_are_cleared_and_get_no_default() {
+        let node_def = vec![NodeDef { device: "/gpu:3".into(), ..NodeDef::default() }];
+        let function = vec![FunctionDef { node_def, ..FunctionDef::default() }];
+        let library = Some(FunctionDefLibrary { function, ..FunctionDefLibrary::default() });
+        let mut graph_def = GraphDef { library, ..GraphDef::default() };
+        DeviceFields { clear: true, default: Some(Device::Cpu) }.apply(&mut graph_def);
+        assert_eq!(graph_def.library.unwrap().function[0].node_def[0].device, "");
+    }
+}
