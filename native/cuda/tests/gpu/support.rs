@@ -89,6 +89,11 @@ impl Caller {
 
     /// Enqueues an op. Its parameters are on the host.
     pub fn apply(&mut self, op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Tensor> {
+        Ok(self.apply_all(op, inputs)?.remove(0))
+    }
+
+    /// Enqueues an op that may have several outputs.
+    pub fn apply_all(&mut self, op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
         let fact = |&x: &&Tensor| match x.device() {
             Device::Cpu => Fact::of(x.clone()),
             _ => Fact::like(x),
@@ -98,9 +103,9 @@ impl Caller {
         let results = op.infer(&facts)?;
         let mut launch =
             self.backend.prepare(&op, &facts, &results)?.specialize(&facts, &results)?;
-        let mut outputs = [self.allocate(results[0].dtype, &results[0].sizes())?];
-        launch(&mut *self.stream, inputs, &mut outputs)?;
-        Ok(outputs[0].clone())
+        let outputs = results.iter().map(|result| self.allocate(result.dtype, &result.sizes()));
+        let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
+        launch(&mut *self.stream, inputs, &mut outputs).map(|()| outputs)
     }
 
     /// A whole run on host tensors.

@@ -3,7 +3,7 @@
 use tenon_core::op::{Conv, ConvKind, Epilogue, Padding, Pool, PoolKind, Unary};
 use tenon_core::{DType, Op};
 
-use super::trial::{FLOATS, REALS, Trial, infer, ints};
+use crate::trial::{FLOATS, REALS, Trial, infer, ints};
 
 const FUSED: Epilogue =
     Epilogue { scale: true, bias: true, residual: true, activation: Some(Unary::Relu) };

@@ -3,7 +3,7 @@
 use tenon_core::op::{ArgReduce, LayerNorm, Reduce, Reduction, Scan};
 use tenon_core::{DType, Op, Tensor};
 
-use super::trial::{FLOATS, REALS, Trial, ints};
+use crate::trial::{FLOATS, REALS, Trial, ints};
 
 /// Rows and columns for one thread, for a team, and for several blocks, with the axis to go along.
 const LINES: [(&[usize], usize); 7] = [

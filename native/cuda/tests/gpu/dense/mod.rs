@@ -3,4 +3,3 @@
 mod conv;
 mod lines;
 mod products;
-mod trial;

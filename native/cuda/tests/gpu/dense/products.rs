@@ -3,7 +3,7 @@
 use tenon_core::op::{Attention, MatMul};
 use tenon_core::{DType, Tensor};
 
-use super::trial::{FLOATS, REALS, Trial};
+use crate::trial::{FLOATS, REALS, Trial};
 
 const PLAIN: Attention = Attention { scale: 0.125, interleaved: false };
 

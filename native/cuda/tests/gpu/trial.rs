@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_core::DType::{self, *};
-use tenon_core::{Fact, GpuOptions, Op, Tensor};
+use tenon_core::{Fact, GpuOptions, Op, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions};
 
 use crate::support::{Caller, address, on_any_gpu, open};
@@ -14,7 +14,6 @@ pub const REALS: [DType; 12] = [F32, F64, F16, BF16, I8, I16, I32, I64, U8, U16,
 /// Seeded inputs, and the back ends to try them on.
 pub struct Trial {
     state: u64,
-    cpu: Caller,
     gpu: Caller,
     /// Whether the GPU's inputs are adopted, and aligned only to their elements.
     is_misaligned: bool,
@@ -37,8 +36,7 @@ impl Trial {
     fn open(options: GpuOptions) -> Option<Self> {
         let mut gpu = None;
         on_any_gpu(|| gpu = Some(Caller::of(open(0, options))));
-        let cpu = Caller::of(Arc::new(CpuBackend::new(CpuOptions::default())));
-        Some(Self { state: 1, cpu, gpu: gpu?, is_misaligned: false })
+        Some(Self { state: 1, gpu: gpu?, is_misaligned: false })
     }
 
     pub fn up_to(&mut self, most: usize) -> usize {
@@ -51,7 +49,7 @@ impl Trial {
         let count = shape.iter().product::<usize>();
         if dtype.is_float() {
             let quarters = Vec::from_iter((0..count).map(|_| self.up_to(17) as f32 / 4.0 - 2.25));
-            return self.cast(Tensor::new(shape, &quarters).unwrap(), dtype);
+            return cast(Tensor::new(shape, &quarters).unwrap(), dtype);
         }
         let values = if dtype == Bool { 8 } else { 256 };
         let bytes = (0..count * dtype.width()).map(|_| (self.up_to(values) - 1) as u8);
@@ -68,12 +66,13 @@ impl Trial {
             let at = self.up_to(x.len()) - 1;
             x.data_mut()[at] = oddity;
         }
-        self.cast(x, dtype)
+        cast(x, dtype)
     }
 
     pub fn check(&mut self, op: impl Into<Op>, inputs: &[Tensor]) {
         let op = op.into();
-        let (want, got) = (self.on_cpu(&op, inputs), self.on_gpu(&op, inputs));
+        let (want, got) =
+            (on_cpu(&op, inputs).unwrap().remove(0), self.on_gpu(&op, inputs).unwrap().remove(0));
         let facts = Vec::from_iter(inputs.iter().map(|x| Fact::like(x).to_string()));
         let (Some(wanted), Some(gotten)) = (want.floats(), got.floats()) else {
             assert!(got == want, "{op:?} of {facts:?}: {:?} for {:?}", got.ints(), want.ints());
@@ -92,18 +91,28 @@ impl Trial {
         }
     }
 
-    fn cast(&mut self, x: Tensor, dtype: DType) -> Tensor {
-        if x.is_empty() {
-            return Tensor::zeros(dtype, x.shape()).unwrap();
+    /// Checks that all outputs have the same bits, but for those of a NaN.
+    pub fn check_exactly(&mut self, op: impl Into<Op>, inputs: &[Tensor]) {
+        let op = op.into();
+        let (want, got) = (on_cpu(&op, inputs).unwrap(), self.on_gpu(&op, inputs).unwrap());
+        let bits = |x: &Tensor| {
+            let floats = x.floats()?.into_iter();
+            Some(Vec::from_iter(floats.map(|x| (!x.is_nan()).then_some(x.to_bits()))))
+        };
+        for (want, got) in want.iter().zip(&got) {
+            let is_same = bits(want).map_or(got == want, |want| bits(got) == Some(want));
+            assert!(is_same, "{op:?} of {inputs:?}: {got:?} for {want:?}");
         }
-        self.on_cpu(&Op::Cast(dtype), &[x])
     }
 
-    fn on_cpu(&mut self, op: &Op, inputs: &[Tensor]) -> Tensor {
-        self.cpu.apply(op.clone(), &Vec::from_iter(inputs)).unwrap()
+    /// Checks that both refuse the data, in the same words.
+    pub fn check_refusal(&mut self, op: impl Into<Op>, inputs: &[Tensor]) {
+        let op = op.into();
+        let (want, got) = (on_cpu(&op, inputs).unwrap_err(), self.on_gpu(&op, inputs).unwrap_err());
+        assert_eq!((got.kind(), got.to_string()), (want.kind(), want.to_string()));
     }
 
-    fn on_gpu(&mut self, op: &Op, inputs: &[Tensor]) -> Tensor {
+    fn on_gpu(&mut self, op: &Op, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let (gpu, mut owners) = (&mut self.gpu, Vec::new());
         let place = |(input, x): (usize, &Tensor)| {
             if op.is_parameter(input, inputs.len()) {
@@ -121,9 +130,21 @@ impl Trial {
             adopted
         };
         let placed = Vec::from_iter(inputs.iter().enumerate().map(place));
-        let result = gpu.apply(op.clone(), &Vec::from_iter(&placed)).unwrap();
-        gpu.fetch(&result).unwrap()
+        let results = gpu.apply_all(op.clone(), &Vec::from_iter(&placed))?;
+        results.iter().map(|result| gpu.fetch(result)).collect()
     }
+}
+
+fn on_cpu(op: &Op, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    let mut cpu = Caller::of(Arc::new(CpuBackend::new(CpuOptions::default())));
+    cpu.apply_all(op.clone(), &Vec::from_iter(inputs))
+}
+
+pub fn cast(x: Tensor, dtype: DType) -> Tensor {
+    if x.is_empty() {
+        return Tensor::zeros(dtype, x.shape()).unwrap();
+    }
+    on_cpu(&Op::Cast(dtype), &[x]).unwrap().remove(0)
 }
 
 pub fn infer(op: &Op, inputs: &[Tensor]) -> Fact {
