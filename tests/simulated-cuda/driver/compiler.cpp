@@ -20,7 +20,8 @@ constexpr char CUBIN_MAGIC[] = "\177ELF";
 constexpr const char* FLAGS =
     "-std=c++17 -nostdinc -w -pipe -fPIC -fvisibility=hidden -fno-plt -fno-exceptions -fno-rtti "
     "-fno-asynchronous-unwind-tables -fno-threadsafe-statics -fno-strict-aliasing -fno-math-errno "
-    "-fno-gnu-unique -Og -mfma -fsanitize=thread,bounds,alignment,integer-divide-by-zero "
+    "-fno-gnu-unique -O1 -fexpensive-optimizations -mfma "
+    "-fsanitize=thread,bounds,alignment,integer-divide-by-zero "
     "--param=tsan-instrument-func-entry-exit=0";
 
 std::string read_file(const std::string& path) {

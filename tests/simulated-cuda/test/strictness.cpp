@@ -123,6 +123,12 @@ void barriers_and_shuffles_work() {
               "x[t] = __shfl_down_sync(~0u, t, 3) + 10 * __shfl_up_sync(~0u, t + 1, 1);") == 13);
 }
 
+void products_are_fused_unless_rounded() {
+    std::string a = "float a = 1 + (t + 1) * 0x1p-12f, b = 1 + 0x1p-11f;";
+    CHECK(first_result(a + "x[t] = a * a - b;") == 0x1p-24f);
+    CHECK(first_result(a + "x[t] = __fmul_rn(a, a) - b;") == 0);
+}
+
 void fresh_memory_is_poisoned() {
     CHECK(std::isnan(download(allocate())[0]));
     CHECK(std::isnan(first_result("if (!x) s[t] = 1; x[t] = s[t];")));
@@ -254,10 +260,11 @@ int main() {
     setbuf(stdout, nullptr);
     unsetenv("CUDA_VISIBLE_DEVICES");
     for (auto test :
-         {barriers_and_shuffles_work, fresh_memory_is_poisoned, work_waits_for_a_synchronisation,
-          the_host_cannot_read_device_memory, memory_belongs_to_a_device, calls_are_checked,
-          graphs_replay_and_outlive_nothing, a_capture_forbids_allocating_and_waiting,
-          cublas_is_column_major_and_checks_its_arguments, failures_can_be_injected})
+         {barriers_and_shuffles_work, products_are_fused_unless_rounded, fresh_memory_is_poisoned,
+          work_waits_for_a_synchronisation, the_host_cannot_read_device_memory,
+          memory_belongs_to_a_device, calls_are_checked, graphs_replay_and_outlive_nothing,
+          a_capture_forbids_allocating_and_waiting, cublas_is_column_major_and_checks_its_arguments,
+          failures_can_be_injected})
         isolated([&] { use_device(0), test(); });
     isolated(devices_can_be_hidden);
     for (auto& fault : FAULTS)
