@@ -21,9 +21,7 @@ struct Heads {
     u32 row_stride, column_stride;
 };
 
-struct Sizes {
-    u32 queries, keys, depth, width;
-};
+struct Sizes { u32 queries, keys, depth, width; };
 
 // Copies ROWS rows of a chunk of a matrix, with zeros past the matrix's `rows` and `columns`.
 template <int ROWS>
@@ -50,10 +48,10 @@ template <class Combine> __device__ __forceinline__ Real across_keys(Real value,
 }
 
 // The grid's x runs over the heads and their queries, and its y over the result's width.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    attend(const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v,
-           const T* __restrict__ mask, T* __restrict__ y, Heads q_heads, Heads k_heads,
-           Heads v_heads, Heads mask_heads, Heads y_heads, Sizes sizes, float scale) {
+extern "C" __global__ void __launch_bounds__(THREADS) attend(
+    const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v,
+    const T* __restrict__ mask, T* __restrict__ y, Heads q_heads, Heads k_heads, Heads v_heads,
+    Heads mask_heads, Heads y_heads, Sizes sizes, float scale) {
     __shared__ Quad of_queries[QUERIES][CHUNK_QUADS], of_keys[KEYS][CHUNK_QUADS];
     __shared__ Quad weights[QUERIES][KEY_QUADS];
     const u32 tiles = (sizes.queries + QUERIES - 1) / QUERIES;

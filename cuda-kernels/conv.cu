@@ -162,10 +162,10 @@ struct __align__(16) Corner {
 };
 
 // If the grid's y splits the depth, each part goes to its own copy of the result in `parts`.
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
-    convolve(const T* __restrict__ x, const T* __restrict__ filter, const T* __restrict__ scale,
-             const T* __restrict__ bias, const T* __restrict__ residual, T* __restrict__ y,
-             Sum* __restrict__ parts, Convolution conv) {
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) convolve(
+    const T* __restrict__ x, const T* __restrict__ filter, const T* __restrict__ scale,
+    const T* __restrict__ bias, const T* __restrict__ residual, T* __restrict__ y,
+    Sum* __restrict__ parts, Convolution conv) {
     __shared__ Slab<ROWS> lefts[2];
     __shared__ Slab<COLUMNS> rights[2];
     __shared__ Corner corners[ROWS];

@@ -6,86 +6,78 @@
 
 template <class T>
 __device__ __forceinline__ T op_sub(T x, T y) {
-  if constexpr (IS_FLOAT<T>)
-    return x - y;
-  else
-    return T(u64(x) - u64(y));
+    if constexpr (IS_FLOAT<T>) return x - y;
+    else return T(u64(x) - u64(y));
 }
 
 template <class T>
 __device__ __forceinline__ T op_div(T x, T y, Fault fault) {
-  if constexpr (!IS_FLOAT<T>) {
-    if (y == 0) report(fault, 0);
-    if (y == 0 || (IS_SIGNED<T> && y == T(-1))) return op_mul(x, y);
-  }
-  return x / y;
+    if constexpr (!IS_FLOAT<T>) {
+        if (y == 0) report(fault, 0);
+        if (y == 0 || (IS_SIGNED<T> && y == T(-1))) return op_mul(x, y);
+    }
+    return x / y;
 }
 
 template <class T>
 __device__ __forceinline__ T op_truncate_div(T x, T y, Fault fault) {
-  if constexpr (IS_FLOAT<T>)
-    return trunc(x / y);
-  else
-    return op_div(x, y, fault);
+    if constexpr (IS_FLOAT<T>) return trunc(x / y);
+    else return op_div(x, y, fault);
 }
 
 template <class T>
 __device__ __forceinline__ T op_mod(T x, T y, Fault fault) {
-  if constexpr (IS_FLOAT<T>)
-    return fmod(x, y);
-  else
-    return op_sub(x, op_mul(op_div(x, y, fault), y));
+    if constexpr (IS_FLOAT<T>) return fmod(x, y);
+    else return op_sub(x, op_mul(op_div(x, y, fault), y));
 }
 
 // Whether a division with this remainder was rounded up, towards zero.
 template <class T>
 __device__ __forceinline__ bool rounded_up(T remainder, T divisor) {
-  if constexpr (IS_SIGNED<T>)
-    return remainder != 0 && (remainder < 0) != (divisor < 0);
-  else
-    return false;
+    if constexpr (IS_SIGNED<T>) return remainder != 0 && (remainder < 0) != (divisor < 0);
+    else return false;
 }
 
 template <class T>
 __device__ __forceinline__ T op_floor_div(T x, T y, Fault fault) {
-  if constexpr (IS_FLOAT<T>) {
-    return floor(x / y);
-  } else {
-    const T truncated = op_div(x, y, fault);
-    return op_sub(truncated, T(rounded_up(op_sub(x, op_mul(truncated, y)), y)));
-  }
+    if constexpr (IS_FLOAT<T>) {
+        return floor(x / y);
+    } else {
+        const T truncated = op_div(x, y, fault);
+        return op_sub(truncated, T(rounded_up(op_sub(x, op_mul(truncated, y)), y)));
+    }
 }
 
 template <class T>
 __device__ __forceinline__ T op_floor_mod(T x, T y, Fault fault) {
-  const T remainder = op_mod(x, y, fault);
-  return rounded_up(remainder, y) ? op_add(remainder, y) : remainder;
+    const T remainder = op_mod(x, y, fault);
+    return rounded_up(remainder, y) ? op_add(remainder, y) : remainder;
 }
 
 template <class T>
 __device__ __forceinline__ T op_pow(T x, T y, Fault fault) {
-  if constexpr (IS_FLOAT<T>) {
-    return pow(x, y);
-  } else {
-    if (IS_SIGNED<T> && i64(y) < 0) report(fault, y);
-    T power = 1;
-    for (; y > 0; y >>= 1, x = op_mul(x, x)) {
-      if (y & 1) power = op_mul(power, x);
+    if constexpr (IS_FLOAT<T>) {
+        return pow(x, y);
+    } else {
+        if (IS_SIGNED<T> && i64(y) < 0) report(fault, y);
+        T power = 1;
+        for (; y > 0; y >>= 1, x = op_mul(x, x)) {
+            if (y & 1) power = op_mul(power, x);
+        }
+        return power;
     }
-    return power;
-  }
 }
 
 template <class T>
 __device__ __forceinline__ int shift_distance(T y) {
-  return int(minimum(op_relu(y), T(8 * sizeof(T) - 1)));
+    return int(minimum(op_relu(y), T(8 * sizeof(T) - 1)));
 }
 
-#define BINARY(Result, name, ...)                         \
-  template <class T>                                      \
-  __device__ __forceinline__ Result op_##name(T x, T y) { \
-    return Result(__VA_ARGS__);                           \
-  }
+#define BINARY(Result, name, ...)                           \
+    template <class T>                                      \
+    __device__ __forceinline__ Result op_##name(T x, T y) { \
+        return Result(__VA_ARGS__);                         \
+    }
 
 BINARY(T, atan2, atan2(x, y))
 BINARY(T, bitwise_and, x& y)
@@ -113,66 +105,66 @@ BINARY(bool, not_equal, x != y)
 // which a narrower type keeps the low bits.
 template <class To, class From>
 __device__ __forceinline__ To cast(From x) {
-  if constexpr (!IS_FLOAT<From> || IS_FLOAT<To> || SAME_TYPE<To, bool>) {
-    return To(x);
-  } else if constexpr (sizeof(To) < 4 || SAME_TYPE<To, i32>) {
-    return To(fabs(x) < From(0x1p31) ? i32(x) : lowest<i32>());
-  } else {
-    if (SAME_TYPE<To, u64> && x >= 0) return To(x < From(0x1p64) ? u64(x) : highest<u64>());
-    return To(fabs(x) < From(0x1p63) ? i64(x) : lowest<i64>());
-  }
+    if constexpr (!IS_FLOAT<From> || IS_FLOAT<To> || SAME_TYPE<To, bool>) {
+        return To(x);
+    } else if constexpr (sizeof(To) < 4 || SAME_TYPE<To, i32>) {
+        return To(fabs(x) < From(0x1p31) ? i32(x) : lowest<i32>());
+    } else {
+        if (SAME_TYPE<To, u64> && x >= 0) return To(x < From(0x1p64) ? u64(x) : highest<u64>());
+        return To(fabs(x) < From(0x1p63) ? i64(x) : lowest<i64>());
+    }
 }
 
 // How a thread's lanes lie in an input: side by side and aligned, all on one element, or anyhow.
 enum Access : i64 { PACKED, REPEATED, SCATTERED };
 struct Reading {
-  Walk walk;
-  Access access;
+    Walk walk;
+    Access access;
 };
 
 // A lane past the end repeats the last element, so that it cannot be at fault.
 template <class T>
 __device__ __forceinline__ Pack<T, LANES> load(const T* data, const Reading& reading, Index first,
                                                Index last) {
-  Pack<T, LANES> pack;
-  if (reading.access == PACKED && last - first >= LANES - 1) {
-    pack = *(const Pack<T, LANES>*)(data + walk_offset(reading.walk, first));
-  } else if (reading.access == REPEATED) {
-    const T element = data[walk_offset(reading.walk, first)];
+    Pack<T, LANES> pack;
+    if (reading.access == PACKED && last - first >= LANES - 1) {
+        pack = *(const Pack<T, LANES>*)(data + walk_offset(reading.walk, first));
+    } else if (reading.access == REPEATED) {
+        const T element = data[walk_offset(reading.walk, first)];
 #pragma unroll
-    for (int lane = 0; lane < LANES; lane++) pack.lanes[lane] = element;
-  } else {
+        for (int lane = 0; lane < LANES; lane++) pack.lanes[lane] = element;
+    } else {
 #pragma unroll
-    for (int lane = 0; lane < LANES; lane++) {
-      pack.lanes[lane] = data[walk_offset(reading.walk, minimum<Index>(first + lane, last))];
+        for (int lane = 0; lane < LANES; lane++) {
+            pack.lanes[lane] = data[walk_offset(reading.walk, minimum<Index>(first + lane, last))];
+        }
     }
-  }
-  return pack;
+    return pack;
 }
 
 #define DECLARE(name, Type) , const Type *name##_data, Reading name##_reading
 #define LOAD(name, Type) \
-  const Pack<Type, LANES> name##_pack = load(name##_data, name##_reading, first, last);
+    const Pack<Type, LANES> name##_pack = load(name##_data, name##_reading, first, last);
 #define PICK(name, Type) const Wide<Type> name = widen(name##_pack.lanes[lane]);
 
 // The output may be an input too, if that is read in order.
 extern "C" __global__ void elementwise(Out* output, u64 count, Fault fault INPUTS(DECLARE)) {
-  const Index first = (Index(blockIdx.x) * blockDim.x + threadIdx.x) * LANES, last = count - 1;
-  if (first > last) return;
-  INPUTS(LOAD)
-  Pack<Out, LANES> results;
+    const Index first = (Index(blockIdx.x) * blockDim.x + threadIdx.x) * LANES, last = count - 1;
+    if (first > last) return;
+    INPUTS(LOAD)
+    Pack<Out, LANES> results;
 #pragma unroll
-  for (int lane = 0; lane < LANES; lane++) {
-    INPUTS(PICK)
-    FORMULA
-    results.lanes[lane] = narrow<Out>(result);
-  }
-  if (last - first >= LANES - 1 && u64(output) % sizeof(results) == 0) {
-    *(Pack<Out, LANES>*)(output + first) = results;
-    return;
-  }
+    for (int lane = 0; lane < LANES; lane++) {
+        INPUTS(PICK)
+        FORMULA
+        results.lanes[lane] = narrow<Out>(result);
+    }
+    if (last - first >= LANES - 1 && u64(output) % sizeof(results) == 0) {
+        *(Pack<Out, LANES>*)(output + first) = results;
+        return;
+    }
 #pragma unroll
-  for (int lane = 0; lane < LANES; lane++) {
-    if (first + lane <= last) output[first + lane] = results.lanes[lane];
-  }
+    for (int lane = 0; lane < LANES; lane++) {
+        if (first + lane <= last) output[first + lane] = results.lanes[lane];
+    }
 }

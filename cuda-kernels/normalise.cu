@@ -43,8 +43,9 @@ struct Row {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(1024)
-    softmax(const T* __restrict__ x, T* __restrict__ y, u32 rows, u32 width, u32 is_log) {
+extern "C" __global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x,
+                                                           T* __restrict__ y, u32 rows, u32 width,
+                                                           u32 is_log) {
     const Row row(rows, width);
     Real peak = -infinity<Real>();
     row.each(x, [&](Real value, u32) { peak = maximum(peak, value); });
@@ -56,9 +57,11 @@ extern "C" __global__ void __launch_bounds__(1024)
     });
 }
 
-extern "C" __global__ void __launch_bounds__(1024)
-    layer_norm(const T* __restrict__ x, const T* __restrict__ scale, const T* __restrict__ offset,
-               T* __restrict__ y, u32 rows, u32 width, float epsilon) {
+extern "C" __global__ void __launch_bounds__(1024) layer_norm(const T* __restrict__ x,
+                                                              const T* __restrict__ scale,
+                                                              const T* __restrict__ offset,
+                                                              T* __restrict__ y, u32 rows,
+                                                              u32 width, float epsilon) {
     const Row row(rows, width);
     // An error in the mean is magnified where the variance is small.
     const Real mean = Real(row.sum<double>(x, [](Real value) { return value; }) / width);

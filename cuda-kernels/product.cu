@@ -5,9 +5,7 @@
 constexpr u32 TILE = 16;
 
 // A matrix as lines along the product's depth.
-struct Operand {
-    u32 lines, line_stride, depth_stride;
-};
+struct Operand { u32 lines, line_stride, depth_stride; };
 
 // Neighbouring threads read neighbouring elements, whichever way the matrix is stored.
 __device__ __forceinline__ void copy_tile(Sum (*tile)[TILE + 1], const T* matrix, Operand operand,

@@ -3,10 +3,10 @@
 // The bounds come as the bytes of a T, in the low end of a word.
 extern "C" __global__ void range(T* output, u64 count, Pack<T, 8 / sizeof(T)> start,
                                  Pack<T, 8 / sizeof(T)> delta) {
-  const auto rounded = [](Wide<T> x) { return widen(narrow<T>(x)); };
-  const auto nth = [&](u64 i) {
-    const Wide<T> distance = rounded(op_mul(rounded(Wide<T>(i)), widen(delta.lanes[0])));
-    return narrow<T>(op_add(widen(start.lanes[0]), distance));
-  };
-  each_cell(count, nth, [&](u64 i, T value) { output[i] = value; });
+    const auto rounded = [](Wide<T> x) { return widen(narrow<T>(x)); };
+    const auto nth = [&](u64 i) {
+        const Wide<T> distance = rounded(op_mul(rounded(Wide<T>(i)), widen(delta.lanes[0])));
+        return narrow<T>(op_add(widen(start.lanes[0]), distance));
+    };
+    each_cell(count, nth, [&](u64 i, T value) { output[i] = value; });
 }

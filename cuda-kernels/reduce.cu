@@ -110,9 +110,10 @@ __device__ __forceinline__ State fold_part(const Member& member, u32 team, Eleme
 }
 
 // Writes each line's result to y, or if there are `parts`, the state of each of its parts to them.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    fold(const T* __restrict__ x, Out* __restrict__ y, State* __restrict__ parts, Walk starts,
-         Walk steps, Layout layout) {
+extern "C" __global__ void __launch_bounds__(THREADS) fold(const T* __restrict__ x,
+                                                           Out* __restrict__ y,
+                                                           State* __restrict__ parts, Walk starts,
+                                                           Walk steps, Layout layout) {
     const Member member(layout);
     x += walk_offset(starts, minimum(member.line, layout.lines - 1));
     const auto by_stride = [&](u32 at) { return Fold::lift(x[i32(at) * layout.stride], at); };
@@ -128,8 +129,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 }
 
 // Folds the parts of lines that had `count` elements.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    join(const State* __restrict__ parts, Out* __restrict__ y, Layout layout, u32 count) {
+extern "C" __global__ void __launch_bounds__(THREADS) join(const State* __restrict__ parts,
+                                                           Out* __restrict__ y, Layout layout,
+                                                           u32 count) {
     const Member member(layout);
     const auto part = [&](u32 at) { return parts[member.line * layout.length + at]; };
     const State state = fold_part(member, layout.team, part);
@@ -138,9 +140,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
 // Running totals. Each thread takes RUN elements in turn. If lines are cut, `fold` has made
 // `parts`.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    scan(const T* __restrict__ x, Out* __restrict__ y, const State* __restrict__ parts, Walk starts,
-         Layout layout, u32 is_exclusive) {
+extern "C" __global__ void __launch_bounds__(THREADS) scan(const T* __restrict__ x,
+                                                           Out* __restrict__ y,
+                                                           const State* __restrict__ parts,
+                                                           Walk starts, Layout layout,
+                                                           u32 is_exclusive) {
     constexpr u32 RUN = 8;
     __shared__ State states[THREADS];
     const Member member(layout);

@@ -4,18 +4,12 @@
 // Prelude: the element type T, the type Sum that arithmetic is done in, and ACTIVATION(x).
 
 // Tap t of output o reads the input at o * stride + t * dilation - before.
-struct Axis {
-    int input, output, taps, stride, dilation, before;
-};
+struct Axis { int input, output, taps, stride, dilation, before; };
 
-struct Window {
-    Axis depth, height, width;
-};
+struct Window { Axis depth, height, width; };
 
 // A place in a batch of volumes.
-struct Pixel {
-    int image, d, h, w;
-};
+struct Pixel { int image, d, h, w; };
 
 __device__ __forceinline__ Pixel pixel_at(u32 index, u32 depth, u32 height, u32 width) {
     const u32 row = index / width, plane = row / height;
