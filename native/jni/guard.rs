@@ -65,6 +65,8 @@ fn exception_class(kind: ErrorKind) -> &'static JNIStr {
         OutOfRange => jni_str!("java/lang/IndexOutOfBoundsException"),
         Unimplemented => jni_str!("java/lang/UnsupportedOperationException"),
         PermissionDenied => jni_str!("java/lang/SecurityException"),
-        NotFound | DataLoss | Internal => jni_str!("dev/tenon/TenonException"),
+        NotFound | DataLoss | Cancelled | DeadlineExceeded | Internal => {
+            jni_str!("dev/tenon/TenonException")
+        }
     }
 }

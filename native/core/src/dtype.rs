@@ -27,13 +27,15 @@ pub enum DType {
     Bool,
     String,
     Complex64,
+    /// One object that only host ops understand, such as a list of tensors.
+    Variant,
 }
 
 impl DType {
-    /// Bytes in one element; zero for strings, which have no fixed width.
+    /// Bytes in one element; zero for strings and variants, which have no fixed width.
     pub const fn width(self) -> usize {
         match self {
-            Self::String => 0,
+            Self::String | Self::Variant => 0,
             Self::I8 | Self::U8 | Self::Bool => 1,
             Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
@@ -86,6 +88,7 @@ impl fmt::Display for DType {
             Self::Bool => "bool",
             Self::String => "string",
             Self::Complex64 => "complex64",
+            Self::Variant => "variant",
         })
     }
 }

@@ -24,6 +24,10 @@ pub enum ErrorKind {
     DataLoss,
     /// Access to a file is not allowed.
     PermissionDenied,
+    /// The caller cancelled the run.
+    Cancelled,
+    /// The run took longer than the caller allowed.
+    DeadlineExceeded,
     /// A fault in Tenon or in a driver.
     Internal,
 }

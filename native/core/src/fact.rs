@@ -50,6 +50,13 @@ impl Fact {
         Self::new(self.dtype, shape)
     }
 
+    /// The type and the known sizes alone, which mean the same in any graph.
+    #[must_use]
+    pub fn without_symbols(&self) -> Self {
+        let plain = |dim: &Dim| dim.known().map_or(Dim::UNKNOWN, Dim::constant);
+        self.with_shape(self.dims().map_or(Shape::UNKNOWN, |dims| dims.iter().map(plain).collect()))
+    }
+
     /// Adds what is known of the elements. Asks only if this is a small integer tensor.
     pub(crate) fn with_elements(mut self, elements: impl FnOnce() -> Option<Vec<Dim>>) -> Self {
         let Some(sizes) = self.tracked_sizes() else { return self };

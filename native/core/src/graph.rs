@@ -32,6 +32,8 @@ pub struct Node {
     pub op: Op,
     /// What it reads.
     pub inputs: Vec<Value>,
+    /// The [token](crate::op::Control) that it runs under, unless it always runs.
+    pub scope: Option<Value>,
     /// What its rule knows of each output.
     pub outputs: Vec<Fact>,
     /// The user's nodes that it stands for. Errors name the first.
@@ -70,6 +72,7 @@ pub struct Graph {
     /// For each symbol, the value and the axis where it first appeared.
     symbols: Vec<(Value, usize)>,
     origins: Vec<Arc<Origin>>,
+    scope: Option<Value>,
     /// What a run returns.
     pub outputs: Vec<Value>,
 }
@@ -80,10 +83,27 @@ impl Graph {
         self.origins = origins;
     }
 
+    /// Says which token the nodes added from now on run under, and returns the one before.
+    pub fn set_scope(&mut self, scope: Option<Value>) -> Option<Value> {
+        std::mem::replace(&mut self.scope, scope)
+    }
+
+    /// The token that the next node will run under.
+    pub fn scope(&self) -> Option<Value> {
+        self.scope
+    }
+
+    /// Forgets all but the first nodes, so that a loop can be built again.
+    pub fn truncate(&mut self, nodes: usize) {
+        self.nodes.truncate(nodes);
+        self.symbols.truncate(self.symbols.partition_point(|(source, _)| source.node < nodes));
+    }
+
     /// Appends a node if its op's rule accepts the inputs, and returns its outputs.
     pub fn add_node(&mut self, op: Op, inputs: &[Value]) -> Result<Vec<Value>> {
         let origins = self.origins.clone();
-        let mut node = Node { op, inputs: inputs.to_vec(), outputs: Vec::new(), origins };
+        let scope = self.scope.filter(|_| !matches!(op, Op::Const(_) | Op::Input(_)));
+        let mut node = Node { op, inputs: inputs.to_vec(), scope, outputs: Vec::new(), origins };
         let facts = self.facts(inputs);
         node.outputs = Self::infer(&node.op, &facts).map_err(|error| node.blame(error, &facts))?;
 
@@ -153,6 +173,9 @@ impl fmt::Display for Graph {
         };
         for (position, node) in self.nodes.iter().enumerate() {
             write!(f, "%{position} = {:?}({})", node.op, names(&node.inputs))?;
+            if let Some(scope) = node.scope {
+                write!(f, " under %{}", scope.node)?;
+            }
             for fact in &node.outputs {
                 write!(f, " -> {}{:?}", fact.dtype, fact.shape)?;
             }

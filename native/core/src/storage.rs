@@ -15,6 +15,8 @@ pub enum Storage {
     Host(HostBuffer),
     /// Strings, which are always on the host.
     Strings(Vec<Text>),
+    /// A variant's object, which is always on the host.
+    Object(Box<dyn Any + Send + Sync>),
     /// Memory that only its back end can read.
     Device(Box<dyn DeviceBuffer>),
 }
@@ -24,7 +26,7 @@ impl Storage {
     #[inline]
     pub fn device(&self) -> Device {
         match self {
-            Self::Host(_) | Self::Strings(_) => Device::Cpu,
+            Self::Host(_) | Self::Strings(_) | Self::Object(_) => Device::Cpu,
             Self::Device(buffer) => buffer.device(),
         }
     }
@@ -34,7 +36,7 @@ impl Storage {
     pub fn capacity(&self) -> usize {
         match self {
             Self::Host(buffer) => buffer.len,
-            Self::Strings(_) => 0,
+            Self::Strings(_) | Self::Object(_) => 0,
             Self::Device(buffer) => buffer.capacity(),
         }
     }

@@ -1,5 +1,6 @@
 //! A dense, row-major array of one element type.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -37,6 +38,7 @@ impl Tensor {
     /// A host tensor of zeros, or of empty strings.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
         let len = element_count(shape)?;
+        ensure!(dtype != DType::Variant, "a variant has no zero");
         let storage = if dtype == DType::String {
             let mut strings = Vec::new();
             strings
@@ -83,13 +85,33 @@ impl Tensor {
         }, _ => refuse!("{dtype} is not an integer type"))
     }
 
+    /// A scalar variant.
+    pub fn from_object(object: impl Any + Send + Sync) -> Self {
+        let storage = Arc::new(Storage::Object(Box::new(object)));
+        Self { dtype: DType::Variant, shape: Sizes::new(), len: 1, storage }
+    }
+
+    /// A variant's object, if it has this type.
+    pub fn object<T: Any>(&self) -> Option<&T> {
+        if let Storage::Object(object) = &*self.storage { object.downcast_ref() } else { None }
+    }
+
+    /// A variant's object for writing, if it has this type. A shared one is cloned first.
+    pub fn object_mut<T: Any + Clone + Send + Sync>(&mut self) -> Option<&mut T> {
+        if Arc::get_mut(&mut self.storage).is_none() {
+            *self = Self::from_object(self.object::<T>()?.clone());
+        }
+        if let Storage::Object(object) = self.storage_mut() { object.downcast_mut() } else { None }
+    }
+
     /// A tensor over existing storage, whose contents it takes as they are.
     #[inline]
     pub fn from_storage(dtype: DType, shape: &[usize], storage: Arc<Storage>) -> Result<Self> {
         let len = element_count(shape)?;
         let fits = match &*storage {
             Storage::Strings(strings) => dtype == DType::String && len <= strings.len(),
-            other => dtype != DType::String && len * dtype.width() <= other.capacity(),
+            Storage::Object(_) => dtype == DType::Variant && len == 1,
+            other => dtype.width() > 0 && len * dtype.width() <= other.capacity(),
         };
         ensure!(fits, "{dtype}{shape:?} does not fit in its storage");
         Ok(Self { dtype, shape: Sizes::from_slice(shape), len, storage })

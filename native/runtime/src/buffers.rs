@@ -49,7 +49,7 @@ impl Buffers {
         let bytes = storage.capacity();
         if self.lent > 0
             && (Arc::strong_count(&storage), Arc::weak_count(&storage)) == (1, 0)
-            && !matches!(*storage, Storage::Strings(_))
+            && matches!(*storage, Storage::Host(_) | Storage::Device(_))
         {
             self.lent -= 1;
             let free = &mut self.free[usize::from(bytes > SMALL)];

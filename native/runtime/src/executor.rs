@@ -1,16 +1,15 @@
 //! Runs a plan's steps in order.
 
-use std::time::Instant;
-
 use smallvec::SmallVec;
-use tenon_core::{Device, ErrorKind, Fact, Graph, Op, Result, Sizes, Tensor};
+use tenon_core::{Bool, Device, Environment, ErrorKind, Fact, Graph, Op, Result, Sizes, Tensor};
 
 use crate::devices::Devices;
+use crate::flow::{Interrupts, Tokens};
 use crate::lane::{Lane, Lifetime};
 use crate::placement::stuck;
 use crate::plan::{Action, Plan, Source, Spill, Step};
-use crate::profile::{self, Timing};
-use crate::task::{Outputs, Task};
+use crate::profile::{Stopwatch, Timing};
+use crate::task::{Outputs, Task, run_host};
 use crate::values::Values;
 use crate::variables::Writes;
 
@@ -19,6 +18,8 @@ pub(crate) struct Run<'a> {
     pub devices: &'a Devices,
     pub lane: &'a mut Lane,
     pub feeds: &'a [Tensor],
+    pub environment: Environment<'a>,
+    pub interrupts: Interrupts<'a>,
     pub writes: &'a mut Writes,
     pub timings: Option<&'a mut Vec<Timing>>,
 }
@@ -26,6 +27,7 @@ pub(crate) struct Run<'a> {
 /// One caller's state for one plan.
 pub(crate) struct Workspace {
     values: Values,
+    tokens: Tokens,
     /// Each step as it was last bound. A run on the same shapes applies no rule at all.
     bindings: Vec<Option<Binding>>,
 }
@@ -45,7 +47,11 @@ struct Seen {
 
 impl Workspace {
     pub fn new(plan: &Plan) -> Self {
-        Self { values: Values::new(plan), bindings: plan.steps.iter().map(|_| None).collect() }
+        Self {
+            values: Values::new(plan),
+            tokens: Tokens::new(plan.slots),
+            bindings: plan.steps.iter().map(|_| None).collect(),
+        }
     }
 
     /// Enqueues the plan, and returns its results on these devices, or else on the host.
@@ -58,28 +64,46 @@ impl Workspace {
     }
 
     fn run_steps(&mut self, plan: &Plan, run: &mut Run) -> Result<()> {
-        for (step, binding) in plan.steps.iter().zip(&mut self.bindings) {
+        let mut next = 0;
+        while let Some(step) = plan.steps.get(next) {
             let node = &plan.graph.nodes()[step.node];
-            let since = run.timings.is_some().then(Instant::now);
-            let inputs = self.values.inputs(step, run.feeds);
-            let is_on_host = step.seat.device == Device::Cpu
-                && inputs.iter().all(|input| input.device() == Device::Cpu);
-            let outputs = if is_on_host || !matches!(step.action, Action::Compute) {
-                run_step(step, &plan.graph, binding, run, &{ inputs })
-            } else {
-                drop(inputs);
-                run_across_devices(step, &plan.graph, binding, run, &mut self.values)
+            let back = match &node.op {
+                _ if !self.tokens.admit(step) => {
+                    self.tokens.skip(step, &mut self.values, run);
+                    Ok(None)
+                }
+                Op::Control(control) => self.tokens.run(step, control, &mut self.values, run),
+                _ => self.compute(plan, next, run).map(|()| None),
             };
-            let outputs =
-                outputs.map_err(|error| node.blame(error, self.values.inputs(step, run.feeds)))?;
-            if let (Some(timings), Some(since)) = (&mut run.timings, since) {
-                let device = binding.as_ref().map_or(step.seat.device, |binding| binding.device);
-                run.lane.synchronize(device)?;
-                let inputs = self.values.inputs(step, run.feeds);
-                profile::record(timings, since, (node, device), &inputs, &outputs);
-            }
-            self.values.complete(step, outputs, run.lane);
+            let back =
+                back.map_err(|error| node.blame(error, self.values.describe(step, run.feeds)))?;
+            next = back.unwrap_or(next + 1);
+            run.interrupts.check()?;
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn compute(&mut self, plan: &Plan, position: usize, run: &mut Run) -> Result<()> {
+        let (step, binding) = (&plan.steps[position], &mut self.bindings[position]);
+        let node = &plan.graph.nodes()[step.node];
+        let inputs = self.values.inputs(step, run.feeds);
+        let watch = run.timings.is_some().then(|| Stopwatch::start(&inputs));
+        let is_direct = step.seat.device == Device::Cpu
+            && !matches!(node.op, Op::Host(_))
+            && inputs.iter().all(|input| input.device() == Device::Cpu);
+        let outputs = if is_direct || !matches!(step.action, Action::Compute) {
+            run_step(step, &plan.graph, binding, run, &{ inputs })?
+        } else {
+            drop(inputs);
+            fetch_and_run(step, &plan.graph, binding, run, &mut self.values)?
+        };
+        if let (Some(timings), Some(watch)) = (&mut run.timings, watch) {
+            let device = binding.as_ref().map_or(step.seat.device, |binding| binding.device);
+            run.lane.synchronize(device)?;
+            watch.record(timings, node, device, &outputs);
+        }
+        self.values.complete(step, outputs, run.lane);
         Ok(())
     }
 }
@@ -105,11 +129,12 @@ fn run_step(
     inputs: &[&Tensor],
 ) -> Result<Outputs> {
     match &step.action {
-        Action::Compute => {
+        Action::Compute | Action::Repeat { .. } => {
             let binding = Binding::refresh(binding, step, graph, run.devices, inputs)?;
             binding.task.run(inputs, step.lifetime, || run.lane.port(run.devices, Device::Cpu))
         }
         Action::Read(cell, variable) => Ok([run.writes.read(cell, variable)?].into()),
+        Action::IsSet(cell) => Ok([Tensor::scalar(Bool::from(run.writes.is_set(cell)))].into()),
         Action::Assign(cell, variable) => {
             variable.check(&Fact::like(inputs[0]))?;
             let value = run.detached(inputs[0], run.is_fed(inputs[0]))?;
@@ -120,7 +145,7 @@ fn run_step(
 }
 
 /// Brings a step's parameters to the host and its data to its device, and runs it.
-fn run_across_devices(
+fn fetch_and_run(
     step: &Step,
     graph: &Graph,
     binding: &mut Option<Binding>,
@@ -134,8 +159,12 @@ fn run_across_devices(
     values.bring(step, &mut inputs, is_parameter, Device::Cpu, run)?;
     let Binding { task, device, .. } =
         Binding::refresh(binding, step, graph, run.devices, &Vec::from_iter(&inputs))?;
-    if matches!(task, Task::Launch(..) | Task::Host(_)) {
+    if matches!(task, Task::Launch(..) | Task::Host(..)) {
         values.bring(step, &mut inputs, |input| !is_parameter(input), *device, run)?;
+    }
+    if let Task::Host(host, promised) = task {
+        values.surrender_variants(step);
+        return run_host(host, promised, inputs.into_vec(), run.environment);
     }
     task.run(&Vec::from_iter(&inputs), step.lifetime, || {
         let port = run.lane.port(run.devices, *device)?;

@@ -88,8 +88,9 @@ impl Lane {
         let mut copies = Outputs::new();
         for tensor in tensors {
             ensure!(
-                tensor.dtype() != DType::String || to == Device::Cpu,
-                "strings stay on the CPU"
+                tensor.dtype().width() > 0 || to == Device::Cpu,
+                "a tensor of {} stays on the CPU",
+                tensor.dtype()
             );
             copies.push(self.port(devices, to)?.allocate(
                 tensor.dtype(),

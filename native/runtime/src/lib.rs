@@ -9,6 +9,7 @@
 mod buffers;
 mod devices;
 mod executor;
+mod flow;
 mod idle;
 mod lane;
 mod machine;
@@ -17,6 +18,7 @@ mod pattern;
 mod placement;
 mod plan;
 mod profile;
+mod releases;
 mod report;
 mod rules;
 mod session;
@@ -26,6 +28,7 @@ mod values;
 mod variables;
 
 pub use devices::Devices;
+pub use flow::Interrupts;
 pub use machine::{Gpu, Inventory, Machine};
 pub use passes::Passes;
 pub use profile::Timing;

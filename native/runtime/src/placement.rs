@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tenon_core::{Device, ErrorKind, Graph, Kernel, Node, Op, Result, error};
+use tenon_core::op::Control;
+use tenon_core::{Device, ErrorKind, Graph, Kernel, Node, Op, Result, Value, error};
 
 use crate::devices::Devices;
 use crate::target::{Basis, Policy, Target};
@@ -29,6 +30,7 @@ pub(crate) enum Reason {
     Shapes,
     Assertion,
     HostOp,
+    Control,
     /// It cannot run where it was meant to, for this reason.
     Displaced(String),
 }
@@ -106,33 +108,49 @@ pub(crate) fn stuck(device: Device, why: &str) -> tenon_core::Error {
 /// mean waiting for it in the middle of a run.
 fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
     let (nodes, demands) = (graph.nodes(), host_demands(graph));
-    let mut roles: Vec<Option<Reason>> = Vec::with_capacity(nodes.len());
-    // Whether a node's outputs are there before any GPU's work is, and whether shapes gave them.
-    let mut origins: Vec<(bool, bool)> = Vec::with_capacity(nodes.len());
+    let (mut roles, mut sources) =
+        (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
     for (node, demand) in nodes.iter().zip(demands) {
-        let is_alias = matches!(node.op, Op::Reshape(_) | Op::Expect(_));
-        let data = node.inputs.iter().take(if is_alias { 1 } else { usize::MAX });
-        let is_at_hand = data.clone().all(|input| origins[input.node].0);
-        let is_constant = |input: &&tenon_core::Value| graph.fact(**input).constant().is_some();
-        let mut varying = data.filter(|input| !is_constant(input)).peekable();
-        let is_of_shapes = varying.peek().is_some() && varying.all(|input| origins[input.node].1);
+        let is_data = |&(index, _): &(usize, &Value)| {
+            node.op.reads_elements(index) && (index == 0 || !matches!(node.op, Op::Reshape(_)))
+        };
+        let data = node.inputs.iter().enumerate().filter(is_data);
+        let latest = data.map(|(_, input)| sources[input.node]).max().unwrap_or(Source::Constants);
         let is_small = node.outputs.iter().all(|output| {
             output.shape.count().size().is_some_and(|count| count <= LARGEST_SHAPE_VALUE)
         });
-        let role = match node.op {
-            Op::Shape(_) | Op::Measure(_) => Some(Reason::Shapes),
-            Op::Host(_) => Some(Reason::HostOp),
-            Op::MatMul(_) | Op::Conv(_) | Op::Attention(_) | Op::Read(_) | Op::Assign(_) => None,
-            _ if is_of_shapes && is_small => Some(Reason::Shapes),
-            _ => demand.filter(|_| is_at_hand),
+        let is_counter =
+            || is_small && node.outputs[0].dtype.is_index() && latest <= Source::Shapes;
+        let (role, source) = match node.op {
+            Op::Const(_) => (None, Source::Constants),
+            Op::Input(_) => (None, Source::Host),
+            Op::Shape(_) | Op::Measure(_) => (Some(Reason::Shapes), Source::Shapes),
+            Op::Host(_) | Op::IsSet(_) => (Some(Reason::HostOp), Source::Host),
+            Op::Control(Control::Carry(_)) if is_counter() => {
+                (Some(Reason::Control), Source::Shapes)
+            }
+            Op::Control(_) => (Some(Reason::Control), Source::Device),
+            Op::Reshape(_) | Op::Expect(_) => (None, latest),
+            Op::MatMul(_) | Op::Conv(_) | Op::Attention(_) | Op::Read(_) => (None, Source::Device),
+            _ if latest == Source::Shapes && is_small => (Some(Reason::Shapes), Source::Shapes),
+            _ if latest <= Source::Host && demand.is_some() => (demand, latest),
+            _ => (None, Source::Device),
         };
-        let is_source = matches!(node.op, Op::Input(_) | Op::Const(_));
-        let is_measured =
-            matches!(node.op, Op::Shape(_) | Op::Measure(_)) || (is_of_shapes && is_small);
-        origins.push((is_source || role.is_some() || (is_alias && is_at_hand), is_measured));
         roles.push(role);
+        sources.push(source);
     }
     roles
+}
+
+/// What a value is computed from, in the order in which those become known.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Constants,
+    /// Sizes, and the counters of loops.
+    Shapes,
+    /// Feeds, and the results of host ops.
+    Host,
+    Device,
 }
 
 /// For each node, what its outputs are for, if that is only parameters or only assertions.
@@ -142,7 +160,7 @@ fn host_demands(graph: &Graph) -> Vec<Option<Reason>> {
     for (position, node) in graph.nodes().iter().enumerate().rev() {
         let own = match node.op {
             Op::Host(_) => node.outputs.is_empty().then_some(Reason::Assertion),
-            Op::Assign(_) => None,
+            Op::Assign(_) | Op::Control(_) => None,
             _ => demands[position].clone(),
         };
         for (index, input) in node.inputs.iter().enumerate() {

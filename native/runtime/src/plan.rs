@@ -1,15 +1,17 @@
 //! A plan: prepared kernels in order, and when each value dies. It is immutable, shared by all
 //! callers, and holds for any shapes.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use tenon_core::op::Variable;
+use tenon_core::op::{Control, Variable};
 use tenon_core::{Device, Graph, Kernel, Node, Op, Result, Tensor, Value};
 
 use crate::devices::Devices;
 use crate::lane::Lifetime;
 use crate::placement::Seat;
+use crate::releases;
 use crate::variables::{Cell, Variables};
 
 /// The steps that compute a graph.
@@ -21,6 +23,10 @@ pub(crate) struct Plan {
     pub results: Vec<Source>,
     /// How many slots the steps write.
     pub slots: usize,
+    /// Whether it may skip steps.
+    pub has_branches: bool,
+    /// Whether it assigns a variable that it also reads.
+    pub updates_variables: bool,
 }
 
 /// Where a step finds a value.
@@ -35,9 +41,17 @@ pub(crate) enum Source {
     Slot(usize),
 }
 
+impl Source {
+    pub fn slot(&self) -> Option<usize> {
+        if let Self::Slot(slot) = *self { Some(slot) } else { None }
+    }
+}
+
 /// One node's work.
 pub(crate) struct Step {
     pub node: usize,
+    /// The slot of the token that it runs under.
+    pub scope: Option<usize>,
     pub action: Action,
     pub seat: Seat,
     pub spill: OnceLock<Spill>,
@@ -60,6 +74,14 @@ pub(crate) enum Action {
     Compute,
     Read(Arc<Cell>, Variable),
     Assign(Arc<Cell>, Variable),
+    IsSet(Arc<Cell>),
+    /// Stores the inputs after the first in these slots, and goes back to a step. When the loop
+    /// ends instead, it releases others.
+    Repeat {
+        head: usize,
+        carries: Vec<usize>,
+        exit_releases: Vec<usize>,
+    },
 }
 
 impl Plan {
@@ -92,6 +114,7 @@ impl Plan {
                     }
                     steps.push(Step {
                         node: position,
+                        scope: node.scope.and_then(|token| sources[token.node][0].slot()),
                         action: action(node, variables),
                         seat,
                         spill: OnceLock::new(),
@@ -106,8 +129,11 @@ impl Plan {
             sources.push(own);
         }
         let results = locate(&sources, &graph.outputs);
-        schedule_releases(&mut steps, &results, slots);
-        Ok(Self { graph, feeds, steps, results, slots })
+        close_loops(&graph, &mut steps);
+        releases::schedule(&mut steps, &results, slots);
+        let has_branches = steps.iter().any(|step| step.scope.is_some());
+        let updates_variables = updates_variables(&graph);
+        Ok(Self { graph, feeds, steps, results, slots, has_branches, updates_variables })
     }
 }
 
@@ -130,8 +156,46 @@ fn action(node: &Node, variables: &Variables) -> Action {
     match &node.op {
         Op::Read(variable) => Action::Read(variables.cell(variable), variable.clone()),
         Op::Assign(variable) => Action::Assign(variables.cell(variable), variable.clone()),
+        Op::IsSet(variable) => Action::IsSet(variables.cell(variable)),
         _ => Action::Compute,
     }
+}
+
+/// Hands each loop's updates to its `Repeat`.
+fn close_loops(graph: &Graph, steps: &mut [Step]) {
+    let (mut heads, mut updates) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    for (position, step) in steps.iter_mut().enumerate() {
+        match graph.nodes()[step.node].op {
+            Op::Control(Control::Loop) => _ = heads.insert(Some(step.outputs.start), position),
+            Op::Control(Control::Update) => {
+                let [carry, next] = [0, 1].map(|_| step.inputs.remove(0));
+                updates
+                    .entry(step.scope)
+                    .or_default()
+                    .extend(carry.slot().map(|slot| (slot, next)));
+            }
+            Op::Control(Control::Repeat) => {
+                let (carries, next): (_, Vec<_>) =
+                    updates.remove(&step.scope).into_iter().flatten().unzip();
+                let head = heads[&step.inputs[0].slot()];
+                step.inputs.extend(next);
+                step.action = Action::Repeat { head, carries, exit_releases: Vec::new() };
+            }
+            _ => {}
+        }
+    }
+}
+
+fn updates_variables(graph: &Graph) -> bool {
+    let mut read = HashSet::new();
+    graph.nodes().iter().any(|node| match &node.op {
+        Op::Read(variable) => {
+            read.insert(&variable.name);
+            false
+        }
+        Op::Assign(variable) => read.contains(&variable.name),
+        _ => false,
+    })
 }
 
 /// For each node, whether its memory is returned or assigned, directly or under another shape.
@@ -139,22 +203,13 @@ fn escaping_nodes(graph: &Graph) -> Vec<bool> {
     let mut escaping = vec![false; graph.nodes().len()];
     graph.outputs.iter().for_each(|value| escaping[value.node] = true);
     for (position, node) in graph.nodes().iter().enumerate().rev() {
-        let aliases = matches!(node.op, Op::Reshape(_) | Op::Expect(_));
-        if matches!(node.op, Op::Assign(_)) || (aliases && escaping[position]) {
-            escaping[node.inputs[0].node] = true;
-        }
+        let kept = match node.op {
+            Op::Assign(_) => &node.inputs[..],
+            Op::Reshape(_) | Op::Expect(_) if escaping[position] => &node.inputs[..1],
+            Op::Control(Control::Merge) if escaping[position] => &node.inputs[..],
+            _ => &[],
+        };
+        kept.iter().for_each(|input| escaping[input.node] = true);
     }
     escaping
-}
-
-fn schedule_releases(steps: &mut [Step], results: &[Source], slots: usize) {
-    let slot_of =
-        |source: &Source| if let Source::Slot(slot) = source { Some(*slot) } else { None };
-    let mut needed_later = vec![false; slots];
-    results.iter().filter_map(slot_of).for_each(|slot| needed_later[slot] = true);
-    for step in steps.iter_mut().rev() {
-        let touched = step.inputs.iter().filter_map(slot_of).chain(step.outputs.clone());
-        step.releases =
-            touched.filter(|&slot| !std::mem::replace(&mut needed_later[slot], true)).collect();
-    }
 }

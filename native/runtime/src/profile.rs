@@ -26,19 +26,30 @@ pub struct Timing {
     pub duration: Duration,
 }
 
-/// Adds a step that began at `since` and has just finished.
-pub(crate) fn record(
-    timings: &mut Vec<Timing>,
+/// A step that is being timed.
+pub(crate) struct Stopwatch {
+    inputs: Vec<Fact>,
     since: Instant,
-    (node, device): (&Node, Device),
-    inputs: &[&Tensor],
-    outputs: &[Tensor],
-) {
-    let duration = since.elapsed();
-    let start = timings.last().map_or(Duration::ZERO, |last| last.start + last.duration);
-    let inputs: Vec<_> = inputs.iter().copied().map(Fact::like).collect();
-    let outputs: Vec<_> = outputs.iter().map(Fact::like).collect();
-    let flops = node.op.flops(&Vec::from_iter(&inputs), &outputs);
-    let (origins, op) = (node.origins.clone(), node.op.name());
-    timings.push(Timing { origins, op, device, inputs, outputs, flops, start, duration });
+}
+
+impl Stopwatch {
+    pub fn start(inputs: &[&Tensor]) -> Self {
+        Self { inputs: inputs.iter().copied().map(Fact::like).collect(), since: Instant::now() }
+    }
+
+    /// Adds the step, which has just finished.
+    pub fn record(
+        self,
+        timings: &mut Vec<Timing>,
+        node: &Node,
+        device: Device,
+        outputs: &[Tensor],
+    ) {
+        let (duration, inputs) = (self.since.elapsed(), self.inputs);
+        let start = timings.last().map_or(Duration::ZERO, |last| last.start + last.duration);
+        let outputs: Vec<_> = outputs.iter().map(Fact::like).collect();
+        let flops = node.op.flops(&Vec::from_iter(&inputs), &outputs);
+        let (origins, op) = (node.origins.clone(), node.op.name());
+        timings.push(Timing { origins, op, device, inputs, outputs, flops, start, duration });
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use tenon_core::op::Control;
 use tenon_core::{Device, Fact, Graph, Node, Op, Origin, Tensor, Value};
 
 use crate::placement::Reason;
@@ -111,6 +112,10 @@ impl Run<'_> {
                         (_, Op::Reshape(_) | Op::Expect(_) | Op::Assign(_), _) => {
                             fate(fates[node.inputs[0].node].device, "where its input lies", 1)
                         }
+                        (_, Op::Control(Control::Merge | Control::Carry(_)), _) => {
+                            let last = node.inputs[node.inputs.len() - 1];
+                            fate(fates[last.node].device, "where its input lies", 1)
+                        }
                         (.., Some(spill)) => fate(Device::Cpu, &spill.reason, 5),
                         _ => self.seated(step.seat.device, &step.seat.reason),
                     }
@@ -125,6 +130,7 @@ impl Run<'_> {
         let (reason, weight) = match reason {
             Reason::Shapes => ("shapes are computed on the host", 2),
             Reason::Assertion => ("assertions are checked on the host", 2),
+            Reason::Control => ("the host decides what runs", 2),
             Reason::Default => (self.default.1.as_str(), 4),
             Reason::Named => ("the device that the node names", 4),
             Reason::HostOp => ("the op runs on the host only", 5),
@@ -141,6 +147,7 @@ impl Run<'_> {
                 if node.op.is_parameter(index, node.inputs.len()) {
                     needs.push((input, Device::Cpu));
                 } else if node.op.reads_elements(index)
+                    && !matches!(node.op, Op::Control(_))
                     && !matches!(graph.producer(input).op, Op::Const(_))
                 {
                     needs.push((input, fate.device));

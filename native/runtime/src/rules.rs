@@ -18,6 +18,10 @@ pub(crate) fn apply(
                 let feed = &feeds[input.position];
                 input.check(feed).map(|()| vec![describe(feed)])
             }
+            // A branch that would fail may never be taken.
+            op if node.scope.is_some() => op
+                .infer(&inputs)
+                .or_else(|_| Ok(node.outputs.iter().map(Fact::without_symbols).collect())),
             op => op.infer(&inputs),
         };
         let outputs = outputs.map_err(|error| node.blame(error, &inputs))?;

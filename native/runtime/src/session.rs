@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use tenon_core::{Device, ErrorKind, Frontend, Graph, Request, Result, Tensor, ensure};
+use tenon_core::{
+    Device, Environment, ErrorKind, FileAccess, Frontend, Graph, Request, Resources, Result,
+    Tensor, ensure,
+};
 
 use crate::devices::Devices;
 use crate::executor::{Run, Workspace};
+use crate::flow::Interrupts;
 use crate::idle::{Idle, lock};
 use crate::passes::{Context, Passes};
 use crate::pattern::Pattern;
@@ -21,13 +25,18 @@ use crate::variables::{Outdated, Variables, Writes};
 /// How many programs a call keeps, and how many plans a program does.
 const MOST_KEPT: usize = 8;
 
-/// Runs a model. Any number of threads may do so at once, and no lock is held while kernels run.
+/// Runs a model. Any number of threads may do so at once, and only runs that update variables
+/// wait for each other.
 pub struct Session {
     frontend: Arc<dyn Frontend>,
     devices: Devices,
     passes: Passes,
     policy: Policy,
+    files: FileAccess,
     variables: Variables,
+    /// Held by runs that compute a variable from its own value, so that no update is lost.
+    updating: Mutex<()>,
+    resources: Resources,
     calls: Mutex<HashMap<Request, Arc<Call>>>,
 }
 
@@ -39,6 +48,8 @@ pub struct RunOptions<'a> {
     pub device: Option<Device>,
     /// Where each fetch is wanted; by default, on the host.
     pub fetch_devices: &'a [Device],
+    /// What can end the run early.
+    pub interrupts: Interrupts<'a>,
 }
 
 /// A request, with all that its session has worked out for it.
@@ -77,8 +88,14 @@ impl Session {
         passes: Passes,
         policy: Policy,
     ) -> Self {
-        let (variables, calls) = Default::default();
-        Self { frontend, devices, passes, policy, variables, calls }
+        let (files, variables, updating, resources, calls) = Default::default();
+        Self { frontend, devices, passes, policy, files, variables, updating, resources, calls }
+    }
+
+    /// The same session, whose graph may use these files beside those whose paths are fed.
+    #[must_use]
+    pub fn allowing(self, files: FileAccess) -> Self {
+        Self { files, ..self }
     }
 
     /// The session's devices.
@@ -133,9 +150,13 @@ impl Session {
     ) -> Result<Vec<Tensor>> {
         let placed = self.placed(call, feeds, options)?;
         let (Placed { plan, workspaces, lowered, .. }, devices) = (&*placed, &self.devices);
-        let mut writes = Writes::default();
+        let _turn = plan.updates_variables.then(|| lock(&self.updating));
+        let environment = Environment { resources: &self.resources, files: &self.files, feeds };
+        let (mut writes, interrupts) = (Writes::default(), options.interrupts);
+        interrupts.check()?;
         let results = devices.with_lane(|lane| {
-            let mut run = Run { devices, lane, feeds, writes: &mut writes, timings };
+            let mut run =
+                Run { devices, lane, feeds, environment, interrupts, writes: &mut writes, timings };
             let execute =
                 |workspace: &mut Workspace| workspace.run(plan, &mut run, options.fetch_devices);
             workspaces.lend(|| Workspace::new(plan), execute)

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use tenon_core::op::Host;
 use tenon_core::{
-    DType, Device, Fact, Kernel, Launch, Op, Result, Sizes, Tensor, element_count, error,
+    DType, Device, Environment, Fact, Kernel, Launch, Op, Result, Sizes, Tensor, element_count,
+    error,
 };
 
 use crate::devices::Devices;
@@ -21,8 +23,8 @@ pub(crate) enum Task {
     Alias(DType, Sizes),
     /// A kernel fills outputs of these types and shapes.
     Launch(Launch, Vec<(DType, Sizes)>),
-    /// A host op makes its own outputs.
-    Host(tenon_core::op::Host),
+    /// A host op makes its own outputs, as its rule promised them.
+    Host(Host, Vec<Fact>),
 }
 
 impl Task {
@@ -32,7 +34,7 @@ impl Task {
         let facts: Vec<_> = facts.iter().collect();
         let outputs = op.infer(&facts)?;
         if let Op::Host(host) = op {
-            return Ok(Self::Host(host.clone()));
+            return Ok(Self::Host(host.clone(), outputs));
         }
 
         // Concrete inputs leave a size unknown only by overflowing.
@@ -82,9 +84,32 @@ impl Task {
                 launch(&mut *port.stream, inputs, &mut outputs)?;
                 Ok(outputs)
             }
-            Self::Host(host) => host.run(inputs).map(Outputs::from_vec),
+            // Only folding comes here, and with no op that looks at its environment.
+            Self::Host(host, promised) => {
+                let (resources, files) = &Default::default();
+                let environment = Environment { resources, files, feeds: &[] };
+                run_host(host, promised, inputs.iter().copied().cloned().collect(), environment)
+            }
         }
     }
+}
+
+/// Runs a host op, and holds it to its rule: kernels after it rely on that.
+pub(crate) fn run_host(
+    host: &Host,
+    promised: &[Fact],
+    inputs: Vec<Tensor>,
+    environment: Environment,
+) -> Result<Outputs> {
+    let outputs = host.run(inputs, environment)?;
+    let keeps = |(output, fact): (&Tensor, &Fact)| {
+        output.dtype() == fact.dtype && fact.shape.admits(output.shape())
+    };
+    if outputs.len() != promised.len() || !outputs.iter().zip(promised).all(keeps) {
+        let promised = Vec::from_iter(promised.iter().map(Fact::to_string)).join(", ");
+        return Err(error!(Internal, "the op gave {outputs:?} in place of [{promised}]"));
+    }
+    Ok(outputs.into())
 }
 
 /// Computes one op once, on host tensors.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenon_core::{Device, Result, Tensor};
+use tenon_core::{DType, Device, Result, Tensor};
 
 use crate::executor::Run;
 use crate::lane::{Lane, Lifetime};
@@ -31,7 +31,7 @@ impl Values {
     }
 
     #[inline]
-    fn find<'a>(&'a self, source: &'a Source, feeds: &'a [Tensor]) -> &'a Tensor {
+    pub fn find<'a>(&'a self, source: &'a Source, feeds: &'a [Tensor]) -> &'a Tensor {
         match source {
             Source::Feed(position) => &feeds[*position],
             Source::Constant { host, .. } => host,
@@ -92,15 +92,40 @@ impl Values {
     #[inline]
     pub fn complete(&mut self, step: &Step, outputs: Outputs, lane: &mut Lane) {
         for (slot, output) in step.outputs.clone().zip(outputs) {
-            self.slots[slot] = Some(output);
+            self.store(slot, output, lane);
         }
         for &slot in &step.releases {
             self.release(slot, lane);
         }
     }
 
+    /// In a loop the slot may still hold the last turn's value.
     #[inline]
-    fn release(&mut self, shelf: usize, lane: &mut Lane) {
+    pub fn store(&mut self, slot: usize, value: Tensor, lane: &mut Lane) {
+        self.release(slot, lane);
+        self.slots[slot] = Some(value);
+    }
+
+    /// Forgets the variants that die at a step, whose host op then holds them alone.
+    pub fn surrender_variants(&mut self, step: &Step) {
+        for &slot in &step.releases {
+            self.slots[slot].take_if(|value| value.dtype() == DType::Variant);
+        }
+    }
+
+    /// What is left of a step's inputs, for an error.
+    pub fn describe(&self, step: &Step, feeds: &[Tensor]) -> Vec<String> {
+        let is_there =
+            |source: &&Source| source.slot().is_none_or(|slot| self.slots[slot].is_some());
+        step.inputs
+            .iter()
+            .filter(is_there)
+            .map(|source| self.find(source, feeds).to_string())
+            .collect()
+    }
+
+    #[inline]
+    pub fn release(&mut self, shelf: usize, lane: &mut Lane) {
         if let Some(value) = self.slots.get_mut(shelf).and_then(Option::take) {
             lane.reclaim(value);
         }
@@ -147,7 +172,8 @@ impl Values {
         Ok(results)
     }
 
-    /// Forgets the values that are left: the results and the feeds' copies, or after an error any.
+    /// Forgets the values that are left: the results and the feeds' copies, or after an error or
+    /// a branch any.
     #[inline]
     pub fn end_run(&mut self, plan: &Plan, lane: &mut Lane, succeeded: bool) {
         for source in &plan.results {
@@ -157,7 +183,7 @@ impl Values {
                 self.release(slot, lane);
             }
         }
-        let first = if succeeded { self.slots.len() } else { 0 };
+        let first = if succeeded && !plan.has_branches { self.slots.len() } else { 0 };
         (first..self.copies.len()).for_each(|shelf| self.release(shelf, lane));
     }
 }

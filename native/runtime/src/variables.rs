@@ -102,6 +102,10 @@ impl Writes {
         variable.check(&Fact::like(value)).map(|()| value.clone())
     }
 
+    pub fn is_set(&self, cell: &Arc<Cell>) -> bool {
+        self.0.contains_key(&Arc::as_ptr(cell)) || lock(&cell.0).value.is_some()
+    }
+
     pub fn write(&mut self, cell: &Arc<Cell>, value: Tensor) {
         if value.device() == Device::Cpu {
             self.0.remove(&Arc::as_ptr(cell));

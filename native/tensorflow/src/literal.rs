@@ -116,6 +116,7 @@ fn decode(proto: &TensorProto) -> Result<Tensor> {
     }
     let (ints, halves) = (proto.int_val.iter(), proto.half_val.iter());
     match dtype {
+        DType::Variant => Err(error!(Unimplemented, "a constant variant is not supported")),
         DType::F32 => fill(sizes, proto.float_val.iter().copied()),
         DType::F64 => fill(sizes, proto.double_val.iter().copied()),
         DType::F16 => fill(sizes, halves.map(|&bits| f16::from_bits(bits as u16))),

@@ -10,7 +10,7 @@ use crate::proto::{self, TYPE_NAMES, TensorShapeProto};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DataType(pub i32);
 
-const CODES: [(DType, i32); 15] = [
+const CODES: [(DType, i32); 16] = [
     (DType::F32, 1),
     (DType::F64, 2),
     (DType::I32, 3),
@@ -24,6 +24,7 @@ const CODES: [(DType, i32); 15] = [
     (DType::BF16, 14),
     (DType::U16, 17),
     (DType::F16, 19),
+    (DType::Variant, 21),
     (DType::U32, 22),
     (DType::U64, 23),
 ];

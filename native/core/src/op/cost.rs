@@ -11,6 +11,7 @@ impl Op {
             Self::Binary(function) => function,
             Self::Reduce(reduce) => &reduce.reduction,
             Self::View(view) => view,
+            Self::Control(control) => control,
             Self::Host(host) => &**host,
             Self::Conv(conv) if conv.kind != ConvKind::Forward => {
                 return format!("{:?}Conv", conv.kind);

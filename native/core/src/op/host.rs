@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::{Fact, Result, Tensor};
+use crate::{Environment, Error, Fact, Result, Tensor};
 
 /// An op that checks its own inputs and runs on host tensors.
 pub trait HostOp: Debug + Send + Sync {
@@ -13,7 +13,8 @@ pub trait HostOp: Debug + Send + Sync {
     fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>>;
 
     /// Computes the outputs. The inputs' types and concrete shapes have passed [`Self::infer`].
-    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>>;
+    /// A variant that no later op reads has no other owner, so it can be changed in place.
+    fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>>;
 
     /// Whether it reads or changes anything but its inputs and outputs, or exists to fail.
     /// Such an op is never folded, shared or dropped.
@@ -31,6 +32,11 @@ impl Host {
     pub fn new(op: impl HostOp + 'static) -> Self {
         Self(Arc::new(op))
     }
+
+    /// Stands in for a node that is sure to fail, in a branch that may never be taken.
+    pub fn failing(error: Error, outputs: &[Fact]) -> Self {
+        Self::new(Failure { error, outputs: outputs.iter().map(Fact::without_symbols).collect() })
+    }
 }
 
 impl Deref for Host {
@@ -44,5 +50,25 @@ impl Deref for Host {
 impl PartialEq for Host {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[derive(Debug)]
+struct Failure {
+    error: Error,
+    outputs: Vec<Fact>,
+}
+
+impl HostOp for Failure {
+    fn infer(&self, _: &[&Fact]) -> Result<Vec<Fact>> {
+        Ok(self.outputs.clone())
+    }
+
+    fn run(&self, _: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
+        Err(self.error.clone())
+    }
+
+    fn has_effects(&self) -> bool {
+        true
     }
 }

@@ -10,6 +10,7 @@
 
 mod arrange;
 mod attention;
+mod control;
 mod conv;
 mod cost;
 mod elementwise;
@@ -29,6 +30,7 @@ mod window;
 
 pub use arrange::{Gather, GatherGeometry, PadMode, concat_axis, paddings};
 pub use attention::{Attention, AttentionGeometry, Heads};
+pub use control::{Control, agreement};
 pub use conv::{Conv, ConvGeometry, ConvKind};
 pub use elementwise::{Binary, Chain, Link, Unary};
 pub use epilogue::{Epilogue, EpilogueOperands};
@@ -45,7 +47,7 @@ pub use strided_slice::StridedSlice;
 pub use view::View;
 pub use window::{Padding, WindowAxis};
 
-use crate::{DType, Fact, Result, Tensor, ensure};
+use crate::{DType, Fact, Result, Shape, Tensor, ensure, error};
 
 /// What a node computes. Layouts are channels-last.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +60,10 @@ pub enum Op {
     Read(Variable),
     /// (value): replaces the variable's value. No outputs.
     Assign(Variable),
+    /// Whether the variable has a value.
+    IsSet(Variable),
+    /// Branches and loops.
+    Control(Control),
 
     /// (x): the shape of x, as a vector of this integer type.
     Shape(DType),
@@ -122,14 +128,19 @@ pub enum Op {
 impl Op {
     /// The op's rule: checks the inputs and tells what is known of the outputs.
     ///
-    /// Given concrete inputs, every op but `Read` and `Host` has concrete outputs.
+    /// Given concrete inputs, every op but `Read`, `Control` and `Host` has concrete outputs.
     /// Whoever builds a graph supplies the documented number of inputs.
     pub fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        if self.needs_kernel() && inputs.iter().any(|input| input.dtype == DType::Variant) {
+            return Err(error!(Unimplemented, "the op is not supported for variants"));
+        }
         let output = match self {
             Self::Input(input) => Fact::new(input.dtype, input.shape.clone()),
             Self::Const(tensor) => Fact::of(tensor.clone()),
             Self::Read(variable) => Fact::new(variable.dtype, variable.shape.clone()),
             Self::Assign(variable) => return variable.check(inputs[0]).map(|()| Vec::new()),
+            Self::IsSet(_) => Fact::new(DType::Bool, Shape::SCALAR),
+            Self::Control(control) => return control.infer(inputs),
             Self::Shape(dtype) => measure::infer_shape(*dtype, inputs[0])?,
             Self::Measure(measure) => measure.infer(inputs),
             Self::Reshape(reshape) => reshape.infer(inputs)?,
@@ -167,7 +178,7 @@ impl Op {
             Self::Reduce(_) | Self::ArgReduce(_) | Self::Scan(_) | Self::Pad(_) => input == 1,
             Self::Conv(conv) => conv.kind == ConvKind::Transposed && input == 2,
             Self::Concat | Self::Gather(_) => input == count - 1,
-            Self::Range => true,
+            Self::Range | Self::Control(Control::When(_)) => true,
             _ => false,
         }
     }
@@ -180,7 +191,8 @@ impl Op {
     /// Whether a back end computes it. The executor itself serves the other ops.
     pub fn needs_kernel(&self) -> bool {
         use Op::*;
-        let is_state = matches!(self, Input(_) | Const(_) | Read(_) | Assign(_));
+        let is_state =
+            matches!(self, Input(_) | Const(_) | Read(_) | Assign(_) | IsSet(_) | Control(_));
         !is_state && !matches!(self, Shape(_) | Measure(_) | Reshape(_) | Expect(_) | Host(_))
     }
 
@@ -195,7 +207,8 @@ impl Op {
 
     /// Whether its outputs depend on its inputs alone, so that it can be folded or shared.
     pub fn is_pure(&self) -> bool {
-        !self.has_effects() && !matches!(self, Self::Input(_) | Self::Read(_))
+        !self.has_effects()
+            && !matches!(self, Self::Input(_) | Self::Read(_) | Self::IsSet(_) | Self::Control(_))
     }
 }
 
@@ -210,8 +223,8 @@ macro_rules! ops_from {
 }
 
 ops_from!(
-    Input, Measure, Reshape, Expect, Unary, Binary, Chain, Reduce, ArgReduce, Scan, LayerNorm,
-    MatMul, Attention, Conv, Pool, Resize, View, Gather, Host
+    Input, Control, Measure, Reshape, Expect, Unary, Binary, Chain, Reduce, ArgReduce, Scan,
+    LayerNorm, MatMul, Attention, Conv, Pool, Resize, View, Gather, Host
 );
 
 /// The type that all the inputs share, which must be one that the op `accepts`.

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 
 use tenon_core::op::{Binary, Unary, View};
-use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
+use tenon_core::{DType, Graph, Op, Result, Tensor, Value};
+
+use super::copier::Copier;
+use super::liveness::count_uses;
 
 /// The new graph so far. Its last nodes have been rewritten already, so replacements cascade.
 pub(super) struct Draft {
@@ -37,39 +40,20 @@ pub(super) fn rewrite_nodes(
 ) -> Result<Graph> {
     let old_uses = count_uses(old);
     let mut draft = Draft { graph: Graph::default(), uses: Vec::new() };
-    let mut copies: Vec<Vec<Value>> = vec![Vec::new(); old.nodes().len()];
+    let mut copier = Copier::new(old);
     for (position, node) in old.nodes().iter().enumerate() {
-        if !is_needed(node, old_uses[position]) {
-            continue;
+        let Some(uses) = old_uses[position] else { continue };
+        let before = draft.nodes().len();
+        let Some(mut outputs) = copier.copy(node, &mut draft.graph)? else { continue };
+        if draft.nodes().len() > before {
+            rule(&mut draft, &mut outputs)?;
         }
-        let inputs: Vec<_> =
-            node.inputs.iter().map(|input| copies[input.node][input.index]).collect();
-        draft.set_origins(node.origins.clone());
-        let mut outputs = draft.add_node(node.op.clone(), &inputs)?;
-        rule(&mut draft, &mut outputs)?;
         draft.uses.resize(draft.graph.nodes().len(), 0);
-        outputs.iter().for_each(|output| draft.uses[output.node] += old_uses[position]);
-        copies[position] = outputs;
+        outputs.iter().for_each(|output| draft.uses[output.node] += uses);
+        copier.copies[position] = outputs;
     }
-    draft.outputs = old.outputs.iter().map(|output| copies[output.node][output.index]).collect();
+    draft.outputs = old.outputs.iter().filter_map(|&output| copier.find(output)).collect();
     Ok(draft.graph)
-}
-
-/// Feeds stay even when they are unused, so that they are still checked.
-fn is_needed(node: &Node, uses: usize) -> bool {
-    uses > 0 || node.op.has_effects() || matches!(node.op, Op::Input(_))
-}
-
-/// For each node, how often needed nodes and the results read its outputs.
-fn count_uses(graph: &Graph) -> Vec<usize> {
-    let mut uses = vec![0; graph.nodes().len()];
-    graph.outputs.iter().for_each(|output| uses[output.node] += 1);
-    for (position, node) in graph.nodes().iter().enumerate().rev() {
-        if is_needed(node, uses[position]) {
-            node.inputs.iter().for_each(|input| uses[input.node] += 1);
-        }
-    }
-    uses
 }
 
 impl Draft {

@@ -3,11 +3,13 @@
 mod activations;
 mod attention;
 mod chains;
+mod copier;
 mod draft;
 mod epilogue;
 mod feeds;
 mod fold;
 mod layer_norm;
+mod liveness;
 mod padding;
 mod polynomial;
 mod shapes;

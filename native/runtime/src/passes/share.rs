@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::mem::discriminant;
 
-use tenon_core::{DType, Graph, Node, Op, Result};
+use tenon_core::{Graph, Node, Op, Result};
 
 use super::Context;
 use super::draft::rewrite_nodes;
@@ -21,7 +21,9 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
         let Some(key) = key(node, &hasher) else { return Ok(()) };
         let similar = earlier.entry(key).or_default();
         let is_twin = |other: &Node| {
-            other.op == node.op && other.inputs == node.inputs && other.device() == node.device()
+            other.op == node.op
+                && (&other.inputs, other.scope) == (&node.inputs, node.scope)
+                && other.device() == node.device()
         };
         match similar.iter().find(|&&other| is_twin(&draft.nodes()[other])) {
             Some(&twin) => outputs.iter_mut().for_each(|output| output.node = twin),
@@ -34,11 +36,9 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
 /// A hash that twins agree on; `None` for a node that is never shared.
 fn key(node: &Node, hasher: &RandomState) -> Option<u64> {
     match &node.op {
-        Op::Const(tensor) if tensor.len() > LARGEST_COMPARED || tensor.dtype() == DType::String => {
-            None
-        }
+        Op::Const(tensor) if tensor.len() > LARGEST_COMPARED || tensor.dtype().width() == 0 => None,
         Op::Const(tensor) => Some(hasher.hash_one((tensor.shape(), tensor.bytes()))),
         Op::Host(_) => None,
-        op => op.is_pure().then(|| hasher.hash_one((discriminant(op), &node.inputs))),
+        op => op.is_pure().then(|| hasher.hash_one((discriminant(op), &node.inputs, node.scope))),
     }
 }

@@ -6,6 +6,7 @@
 
 mod context;
 mod emit;
+mod host;
 mod shadow;
 mod walk;
 

@@ -1,7 +1,7 @@
 //! Functions of two or three elements.
 
 use tenon_core::op::{Binary, Host, HostOp};
-use tenon_core::{DType, Dim, Fact, Op, Result, Shape, Tensor, Text, Value};
+use tenon_core::{DType, Dim, Environment, Fact, Op, Result, Shape, Tensor, Text, Value};
 
 use super::Rule::One;
 use super::Table;
@@ -124,8 +124,8 @@ impl HostOp for Comparable {
         Ok(inputs.iter().map(|input| input.with_shape(Shape::UNKNOWN)).collect())
     }
 
-    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        let (x, y, dtype) = (inputs[0], inputs[1], inputs[0].dtype());
+    fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
+        let (x, y, dtype) = (&inputs[0], &inputs[1], inputs[0].dtype());
         if Shape::of_sizes(x.shape()).broadcast(&Shape::of_sizes(y.shape())).is_ok() {
             return Ok(vec![x.clone(), y.clone()]);
         }

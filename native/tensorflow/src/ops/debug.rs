@@ -1,12 +1,11 @@
 //! Ops that check or print tensors while a graph runs.
 
-use std::fmt;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tenon_core::op::{Host, HostOp};
 use tenon_core::{
-    Bool, Complex32, DType, Fact, Result, Tensor, Text, Value, dispatch, ensure, error, refuse,
+    Bool, Complex32, DType, Environment, Fact, Result, Tensor, Text, Value, dispatch, ensure,
+    error, refuse,
 };
 
 use super::Rule::{Many, One};
@@ -21,40 +20,18 @@ pub const OPS: Table = &[
 ];
 
 /// An op without outputs that runs for its effect. It looks at the node's inputs.
-struct Effect<F>(&'static str, F);
-
-impl<F: Fn(&[&Tensor]) -> Result<()> + Send + Sync> HostOp for Effect<F> {
-    fn infer(&self, _: &[&Fact]) -> Result<Vec<Fact>> {
-        Ok(Vec::new())
-    }
-
-    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        self.1(inputs).map(|()| Vec::new())
-    }
-
-    fn has_effects(&self) -> bool {
-        true
-    }
-}
-
-impl<F> fmt::Debug for Effect<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
-
 fn effect(
     cx: &Context,
-    name: &'static str,
-    run: impl Fn(&[&Tensor]) -> Result<()> + Send + Sync + 'static,
+    run: impl Fn(&[Tensor]) -> Result<()> + Send + Sync + 'static,
 ) -> Result<Vec<Value>> {
-    cx.add_node(Host::new(Effect(name, run)), &cx.all_inputs()?)
+    let run = move |inputs: Vec<Tensor>, _: Environment| run(&inputs).map(|()| Vec::new());
+    cx.effect(&cx.all_inputs()?, Vec::new(), |_: &[&Fact]| Ok(Vec::new()), run)
 }
 
 fn assert(cx: &Context) -> Result<Vec<Value>> {
     let most = cx.attr("summarize")?;
-    effect(cx, "Assert", move |inputs| {
-        let (condition, data) = (inputs[0], &inputs[1..]);
+    effect(cx, move |inputs| {
+        let (condition, data) = (&inputs[0], &inputs[1..]);
         let is_scalar = condition.len() == 1 && condition.shape().len() <= 1;
         ensure!(is_scalar, "the condition must be a scalar, not {condition}");
         ensure!(condition.data::<Bool>()[0].get(), "assertion failed: {}", summary(data, most));
@@ -64,7 +41,7 @@ fn assert(cx: &Context) -> Result<Vec<Value>> {
 
 fn check_numerics(cx: &Context) -> Result<Value> {
     let message = cx.attr::<&str>("message")?.to_owned();
-    effect(cx, "CheckNumerics", move |inputs| {
+    effect(cx, move |inputs| {
         let (has_infinity, has_nan) = dispatch!(inputs[0].dtype(), floats, T => {
             let floats = inputs[0].data::<T>();
             (floats.iter().any(|x| x.is_infinite()), floats.iter().any(|x| x.is_nan()))
@@ -83,7 +60,7 @@ fn print(cx: &Context) -> Result<Value> {
     let (message, most) = (cx.attr::<&str>("message")?.to_owned(), cx.attr("summarize")?);
     let times = u64::try_from(cx.attr::<i64>("first_n")?).unwrap_or(u64::MAX);
     let calls = AtomicU64::new(0);
-    effect(cx, "Print", move |inputs| {
+    effect(cx, move |inputs| {
         if calls.fetch_add(1, Ordering::Relaxed) < times {
             write(io::stderr(), format!("{message}{}\n", summary(&inputs[1..], most)).as_bytes());
         }
@@ -99,7 +76,7 @@ fn print_text(cx: &Context) -> Result<Vec<Value>> {
         "stderr" | "log(info)" | "log(warning)" | "log(error)" => false,
         other => return Err(error!(Unimplemented, "printing to '{other}' is not supported")),
     };
-    effect(cx, "PrintV2", move |inputs| {
+    effect(cx, move |inputs| {
         ensure!(inputs[0].shape().is_empty(), "the text must be a scalar, not {}", inputs[0]);
         let line = [&inputs[0].data::<Text>()[0], end.as_bytes()].concat();
         if to_stdout {
@@ -117,9 +94,9 @@ fn write(mut stream: impl Write, bytes: &[u8]) {
 }
 
 /// The first elements of each tensor, between brackets. A negative limit is none.
-fn summary(tensors: &[&Tensor], most: i64) -> String {
+fn summary(tensors: &[Tensor], most: i64) -> String {
     let most = usize::try_from(most).unwrap_or(usize::MAX);
-    let describe = |tensor: &&Tensor| {
+    let describe = |tensor: &Tensor| {
         let shown: Vec<_> = (0..tensor.len().min(most)).map(|at| element(tensor, at)).collect();
         format!("[{}{}]", shown.join(" "), if tensor.len() > most { "..." } else { "" })
     };

@@ -1,7 +1,7 @@
 //! Ops that measure, make, reshape and rearrange tensors.
 
 use tenon_core::op::{Binary, Gather, Host, HostOp, PadMode, Reshape, StridedSlice, View};
-use tenon_core::{DType, Dim, Fact, Op, Result, Shape, Tensor, Value, ensure, refuse};
+use tenon_core::{DType, Dim, Environment, Fact, Op, Result, Shape, Tensor, Value, ensure, refuse};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -151,7 +151,7 @@ impl HostOp for BroadcastShapes {
         }])
     }
 
-    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+    fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
         let shapes = self.infer(&[&Fact::of(inputs[0].clone()), &Fact::of(inputs[1].clone())])?;
         Ok(shapes.iter().filter_map(Fact::constant).cloned().collect())
     }

@@ -1,7 +1,7 @@
 //! Variables of both generations, and restoring them from a checkpoint.
 
 use tenon_core::op::{Gather, Host, HostOp, Variable};
-use tenon_core::{DType, Fact, Op, Result, Shape, Tensor, Text, Value, ensure, error};
+use tenon_core::{DType, Environment, Fact, Op, Result, Shape, Tensor, Text, Value, ensure};
 
 use super::Rule::{Any, Many, One};
 use super::Table;
@@ -85,12 +85,10 @@ impl HostOp for Restore {
         Ok(self.dtypes.iter().map(|&dtype| Fact::new(dtype, Shape::UNKNOWN)).collect())
     }
 
-    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+    fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
         let [prefix, names, slices] = [0, 1, 2].map(|input| inputs[input].data::<Text>());
-        let prefix = str::from_utf8(&prefix[0]);
-        let prefix =
-            prefix.map_err(|_| error!(InvalidArgument, "the checkpoint's path is not UTF-8"))?;
-        let checkpoint = Checkpoint::open(prefix)?;
+        let prefix = environment.readable(&prefix[0])?;
+        let checkpoint = Checkpoint::open(&prefix.to_string_lossy())?;
         let read = |(i, &dtype): (usize, _)| checkpoint.read(&names[i], &slices[i], dtype);
         self.dtypes.iter().enumerate().map(read).collect()
     }

@@ -1,0 +1,109 @@
+//! The steps that decide what runs: branches and loops.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use smallvec::SmallVec;
+use tenon_core::op::Control;
+use tenon_core::{Bool, Device, Fact, Op, Result, Tensor, error};
+
+use crate::executor::Run;
+use crate::plan::{Action, Source, Step};
+use crate::task::Outputs;
+use crate::values::Values;
+
+/// What can end a run early. It is looked at after each step.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Interrupts<'a> {
+    /// When to give up.
+    pub deadline: Option<Instant>,
+    /// Set by another thread.
+    pub cancelled: Option<&'a AtomicBool>,
+}
+
+impl Interrupts<'_> {
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancelled.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            return Err(error!(Cancelled, "the run was cancelled"));
+        }
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(error!(DeadlineExceeded, "the run passed its deadline"));
+        }
+        Ok(())
+    }
+}
+
+/// Whether each token is active, by its slot.
+pub(crate) struct Tokens(Vec<bool>);
+
+impl Tokens {
+    pub fn new(slots: usize) -> Self {
+        Self(vec![false; slots])
+    }
+
+    #[inline]
+    pub fn admit(&self, step: &Step) -> bool {
+        step.scope.is_none_or(|token| self.0[token])
+    }
+
+    fn is_active(&self, token: &Source) -> bool {
+        token.slot().is_some_and(|token| self.0[token])
+    }
+
+    /// Passes over a step whose scope is not active.
+    pub fn skip(&mut self, step: &Step, values: &mut Values, run: &mut Run) {
+        step.outputs.clone().for_each(|slot| self.0[slot] = false);
+        if let Action::Repeat { exit_releases, .. } = &step.action
+            && self.is_active(&step.inputs[0])
+        {
+            exit_releases.iter().for_each(|&slot| values.release(slot, run.lane));
+        }
+    }
+
+    /// Runs a control step. Returns the step to go back to, if it is not the next one.
+    pub fn run(
+        &mut self,
+        step: &Step,
+        control: &Control,
+        values: &mut Values,
+        run: &mut Run,
+    ) -> Result<Option<usize>> {
+        let value = |source| values.find(source, run.feeds).clone();
+        let mut outputs = Outputs::new();
+        match (control, &step.action) {
+            (Control::When(wanted), _) => {
+                let mut condition = [value(&step.inputs[0])];
+                if condition[0].len() != 1 {
+                    Op::Control(control.clone()).infer(&[&Fact::like(&condition[0])])?;
+                }
+                values.bring(step, &mut condition, |_| true, Device::Cpu, run)?;
+                self.0[step.outputs.start] = condition[0].data::<Bool>()[0].get() == *wanted;
+            }
+            (Control::Loop, _) => self.0[step.outputs.start] = true,
+            (Control::Reached, _) => {
+                let any = step.inputs.iter().any(|token| self.is_active(token));
+                outputs.push(Tensor::scalar(Bool::from(any)));
+            }
+            (Control::Merge, _) => {
+                let chosen = step.inputs.chunks(2).find(|pair| self.is_active(&pair[0]));
+                let unreached =
+                    || error!(InvalidArgument, "it has no value, since its branch was not taken");
+                outputs.push(value(&chosen.ok_or_else(unreached)?[1]));
+            }
+            (Control::Carry(_), _) => outputs.push(value(&step.inputs[0])),
+            (_, Action::Repeat { head, carries, .. }) => {
+                let next: SmallVec<[Tensor; 8]> = step.inputs[1..].iter().map(value).collect();
+                values.complete(step, outputs, run.lane);
+                carries
+                    .iter()
+                    .zip(next)
+                    .for_each(|(&slot, next)| values.store(slot, next, run.lane));
+                return Ok(Some(*head));
+            }
+            _ => {}
+        }
+        values.complete(step, outputs, run.lane);
+        Ok(None)
+    }
+}

@@ -1,0 +1,189 @@
+//! Branches and loops.
+
+mod support;
+
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use support::{Builder, Model, noise};
+use tenon_core::op::Binary::{Add, Less, Mul};
+use tenon_core::op::Control::{Carry, Loop, Merge, Repeat, Update, When};
+use tenon_core::op::{Host, HostOp, MatMul, Reshape};
+use tenon_core::{DType, Environment, ErrorKind, Fact, Graph, Op, Result, Shape, Tensor, Value};
+use tenon_runtime::{Interrupts, RunOptions};
+
+/// Runs `body` on scalar variables while the first is less than the limit.
+fn repeat(
+    b: &mut Builder,
+    initial: &[Value],
+    limit: Value,
+    body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Vec<Value> {
+    let carry = |&x: &Value| b.op(Carry(b.graph.fact(x).rank().map(|rank| vec![true; rank])), &[x]);
+    let carries = Vec::from_iter(initial.iter().map(carry));
+    let head = b.graph.add(Loop, &[]).unwrap();
+    let outer = b.graph.set_scope(Some(head));
+    let condition = b.op(Less, &[carries[0], limit]);
+    let token = b.op(When(true), &[condition]);
+    b.graph.set_scope(Some(token));
+    for (&carry, next) in carries.iter().zip(body(b, &carries)) {
+        b.op(Update, &[carry, next]);
+    }
+    b.op(Repeat, &[head]);
+    b.graph.set_scope(outer);
+    carries
+}
+
+fn branch(b: &mut Builder, condition: Value, arm: impl Fn(&mut Builder, bool) -> Value) -> Value {
+    let pairs = [true, false].map(|side| {
+        let token = b.op(When(side), &[condition]);
+        let outer = b.graph.set_scope(Some(token));
+        let value = arm(b, side);
+        b.graph.set_scope(outer);
+        [token, value]
+    });
+    b.op(Merge, pairs.as_flattened())
+}
+
+/// The first result for each feed, which must be the same with and without passes.
+fn results(graph: &Graph, feeds: &[f32]) -> Vec<f32> {
+    let [plain, optimised] = ["none", "all"].map(|passes| {
+        let model = Model::new(vec![graph.clone()], passes);
+        let run = |&feed: &f32| model.run(0, &[Tensor::scalar(feed)]).unwrap()[0].data::<f32>()[0];
+        Vec::from_iter(feeds.iter().map(run))
+    });
+    assert_eq!(plain, optimised);
+    plain
+}
+
+#[test]
+fn variables_are_updated_all_at_once() {
+    let mut b = Builder::default();
+    let (limit, zero, one) = (b.feed(&[]), b.number(0.0), b.number(1.0));
+    let last = repeat(&mut b, &[zero, zero, one], limit, |b, x| {
+        vec![b.with(Add, x[0], 1.0), x[2], b.op(Add, &[x[1], x[2]])]
+    });
+    assert_eq!(
+        results(&b.returning(&[last[1]]), &[10.0, 0.0, 1.0, 20.0]),
+        [55.0, 0.0, 1.0, 6765.0]
+    );
+}
+
+#[test]
+fn loops_and_branches_nest() {
+    let mut b = Builder::default();
+    let (limit, zero) = (b.feed(&[]), b.number(0.0));
+    let step = b.with(Mul, limit, 10.0);
+    let last = repeat(&mut b, &[zero, zero], limit, |b, outer| {
+        let is_early = b.with(Less, outer[0], 3.0);
+        let total = branch(b, is_early, |b, is_early| match is_early {
+            true => repeat(b, &[zero, outer[1]], outer[0], |b, inner| {
+                vec![b.with(Add, inner[0], 1.0), b.op(Add, &[inner[1], step])]
+            })[1],
+            false => b.with(Add, outer[1], 1.0),
+        });
+        vec![b.with(Add, outer[0], 1.0), total]
+    });
+    assert_eq!(results(&b.returning(&[last[1]]), &[5.0, 0.0, 2.0]), [152.0, 0.0, 20.0]);
+}
+
+#[test]
+fn a_known_condition_leaves_one_branch() {
+    let mut b = Builder::default();
+    let (x, one) = (b.feed(&[]), b.number(1.0));
+    let condition = b.with(Less, one, 2.0);
+    let y = branch(&mut b, condition, |b, side| b.with(if side { Add } else { Mul }, x, 3.0));
+    let graph = b.returning(&[y]);
+    assert_eq!(results(&graph, &[4.0]), [7.0]);
+    assert_eq!(Model::new(vec![graph], "all").steps(0, &[Tensor::scalar(4f32)]), [Add.into()]);
+}
+
+#[test]
+fn a_branch_that_would_fail_matters_only_when_taken() {
+    let mut b = Builder::default();
+    let x = b.feed(&[]);
+    let condition = b.with(Less, x, 0.0);
+    let y = branch(&mut b, condition, |b, side| {
+        let size = b.number(if side { 2.0 } else { 1.0 });
+        let (size, axis) = (b.op(Op::Cast(DType::I32), &[size]), b.ints(&[], &[0]));
+        let shape = b.op(Reshape::ExpandDims, &[size, axis]);
+        b.named(if side { "bad" } else { "good" }, Reshape::To, &[x, shape])
+    });
+    let graph = b.returning(&[y]);
+    assert_eq!(results(&graph, &[4.0]), [4.0]);
+    let error = Model::new(vec![graph], "all").run(0, &[Tensor::scalar(-1f32)]).unwrap_err();
+    assert!(error.to_string().contains("'bad'"), "{error}");
+}
+
+#[test]
+fn work_stays_outside_a_loop_and_unused_variables_go() {
+    let mut b = Builder::default();
+    let (x, weights, zero, limit) =
+        (b.feed(&[2, 2]), b.weights(&[2, 2]), b.number(0.0), b.number(3.0));
+    let product = b.op(MatMul::default(), &[x, weights]);
+    let last = repeat(&mut b, &[zero, x, x], limit, |b, v| {
+        vec![b.with(Add, v[0], 1.0), b.op(Add, &[product, v[1]]), b.op(Mul, &[v[2], x])]
+    });
+    let steps = Model::new(vec![b.returning(&[last[1]])], "all").steps(0, &[noise(&[2, 2], 0)]);
+    assert_eq!(steps[0], MatMul::default().into());
+    assert!(!steps.contains(&Mul.into()));
+}
+
+/// Appends to a list, and fails if the list had to be cloned for that.
+#[derive(Debug)]
+struct Append;
+
+impl HostOp for Append {
+    fn infer(&self, _: &[&Fact]) -> Result<Vec<Fact>> {
+        Ok(vec![Fact::new(DType::Variant, Shape::SCALAR), Fact::new(DType::F32, Shape::SCALAR)])
+    }
+
+    fn run(&self, mut inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
+        let mut list = inputs.remove(0);
+        let before = list.object::<Vec<u8>>().unwrap().as_ptr();
+        let items = list.object_mut::<Vec<u8>>().unwrap();
+        assert!(items.is_empty() || items.as_ptr() == before);
+        items.push(0);
+        let length = Tensor::scalar(items.len() as f32);
+        Ok(vec![list, length])
+    }
+}
+
+#[test]
+fn a_list_grows_in_place() {
+    let mut b = Builder::default();
+    let (limit, zero) = (b.feed(&[]), b.number(0.0));
+    let empty = b.graph.constant(Tensor::from_object(Vec::<u8>::new()));
+    let last = repeat(&mut b, &[zero, empty], limit, |b, x| {
+        let grown = b.graph.add_node(Host::new(Append).into(), &[x[1]]).unwrap();
+        vec![grown[1], grown[0]]
+    });
+    let length = b.graph.add_node(Host::new(Append).into(), &[last[1]]).unwrap()[1];
+    assert_eq!(results(&b.returning(&[length]), &[100.0, 3.0]), [101.0, 4.0]);
+}
+
+#[test]
+fn an_endless_loop_can_be_interrupted() {
+    let mut b = Builder::default();
+    let (limit, zero) = (b.feed(&[]), b.number(0.0));
+    let last = repeat(&mut b, &[zero], limit, |b, x| vec![b.with(Mul, x[0], 2.0)]);
+    let model = Model::new(vec![b.returning(&last)], "all");
+    let run = |interrupts| {
+        let options = RunOptions { interrupts, ..RunOptions::default() };
+        model.session.run(&model.call(0, 1), &[Tensor::scalar(1f32)], options).unwrap_err().kind()
+    };
+    let (deadline, cancelled) =
+        (Some(Instant::now() + Duration::from_millis(20)), AtomicBool::new(false));
+    assert_eq!(run(Interrupts { deadline, cancelled: None }), ErrorKind::DeadlineExceeded);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(Duration::from_millis(20));
+            cancelled.store(true, std::sync::atomic::Ordering::Relaxed);
+        });
+        assert_eq!(
+            run(Interrupts { deadline: None, cancelled: Some(&cancelled) }),
+            ErrorKind::Cancelled
+        );
+    });
+    assert_eq!(model.run(0, &[Tensor::scalar(0f32)]).unwrap()[0].data::<f32>(), [0.0]);
+}
