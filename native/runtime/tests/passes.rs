@@ -34,8 +34,7 @@ fn of_rows(build: impl FnOnce(&mut Builder, Value) -> Value) -> Vec<Op> {
 }
 
 fn conv(padding: Padding, epilogue: Epilogue) -> Op {
-    Conv { kind: ConvKind::Forward, strides: vec![1, 1], dilations: vec![1, 1], padding, epilogue }
-        .into()
+    Conv { epilogue, ..Conv::new(ConvKind::Forward, vec![1, 1], vec![1, 1], padding) }.into()
 }
 
 fn row_mean(b: &mut Builder, x: Value) -> Value {

@@ -29,6 +29,9 @@ pub struct Conv {
     pub padding: Padding,
     /// What follows the convolution.
     pub epilogue: Epilogue,
+    /// The side, 2 or 4, of the tiles in which a back end may compute a plain 3×3 convolution by
+    /// Winograd's method; or zero.
+    pub winograd: usize,
 }
 
 /// A forward convolution, with the filter read as `[depth, height, width, in / groups, out]`.
@@ -48,6 +51,16 @@ pub struct ConvGeometry {
 }
 
 impl Conv {
+    /// A convolution with nothing after it.
+    pub fn new(
+        kind: ConvKind,
+        strides: Vec<usize>,
+        dilations: Vec<usize>,
+        padding: Padding,
+    ) -> Self {
+        Self { kind, strides, dilations, padding, epilogue: Epilogue::default(), winograd: 0 }
+    }
+
     pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
         let dtype = common_dtype(&inputs[..2], DType::is_real)?;
         let spatial = self.strides.len();

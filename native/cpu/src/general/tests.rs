@@ -4,8 +4,8 @@
 use std::num::NonZeroUsize;
 
 use tenon_core::op::{
-    ArgReduce, Binary, Conv, ConvKind, Epilogue, Gather, MatMul, PadMode, Padding, Pool, PoolKind,
-    Reduce, Reduction, Scan, Unary, View,
+    ArgReduce, Binary, Conv, ConvKind, Gather, MatMul, PadMode, Padding, Pool, PoolKind, Reduce,
+    Reduction, Scan, Unary, View,
 };
 use tenon_core::{Strided, Tensor};
 
@@ -140,13 +140,7 @@ fn matrix_products() {
 
 #[test]
 fn convolutions_and_their_transposes() {
-    let conv = |kind| Conv {
-        kind,
-        strides: vec![2],
-        dilations: vec![3],
-        padding: Padding::Explicit(vec![[4, 1]]),
-        epilogue: Epilogue::default(),
-    };
+    let conv = |kind| Conv::new(kind, vec![2], vec![3], Padding::Explicit(vec![[4, 1]]));
     let dot = |a: &Tensor, b: &Tensor| -> i64 {
         a.ints().unwrap().iter().zip(cast(b, DType::I32).ints().unwrap()).map(|(a, b)| a * b).sum()
     };

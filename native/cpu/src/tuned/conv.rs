@@ -8,7 +8,7 @@ use tenon_core::{Fact, Launch};
 
 use super::finish::Finish;
 use super::product::{Layout, Left, Operands, Product, Slide, Windows};
-use super::{Site, depthwise};
+use super::{Site, depthwise, winograd};
 
 /// A transposed convolution with more phases is left to the general kernel.
 const MOST_PHASES: usize = 1024;
@@ -18,6 +18,9 @@ pub(super) fn weight_layouts(conv: &Conv, inputs: &[&Fact], output: &Fact) -> Ve
     let Some(filter) = inputs[1].constant().filter(|filter| !filter.is_empty()) else {
         return Vec::new();
     };
+    if let (1.., &[3, 3, reads, makes]) = (conv.winograd, filter.shape()) {
+        return vec![winograd::layout(conv.winograd, [reads, makes])];
+    }
     let x = if conv.kind == ConvKind::Transposed { output } else { inputs[0] };
     let channels = x.dims().and_then(|dims| dims.last()?.size());
     // A wrong guess at channels that are not known yet means packing in each launch.
@@ -62,6 +65,7 @@ impl Filter {
             band_rows,
             columns,
             strides,
+            blends: Vec::new(),
         };
         if conv.kind != ConvKind::Transposed {
             let size = [taps.iter().product::<usize>() * reads, makes];
@@ -133,6 +137,9 @@ pub(super) fn specialize(conv: &Conv, site: Site) -> Option<Launch> {
     let filter = Filter::new(conv, &site.inputs[1].sizes(), Some(in_channels));
     if filter.is_by_channel(conv) {
         return depthwise::specialize(geometry, conv.epilogue, site);
+    }
+    if let (1.., 1, [weights]) = (conv.winograd, groups, site.weights) {
+        return winograd::specialize(geometry, conv.winograd, conv.epilogue, weights.clone(), site);
     }
     let finish = Finish::new(conv.epilogue, &site.machine.routines)?;
     let layouts = filter.layouts(conv);

@@ -154,8 +154,7 @@ unsafe fn convolve<V: Vector, const TAPS: usize, const STRIDE: usize>(tile: &Til
             if whole < tile.channels {
                 let lanes = tile.channels - whole;
                 let sums = accumulate::<V, TAPS, STRIDE>(tile, whole, lanes);
-                let count = 1 + tile.rows.windows(2).filter(|pair| pair[0] != pair[1]).count();
-                tile.target.store_ragged(sums.as_flattened(), 1, &tile.rows[..count], whole, lanes);
+                tile.target.store_ragged(sums.as_flattened(), 1, &tile.rows, whole, lanes);
             }
         },
     );

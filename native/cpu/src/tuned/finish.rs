@@ -166,7 +166,7 @@ impl<'a> Target<'a> {
         V::enable(
             #[inline(always)]
             move || {
-                for (index, &row) in rows.iter().enumerate() {
+                for (index, &row) in rows.iter().enumerate().rev() {
                     for vector in 0..width {
                         let lanes = if vector + 1 == width { lanes } else { V::LANES };
                         let (sum, at) = (sums[index * width + vector], column + vector * V::LANES);

@@ -16,6 +16,7 @@ mod rows;
 mod scratch;
 #[cfg(test)]
 mod tests;
+mod winograd;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub(crate) struct Routines {
     functions: functions::Table,
     folds: fold::Table,
     rows: rows::Table,
+    winograd: winograd::Table,
 }
 
 impl Compiled for Routines {
@@ -46,6 +48,7 @@ impl Compiled for Routines {
             functions: Compiled::compile::<V>(),
             folds: Compiled::compile::<V>(),
             rows: Compiled::compile::<V>(),
+            winograd: Compiled::compile::<V>(),
         }
     }
 }

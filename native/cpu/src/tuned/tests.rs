@@ -173,13 +173,7 @@ fn convolutions_and_their_transposes() {
         let dilations = trials.pick(&[dilations, ones.clone()]);
         let (groups, padding) = (trials.pick(&[1, 1, 1, 2, 3]), trials.padding(axes, 3));
         let (reads, makes) = (trials.pick(&[1, 3, 8, 21]), trials.up_to(40));
-        let conv = Conv {
-            kind: ConvKind::Forward,
-            strides,
-            dilations,
-            padding,
-            epilogue: Epilogue::default(),
-        };
+        let conv = Conv::new(ConvKind::Forward, strides, dilations, padding);
         let shape = [&[trials.up_to(2)], &*sizes, &[groups * reads]].concat();
         check_both_ways(&mut trials, conv, &shape, &[taps, &[reads, groups * makes][..]].concat());
     }
@@ -190,13 +184,7 @@ fn convolutions_of_many_blocks() {
     let mut trials = Trials::new();
     for (stride, channels) in [(1, 150), (1, 290), (2, 301), (2, 170)] {
         let (strides, dilations, padding) = (vec![stride; 2], vec![1; 2], Padding::Same);
-        let conv = Conv {
-            kind: ConvKind::Forward,
-            strides,
-            dilations,
-            padding,
-            epilogue: Epilogue::default(),
-        };
+        let conv = Conv::new(ConvKind::Forward, strides, dilations, padding);
         check_both_ways(&mut trials, conv, &[2, 13, 11, channels], &[3, 3, channels, 230]);
     }
 }
@@ -211,6 +199,26 @@ fn check_both_ways(trials: &mut Trials, conv: Conv, shape: &[usize], filter: &[u
 }
 
 #[test]
+fn convolutions_by_winograd() {
+    let mut trials = Trials::new();
+    for _ in 0..120 {
+        let [reads, makes] = [(); 2].map(|()| trials.pick(&[8, 19, 32, 150]));
+        let shape = [trials.up_to(2), trials.up_to(23), trials.up_to(23), reads];
+        let (padding, winograd) = (trials.padding(2, 3), trials.pick(&[2, 4]));
+        let conv =
+            Conv { winograd, ..Conv::new(ConvKind::Forward, vec![1; 2], vec![1; 2], padding) };
+        // Weights of this size keep the sums near 1, where the activations bend.
+        let mut filter = trials.floats(&[3, 3, reads, makes]);
+        filter
+            .data_mut::<f32>()
+            .iter_mut()
+            .for_each(|weight| *weight /= (9.0 * reads as f32).sqrt());
+        let inputs = vec![trials.floats(&shape), filter];
+        trials.check_finished(|epilogue| Conv { epilogue, ..conv.clone() }.into(), inputs);
+    }
+}
+
+#[test]
 fn depthwise_convolutions() {
     let mut trials = Trials::new();
     for _ in 0..400 {
@@ -221,7 +229,7 @@ fn depthwise_convolutions() {
         let (strides, dilations) = (each_axis(&[1, 1, 2, 2, 3]), each_axis(&[1, 1, 1, 2]));
         let (channels, multiplier) = (trials.pick(&[2, 8, 21, 32]), trials.pick(&[1, 1, 1, 2]));
         let (kind, padding) = (ConvKind::Depthwise, trials.padding(axes, 4));
-        let conv = Conv { kind, strides, dilations, padding, epilogue: Epilogue::default() };
+        let conv = Conv::new(kind, strides, dilations, padding);
         let x = trials.floats(&[&[2], &*sizes, &[channels]].concat());
         let filter = trials.floats(&[taps, vec![channels, multiplier]].concat());
         trials.check_finished(|epilogue| Conv { epilogue, ..conv.clone() }.into(), vec![x, filter]);

@@ -16,6 +16,7 @@ mod shapes;
 mod share;
 mod simplify;
 mod variables;
+mod winograd;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -30,7 +31,7 @@ use crate::variables::{Outdated, Variables};
 type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
 
 /// All passes in order, under the names that users type.
-const PASSES: [(&str, Pass); 12] = [
+const PASSES: [(&str, Pass); 13] = [
     ("feeds", feeds::run),
     ("variables", variables::run),
     ("fold", fold::run),
@@ -43,6 +44,7 @@ const PASSES: [(&str, Pass); 12] = [
     ("attention", attention::run),
     ("epilogue", epilogue::run),
     ("chains", chains::run),
+    ("winograd", winograd::run),
 ];
 
 /// What passes may use of their session.

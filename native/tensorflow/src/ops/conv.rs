@@ -1,6 +1,6 @@
 //! Convolutions.
 
-use tenon_core::op::{Binary, Conv, ConvKind, Epilogue, View};
+use tenon_core::op::{Binary, Conv, ConvKind, View};
 use tenon_core::{DType, Result, Value};
 
 use super::Rule::One;
@@ -17,13 +17,12 @@ pub const OPS: Table = &[
 ];
 
 fn conv(cx: &Context, kind: ConvKind, layout: Layout, rank: usize) -> Result<Conv> {
-    Ok(Conv {
+    Ok(Conv::new(
         kind,
-        strides: layout.spatial_attr(cx, "strides", rank)?,
-        dilations: layout.spatial_attr(cx, "dilations", rank)?,
-        padding: layout.padding(cx, rank)?,
-        epilogue: Epilogue::default(),
-    })
+        layout.spatial_attr(cx, "strides", rank)?,
+        layout.spatial_attr(cx, "dilations", rank)?,
+        layout.padding(cx, rank)?,
+    ))
 }
 
 fn forward(cx: &Context, kind: ConvKind, rank: usize) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! Batch normalisation and local response normalisation.
 
 use tenon_core::op::Binary::{Add, Div, Maximum, Mul, Pow, SquaredDifference, Sub};
-use tenon_core::op::{Conv, ConvKind, Epilogue, Padding, Reduction, Unary};
+use tenon_core::op::{Conv, ConvKind, Padding, Reduction, Unary};
 use tenon_core::{Result, Value, ensure};
 
 use super::Rule::{Many, One};
@@ -95,13 +95,7 @@ fn local_response(cx: &Context) -> Result<Value> {
     let ones = cx.broadcast(cx.scalar(dtype, 1.0)?, cx.ints([2 * radius + 1, 1, 1])?)?;
     let rows = [cx.product(cx.sizes(x, 0..3)?)?, cx.sizes(x, [3])?, cx.ints([1])?];
     let squares = cx.reshape(cx.add(Unary::Square, &[x])?, cx.concat(&rows, 0)?)?;
-    let window = Conv {
-        kind: ConvKind::Forward,
-        strides: vec![1],
-        dilations: vec![1],
-        padding: Padding::Same,
-        epilogue: Epilogue::default(),
-    };
+    let window = Conv::new(ConvKind::Forward, vec![1], vec![1], Padding::Same);
     let sums = cx.reshape(cx.add(window, &[squares, ones])?, cx.shape(x)?)?;
 
     let number = |name| cx.scalar(dtype, cx.attr::<f32>(name)?.into());

@@ -40,6 +40,8 @@ pub(in crate::tuned) struct Windows {
     /// From one position of each axis to the next in the input, after that from image to image.
     input_strides: [isize; 4],
     output_image: usize,
+    /// From this position of a line on, windows reach beyond it.
+    inside_end: usize,
     /// A window cut into its taps.
     taps: Pieces,
     /// A window cut into its lines, if their taps are adjacent in memory.
@@ -74,7 +76,17 @@ impl Windows {
         };
         let are_adjacent = width.dilation == 1 && reads == channels && width.taps > 1;
         let lines = are_adjacent.then(|| pieces(1, width.taps * reads));
-        Self { axes, input_strides, output_image, taps: pieces(width.taps, reads), lines }
+        let reach = width.start + (width.taps.saturating_sub(1) * width.dilation) as isize;
+        let room = usize::try_from(width.input as isize - reach).unwrap_or(0);
+        let inside_end = room.div_ceil(width.stride).min(width.positions);
+        Self {
+            axes,
+            input_strides,
+            output_image,
+            inside_end,
+            taps: pieces(width.taps, reads),
+            lines,
+        }
     }
 
     fn position(&self, row: usize) -> Position {
@@ -95,7 +107,26 @@ impl Windows {
         position[3] += 1;
     }
 
+    /// Moves the last tile along its line, if that gives the next: both lie inside the input's width.
+    #[inline]
+    fn slide(&self, cursor: &mut Cursor, count: usize, tile: &mut Tile) -> bool {
+        let (axis, column, moved) = (&self.axes[2], cursor.position[2], cursor.sliding_rows);
+        if count > moved || column == 0 || column + count > self.inside_end {
+            return false;
+        }
+        let step = moved as isize * axis.stride as isize * self.input_strides[2];
+        for segment in &mut tile.segments {
+            segment.rows = segment.rows.map(|row| row.wrapping_offset(step));
+        }
+        tile.outputs = tile.outputs.map(|output| output.wrapping_add(moved * axis.output_stride));
+        (cursor.sliding_rows, cursor.position[2]) = (count, column + count - 1);
+        self.advance(&mut cursor.position);
+        true
+    }
+
     fn describe(&self, cursor: &mut Cursor, count: usize, tile: &mut Tile) {
+        tile.segments.clear();
+        let is_in_one_line = cursor.position[2] + count <= self.axes[2].positions;
         let mut corners = [[0; 3]; MOST_ROWS];
         let mut starts = [cursor.matrix.as_ptr(); MOST_ROWS];
         let mut is_inside = [true; 3];
@@ -115,6 +146,7 @@ impl Windows {
             self.advance(&mut cursor.position);
         }
 
+        cursor.sliding_rows = if is_in_one_line && is_inside[2] { count } else { 0 };
         let pieces = self.lines.as_ref().filter(|_| is_inside[2]).unwrap_or(&self.taps);
         let depth = &cursor.depth;
         let first = if depth.start == 0 { 0 } else { depth.start / pieces.len };
@@ -157,6 +189,8 @@ pub(super) struct Cursor<'a> {
     output_stride: usize,
     row: usize,
     position: Position,
+    /// The rows of the last tile, if it can slide.
+    sliding_rows: usize,
 }
 
 /// The left side of one tile.
@@ -184,16 +218,20 @@ impl<'a> Cursor<'a> {
     ) -> Self {
         let position =
             if let Left::Windows(windows) = left { windows.position(row) } else { [0; 4] };
-        Self { left, matrix, depth, output, output_stride, row, position }
+        Self { left, matrix, depth, output, output_stride, row, position, sliding_rows: 0 }
     }
 
     /// Describes the next `count` rows.
     #[inline]
     pub fn next(&mut self, count: usize, tile: &mut Tile) {
-        tile.segments.clear();
         let len = self.depth.len();
         let (first, stride) = match *self.left {
-            Left::Windows(ref windows) => return windows.describe(self, count, tile),
+            Left::Windows(ref windows) => {
+                if !windows.slide(self, count, tile) {
+                    windows.describe(self, count, tile);
+                }
+                return;
+            }
             Left::Rows(stride) => (&self.matrix[self.row * stride + self.depth.start..], stride),
             Left::Columns(stride) => {
                 let from = &self.matrix[self.depth.start * stride + self.row..];
@@ -203,6 +241,7 @@ impl<'a> Cursor<'a> {
             }
         };
         let rows = std::array::from_fn(|row| first.as_ptr().wrapping_add(row * stride));
+        tile.segments.clear();
         tile.segments.push(Segment { rows, start: 0, len });
         tile.outputs =
             std::array::from_fn(|row| self.output + (self.row + row) * self.output_stride);

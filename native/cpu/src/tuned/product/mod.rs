@@ -7,6 +7,7 @@
 mod dots;
 mod left;
 mod pack;
+mod stack;
 mod tile;
 
 use std::cell::RefCell;
@@ -18,6 +19,7 @@ use left::{Cursor, Tile};
 pub(super) use left::{Left, Slide, Windows};
 use pack::Panels;
 pub(super) use pack::{Layout, Packed, WeightCache};
+pub(super) use stack::Stack;
 pub(super) use tile::Tiles;
 use tile::{Strip, UNROLL};
 

@@ -23,6 +23,9 @@ pub(in crate::tuned) struct Layout {
     pub columns: usize,
     /// From one row and from one column to the next. One of the two is 1.
     pub strides: [usize; 2],
+    /// If there are any, matrix `i` is the sum of the tensor's own, each times a float whose bits
+    /// are in `blends[i]`.
+    pub blends: Vec<Vec<u32>>,
 }
 
 impl Layout {
@@ -30,11 +33,32 @@ impl Layout {
     pub fn dense(matrices: usize, [rows, columns]: [usize; 2], transposed: bool) -> Self {
         let strides = if transposed { [1, rows] } else { [columns, 1] };
         let matrix_stride = rows * columns;
-        Self { matrices, matrix_stride, bands: vec![0], band_rows: rows, columns, strides }
+        Self {
+            matrices,
+            matrix_stride,
+            bands: vec![0],
+            band_rows: rows,
+            columns,
+            strides,
+            blends: Vec::new(),
+        }
     }
 
     pub(super) fn depth(&self) -> usize {
         self.bands.len() * self.band_rows
+    }
+
+    /// Some rows of one of the blended matrices.
+    fn blend(&self, tensor: &[f32], matrix: usize, rows: Range<usize>, sums: &mut Vec<f32>) {
+        sums.clear();
+        sums.resize(rows.len() * self.columns, 0.0);
+        let factors = self.blends[matrix].iter().map(|&bits| f32::from_bits(bits));
+        for (part, factor) in
+            tensor.chunks(self.matrix_stride).zip(factors).filter(|term| term.1 != 0.0)
+        {
+            let terms = &part[rows.start * self.columns..];
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term * factor);
+        }
     }
 
     /// Fills a panel, whose rows are `width` long, with these rows and columns of a matrix.
@@ -150,18 +174,41 @@ impl Packed {
         let (panels, depth) =
             (Panels::new(&machine.routines.tiles, layout.columns), layout.depth());
         let mut packed = Tensor::zeros(DType::F32, &[layout.matrices, depth, panels.padded])?;
-        let group = PANELS_PER_TASK.min(panels.count.div_ceil(machine.threads.count()));
-        let matrices = packed.data_mut::<f32>().chunks_mut(depth * panels.padded);
-        for (index, matrix) in matrices.enumerate() {
-            let from = &source.data()[index * layout.matrix_stride..];
-            let (panel_len, nanos) = (depth * panels.width, matrix.len());
-            machine.threads.for_each_chunk(matrix, group * panel_len, nanos, |start, chunk| {
-                for row in (0..depth).step_by(ROWS) {
-                    for (to, panel) in chunk.chunks_mut(panel_len).zip(start / panel_len..) {
-                        let (rows, width) = (row..depth.min(row + ROWS), panels.width_of(panel));
-                        let columns = panels.columns(panel..panel + 1);
-                        layout.pack(from, rows, columns, width, &mut to[row * width..]);
-                    }
+        let (matrix_len, panel_len) = (depth * panels.padded, depth * panels.width);
+        // Fills some panels from the `first` on, from a matrix that lacks its `skipped` first rows.
+        let fill = |chunk: &mut [f32],
+                    first: usize,
+                    matrix: &[f32],
+                    rows: Range<usize>,
+                    skipped: usize| {
+            for (to, panel) in chunk.chunks_mut(panel_len).zip(first..) {
+                let (width, columns) = (panels.width_of(panel), panels.columns(panel..panel + 1));
+                let own = rows.start - skipped..rows.end - skipped;
+                layout.pack(matrix, own, columns, width, &mut to[rows.start * width..]);
+            }
+        };
+        let bands = || (0..depth).step_by(ROWS).map(|row| row..depth.min(row + ROWS));
+        let (all, from) = (packed.data_mut::<f32>(), source.data::<f32>());
+        if layout.blends.is_empty() {
+            let group = PANELS_PER_TASK.min(panels.count.div_ceil(machine.threads.count()));
+            for (index, matrix) in all.chunks_mut(matrix_len).enumerate() {
+                let from = &from[index * layout.matrix_stride..];
+                machine.threads.for_each_chunk(
+                    matrix,
+                    group * panel_len,
+                    matrix_len,
+                    |start, chunk| {
+                        bands().for_each(|rows| fill(chunk, start / panel_len, from, rows, 0));
+                    },
+                );
+            }
+        } else {
+            let nanos = all.len();
+            machine.threads.for_each_chunk(all, matrix_len, nanos, |start, matrix| {
+                let mut blended = Vec::new();
+                for rows in bands() {
+                    layout.blend(from, start / matrix_len, rows.clone(), &mut blended);
+                    fill(matrix, 0, &blended, rows.clone(), rows.start);
                 }
             });
         }

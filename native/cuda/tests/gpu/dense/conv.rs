@@ -10,7 +10,7 @@ const FUSED: Epilogue =
 
 fn conv(strides: &[usize], padding: Padding) -> Conv {
     let (strides, dilations) = (strides.to_vec(), vec![1; strides.len()]);
-    Conv { kind: ConvKind::Forward, strides, dilations, padding, epilogue: Epilogue::default() }
+    Conv::new(ConvKind::Forward, strides, dilations, padding)
 }
 
 fn fused(conv: Conv) -> Conv {
