@@ -26,7 +26,9 @@ pub(super) fn c_type(dtype: DType) -> &'static str {
         DType::U16 => "u16",
         DType::U32 => "u32",
         DType::U64 | DType::Complex64 => "u64",
-        DType::String => unreachable!("strings are declined before a kernel is chosen"),
+        DType::String | DType::Variant => {
+            unreachable!("strings are declined before a kernel is chosen")
+        }
     }
 }
 
