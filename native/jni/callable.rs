@@ -33,8 +33,11 @@ fn perform<'local>(
     let message = receive(env, feeds)?;
     let mut message = Reader::new(&message);
     let feeds = (0..callable.feeds).map(|_| message.tensor()).collect::<Result<Vec<_>>>()?;
-    let options =
-        RunOptions { device: default_device_of(device), fetch_devices: &callable.fetch_devices };
+    let options = RunOptions {
+        device: default_device_of(device),
+        fetch_devices: &callable.fetch_devices,
+        ..RunOptions::default()
+    };
     action(&session, &call, &feeds, options)?.send(env)
 }
 
