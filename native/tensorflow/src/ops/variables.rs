@@ -1,7 +1,7 @@
 //! Variables of both generations, and restoring them from a checkpoint.
 
-use tenon_core::op::{Gather, Host, HostOp, Variable};
-use tenon_core::{DType, Environment, Fact, Op, Result, Shape, Tensor, Text, Value, ensure};
+use tenon_core::op::{Binary, Gather, Host, HostOp, Variable};
+use tenon_core::{DType, Environment, Fact, Op, Result, Shape, Tensor, Text, Value, ensure, error};
 
 use super::Rule::{Any, Many, One};
 use super::Table;
@@ -10,14 +10,25 @@ use crate::checkpoint::Checkpoint;
 use crate::lower::{Context, Lowered};
 
 pub const OPS: Table = &[
-    ("Assign", Any(|cx| Ok(vec![Lowered::Reference(assign(cx)?)]))),
-    ("AssignVariableOp", Many(|cx| assign(cx).map(|_| Vec::new()))),
+    ("Assign", Any(|cx| assign(cx, cx.input(1)?))),
+    ("AssignAdd", Any(|cx| adjust(cx, Binary::Add))),
+    ("AssignAddVariableOp", Any(|cx| adjust(cx, Binary::Add))),
+    ("AssignSub", Any(|cx| adjust(cx, Binary::Sub))),
+    ("AssignSubVariableOp", Any(|cx| adjust(cx, Binary::Sub))),
+    ("AssignVariableOp", Any(|cx| assign(cx, cx.input(1)?))),
+    ("CountUpTo", One(count_up)),
+    // A session keeps its resources until it closes.
+    ("DestroyResourceOp", Many(|_| Ok(Vec::new()))),
     ("DisableCopyOnRead", Many(|_| Ok(Vec::new()))),
-    ("ReadVariableOp", One(read)),
+    ("IsVariableInitialized", One(is_set)),
+    ("ReadVariableOp", One(|cx| read(cx, 0))),
+    ("ResourceCountUpTo", One(count_up)),
     ("ResourceGather", One(gather)),
     ("RestoreV2", Many(restore)),
     ("VarHandleOp", Any(|cx| Ok(vec![Lowered::Handle(declare(cx)?)]))),
+    ("VarIsInitializedOp", One(is_set)),
     ("Variable", Any(declare_legacy)),
+    ("VariableShape", One(|cx| cx.add(Op::Shape(cx.output_dtype()?), &[read(cx, 0)?]))),
     ("VariableV2", Any(|cx| Ok(vec![Lowered::Reference(declare(cx)?)]))),
 ];
 
@@ -45,14 +56,44 @@ fn declare_legacy(cx: &Context) -> Result<Vec<Lowered>> {
     Ok(vec![Lowered::Reference(variable)])
 }
 
-fn read(cx: &Context) -> Result<Value> {
-    cx.add(Op::Read(cx.variable(0)?), &[])
+fn is_set(cx: &Context) -> Result<Value> {
+    cx.add(Op::IsSet(cx.variable(0)?), &[])
 }
 
-fn assign(cx: &Context) -> Result<Variable> {
-    let variable = cx.variable(0)?;
-    cx.add_node(Op::Assign(variable.clone()), &[cx.input(1)?])?;
-    Ok(variable)
+/// The present value of the variable that this input names.
+pub fn read(cx: &Context, position: usize) -> Result<Value> {
+    cx.add(Op::Read(cx.variable(position)?), &[])
+}
+
+/// Replaces the value of the variable that this input names.
+pub fn write(cx: &Context, position: usize, value: Value) -> Result<()> {
+    cx.add_node(Op::Assign(cx.variable(position)?), &[value]).map(drop)
+}
+
+/// Writes the first input's variable, and gives the node's outputs: an op on references passes
+/// that one on, and an op on handles has none.
+pub fn assign(cx: &Context, value: Value) -> Result<Vec<Lowered>> {
+    write(cx, 0, value)?;
+    Ok(vec![Lowered::Reference(cx.variable(0)?); cx.output_count()])
+}
+
+fn adjust(cx: &Context, op: Binary) -> Result<Vec<Lowered>> {
+    let (old, change) = (read(cx, 0)?, cx.input(1)?);
+    let old = cx.expect(&[old, change], "*,*", "the change must have the variable's shape")?;
+    assign(cx, cx.binary(old, op, change)?)
+}
+
+fn count_up(cx: &Context) -> Result<Value> {
+    let (count, limit) = (cx.ensure(read(cx, 0)?, Shape::SCALAR)?, cx.attr::<i64>("limit")?);
+    let next = move |count: Vec<Tensor>| match count[0].ints().as_deref() {
+        Some(&[now]) if now < limit => {
+            Ok(vec![Tensor::from_ints(count[0].dtype(), &[], &[now + 1])?])
+        }
+        _ => Err(error!(OutOfRange, "the count has reached its limit of {limit}")),
+    };
+    let scalar = |_: &[&Fact]| Ok(vec![Shape::SCALAR]);
+    write(cx, 0, cx.host_of(&[count], cx.output_dtypes()?, scalar, next)?[0])?;
+    Ok(count)
 }
 
 fn gather(cx: &Context) -> Result<Value> {
@@ -60,7 +101,7 @@ fn gather(cx: &Context) -> Result<Value> {
     if batch_dims < 0 {
         batch_dims += cx.rank(indices)? as i64;
     }
-    cx.add(Gather { batch_dims }, &[read(cx)?, indices, cx.int(batch_dims)])
+    cx.add(Gather { batch_dims }, &[read(cx, 0)?, indices, cx.int(batch_dims)])
 }
 
 fn restore(cx: &Context) -> Result<Vec<Value>> {
