@@ -102,6 +102,15 @@ extern "system" fn Java_dev_tenon_NativeGraph_export<'local>(
 }
 
 #[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_exportMetaGraph<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+) -> JByteArray<'local> {
+    guard(env, |env| send(env, &handles::get::<Graph>(id)?.export_meta_graph().unwrap_or_default()))
+}
+
+#[unsafe(no_mangle)]
 extern "system" fn Java_dev_tenon_NativeGraph_size(env: EnvUnowned, _: JObject, id: Id) -> i32 {
     guard(env, |_| Ok(handles::get::<Graph>(id)?.len() as i32))
 }

@@ -1,12 +1,13 @@
 //! `NativeSession`.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use jni::objects::{JByteArray, JClass, JObject};
 use jni::{Env, EnvUnowned};
-use tenon_core::{Error, GpuOptions, Result, Tensor};
+use tenon_core::{Error, FileAccess, GpuOptions, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions};
 use tenon_runtime::{Call, Devices, Policy, RunOptions, Session};
 use tenon_tensorflow::{DataType, Graph};
@@ -30,9 +31,11 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let tf32 = options.flag();
     let limit = Some(options.long()).filter(|&bytes| bytes < i64::MAX);
     let gpu = GpuOptions { tf32, memory_limit: limit.and_then(|bytes| bytes.try_into().ok()) };
+    let mut paths = || options.list::<_, Vec<PathBuf>>(|paths| paths.string().into());
+    let files = FileAccess { readable: [paths(), graph.folders()].concat(), writable: paths() };
     log::debug!("opening a session on {} nodes, with {cpu:?}, {gpu:?}, {policy:?}", graph.len());
     let devices = Devices::new(Arc::new(CpuBackend::new(cpu)), machine().clone(), gpu);
-    Ok(Session::new(graph, devices, passes, policy))
+    Ok(Session::new(graph, devices, passes, policy).allowing(files))
 }
 
 /// An option's value, unless it is empty.

@@ -11,6 +11,7 @@ mod file;
 mod function;
 mod graph;
 mod literal;
+mod lookup;
 mod lower;
 mod node;
 mod op_def;

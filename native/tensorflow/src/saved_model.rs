@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prost::Message;
 use tenon_core::{Endpoint, Request, Result, Shape, Tensor, Text, error};
 
 use crate::node::split_output_name;
@@ -28,9 +27,6 @@ pub struct SavedModel {
     pub signatures: Vec<Signature>,
     /// What a new session runs first, in order: it restores the variables, then initialises.
     pub startup: Vec<StartupRun>,
-    /// Without its graph, whose weights would otherwise be held twice.
-    meta_graph: MetaGraphDef,
-    node_count: usize,
 }
 
 /// A way to call a model. Sparse and ragged tensors, which are several outputs each, are left out.
@@ -103,20 +99,11 @@ impl SavedModel {
             }
         }
         signatures.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self {
-            tags: tags_of(&meta_graph).into_iter().map(str::to_owned).collect(),
-            signatures,
-            startup: startup(folder, &meta_graph, &graph)?,
-            meta_graph,
-            node_count: graph.len(),
-            graph: Arc::new(graph),
-        })
-    }
-
-    /// The serialized `MetaGraphDef`.
-    pub fn meta_graph_def(&self) -> Vec<u8> {
-        let graph_def = Some(self.graph.to_proto(self.node_count));
-        MetaGraphDef { graph_def, ..self.meta_graph.clone() }.encode_to_vec()
+        let tags = tags_of(&meta_graph).into_iter().map(str::to_owned).collect();
+        let startup = startup(folder, &meta_graph, &graph)?;
+        graph.note_source(&folder.join("saved_model.pb"));
+        graph.set_meta_graph(meta_graph);
+        Ok(Self { graph: Arc::new(graph), tags, signatures, startup })
     }
 }
 

@@ -8,7 +8,7 @@ use tenon_core::{Endpoint, Result, Shape, ensure, error};
 
 use super::{DeviceFields, Graph};
 use crate::node::{check_acyclic, check_inputs, split_output_name, suggestion};
-use crate::proto::{GRAPH_DEF_VERSION, GraphDef, VersionDef};
+use crate::proto::{GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef};
 use crate::{Attr, Node, file};
 
 /// Up to this version a placeholder's empty shape meant any shape, not a scalar.
@@ -39,7 +39,9 @@ impl Graph {
             "{} is empty, so it is truncated or not a graph",
             path.display()
         );
-        self.import_with(bytes, prefix, devices).map_err(|error| error.context(path.display()))
+        self.import_with(bytes, prefix, devices).map_err(|error| error.context(path.display()))?;
+        self.note_source(path);
+        Ok(())
     }
 
     pub(crate) fn import_proto(
@@ -93,8 +95,27 @@ impl Graph {
         self.to_proto(usize::MAX).encode_to_vec()
     }
 
+    /// The serialized `MetaGraphDef` that the graph was loaded from, if it was.
+    pub fn export_meta_graph(&self) -> Option<Vec<u8>> {
+        let (rest, count) = self.read().meta_graph.clone()?;
+        Some(MetaGraphDef { graph_def: Some(self.to_proto(count)), ..rest }.encode_to_vec())
+    }
+
+    /// Notes that the nodes so far are the graph of this `MetaGraphDef`, which now lacks them.
+    pub(crate) fn set_meta_graph(&self, rest: MetaGraphDef) {
+        let mut contents = self.write();
+        contents.meta_graph = Some((rest, contents.nodes.len()));
+    }
+
+    /// Lets the graph's ops read the files around one that it was read from.
+    pub(crate) fn note_source(&self, file: &Path) {
+        let folder =
+            std::path::absolute(file).ok().and_then(|file| file.parent()?.canonicalize().ok());
+        self.write().folders.extend(folder);
+    }
+
     /// The graph's first nodes, up to so many.
-    pub(crate) fn to_proto(&self, count: usize) -> GraphDef {
+    fn to_proto(&self, count: usize) -> GraphDef {
         let contents = self.read();
         let name = |id: u32| contents.nodes[id as usize].name();
         let node = contents.nodes.iter().take(count).map(|node| {

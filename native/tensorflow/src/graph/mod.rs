@@ -8,6 +8,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use builder::{InputSpec, NodeSpec};
@@ -18,7 +19,7 @@ use crate::Node;
 use crate::function::Library;
 use crate::lower::{self, Shadow};
 use crate::node::{split_output_name, suggestion};
-use crate::proto::VersionDef;
+use crate::proto::{MetaGraphDef, VersionDef};
 
 /// A TensorFlow graph. It only grows, and a node's id is its position. Threads may share it.
 #[derive(Default)]
@@ -36,6 +37,10 @@ struct Contents {
     /// Those of the oldest import.
     versions: Option<VersionDef>,
     debug_info: Option<Vec<u8>>,
+    /// The real paths of the folders that its files were read from.
+    folders: Vec<PathBuf>,
+    /// The rest of the `MetaGraphDef` that it was loaded from, and how many nodes that had.
+    meta_graph: Option<(MetaGraphDef, usize)>,
 }
 
 impl Contents {
@@ -99,6 +104,11 @@ impl Graph {
         let (mut shadow, contents) = (self.shadow(), self.read());
         contents.check_output(output)?;
         Ok(shadow.shape(&contents.nodes, &contents.library, output))
+    }
+
+    /// The folders that it was read from, whose files its ops may read.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.read().folders.clone()
     }
 
     // A change is checked in full before it is made, so a panic leaves nothing half done.

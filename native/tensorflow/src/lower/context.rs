@@ -9,6 +9,7 @@ use super::walk::{Lowering, Purpose};
 use super::{Lowered, missing};
 use crate::attr::FromAttr;
 use crate::function::Library;
+use crate::lookup::LookupTable;
 use crate::{DataType, Node};
 
 /// One node while it is lowered. The number and the types of its inputs fit its op's definition.
@@ -75,6 +76,30 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The lookup table that an input is a handle of.
+    pub fn table(&self, position: usize) -> Result<Arc<LookupTable>> {
+        match &self.inputs[position] {
+            Lowered::Table(table) => Ok(table.clone()),
+            Lowered::Missing => Err(missing()),
+            Lowered::Value(_) if !self.is_for_run() => Err(missing()),
+            _ => refuse!("input {position} is not a table"),
+        }
+    }
+
+    /// The name under which a session keeps the variable or the table that the node declares.
+    pub fn resource_name(&self) -> Result<String> {
+        /// With this shared name TensorFlow asks for a resource that no other node shares.
+        const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+        let name = match self.attr("shared_name")? {
+            "" | ANONYMOUS => self.name(),
+            shared => shared,
+        };
+        Ok(match self.attr("container")? {
+            "" => name.to_owned(),
+            container => format!("{container}:{name}"),
+        })
+    }
+
     /// The inputs as outputs, for a node that computes nothing.
     pub fn forward_inputs(&self) -> Result<Vec<Lowered>> {
         self.inputs.iter().map(|input| self.forward(input)).collect()
@@ -82,7 +107,7 @@ impl<'a> Context<'a> {
 
     /// A tensor passes through an op that does nothing, which keeps the node's name in the graph.
     pub(super) fn forward(&self, input: &Lowered) -> Result<Lowered> {
-        if let Lowered::Handle(_) | Lowered::Missing = input {
+        if let Lowered::Handle(_) | Lowered::Table(_) | Lowered::Missing = input {
             return Ok(input.clone());
         }
         let value = input.read(&mut self.lowering.graph.borrow_mut())?;
@@ -124,6 +149,7 @@ impl<'a> Context<'a> {
             Lowered::Reference(variable) | Lowered::Handle(variable) => {
                 format!("variable {}{}", variable.dtype, variable.shape)
             }
+            Lowered::Table(_) => "table".to_owned(),
             Lowered::Missing => "?".to_owned(),
         };
         error.at_node(&self.origin.name, &self.origin.op, self.inputs.iter().map(describe))

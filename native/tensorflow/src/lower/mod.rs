@@ -20,6 +20,7 @@ use walk::{Frame, Lowering, Purpose};
 
 use crate::Node;
 use crate::function::Library;
+use crate::lookup::LookupTable;
 
 /// What one of a node's outputs has become.
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub enum Lowered {
     Reference(Variable),
     /// A resource handle. Handles are followed while lowering, so no run sees one.
     Handle(Variable),
+    /// The handle of a lookup table, which is followed likewise.
+    Table(Arc<LookupTable>),
     /// An output, of a node that failed, for which no tensor can stand in.
     Missing,
 }
@@ -42,6 +45,7 @@ impl Lowered {
             Self::Handle(variable) => {
                 refuse!("the handle of variable '{}' is not a tensor; read it", variable.name)
             }
+            Self::Table(table) => refuse!("the handle of table {} is not a tensor", table.name),
             Self::Missing => Err(missing()),
         }
     }

@@ -27,7 +27,7 @@ impl Shadow {
         let shape = match self.frame.get(output) {
             Lowered::Value(value) => self.lowering.graph.borrow().fact(value).shape.clone(),
             Lowered::Reference(variable) => variable.shape,
-            Lowered::Handle(_) => Shape::SCALAR,
+            Lowered::Handle(_) | Lowered::Table(_) => Shape::SCALAR,
             Lowered::Missing => Shape::UNKNOWN,
         };
         // Symbols mean nothing outside their graph.

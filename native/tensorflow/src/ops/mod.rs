@@ -15,6 +15,7 @@ mod reduce;
 mod resize;
 mod shape;
 mod space;
+mod tables;
 mod unary;
 mod variables;
 
@@ -42,6 +43,7 @@ const FAMILIES: &[Table] = &[
     resize::OPS,
     shape::OPS,
     space::OPS,
+    tables::OPS,
     unary::OPS,
     variables::OPS,
 ];

@@ -32,18 +32,8 @@ pub const OPS: Table = &[
     ("VariableV2", Any(|cx| Ok(vec![Lowered::Reference(declare(cx)?)]))),
 ];
 
-/// The shared name with which TensorFlow asks for a variable that is shared with no other node.
-const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
 fn declare(cx: &Context) -> Result<Variable> {
-    let name = match cx.attr("shared_name")? {
-        "" | ANONYMOUS => cx.name(),
-        shared => shared,
-    };
-    let name = match cx.attr("container")? {
-        "" => name.into(),
-        container => format!("{container}:{name}").into(),
-    };
+    let name = cx.resource_name()?.into();
     Ok(Variable { name, dtype: cx.attr::<DataType>("dtype")?.dtype()?, shape: cx.attr("shape")? })
 }
 

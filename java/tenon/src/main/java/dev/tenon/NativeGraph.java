@@ -64,6 +64,8 @@ final class NativeGraph extends Handle {
 
   native byte[] export(long id);
 
+  native byte[] exportMetaGraph(long id);
+
   private static native long create();
 
   private native void importBytes(long id, byte[] graphDef, byte[] options);

@@ -122,6 +122,15 @@ public final class SavedModel implements AutoCloseable {
     return graph;
   }
 
+  /**
+   * Returns the serialized {@code MetaGraphDef} that was loaded. Each call serializes it anew.
+   *
+   * @throws IllegalStateException if the model's graph is closed
+   */
+  public byte[] metaGraphDef() {
+    return graph.handle.exportMetaGraph(graph.handle.id);
+  }
+
   /** Returns the session that holds the model's variables, which is closed with the model. */
   public Session session() {
     return session;

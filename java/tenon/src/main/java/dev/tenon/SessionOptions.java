@@ -1,5 +1,9 @@
 package dev.tenon;
 
+import java.nio.file.FileSystems;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 
@@ -128,6 +132,26 @@ public final class SessionOptions {
     return new SessionOptions(changed);
   }
 
+  /**
+   * Sets the files and folders that the graph's ops may read. They may always read what lies in the
+   * folder that the graph was loaded from, and a path that a run is fed.
+   */
+  public SessionOptions withReadablePaths(Path... paths) {
+    Values changed = new Values(values);
+    changed.readablePaths = absolute(paths);
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Sets the files and folders that the graph's ops may write, and read. They may always write to a
+   * path that a run is fed.
+   */
+  public SessionOptions withWritablePaths(Path... paths) {
+    Values changed = new Values(values);
+    changed.writablePaths = absolute(paths);
+    return new SessionOptions(changed);
+  }
+
   /** Returns the value described at {@link #withThreads}. */
   public int threads() {
     return values.threads;
@@ -178,6 +202,16 @@ public final class SessionOptions {
     return values.gpuMemoryLimit;
   }
 
+  /** Returns the value described at {@link #withReadablePaths}. */
+  public List<Path> readablePaths() {
+    return values.readablePaths;
+  }
+
+  /** Returns the value described at {@link #withWritablePaths}. */
+  public List<Path> writablePaths() {
+    return values.writablePaths;
+  }
+
   /** The default device of a run that starts now on this thread; null if its work decides. */
   Device deviceOfRun() {
     Device asked = values.device != null ? values.device : Device.ofThread();
@@ -193,6 +227,21 @@ public final class SessionOptions {
     message.putInt(values.gpuCount);
     message.putFlag(values.gpuTf32);
     message.putLong(values.gpuMemoryLimit);
+    for (List<Path> paths : List.of(values.readablePaths, values.writablePaths)) {
+      message.putInt(paths.size());
+      paths.forEach(path -> message.putString(path.toString()));
+    }
+  }
+
+  private static List<Path> absolute(Path[] paths) {
+    List<Path> absolute = new ArrayList<>();
+    for (Path path : paths) {
+      if (!path.getFileSystem().equals(FileSystems.getDefault())) {
+        throw new IllegalArgumentException("ops use only local files, and not " + path.toUri());
+      }
+      absolute.add(path.toAbsolutePath());
+    }
+    return List.copyOf(absolute);
   }
 
   private static void checkNotNegative(Number value, String name) {
@@ -214,6 +263,8 @@ public final class SessionOptions {
     boolean gpuTf32;
     int gpuCount;
     long gpuMemoryLimit;
+    List<Path> readablePaths = List.of();
+    List<Path> writablePaths = List.of();
 
     Values() {
       threads = Settings.count("tenon.threads");
@@ -240,6 +291,8 @@ public final class SessionOptions {
       gpuTf32 = other.gpuTf32;
       gpuCount = other.gpuCount;
       gpuMemoryLimit = other.gpuMemoryLimit;
+      readablePaths = other.readablePaths;
+      writablePaths = other.writablePaths;
     }
   }
 }

@@ -1,0 +1,196 @@
+//! Lookup tables: what a node declares, and the entries that a session keeps for it.
+
+mod buckets;
+mod column;
+mod text_file;
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+pub use buckets::Buckets;
+pub use column::Column;
+use tenon_core::{Dim, Environment, Error, Result, Shape, Tensor, ensure, error, refuse};
+pub use text_file::TextFile;
+
+/// A table as its node declares it.
+#[derive(Debug, PartialEq)]
+pub struct LookupTable {
+    pub name: String,
+    pub keys: Column,
+    pub values: Column,
+    pub kind: Kind,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Kind {
+    /// It is filled once.
+    Static,
+    /// It starts out empty.
+    Mutable,
+    /// A mutable table that is exported and imported as an array of buckets.
+    Dense(Buckets),
+}
+
+/// Keys and values of any type, as the rows of a [`Column`].
+type Entries = HashMap<Box<[u8]>, Box<[u8]>>;
+
+/// `None` until something is written.
+#[derive(Default)]
+struct Store(RwLock<Option<Entries>>);
+
+impl LookupTable {
+    /// The shape of the values of such keys.
+    pub fn values_shape(&self, keys: &Shape) -> Result<Shape> {
+        let Some(dims) = keys.dims() else { return Ok(Shape::UNKNOWN) };
+        let own = &self.keys.shape;
+        let (outer, inner) = dims.split_at(dims.len().saturating_sub(own.len()));
+        ensure!(Shape::from(inner).admits(own), "the keys' shape {keys} must end with {own:?}");
+        Ok(outer.iter().copied().chain(self.values.shape.iter().map(|&n| Dim::from(n))).collect())
+    }
+
+    /// The ranks of what [`Self::export`] gives.
+    pub fn exported_ranks(&self) -> [usize; 2] {
+        let is_dense = matches!(self.kind, Kind::Dense(_));
+        [&self.keys, &self.values].map(|column| if is_dense { 2 } else { 1 + column.shape.len() })
+    }
+
+    pub fn is_initialised(&self, environment: Environment) -> bool {
+        self.read(environment, |_| Ok(())).is_ok()
+    }
+
+    pub fn len(&self, environment: Environment) -> usize {
+        self.read(environment, |entries| Ok(entries.len())).unwrap_or(0)
+    }
+
+    /// The default is one value, or one for each key.
+    pub fn find(
+        &self,
+        environment: Environment,
+        keys: &Tensor,
+        default: &Tensor,
+    ) -> Result<Tensor> {
+        let (sizes, count) = self.sizes_of_values(keys)?;
+        let is_shared = default.shape() == self.values.shape;
+        let own = &self.values.shape;
+        ensure!(
+            is_shared || default.shape() == sizes,
+            "the default must have the shape {own:?} or {sizes:?}, not {:?}",
+            default.shape()
+        );
+        let mut found = Tensor::zeros(self.values.dtype, &sizes)?;
+        self.read(environment, |entries| {
+            for row in 0..count {
+                let value = match entries.get(&*self.key(keys, row)?) {
+                    Some(value) => value[..].into(),
+                    None => self.values.row(default, if is_shared { 0 } else { row }),
+                };
+                self.values.set_row(&mut found, row, &value);
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    pub fn insert(&self, environment: Environment, keys: &Tensor, values: &Tensor) -> Result<()> {
+        let more = self.entries(keys, values)?;
+        self.change(environment, |entries| entries.extend(more))
+    }
+
+    pub fn remove(&self, environment: Environment, keys: &Tensor) -> Result<()> {
+        let rows = (0..self.sizes_of_values(keys)?.1).map(|row| self.key(keys, row));
+        let keys = rows.collect::<Result<Vec<_>>>()?;
+        self.change(environment, |entries| keys.iter().for_each(|key| drop(entries.remove(&**key))))
+    }
+
+    /// Replaces all entries. A static table takes only those that it has, if it has any.
+    pub fn import(&self, environment: Environment, keys: &Tensor, values: &Tensor) -> Result<()> {
+        let new = match &self.kind {
+            Kind::Dense(buckets) => buckets.entries(self, keys, values)?,
+            _ => self.entries(keys, values)?,
+        };
+        let store = self.store(environment);
+        let mut entries = store.0.write().unwrap_or_else(PoisonError::into_inner);
+        if self.kind == Kind::Static && entries.as_ref().is_some_and(|old| *old != new) {
+            return Err(self.not_now("was initialized already, with other entries"));
+        }
+        *entries = Some(new);
+        Ok(())
+    }
+
+    /// All keys, and their values.
+    pub fn export(&self, environment: Environment) -> Result<[Tensor; 2]> {
+        self.read(environment, |entries| {
+            // Equal tables give equal checkpoints.
+            let mut sorted = Vec::from_iter(entries.iter().map(|(key, value)| (&**key, &**value)));
+            sorted.sort_unstable();
+            if let Kind::Dense(buckets) = &self.kind {
+                return buckets.arrange(self, &sorted);
+            }
+            let keys = self.keys.stack(sorted.iter().map(|entry| entry.0))?;
+            Ok([keys, self.values.stack(sorted.iter().map(|entry| entry.1))?])
+        })
+    }
+
+    /// The sizes of the values of these keys, and how many keys they are.
+    fn sizes_of_values(&self, keys: &Tensor) -> Result<(Vec<usize>, usize)> {
+        self.values_shape(&Shape::of_sizes(keys.shape()))?;
+        let outer = &keys.shape()[..keys.shape().len() - self.keys.shape.len()];
+        Ok(([outer, &self.values.shape].concat(), outer.iter().product()))
+    }
+
+    fn key<'a>(&self, keys: &'a Tensor, row: usize) -> Result<column::Row<'a>> {
+        let key = self.keys.row(keys, row);
+        let is_marker = matches!(&self.kind, Kind::Dense(buckets) if buckets.is_marker(&key));
+        ensure!(!is_marker, "the table's empty key and deleted key cannot be used as keys");
+        Ok(key)
+    }
+
+    fn entries(&self, keys: &Tensor, values: &Tensor) -> Result<Entries> {
+        let (sizes, count) = self.sizes_of_values(keys)?;
+        ensure!(
+            values.shape() == sizes,
+            "keys {keys} need values of shape {sizes:?}, not {values}"
+        );
+        let mut entries = Entries::new();
+        let exhausted = |_| error!(ResourceExhausted, "cannot allocate a table of {count} entries");
+        entries.try_reserve(count).map_err(exhausted)?;
+        for row in 0..count {
+            let value = self.values.row(values, row);
+            let earlier = entries.insert(self.key(keys, row)?.into(), value[..].into());
+            if self.kind == Kind::Static && earlier.is_some_and(|earlier| *earlier != *value) {
+                let key = column::show(keys, row);
+                return Err(self.not_now(&format!("is given two values for the key {key}")));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn store(&self, environment: Environment) -> Arc<Store> {
+        environment.resources.get(&self.name)
+    }
+
+    fn read<T>(
+        &self,
+        environment: Environment,
+        read: impl FnOnce(&Entries) -> Result<T>,
+    ) -> Result<T> {
+        match &*self.store(environment).0.read().unwrap_or_else(PoisonError::into_inner) {
+            Some(entries) => read(entries),
+            None if self.kind != Kind::Static => read(&Entries::new()),
+            None => Err(self.not_now("is not initialized: run its initializer first")),
+        }
+    }
+
+    fn change(&self, environment: Environment, change: impl FnOnce(&mut Entries)) -> Result<()> {
+        if self.kind == Kind::Static {
+            refuse!("table {} is not mutable", self.name);
+        }
+        let store = self.store(environment);
+        change(store.0.write().unwrap_or_else(PoisonError::into_inner).get_or_insert_default());
+        Ok(())
+    }
+
+    fn not_now(&self, why: &str) -> Error {
+        error!(FailedPrecondition, "table {} {why}", self.name)
+    }
+}
