@@ -175,6 +175,7 @@ from_attr! {
     f32: Attr::Float(float) => Some(*float),
     bool: Attr::Bool(truth) => Some(*truth),
     &'a str: Attr::String(bytes) => str::from_utf8(bytes).ok(),
+    &'a [u8]: Attr::String(bytes) => Some(bytes),
     DataType: Attr::Type(data_type) => Some(data_type.dereferenced()),
     Shape: Attr::Shape(shape) => Some(shape.clone()),
     &'a Literal: Attr::Tensor(literal) => Some(literal),

@@ -13,6 +13,7 @@ mod walk;
 use std::sync::Arc;
 
 pub use context::Context;
+pub use host::Shapes;
 pub use shadow::Shadow;
 use tenon_core::op::{Input, Variable};
 use tenon_core::{Endpoint, Graph, Op, Request, Result, Shape, Value, ensure, refuse};

@@ -6,16 +6,20 @@ mod conv;
 mod debug;
 mod diagonal;
 mod einsum;
+mod example;
 mod graph;
 mod layout;
 mod matmul;
 mod normalise;
+mod plain;
 mod pool;
 mod reduce;
 mod resize;
 mod shape;
 mod space;
+mod sparse;
 mod tables;
+mod text;
 mod unary;
 mod variables;
 
@@ -35,6 +39,7 @@ const FAMILIES: &[Table] = &[
     conv::OPS,
     debug::OPS,
     diagonal::OPS,
+    example::OPS,
     graph::OPS,
     matmul::OPS,
     normalise::OPS,
@@ -43,7 +48,9 @@ const FAMILIES: &[Table] = &[
     resize::OPS,
     shape::OPS,
     space::OPS,
+    sparse::OPS,
     tables::OPS,
+    text::OPS,
     unary::OPS,
     variables::OPS,
 ];
