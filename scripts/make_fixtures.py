@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from fixtures import binary, conv, graph, image, matmul, models, reduce, shape, unary
+from fixtures import example, ragged, sparse, text
 from fixtures.oracle import Table, write_family
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures"
@@ -20,6 +21,10 @@ FAMILIES: dict[str, Table] = {
     "conv": conv.TABLE,
     "shape": shape.TABLE,
     "image": image.TABLE,
+    "text": text.TABLE,
+    "example": example.TABLE,
+    "sparse": sparse.TABLE,
+    "ragged": ragged.TABLE,
     "graph": graph.TABLE,
 }
 

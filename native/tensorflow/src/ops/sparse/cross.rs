@@ -106,7 +106,7 @@ fn crossing(cx: &Context, output: DType) -> Result<Box<Crossing>> {
     if !is_hashed {
         return Ok(Box::new(|columns| join_all(columns, SEPARATOR)));
     }
-    let features = |column: &Column| column.features(farmhash::fingerprint64, |int| int as u64);
+    let features = |column: &Column| column.features(farmhash2::fingerprint64, |int| int as u64);
     Ok(Box::new(move |columns| hash_all(columns, &features, Some(key as u64), buckets)))
 }
 
@@ -150,8 +150,9 @@ pub fn joined(cx: &Context) -> Result<Vec<Value>> {
 pub fn salted(cx: &Context) -> Result<Vec<Value>> {
     sparse_op(cx, ",,,_", |columns, options| {
         let (is_strong, hasher) = (options[1].bytes() != [0], keyed(options[2].data())?);
-        let hash =
-            |text: &[u8]| if is_strong { hasher.hash(text) } else { farmhash::fingerprint64(text) };
+        let hash = |text: &[u8]| {
+            if is_strong { hasher.hash(text) } else { farmhash2::fingerprint64(text) }
+        };
         // TensorFlow hashes just the low four bytes of an integer, or takes a dense one as it is.
         let features = |column: &Column| {
             column.features(hash, |int| match is_strong || column.is_sparse {

@@ -1,7 +1,10 @@
 //! Writing tensors as text.
 
+use std::str::FromStr;
+
 use tenon_core::{
-    Bool, Complex32, DType, Fact, Result, Shape, Tensor, Text, Value, dispatch, ensure, refuse,
+    Bool, Complex32, DType, Fact, Result, Shape, Tensor, Text, Value, bf16, dispatch, ensure, f16,
+    refuse,
 };
 
 use super::printf::{Conversion, Notation};
@@ -118,6 +121,7 @@ impl Summary<'_> {
         Ok(())
     }
 
+    #[allow(clippy::useless_conversion)]
     fn write_element(&mut self, at: usize) -> Result<()> {
         match self.tensor.dtype() {
             DType::Bool => self.text.push(b'0' + u8::from(self.tensor.data::<Bool>()[at].get())),
@@ -126,10 +130,23 @@ impl Summary<'_> {
                 self.tensor.data::<Text>()[at].iter().for_each(|&byte| escape(byte, self.text));
                 self.text.push(b'"');
             }
-            _ => self.text.extend(element(self.tensor, at, Conversion::PLAIN)?),
+            dtype => self.text.extend(dispatch!(dtype, [f32, f16, bf16], T => {
+                exact(f32::from(self.tensor.data::<T>()[at]), [6, 9])
+            }, _ => match dtype {
+                DType::F64 => exact(self.tensor.data::<f64>()[at], [15, 17]),
+                _ => element(self.tensor, at, Conversion::PLAIN),
+            })?),
         }
         Ok(())
     }
+}
+
+/// A float with the fewer digits, or with the more if it takes them to read it back.
+fn exact<T: Copy + FromStr + Into<f64> + PartialEq>(float: T, digits: [u16; 2]) -> Result<Text> {
+    let write = |precision| Conversion { precision, ..Conversion::PLAIN }.float(float.into());
+    let short = write(digits[0])?;
+    let is_exact = String::from_utf8_lossy(&short).parse().is_ok_and(|read: T| read == float);
+    if is_exact { Ok(short) } else { write(digits[1]) }
 }
 
 /// A byte as in a C literal, but for those of UTF-8 sequences.

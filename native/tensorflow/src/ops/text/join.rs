@@ -6,7 +6,7 @@ use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Text, Value, ensure, r
 
 use crate::lower::Context;
 use crate::ops::plain::{below, broadcast_strides, collect, ints, pattern, restride, room, sizes};
-use crate::ops::sparse::reduction::{distinct_axes, reduced_shape};
+use crate::ops::sparse::reduction::{reduced_shape, resolve_axes};
 use crate::ops::sparse::splits::Splits;
 
 pub fn join<'a>(parts: impl Iterator<Item = &'a Text> + Clone, separator: &[u8]) -> Result<Text> {
@@ -51,7 +51,9 @@ pub fn along_axes(cx: &Context) -> Result<Vec<Value>> {
         let (strings, full) = (inputs[0].data::<Text>(), inputs[0].shape());
         let strides = broadcast_strides(full, full)?;
         // The axis that is named first is joined first.
-        let mut joined = distinct_axes(&ints(&inputs[1])?, full.len())?;
+        let mut joined = resolve_axes(&ints(&inputs[1])?, full.len())?;
+        let is_new = |at: usize| !joined[..at].contains(&joined[at]);
+        ensure!((0..joined.len()).all(is_new), "an axis is named twice in {joined:?}");
         joined.reverse();
         let (inner, steps): (Vec<_>, Vec<_>) =
             joined.iter().map(|&axis| (full[axis], strides[axis])).unzip();

@@ -41,7 +41,7 @@ pub const OPS: Table = &[
     ("StringSplitV2", Many(split::at_separator)),
     ("StringStrip", Many(|cx| each(cx, |text| Ok(edit::strip(text).to_vec())))),
     ("StringToHashBucket", Many(|cx| hash::buckets(cx, hash::murmur))),
-    ("StringToHashBucketFast", Many(|cx| hash::buckets(cx, farmhash::fingerprint64))),
+    ("StringToHashBucketFast", Many(|cx| hash::buckets(cx, farmhash2::fingerprint64))),
     ("StringToHashBucketStrong", Many(hash::strong_buckets)),
     ("StringToNumber", Many(number::from_string)),
     ("StringUpper", Many(|cx| edit::case(cx, <[u8]>::to_ascii_uppercase, str::to_uppercase))),

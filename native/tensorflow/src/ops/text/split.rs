@@ -36,10 +36,9 @@ pub fn at_bytes(cx: &Context) -> Result<Vec<Value>> {
 
 /// Splits at the whole separator, or at runs of white space if it is empty.
 pub fn at_separator(cx: &Context) -> Result<Vec<Value>> {
-    let most = usize::try_from(cx.attr::<i64>("maxsplit")?).ok().filter(|&most| most > 0);
-    let most = most.unwrap_or(usize::MAX);
+    let most = usize::try_from(cx.attr::<i64>("maxsplit")?).unwrap_or(usize::MAX);
     split(cx, move |text, separator| {
-        if separator.is_empty() {
+        if separator.is_empty() && most > 0 {
             return words(text, most);
         }
         let (mut tokens, mut start) = (Vec::new(), 0);

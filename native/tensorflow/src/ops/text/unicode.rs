@@ -182,6 +182,14 @@ pub fn transcode(cx: &Context) -> Result<Vec<Value>> {
     let (encoding, repair) = (Encoding::of(cx, "input_encoding")?, Repair::of(cx)?);
     let write = Encoding::writer(cx)?;
     each(cx, move |text| {
+        // Unlike decoding, strict transcoding refuses the control characters that it would replace.
+        let is_control = |&(_, c): &(usize, Option<char>)| c.is_some_and(|c| c < ' ');
+        let refuses = repair.is_strict && repair.takes_controls;
+        ensure!(
+            !refuses || !encoding.decode(text).iter().any(is_control),
+            "{} has a control character",
+            quoted(text)
+        );
         let mut output = Text::new();
         repair.decode(encoding, text)?.for_each(|(_, character)| write(character, &mut output));
         Ok(output)
