@@ -7,8 +7,21 @@ A family is a group of ops, or `models`; by default all are written.
 import sys
 from pathlib import Path
 
-from fixtures import binary, conv, graph, image, matmul, models, reduce, shape, unary
-from fixtures import example, ragged, sparse, text
+from fixtures import (
+    binary,
+    conv,
+    example,
+    graph,
+    image,
+    matmul,
+    models,
+    ragged,
+    reduce,
+    shape,
+    sparse,
+    text,
+    unary,
+)
 from fixtures.oracle import Table, write_family
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures"

@@ -6,8 +6,6 @@ use tenon_core::{Result, Value, ensure, refuse};
 use super::each;
 use crate::lower::Context;
 
-const MURMUR_FACTOR: u64 = 0xc6a4_a793_5bd1_e995;
-
 pub fn buckets(
     cx: &Context,
     hash: impl Fn(&[u8]) -> u64 + Send + Sync + 'static,
@@ -29,30 +27,14 @@ pub fn keyed(key: &[i64]) -> Result<SipHasher24> {
 
 /// MurmurHash64A, with TensorFlow's seed.
 pub fn murmur(text: &[u8]) -> u64 {
-    let seed = 0xde_cafc_affe ^ (text.len() as u64).wrapping_mul(MURMUR_FACTOR);
-    let (words, tail) = text.as_chunks();
-    let mut hash = words.iter().fold(seed, |hash, word| absorb(hash, u64::from_le_bytes(*word)));
-    if !tail.is_empty() {
-        let word = tail.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-        hash = (hash ^ word).wrapping_mul(MURMUR_FACTOR);
-    }
-    finish(hash)
+    murmur2::murmur64a(text, 0xde_cafc_affe)
 }
 
 /// One hash from two, as TensorFlow's `FingerprintCat64` makes it.
 pub fn combine(first: u64, second: u64) -> u64 {
-    finish(absorb(first ^ MURMUR_FACTOR, second))
-}
-
-fn absorb(hash: u64, word: u64) -> u64 {
-    let word = fold(word.wrapping_mul(MURMUR_FACTOR)).wrapping_mul(MURMUR_FACTOR);
-    (hash ^ word).wrapping_mul(MURMUR_FACTOR)
-}
-
-fn finish(hash: u64) -> u64 {
-    fold(fold(hash).wrapping_mul(MURMUR_FACTOR))
-}
-
-fn fold(word: u64) -> u64 {
-    word ^ (word >> 47)
+    const FACTOR: u64 = 0xc6a4_a793_5bd1_e995;
+    let fold = |word: u64| word ^ (word >> 47);
+    let second = fold(second.wrapping_mul(FACTOR)).wrapping_mul(FACTOR);
+    let mixed = (first ^ FACTOR ^ second).wrapping_mul(FACTOR);
+    fold(fold(mixed).wrapping_mul(FACTOR))
 }
