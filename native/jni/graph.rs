@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JObject};
 use tenon_core::{Endpoint, Error, ErrorKind, Result};
-use tenon_tensorflow::{Attr, Graph, InputSpec, NodeSpec};
+use tenon_tensorflow::{Attr, Graph, InputSpec, NodeSpec, Subgraph};
 
 use crate::gpu_memory::on_host;
 use crate::guard::guard;
@@ -192,5 +192,29 @@ extern "system" fn Java_dev_tenon_NativeGraph_add(
     guard(env, |env| {
         let node = read_node(&mut Reader::new(&receive(env, &node)?))?;
         Ok(handles::get::<Graph>(id)?.add(node)? as i32)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_whileLoop<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    condition: Id,
+    body: Id,
+    parts: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let parts = receive(env, &parts)?;
+        let mut parts = Reader::new(&parts);
+        let [initial, test, next]: [Vec<_>; 3] = [(); 3].map(|()| parts.list(Reader::endpoint));
+        let (condition, body) = (handles::get::<Graph>(condition)?, handles::get::<Graph>(body)?);
+        let condition = Subgraph { graph: &condition, outputs: &test };
+        let body = Subgraph { graph: &body, outputs: &next };
+        let last =
+            handles::get::<Graph>(id)?.while_loop(parts.string(), &initial, condition, body)?;
+        let mut reply = Writer::new();
+        last.into_iter().for_each(|output| reply.endpoint(output));
+        reply.send(env)
     })
 }

@@ -22,7 +22,7 @@ mod saved_model;
 mod types;
 
 pub use attr::{Attr, FunctionRef};
-pub use graph::{DeviceFields, Graph, InputSpec, NodeSpec};
+pub use graph::{DeviceFields, Graph, InputSpec, NodeSpec, Subgraph};
 pub use literal::Literal;
 pub use node::Node;
 pub use saved_model::{SavedModel, Signature, SignatureTensor, StartupRun};

@@ -147,6 +147,11 @@ impl Node {
         self.def()?.attr(&self.attrs, name)
     }
 
+    /// Whether its op is this one, or the form of it that takes references.
+    pub(crate) fn is(&self, op: &str) -> bool {
+        self.op.strip_prefix("Ref").unwrap_or(&self.op) == op
+    }
+
     pub(crate) fn is_placeholder(&self) -> bool {
         matches!(self.op(), "Placeholder" | "PlaceholderV2")
     }
@@ -235,7 +240,7 @@ pub fn check_acyclic(nodes: &[Node]) -> Result<()> {
             State::Unseen => {
                 states[id] = State::OnPath;
                 stack.push((id, true));
-                let is_forward = |&source: &usize| !nodes[source].op.ends_with("NextIteration");
+                let is_forward = |&source: &usize| !nodes[source].is("NextIteration");
                 let sources = nodes[id].dependencies().map(|source| source as usize);
                 stack.extend(sources.filter(is_forward).map(|source| (source, false)));
             }

@@ -169,9 +169,15 @@ fn forget_empty_shape(placeholder: &mut Node) {
     }
 }
 
-/// Renames a node, and the nodes that it asks to share a device with.
-fn move_into(scope: &str, node: &mut Node) {
+/// Renames a node, the loop that it enters, and the nodes that it asks to share a device with.
+pub(super) fn move_into(scope: &str, node: &mut Node) {
     node.name.insert_str(0, scope);
+    if node.is("Enter")
+        && let Some((_, Attr::String(frame))) =
+            node.attrs.iter_mut().find(|(name, _)| name == "frame_name")
+    {
+        *frame = [scope.as_bytes(), frame].concat();
+    }
     let classes = node.attrs.iter_mut().find(|(name, _)| name == "_class");
     let Some((_, Attr::List(classes))) = classes else { return };
     for class in classes {

@@ -5,6 +5,7 @@ mod devices;
 mod graph_def;
 #[cfg(test)]
 mod tests;
+mod while_loop;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, Rw
 pub use builder::{InputSpec, NodeSpec};
 pub use devices::DeviceFields;
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error};
+pub use while_loop::Subgraph;
 
 use crate::Node;
 use crate::function::Library;

@@ -1,12 +1,13 @@
 //! What a rule knows of its node: attributes, inputs and facts.
 
+use std::cell::Ref;
 use std::sync::Arc;
 
 use tenon_core::op::Variable;
-use tenon_core::{DType, Error, Fact, Origin, Result, Shape, Value, error, refuse};
+use tenon_core::{DType, Error, Fact, Graph, Origin, Result, Shape, Value, error, refuse};
 
 use super::walk::{Lowering, Purpose};
-use super::{Lowered, missing};
+use super::{Lowered, Scope, missing};
 use crate::attr::FromAttr;
 use crate::function::Library;
 use crate::lookup::LookupTable;
@@ -18,9 +19,10 @@ pub struct Context<'a> {
     pub(super) library: &'a Library,
     pub(super) node: &'a Node,
     pub(super) origin: Arc<Origin>,
-    /// How many calls it is inside.
+    /// How many calls and loops it is inside.
     pub(super) depth: usize,
     pub(super) inputs: Vec<Lowered>,
+    pub(super) input_scopes: Vec<Scope>,
 }
 
 impl<'a> Context<'a> {
@@ -67,6 +69,11 @@ impl<'a> Context<'a> {
         (0..self.inputs.len()).map(|position| self.input(position)).collect()
     }
 
+    /// An input as it is, which need not be a tensor.
+    pub fn lowered(&self, position: usize) -> &Lowered {
+        &self.inputs[position]
+    }
+
     /// The variable that an input is a handle of or a reference to.
     pub fn variable(&self, position: usize) -> Result<Variable> {
         match &self.inputs[position] {
@@ -105,17 +112,18 @@ impl<'a> Context<'a> {
         self.inputs.iter().map(|input| self.forward(input)).collect()
     }
 
-    /// A tensor passes through an op that does nothing, which keeps the node's name in the graph.
-    pub(super) fn forward(&self, input: &Lowered) -> Result<Lowered> {
-        if let Lowered::Handle(_) | Lowered::Table(_) | Lowered::Missing = input {
-            return Ok(input.clone());
-        }
-        let value = input.read(&mut self.lowering.graph.borrow_mut())?;
-        self.ensure(value, Shape::UNKNOWN).map(Lowered::Value)
+    /// An input as an output. A reference is read.
+    pub fn forward(&self, input: &Lowered) -> Result<Lowered> {
+        self.lowering.forward(input)
     }
 
     pub fn fact(&self, value: Value) -> Fact {
         self.lowering.graph.borrow().fact(value).clone()
+    }
+
+    /// Looks at the ops so far.
+    pub fn graph(&self) -> Ref<'_, Graph> {
+        self.lowering.graph.borrow()
     }
 
     pub fn dtype(&self, value: Value) -> DType {
@@ -150,7 +158,9 @@ impl<'a> Context<'a> {
                 format!("variable {}{}", variable.dtype, variable.shape)
             }
             Lowered::Table(_) => "table".to_owned(),
-            Lowered::Missing => "?".to_owned(),
+            Lowered::List(list) => format!("list of {}", list.contents.shape()),
+            Lowered::Array(_) => "TensorArray".to_owned(),
+            Lowered::Void | Lowered::Missing => "?".to_owned(),
         };
         error.at_node(&self.origin.name, &self.origin.op, self.inputs.iter().map(describe))
     }

@@ -5,26 +5,43 @@
 //! shapes are inferred past an op that Tenon does not have.
 
 mod context;
+mod control;
+mod cycle;
 mod emit;
+mod frame;
 mod host;
+mod join;
+mod known;
+mod list;
+mod nest;
+mod repeat;
+mod scope;
 mod shadow;
 mod walk;
 
 use std::sync::Arc;
 
 pub use context::Context;
+use frame::Frame;
+pub use frame::Outcome;
 pub use host::Shapes;
+pub use join::Scoped;
+pub use list::{Array, Contents, List, Unwritten};
+pub use repeat::Turn;
+pub use scope::Scope;
 pub use shadow::Shadow;
-use tenon_core::op::{Input, Variable};
-use tenon_core::{Endpoint, Graph, Op, Request, Result, Shape, Value, ensure, refuse};
-use walk::{Frame, Lowering, Purpose};
+use tenon_core::op::{Host, Input, Variable};
+use tenon_core::{
+    DType, Endpoint, Fact, Graph, Op, Request, Result, Shape, Tensor, Value, ensure, error, refuse,
+};
+use walk::{Lowering, Purpose};
 
 use crate::Node;
 use crate::function::Library;
 use crate::lookup::LookupTable;
 
 /// What one of a node's outputs has become.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Lowered {
     /// A tensor.
     Value(Value),
@@ -34,11 +51,22 @@ pub enum Lowered {
     Handle(Variable),
     /// The handle of a lookup table, which is followed likewise.
     Table(Arc<LookupTable>),
+    /// A list of tensors.
+    List(Box<List>),
+    /// The handle of a `TensorArray`.
+    Array(Box<Array>),
+    /// An output that no run gets: its branch is never taken, or fails before.
+    #[default]
+    Void,
     /// An output, of a node that failed, for which no tensor can stand in.
     Missing,
 }
 
 impl Lowered {
+    pub fn is_handle(&self) -> bool {
+        matches!(self, Self::Handle(_) | Self::Table(_) | Self::Array(_))
+    }
+
     fn read(&self, graph: &mut Graph) -> Result<Value> {
         match self {
             Self::Value(value) => Ok(*value),
@@ -47,13 +75,19 @@ impl Lowered {
                 refuse!("the handle of variable '{}' is not a tensor; read it", variable.name)
             }
             Self::Table(table) => refuse!("the handle of table {} is not a tensor", table.name),
+            Self::List(list) if list.is_flow => {
+                Err(error!(Unimplemented, "computing with a TensorArray's flow is not supported"))
+            }
+            Self::List(list) => Ok(list.value),
+            Self::Array(_) => refuse!("the handle of a TensorArray is not a tensor"),
+            Self::Void => Err(join::not_taken()),
             Self::Missing => Err(missing()),
         }
     }
 }
 
 fn missing() -> tenon_core::Error {
-    tenon_core::error!(Unimplemented, "an input comes from an op that is not supported")
+    error!(Unimplemented, "an input comes from an op that is not supported")
 }
 
 /// The graph of just what a request needs.
@@ -70,7 +104,7 @@ pub fn request(
         graph.set_origins(vec![node(feed).origin(None)]);
         let mut bind = || {
             let value = graph.add(input(node(feed), feed.index, position, rank)?, &[])?;
-            let is_first = frame.feeds.insert(*feed, Lowered::Value(value)).is_none();
+            let is_first = frame.feeds.0.insert(*feed, Lowered::Value(value)).is_none();
             ensure!(is_first, "its output {} is fed twice", feed.index);
             Ok(())
         };
@@ -78,12 +112,12 @@ pub fn request(
     }
     lowering.evaluate(nodes, library, &mut frame, &request.fetches, &request.targets)?;
 
+    let fetch = |at: &Endpoint| {
+        output(&lowering, node(at), at.index, frame.get(*at)).map_err(|error| node(at).blame(error))
+    };
+    let outputs: Result<_> = request.fetches.iter().map(fetch).collect();
     let mut graph = lowering.finish()?;
-    for fetch in &request.fetches {
-        graph.set_origins(vec![node(fetch).origin(None)]);
-        let value = frame.get(*fetch).read(&mut graph).map_err(|error| node(fetch).blame(error))?;
-        graph.outputs.push(value);
-    }
+    graph.outputs = outputs?;
     Ok(graph)
 }
 
@@ -91,5 +125,25 @@ fn input(node: &Node, index: u32, position: usize, rank: usize) -> Result<Input>
     let declared = if node.is_placeholder() { node.attr("shape")? } else { Shape::UNKNOWN };
     // A feed of the wrong rank is refused by the run, which can tell its whole shape.
     let shape = declared.merge(&Shape::of_rank(rank)).unwrap_or(declared);
-    Ok(Input { position, dtype: node.output_type(index)?.dtype()?, shape })
+    Ok(Input { position, dtype: edge_dtype(node, index, "fed")?, shape })
+}
+
+fn output(lowering: &Lowering, node: &Node, index: u32, output: Scoped) -> Result<Value> {
+    lowering.attribute_to(&node.origin(None));
+    let dtype = || edge_dtype(node, index, "fetched");
+    match lowering.demand(output)? {
+        Lowered::Void => {
+            let fact = Fact::new(dtype()?, Shape::UNKNOWN);
+            lowering.add(Host::failing(join::not_taken(), &[fact]), &[])
+        }
+        Lowered::List(list) if list.is_flow => lowering.add(Op::Const(Tensor::scalar(0f32)), &[]),
+        value => lowering.read(&value).and_then(|value| dtype().map(|_| value)),
+    }
+}
+
+/// The type of an output that is fed or fetched.
+fn edge_dtype(node: &Node, index: u32, how: &str) -> Result<DType> {
+    let dtype = node.output_type(index)?.dtype()?;
+    ensure!(dtype != DType::Variant, "a variant, such as a list of tensors, cannot be {how}");
+    Ok(dtype)
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tenon_core::{Dim, Endpoint, ErrorKind, Result, Shape};
 
 use super::Lowered;
-use super::walk::{Frame, Lowering, Purpose};
+use super::frame::Frame;
+use super::walk::{Lowering, Purpose};
 use crate::Node;
 use crate::function::Library;
 
@@ -24,11 +25,12 @@ impl Default for Shadow {
 impl Shadow {
     pub fn shape(&mut self, nodes: &[Arc<Node>], library: &Library, output: Endpoint) -> Shape {
         self.extend(nodes, library, &[output]);
-        let shape = match self.frame.get(output) {
+        let shape = match self.frame.get(output).value {
             Lowered::Value(value) => self.lowering.graph.borrow().fact(value).shape.clone(),
             Lowered::Reference(variable) => variable.shape,
-            Lowered::Handle(_) | Lowered::Table(_) => Shape::SCALAR,
-            Lowered::Missing => Shape::UNKNOWN,
+            Lowered::Handle(_) | Lowered::Table(_) | Lowered::List(_) => Shape::SCALAR,
+            Lowered::Array(_) => Shape::of_sizes(&[2]),
+            Lowered::Void | Lowered::Missing => Shape::UNKNOWN,
         };
         // Symbols mean nothing outside their graph.
         let plain = |dim: &Dim| dim.known().map_or(Dim::UNKNOWN, Dim::constant);
@@ -38,16 +40,20 @@ impl Shadow {
     /// Takes in the node that is to follow these, unless it is sure to fail in any run.
     pub fn admit(&mut self, nodes: &[Arc<Node>], library: &Library, node: &Node) -> Result<()> {
         self.extend(nodes, library, node.inputs());
-        let outputs = match self.lowering.node(node, library, &self.frame) {
-            Ok(outputs) => outputs,
+        let scope = self.lowering.scope_for(node, &self.frame)?;
+        let outcome = match self.lowering.node(node, scope, library, &self.frame) {
+            Ok(outcome) => outcome,
             Err(error) if error.kind() == ErrorKind::InvalidArgument => return Err(error),
-            Err(_) => self.lowering.stand_ins(node),
+            Err(_) => self.lowering.stand_ins(scope, node),
         };
-        self.frame.outputs.insert(nodes.len() as u32, outputs);
+        self.frame.outcomes.insert(nodes.len() as u32, outcome);
         Ok(())
     }
 
     fn extend(&mut self, nodes: &[Arc<Node>], library: &Library, outputs: &[Endpoint]) {
+        // A loop is lowered once, so with all its members.
+        let Frame { nest, feeds, .. } = &mut self.frame;
+        nest.survey(nodes, feeds, &Vec::from_iter(nest.searched as u32..nodes.len() as u32)).ok();
         // Past a limit the shapes stay unknown, and a run that needs those nodes says why.
         self.lowering.evaluate(nodes, library, &mut self.frame, outputs, &[]).ok();
         self.lowering.reset_expansion();

@@ -1,20 +1,24 @@
 //! The walk over the nodes that some outputs need, into the functions that they call.
 
 use std::cell::{Cell, RefCell};
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use tenon_core::op::Input;
-use tenon_core::{DType, Endpoint, Error, Graph, Origin, Result, Shape, Value, ensure, error};
+use tenon_core::op::{Input, Reshape};
+use tenon_core::{
+    DType, Endpoint, Error, ErrorKind, Graph, Origin, Result, Shape, Value, ensure, error,
+};
 
-use super::{Context, Lowered};
-use crate::attr::Attrs;
+use super::cycle::Cycle;
+use super::frame::{Frame, Outcome};
+use super::repeat::Guess;
+use super::scope::Branch;
+use super::{Context, List, Lowered, Scope};
 use crate::function::Library;
 use crate::{DataType, Node, ops};
 
-/// Calls are inlined by recursion, on the caller's stack.
-const DEEPEST_CALL: usize = 64;
+/// Calls and loops are lowered by recursion, on the caller's stack.
+pub const DEEPEST_NESTING: usize = 64;
 /// A few functions that each call the next twice would otherwise expand without end.
 const MOST_INLINED_NODES: usize = 1 << 21;
 
@@ -29,60 +33,32 @@ pub enum Purpose {
 pub struct Lowering {
     pub graph: RefCell<Graph>,
     pub purpose: Purpose,
+    /// Nodes that branch on one condition share its tokens.
+    pub tokens: RefCell<HashMap<Branch, Value>>,
+    /// What deeply nested loops have shown of their variables, by the loop's name.
+    pub guesses: RefCell<HashMap<String, Vec<Guess>>>,
     /// Each op that has no rule, with the first node that has it.
     unsupported: RefCell<BTreeMap<String, String>>,
     first_error: RefCell<Option<Error>>,
     inlined_nodes: Cell<usize>,
 }
 
-/// What is lowered so far of the graph's own nodes, or of one call's.
-#[derive(Default)]
-pub struct Frame {
-    /// The node that made the call, whose name and device the nodes inherit.
-    pub caller: Option<Arc<Origin>>,
-    pub depth: usize,
-    pub feeds: HashMap<Endpoint, Lowered>,
-    /// A node has no outputs here while its inputs are being lowered.
-    pub outputs: HashMap<u32, Vec<Lowered>>,
-}
-
-impl Frame {
-    /// Only a loop's back edge reads an output that is not lowered yet.
-    pub fn get(&self, at: Endpoint) -> Lowered {
-        let computed = || self.outputs.get(&at.node)?.get(at.index as usize);
-        self.feeds.get(&at).or_else(computed).cloned().unwrap_or(Lowered::Missing)
-    }
-
-    /// The nodes to lower for the sake of these outputs, and for their own sake.
-    fn needs<'a>(
-        &'a self,
-        nodes: &'a [Arc<Node>],
-        outputs: &'a [Endpoint],
-        targets: &'a [u32],
-    ) -> impl DoubleEndedIterator<Item = u32> {
-        let is_fed = |at: &Endpoint| self.feeds.contains_key(at);
-        let only_stands_for_feed = move |node: u32| {
-            let op = nodes[node as usize].op();
-            op == "_Arg" || (op.starts_with("Placeholder") && is_fed(&Endpoint { node, index: 0 }))
-        };
-        let sources = outputs.iter().filter(move |at| !is_fed(at)).map(|at| at.node);
-        sources.chain(targets.iter().copied().filter(move |&node| !only_stands_for_feed(node)))
-    }
+enum Visit {
+    Reach(u32),
+    /// A node whose dependencies are lowered.
+    Node(u32),
+    /// A loop whose `Enter`s are lowered.
+    Loop(usize),
 }
 
 impl Lowering {
     pub fn new(purpose: Purpose) -> Self {
-        Self {
-            graph: RefCell::default(),
-            purpose,
-            unsupported: RefCell::default(),
-            first_error: RefCell::default(),
-            inlined_nodes: Cell::default(),
-        }
+        let (graph, tokens, guesses, unsupported, first_error, inlined_nodes) = Default::default();
+        Self { graph, purpose, tokens, guesses, unsupported, first_error, inlined_nodes }
     }
 
     /// Lowers what these outputs and then these targets need, each node after its dependencies.
-    /// The only error is that a limit is reached; the others wait for [`Self::finish`].
+    /// It fails if a limit is reached or loops are tangled; other errors wait for [`Self::finish`].
     pub fn evaluate(
         &self,
         nodes: &[Arc<Node>],
@@ -91,72 +67,181 @@ impl Lowering {
         outputs: &[Endpoint],
         targets: &[u32],
     ) -> Result<()> {
-        let mut stack: Vec<_> =
-            frame.needs(nodes, outputs, targets).rev().map(|id| (id, false)).collect();
-        while let Some((id, is_ready)) = stack.pop() {
-            let node = &nodes[id as usize];
-            if is_ready {
-                let lowered = self.node(node, library, frame).unwrap_or_else(|error| {
-                    self.first_error.borrow_mut().get_or_insert(error);
-                    self.stand_ins(node)
-                });
-                frame.outputs.insert(id, lowered);
-                self.check_expansion()?;
-            } else if let Entry::Vacant(outputs) = frame.outputs.entry(id) {
-                outputs.insert(Vec::new());
-                stack.push((id, true));
-                // Control inputs go on last and so come off first: a variable that one of them
-                // writes is then read after the write.
-                let sources = frame.needs(nodes, &node.inputs, &[]).rev();
-                let controls = frame.needs(nodes, &[], &node.control_inputs).rev();
-                stack.extend(sources.chain(controls).map(|id| (id, false)));
+        let roots = Vec::from_iter(frame.feeds.needs(nodes, outputs, targets));
+        frame.nest.survey(nodes, &frame.feeds, &roots)?;
+        let is_in_loop = |&id: &u32| frame.nest.place(id).gives_to.is_some();
+        if self.purpose == Purpose::Run
+            && let Some(id) = frame.feeds.needs(nodes, outputs, &[]).find(is_in_loop)
+        {
+            let inside = error!(InvalidArgument, "it is inside a loop, so it has no one value");
+            return Err(nodes[id as usize].blame(inside));
+        }
+        self.walk(nodes, library, frame, None, &roots)
+    }
+
+    /// Lowers nodes that are inside this loop of the frame, or else inside none or any.
+    pub fn walk(
+        &self,
+        nodes: &[Arc<Node>],
+        library: &Library,
+        frame: &mut Frame,
+        inside: Option<usize>,
+        roots: &[u32],
+    ) -> Result<()> {
+        let mut stack = Vec::from_iter(roots.iter().rev().copied().map(Visit::Reach));
+        while let Some(visit) = stack.pop() {
+            match visit {
+                Visit::Reach(id) if frame.outcomes.contains_key(&id) => {}
+                Visit::Reach(id) => match frame.nest.inner_loop(inside, id) {
+                    Some(inner) if frame.entered.insert(inner) => {
+                        stack.push(Visit::Loop(inner));
+                        let enters = frame.nest.loops[inner].enters.iter().rev();
+                        stack.extend(enters.copied().map(Visit::Reach));
+                    }
+                    Some(_) => {}
+                    None => {
+                        frame.outcomes.insert(id, Outcome::default());
+                        stack.push(Visit::Node(id));
+                        // Control inputs go on last and so come off first: a variable that one of
+                        // them writes is then read after the write.
+                        let node = &nodes[id as usize];
+                        let sources = frame.feeds.needs(nodes, &node.inputs, &[]).rev();
+                        let controls = frame.feeds.needs(nodes, &[], &node.control_inputs).rev();
+                        stack.extend(sources.chain(controls).map(Visit::Reach));
+                    }
+                },
+                Visit::Node(id) => {
+                    let outcome = self.node_or_substitute(&nodes[id as usize], library, frame);
+                    frame.outcomes.insert(id, outcome);
+                }
+                Visit::Loop(index) => {
+                    let lowered = Cycle { lowering: self, library, nodes, frame, index }.lower();
+                    lowered.unwrap_or_else(|error| self.note(error));
+                }
             }
+            self.check_expansion()?;
         }
         Ok(())
     }
 
+    fn node_or_substitute(&self, node: &Node, library: &Library, frame: &Frame) -> Outcome {
+        let scope = self.scope_for(node, frame).unwrap_or_else(|error| {
+            self.note(error);
+            frame.scope
+        });
+        let start = self.graph.borrow().nodes().len();
+        self.node(node, scope, library, frame).unwrap_or_else(|error| {
+            if scope == Scope::Always || error.kind() != ErrorKind::InvalidArgument {
+                self.note(error);
+                return self.stand_ins(scope, node);
+            }
+            // The branch may never be taken.
+            self.rewind(start);
+            self.within(scope, || self.fail(error));
+            Outcome::void(scope, node)
+        })
+    }
+
+    /// A node runs when all its inputs and control inputs exist.
+    pub fn scope_for(&self, node: &Node, frame: &Frame) -> Result<Scope> {
+        if node.is("Merge") || node.is("ControlTrigger") {
+            return Ok(frame.scope);
+        }
+        let inputs = node.inputs.iter().map(|&input| frame.get(input).scope);
+        let mut scopes = inputs.chain(node.control_inputs.iter().map(|&id| frame.scope_of(id)));
+        scopes.try_fold(frame.scope, |a, b| self.both(a, b)).map_err(|error| node.blame(error))
+    }
+
     /// Lowers one node whose inputs are lowered.
-    pub fn node(&self, node: &Node, library: &Library, frame: &Frame) -> Result<Vec<Lowered>> {
-        let origin = node.origin(frame.caller.as_deref());
-        self.graph.borrow_mut().set_origins(vec![origin.clone()]);
-        let inputs = node.inputs.iter().map(|&input| frame.get(input)).collect();
-        let cx = Context { lowering: self, library, node, origin, depth: frame.depth, inputs };
-        let outputs = match ops::rule(&node.op) {
+    pub fn node(
+        &self,
+        node: &Node,
+        scope: Scope,
+        library: &Library,
+        frame: &Frame,
+    ) -> Result<Outcome> {
+        let inputs = node.inputs.iter().map(|&input| frame.get(input));
+        let (inputs, input_scopes): (Vec<_>, _) = inputs.map(|x| (x.value, x.scope)).unzip();
+        if scope == Scope::Never || (inputs.contains(&Lowered::Void) && !node.is("Merge")) {
+            return Ok(Outcome::void(scope, node));
+        }
+        let (origin, depth) = (node.origin(frame.caller.as_deref()), frame.depth);
+        self.attribute_to(&origin);
+        let cx = Context { lowering: self, library, node, origin, depth, inputs, input_scopes };
+        let outcome = self.within(scope, || match ops::rule(&node.op) {
             Some(rule) => rule.apply(&cx),
-            None if library.function(&node.op).is_some() => cx.call(&node.op, &node.attrs),
+            None if library.function(&node.op).is_some() => {
+                Ok(Outcome::new(scope, cx.call(&node.op, &node.attrs, &cx.arguments(0)?)?))
+            }
             None => {
                 let mut unsupported = self.unsupported.borrow_mut();
                 unsupported.entry(node.op.clone()).or_insert_with(|| cx.origin.name.clone());
-                return Ok(self.stand_ins(node));
+                Ok(self.stand_ins(scope, node))
             }
-        };
-        outputs.and_then(|outputs| self.checked(node, outputs)).map_err(|error| cx.blame(error))
+        });
+        outcome.and_then(|outcome| self.checked(node, outcome)).map_err(|error| cx.blame(error))
     }
 
     /// Later rules rely on the declared types, which a constant or a function may contradict.
-    fn checked(&self, node: &Node, outputs: Vec<Lowered>) -> Result<Vec<Lowered>> {
-        let (given, declared) = (outputs.len(), node.output_types.len());
+    fn checked(&self, node: &Node, outcome: Outcome) -> Result<Outcome> {
+        let (given, declared) = (outcome.outputs.len(), node.output_types.len());
         ensure!(given == declared, "it gives {given} outputs, but declares {declared}");
-        for (output, &declared) in outputs.iter().zip(&node.output_types) {
-            if let Lowered::Value(value) = output {
-                let given = DataType::from(self.graph.borrow().fact(*value).dtype);
-                ensure!(given == declared, "it gives {given}, but declares {declared}");
-            }
+        for (output, &declared) in outcome.outputs.iter().zip(&node.output_types) {
+            let given = DataType::from(match &output.value {
+                Lowered::Value(value) => self.graph.borrow().fact(*value).dtype,
+                Lowered::List(list) if list.is_flow => DType::F32,
+                Lowered::List(_) => DType::Variant,
+                _ => continue,
+            });
+            ensure!(given == declared, "it gives {given}, but declares {declared}");
         }
-        Ok(outputs)
+        Ok(outcome)
     }
 
-    pub fn stand_ins(&self, node: &Node) -> Vec<Lowered> {
+    pub fn attribute_to(&self, origin: &Arc<Origin>) {
+        self.graph.borrow_mut().set_origins(vec![origin.clone()]);
+    }
+
+    pub fn read(&self, lowered: &Lowered) -> Result<Value> {
+        lowered.read(&mut self.graph.borrow_mut())
+    }
+
+    pub fn list(&self, lowered: &Lowered) -> Result<List> {
+        List::of(lowered, &mut self.graph.borrow_mut())
+    }
+
+    /// A reference becomes the variable's present value.
+    pub fn dereference(&self, lowered: &Lowered) -> Result<Lowered> {
+        let Lowered::Reference(_) = lowered else { return Ok(lowered.clone()) };
+        self.read(lowered).map(Lowered::Value)
+    }
+
+    /// A tensor passes through an op that does nothing, which keeps the node's name in the graph.
+    pub fn forward(&self, lowered: &Lowered) -> Result<Lowered> {
+        let Lowered::Value(value) = self.dereference(lowered)? else { return Ok(lowered.clone()) };
+        self.add(Reshape::Ensure(Shape::UNKNOWN), &[value]).map(Lowered::Value)
+    }
+
+    pub fn stand_ins(&self, scope: Scope, node: &Node) -> Outcome {
         let stand_in = |data_type: &DataType| {
             let value = data_type.dtype().and_then(|dtype| self.stand_in(dtype, Shape::UNKNOWN));
             value.map_or(Lowered::Missing, Lowered::Value)
         };
-        node.output_types.iter().map(stand_in).collect()
+        Outcome::new(scope, node.output_types.iter().map(stand_in))
     }
 
     /// A value of which only this is known, in a graph that will not run.
     pub fn stand_in(&self, dtype: DType, shape: Shape) -> Result<Value> {
-        self.graph.borrow_mut().add(Input { position: usize::MAX, dtype, shape }, &[])
+        self.add(Input { position: usize::MAX, dtype, shape }, &[])
+    }
+
+    fn note(&self, error: Error) {
+        self.first_error.borrow_mut().get_or_insert(error);
+    }
+
+    /// Counts nodes that are lowered beyond the graph's own.
+    pub fn expand(&self, nodes: usize) {
+        self.inlined_nodes.update(|count| count.saturating_add(nodes));
     }
 
     fn check_expansion(&self) -> Result<()> {
@@ -182,39 +267,5 @@ impl Lowering {
             return Err(error!(Unimplemented, "the run needs ops that Tenon lacks: {list}"));
         }
         self.first_error.into_inner().map_or(Ok(self.graph.into_inner()), Err)
-    }
-}
-
-impl Context<'_> {
-    /// Inlines a function, with the node's inputs as its arguments, and returns its results.
-    pub fn call(&self, name: &str, attrs: &Attrs) -> Result<Vec<Lowered>> {
-        let Self { lowering, library, .. } = self;
-        let function = library.function(name);
-        let function = function.ok_or_else(|| error!(NotFound, "there is no function '{name}'"))?;
-        if self.depth == DEEPEST_CALL {
-            // A function that calls itself would fail here once for each of its paths.
-            lowering.inlined_nodes.set(usize::MAX);
-            return Err(error!(ResourceExhausted, "calls are nested over {DEEPEST_CALL} deep"));
-        }
-        let body = function.instantiate(attrs, library);
-        let body = body.map_err(|error| error.context(format!("in function '{name}'")))?;
-        lowering.inlined_nodes.update(|count| count.saturating_add(body.nodes.len() + 1));
-
-        let argument_type = |at: &Endpoint| body.nodes[at.node as usize].output_type(at.index);
-        let wanted = body.arguments.iter().map(argument_type).collect::<Result<Vec<_>>>()?;
-        let fits = wanted == self.node.input_types()?;
-        let names = || wanted.iter().map(DataType::to_string).collect::<Vec<_>>().join(", ");
-        ensure!(fits, "function '{name}' takes ({})", names());
-
-        let (caller, depth) = (Some(self.origin.clone()), self.depth + 1);
-        let mut frame = Frame { caller, depth, ..Frame::default() };
-        for (&argument, input) in body.arguments.iter().zip(&self.inputs) {
-            let is_reference = matches!(input, Lowered::Reference(_));
-            let input = if is_reference { self.forward(input)? } else { input.clone() };
-            frame.feeds.insert(argument, input);
-        }
-        lowering.evaluate(&body.nodes, library, &mut frame, &body.results, &body.effects)?;
-        lowering.graph.borrow_mut().set_origins(vec![self.origin.clone()]);
-        body.results.iter().map(|&result| self.forward(&frame.get(result))).collect()
     }
 }

@@ -30,7 +30,7 @@ fn forward(cx: &Context) -> Result<Vec<Lowered>> {
 
 fn call(cx: &Context) -> Result<Vec<Lowered>> {
     let function: &FunctionRef = cx.attr("f")?;
-    cx.call(&function.name, &function.attrs)
+    cx.call(&function.name, &function.attrs, &cx.arguments(0)?)
 }
 
 fn constant(cx: &Context) -> Result<Value> {

@@ -2,6 +2,7 @@
 
 mod binary;
 mod complex;
+mod control;
 mod conv;
 mod debug;
 mod diagonal;
@@ -9,6 +10,7 @@ mod einsum;
 mod example;
 mod graph;
 mod layout;
+mod lists;
 mod matmul;
 mod normalise;
 mod plain;
@@ -28,7 +30,7 @@ use std::sync::LazyLock;
 
 use tenon_core::{Result, Value};
 
-use crate::lower::{Context, Lowered};
+use crate::lower::{Context, Lowered, Outcome};
 
 /// The ops of one family, each with its rule.
 type Table = &'static [(&'static str, Rule)];
@@ -36,11 +38,15 @@ type Table = &'static [(&'static str, Rule)];
 const FAMILIES: &[Table] = &[
     binary::OPS,
     complex::OPS,
+    control::OPS,
     conv::OPS,
     debug::OPS,
     diagonal::OPS,
     example::OPS,
     graph::OPS,
+    lists::OPS,
+    lists::arrays::OPS,
+    lists::optional::OPS,
     matmul::OPS,
     normalise::OPS,
     pool::OPS,
@@ -64,15 +70,19 @@ pub enum Rule {
     Many(fn(&Context) -> Result<Vec<Value>>),
     /// Outputs that need not be tensors.
     Any(fn(&Context) -> Result<Vec<Lowered>>),
+    /// Outputs that exist in other scopes than the inputs.
+    Routed(fn(&Context) -> Result<Outcome>),
 }
 
 impl Rule {
-    pub fn apply(self, cx: &Context) -> Result<Vec<Lowered>> {
-        match self {
-            Self::One(rule) => Ok(vec![Lowered::Value(rule(cx)?)]),
-            Self::Many(rule) => Ok(rule(cx)?.into_iter().map(Lowered::Value).collect()),
-            Self::Any(rule) => rule(cx),
-        }
+    pub fn apply(self, cx: &Context) -> Result<Outcome> {
+        let outputs = match self {
+            Self::One(rule) => vec![Lowered::Value(rule(cx)?)],
+            Self::Many(rule) => rule(cx)?.into_iter().map(Lowered::Value).collect(),
+            Self::Any(rule) => rule(cx)?,
+            Self::Routed(rule) => return rule(cx),
+        };
+        Ok(Outcome::new(cx.scope(), outputs))
     }
 }
 

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BiFunction;
 
 /**
  * TensorFlow operations and the tensors that flow between them; a {@link Session} runs them.
@@ -107,6 +108,60 @@ public final class Graph implements AutoCloseable {
    */
   public OperationBuilder opBuilder(String type, String name) {
     return new OperationBuilder(this, type, name);
+  }
+
+  /**
+   * Adds a loop, and returns the last values of its variables.
+   *
+   * <p>Each of the two functions is called once, with an empty graph of its own and the variables'
+   * present values in that graph. Its operations are then copied here, and that graph is closed. So
+   * all that they need of this graph has to be a variable.
+   *
+   * @param initial the variables' first values
+   * @param condition builds the boolean scalar that says whether to go on
+   * @param body builds the variables' next values, which may have other shapes
+   * @param name the names of the loop's operations start with this and a slash
+   * @throws IllegalArgumentException if a name is taken, or a result has the wrong type or belongs
+   *     to another graph; nothing is added then
+   */
+  public List<Output> whileLoop(
+      List<Output> initial,
+      BiFunction<Graph, List<Output>, Output> condition,
+      BiFunction<Graph, List<Output>, List<Output>> body,
+      String name) {
+    try (Graph test = new Graph();
+        Graph step = new Graph()) {
+      MessageWriter parts = new MessageWriter();
+      putOutputs(parts, initial);
+      test.putOutputs(parts, List.of(condition.apply(test, test.placeholders(initial))));
+      step.putOutputs(parts, body.apply(step, step.placeholders(initial)));
+      parts.putString(name);
+      MessageReader reply =
+          new MessageReader(
+              handle.whileLoop(handle.id, test.handle.id, step.handle.id, parts.array()));
+      List<Output> last = new ArrayList<>();
+      while (last.size() < initial.size()) {
+        Endpoint exit = reply.getEndpoint();
+        last.add(operation(exit.node).output(exit.index));
+      }
+      return Collections.unmodifiableList(last);
+    }
+  }
+
+  private List<Output> placeholders(List<Output> like) {
+    List<Output> placeholders = new ArrayList<>();
+    for (Output output : like) {
+      OperationBuilder builder = opBuilder("Placeholder", "loop_variable_" + placeholders.size());
+      placeholders.add(builder.attr("dtype", output.dataType()).build().output(0));
+    }
+    return Collections.unmodifiableList(placeholders);
+  }
+
+  private void putOutputs(MessageWriter message, List<Output> outputs) {
+    message.putInt(outputs.size());
+    for (Output output : outputs) {
+      message.putEndpoint(output.endpointIn(this));
+    }
   }
 
   /** Returns the graph as a serialized {@code GraphDef}. */

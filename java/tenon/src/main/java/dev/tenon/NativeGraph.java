@@ -62,6 +62,8 @@ final class NativeGraph extends Handle {
 
   native int add(long id, byte[] node);
 
+  native byte[] whileLoop(long id, long condition, long body, byte[] parts);
+
   native byte[] export(long id);
 
   native byte[] exportMetaGraph(long id);
