@@ -8,6 +8,7 @@ mod context;
 mod control;
 mod cycle;
 mod emit;
+mod fill;
 mod frame;
 mod host;
 mod join;

@@ -1,6 +1,6 @@
 //! Functions of two or three elements.
 
-use tenon_core::op::{Binary, Host, HostOp};
+use tenon_core::op::{Binary, Host, HostOp, Unary};
 use tenon_core::{DType, Dim, Environment, Fact, Op, Result, Shape, Tensor, Text, Value};
 
 use super::Rule::One;
@@ -12,6 +12,7 @@ pub const OPS: Table = &[
     ("Add", One(|cx| cx.direct(Binary::Add))),
     ("AddN", One(add_n)),
     ("AddV2", One(|cx| cx.direct(Binary::Add))),
+    ("ApproximateEqual", One(approximately_equal)),
     ("Atan2", One(|cx| cx.direct(Binary::Atan2))),
     ("BiasAdd", One(bias_add)),
     ("BiasAddV1", One(bias_add)),
@@ -47,6 +48,7 @@ pub const OPS: Table = &[
     ("TruncateDiv", One(|cx| cx.direct(Binary::TruncateDiv))),
     ("TruncateMod", One(|cx| cx.direct(Binary::Mod))),
     ("Xdivy", One(|cx| cx.direct(Binary::Xdivy))),
+    ("Xlog1py", One(xlog1py)),
     ("Xlogy", One(|cx| cx.direct(Binary::Xlogy))),
 ];
 
@@ -56,6 +58,17 @@ fn add_n(cx: &Context) -> Result<Value> {
         let sum = cx.expect(&[sum, term], "*,*", "the inputs must have one shape")?;
         cx.binary(sum, Binary::Add, term)
     })
+}
+
+fn approximately_equal(cx: &Context) -> Result<Value> {
+    let gap = cx.add(Binary::Sub, &cx.inputs_matching("*,*", "the inputs must have one shape")?)?;
+    let tolerance = cx.scalar(cx.dtype(gap), cx.attr::<f32>("tolerance")?.into())?;
+    cx.binary(cx.add(Unary::Abs, &[gap])?, Binary::Less, tolerance)
+}
+
+fn xlog1py(cx: &Context) -> Result<Value> {
+    let [x, y] = cx.inputs()?;
+    cx.binary(cx.add(Unary::Log1p, &[y])?, Binary::MulNoNan, x)
 }
 
 fn bias_add(cx: &Context) -> Result<Value> {

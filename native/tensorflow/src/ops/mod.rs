@@ -7,16 +7,20 @@ mod conv;
 mod debug;
 mod diagonal;
 mod einsum;
+mod elements;
 mod example;
+mod fourier;
 mod graph;
+mod image;
+mod index;
 mod layout;
 mod lists;
 mod matmul;
 mod normalise;
 mod plain;
 mod pool;
+mod quantise;
 mod reduce;
-mod resize;
 mod shape;
 mod space;
 mod sparse;
@@ -43,15 +47,28 @@ const FAMILIES: &[Table] = &[
     debug::OPS,
     diagonal::OPS,
     example::OPS,
+    fourier::OPS,
     graph::OPS,
+    image::boxes::OPS,
+    image::colour::OPS,
+    image::resize::OPS,
+    image::warp::OPS,
+    image::windows::OPS,
+    index::count::OPS,
+    index::nd::OPS,
+    index::order::OPS,
+    index::permute::OPS,
+    index::segment::OPS,
+    index::sets::OPS,
+    index::update::OPS,
     lists::OPS,
     lists::arrays::OPS,
     lists::optional::OPS,
     matmul::OPS,
     normalise::OPS,
     pool::OPS,
+    quantise::OPS,
     reduce::OPS,
-    resize::OPS,
     shape::OPS,
     space::OPS,
     sparse::OPS,

@@ -34,7 +34,7 @@ pub const OPS: Table = &[
     ("Split", Many(split)),
     ("SplitV", Many(split_by_sizes)),
     ("Squeeze", One(|cx| cx.direct(Reshape::Squeeze(cx.attr("squeeze_dims")?)))),
-    ("StridedSlice", One(strided_slice)),
+    ("StridedSlice", One(|cx| cx.direct(strided_slice_view(cx)?))),
     ("Tile", One(|cx| cx.direct(View::Tile))),
     ("Transpose", One(|cx| cx.direct(View::Transpose))),
     ("Unpack", Many(unpack)),
@@ -120,9 +120,10 @@ fn mirror_pad(cx: &Context) -> Result<Value> {
     }))
 }
 
-fn strided_slice(cx: &Context) -> Result<Value> {
+/// The view that the node's masks describe.
+pub fn strided_slice_view(cx: &Context) -> Result<View> {
     let mask = |name| cx.attr::<i64>(name).map(i64::cast_unsigned);
-    cx.direct(View::StridedSlice(StridedSlice {
+    Ok(View::StridedSlice(StridedSlice {
         begin_mask: mask("begin_mask")?,
         end_mask: mask("end_mask")?,
         ellipsis_mask: mask("ellipsis_mask")?,

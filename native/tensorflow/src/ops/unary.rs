@@ -1,7 +1,7 @@
 //! Functions of one element.
 
 use tenon_core::op::{Binary, Reshape, Unary};
-use tenon_core::{DType, Op, Result, Tensor, Value};
+use tenon_core::{DType, Fact, Op, Result, Tensor, Value};
 
 use super::Rule::One;
 use super::Table;
@@ -31,6 +31,7 @@ pub const OPS: Table = &[
     ("IsInf", One(|cx| cx.direct(Unary::IsInf))),
     ("IsNan", One(|cx| cx.direct(Unary::IsNan))),
     ("LeakyRelu", One(|cx| cx.direct(Unary::LeakyRelu(cx.attr("alpha")?)))),
+    ("Lgamma", One(log_gamma)),
     ("Log", One(|cx| cx.direct(Unary::Log))),
     ("Log1p", One(|cx| cx.direct(Unary::Log1p))),
     ("LogicalNot", One(|cx| cx.direct(Unary::LogicalNot))),
@@ -53,6 +54,17 @@ pub const OPS: Table = &[
     ("Tan", One(|cx| cx.direct(Unary::Tan))),
     ("Tanh", One(|cx| cx.direct(Unary::Tanh))),
 ];
+
+fn log_gamma(cx: &Context) -> Result<Value> {
+    let x = cx.cast(cx.input(0)?, DType::F64)?;
+    let rule = |inputs: &[&Fact]| Ok(inputs[0].shape.clone());
+    let logarithms = cx.filled(&[x], DType::F64, rule, |inputs, output| {
+        let pairs = output.data_mut::<f64>().iter_mut().zip(inputs[0].data());
+        pairs.for_each(|(y, &x)| *y = libm::lgamma(x));
+        Ok(())
+    })?;
+    cx.cast(logarithms, cx.output_dtype()?)
+}
 
 fn cast(cx: &Context) -> Result<Value> {
     let (x, to) = (cx.input(0)?, cx.output_dtype()?);
