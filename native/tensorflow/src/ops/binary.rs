@@ -63,7 +63,7 @@ fn add_n(cx: &Context) -> Result<Value> {
 fn approximately_equal(cx: &Context) -> Result<Value> {
     let gap = cx.add(Binary::Sub, &cx.inputs_matching("*,*", "the inputs must have one shape")?)?;
     let tolerance = cx.scalar(cx.dtype(gap), cx.attr::<f32>("tolerance")?.into())?;
-    cx.binary(cx.add(Unary::Abs, &[gap])?, Binary::Less, tolerance)
+    cx.binary(cx.add(Unary::Abs, &[gap])?, Binary::LessEqual, tolerance)
 }
 
 fn xlog1py(cx: &Context) -> Result<Value> {

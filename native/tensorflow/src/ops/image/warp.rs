@@ -177,12 +177,12 @@ fn project(cx: &Context, fill: Value) -> Result<Value> {
     let ([images, transforms, size], beyond) = (cx.inputs()?, Beyond::of(cx)?);
     let dtype = cx.dtype(images);
     let fill = cx.cast(cx.expect(&[fill], "", "the fill value must be a scalar")?, dtype)?;
-    let (sampled, sample): (_, fn(Beyond, &[Tensor], &mut Tensor) -> Result<()>) =
-        match cx.attr("interpolation")? {
-            "NEAREST" => (dtype, project_nearest),
-            "BILINEAR" => (DType::F32, project_bilinear),
-            other => refuse!("the interpolation must be NEAREST or BILINEAR, not {other}"),
-        };
+    let (sampled, is_nearest) = match cx.attr("interpolation")? {
+        "NEAREST" => (dtype, true),
+        "BILINEAR" => (DType::F32, false),
+        other => refuse!("the interpolation must be NEAREST or BILINEAR, not {other}"),
+    };
+    let sample = if is_nearest { project_nearest } else { project_bilinear };
     let inputs = [cx.cast(images, sampled)?, transforms, size, cx.cast(fill, sampled)?];
     let run = move |inputs: &[Tensor], output: &mut Tensor| sample(beyond, inputs, output);
     cx.cast(cx.filled(&inputs, sampled, projected_shape, run)?, dtype)
