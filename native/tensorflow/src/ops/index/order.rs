@@ -4,7 +4,7 @@ use std::cmp::{Ordering, Reverse};
 
 use tenon_core::op::Gather;
 use tenon_core::{
-    Bool, DType, Element, Fact, Result, Shape, Tensor, Value, dispatch, ensure, error, refuse,
+    Bool, DType, Element, Fact, Result, Shape, Tensor, Value, dispatch, ensure, refuse,
 };
 
 use super::size_parameter;
@@ -12,6 +12,7 @@ use crate::lower::Context;
 use crate::ops::Rule::{Many, One};
 use crate::ops::Table;
 use crate::ops::elements::{integers, last_size};
+use crate::ops::plain::room;
 
 pub const OPS: Table = &[
     ("Bucketize", One(bucketize)),
@@ -111,10 +112,8 @@ impl Leaders {
     const BLOCK: usize = 32;
 
     fn new(k: usize, length: usize) -> Result<Self> {
-        let (most, mut candidates) = (2 * k + Self::BLOCK, Vec::new());
-        let exhausted = |_| error!(ResourceExhausted, "cannot allocate room for the top {k}");
-        candidates.try_reserve_exact(length.min(most + Self::BLOCK)).map_err(exhausted)?;
-        Ok(Self { k, most, candidates })
+        let most = 2 * k + Self::BLOCK;
+        Ok(Self { k, most, candidates: room(length.min(most + Self::BLOCK))? })
     }
 
     #[expect(clippy::neg_cmp_op_on_partial_ord, reason = "NaN has to pass")]
@@ -175,8 +174,10 @@ fn bucketize(cx: &Context) -> Result<Value> {
 }
 
 fn search_rows(cx: &Context, after_equals: bool) -> Result<Value> {
-    let inputs = cx.inputs_matching("n_,n_", "it takes two matrices with as many rows")?;
-    search(cx, [ranked(cx, inputs[0])?, ranked(cx, inputs[1])?], after_equals)
+    let (sorted, values) = (ranked(cx, cx.input(0)?)?, ranked(cx, cx.input(1)?)?);
+    let sorted =
+        cx.expect(&[sorted, values], "n_,n_", "it takes two matrices with as many rows")?;
+    search(cx, [sorted, values], after_equals)
 }
 
 /// (sorted rows, values): where each value would go in its row. The rows share the values evenly.

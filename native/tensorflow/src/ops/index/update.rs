@@ -18,7 +18,7 @@ pub const OPS: Table = &[
 /// XLA moves a box that sticks out of x back inside.
 fn start_inside(cx: &Context, x: Value, start: Value, size: Value) -> Result<Value> {
     let (shape, complaint) = (cx.shape(x)?, "the slice needs a start and a size for each axis");
-    let start = cx.cast(cx.expect(&[start, size, shape], "n,n,n", complaint)?, DType::I64)?;
+    let start = cx.expect(&[cx.cast(start, DType::I64)?, size, shape], "n,n,n", complaint)?;
     let latest = cx.binary(shape, Binary::Sub, cx.cast(size, DType::I64)?)?;
     cx.binary(cx.binary(start, Binary::Minimum, latest)?, Binary::Maximum, cx.int(0))
 }
