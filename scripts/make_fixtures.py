@@ -12,12 +12,15 @@ from fixtures import (
     conv,
     diagonal,
     example,
+    gradient,
     graph,
     image,
     index,
     matmul,
+    media,
     models,
     ragged,
+    randomness,
     reduce,
     search,
     segment,
@@ -25,7 +28,9 @@ from fixtures import (
     signal,
     sparse,
     text,
+    training,
     unary,
+    variables,
 )
 from fixtures.oracle import Table, write_family
 
@@ -49,6 +54,11 @@ FAMILIES: dict[str, Table] = {
     "sparse": sparse.TABLE,
     "text": text.TABLE,
     "graph": graph.TABLE,
+    "variables": variables.TABLE,
+    "gradient": gradient.TABLE,
+    "training": training.TABLE,
+    "random": randomness.TABLE,
+    "media": media.TABLE,
 }
 
 

@@ -41,6 +41,10 @@ impl<'a> Context<'a> {
         if self.node.def()?.attr_def(name).is_some() { self.attr(name) } else { Ok(implied) }
     }
 
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
     pub fn output_count(&self) -> usize {
         self.node.output_types.len()
     }

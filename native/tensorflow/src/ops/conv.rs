@@ -16,7 +16,7 @@ pub const OPS: Table = &[
     ("DepthwiseConv2dNative", One(|cx| forward(cx, ConvKind::Depthwise, 4))),
 ];
 
-fn conv(cx: &Context, kind: ConvKind, layout: Layout, rank: usize) -> Result<Conv> {
+pub fn conv(cx: &Context, kind: ConvKind, layout: Layout, rank: usize) -> Result<Conv> {
     Ok(Conv::new(
         kind,
         layout.spatial_attr(cx, "strides", rank)?,

@@ -9,23 +9,29 @@ mod diagonal;
 mod einsum;
 mod elements;
 mod example;
+mod formula;
 mod fourier;
+mod gradient;
 mod graph;
 mod image;
 mod index;
 mod layout;
 mod lists;
 mod matmul;
+mod media;
 mod normalise;
 mod plain;
 mod pool;
 mod quantise;
+mod random;
 mod reduce;
+mod scatter;
 mod shape;
 mod space;
 mod sparse;
 mod tables;
 mod text;
+mod training;
 mod unary;
 mod variables;
 
@@ -48,6 +54,8 @@ const FAMILIES: &[Table] = &[
     diagonal::OPS,
     example::OPS,
     fourier::OPS,
+    gradient::ACTIVATIONS,
+    gradient::OPS,
     graph::OPS,
     image::boxes::OPS,
     image::colour::OPS,
@@ -65,15 +73,19 @@ const FAMILIES: &[Table] = &[
     lists::arrays::OPS,
     lists::optional::OPS,
     matmul::OPS,
+    media::OPS,
     normalise::OPS,
     pool::OPS,
     quantise::OPS,
+    random::OPS,
     reduce::OPS,
+    scatter::OPS,
     shape::OPS,
     space::OPS,
     sparse::OPS,
     tables::OPS,
     text::OPS,
+    training::OPS,
     unary::OPS,
     variables::OPS,
 ];

@@ -10,12 +10,12 @@ use crate::checkpoint::Checkpoint;
 use crate::lower::{Context, Lowered};
 
 pub const OPS: Table = &[
-    ("Assign", Any(|cx| assign(cx, cx.input(1)?))),
+    ("Assign", Any(replace)),
     ("AssignAdd", Any(|cx| adjust(cx, Binary::Add))),
     ("AssignAddVariableOp", Any(|cx| adjust(cx, Binary::Add))),
     ("AssignSub", Any(|cx| adjust(cx, Binary::Sub))),
     ("AssignSubVariableOp", Any(|cx| adjust(cx, Binary::Sub))),
-    ("AssignVariableOp", Any(|cx| assign(cx, cx.input(1)?))),
+    ("AssignVariableOp", Any(replace)),
     ("CountUpTo", One(count_up)),
     // A session keeps its resources until it closes.
     ("DestroyResourceOp", Many(|_| Ok(Vec::new()))),
@@ -65,6 +65,26 @@ pub fn write(cx: &Context, position: usize, value: Value) -> Result<()> {
 pub fn assign(cx: &Context, value: Value) -> Result<Vec<Lowered>> {
     write(cx, 0, value)?;
     Ok(vec![Lowered::Reference(cx.variable(0)?); cx.output_count()])
+}
+
+/// A declared shape always binds. `validate_shape` binds the others to that of the present value.
+fn replace(cx: &Context) -> Result<Vec<Lowered>> {
+    let value = cx.input(1)?;
+    if cx.attr("validate_shape")? && cx.variable(0)?.shape.sizes().is_none() {
+        let check = |shapes: Vec<Tensor>, _: Environment| {
+            let [old, new] = [0, 1].map(|at| shapes[at].data::<i64>());
+            ensure!(
+                old == new,
+                "the variable has shape {old:?}, so validate_shape refuses {new:?}"
+            );
+            Ok(Vec::new())
+        };
+        cx.only_if(is_set(cx)?, || {
+            let shapes = [cx.shape(read(cx, 0)?)?, cx.shape(value)?];
+            cx.effect(&shapes, Vec::new(), |_: &[&Fact]| Ok(Vec::new()), check).map(drop)
+        })?;
+    }
+    assign(cx, value)
 }
 
 fn adjust(cx: &Context, op: Binary) -> Result<Vec<Lowered>> {

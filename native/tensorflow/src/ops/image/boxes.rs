@@ -10,6 +10,7 @@ use crate::ops::Rule::{Many, One};
 use crate::ops::Table;
 
 pub const OPS: Table = &[
+    ("CombinedNonMaxSuppression", Many(suppress_by_class)),
     ("NonMaxSuppression", One(|cx| Ok(suppress(cx)?[0]))),
     ("NonMaxSuppressionV2", One(|cx| Ok(suppress(cx)?[0]))),
     ("NonMaxSuppressionV3", One(|cx| Ok(suppress(cx)?[0]))),
@@ -59,6 +60,52 @@ fn suppress(cx: &Context) -> Result<[Value; 3]> {
     Ok([outputs[0], cx.cast(outputs[1], score_dtype)?, outputs[2]])
 }
 
+/// For each image of a batch, the best picks of all classes: their boxes, scores and classes,
+/// padded with zeros, and how many there are.
+fn suppress_by_class(cx: &Context) -> Result<Vec<Value>> {
+    let complaint = "it takes [batch, boxes, classes or 1, 4], [batch, boxes, classes] and scalars";
+    let inputs = cx.inputs_matching("bn__,bn_,,,,", complaint)?;
+    let (pads_by_class, clips) = (cx.attr("pad_per_class")?, cx.attr::<bool>("clip_boxes")?);
+    let shapes = move |inputs: &[&Fact]| {
+        let boxes = inputs[0].dims_of_rank(4, "the boxes")?;
+        let classes = inputs[1].dims_of_rank(3, "the scores")?[2];
+        ensure!(boxes[3].merge(4.into()).is_some(), "a box has four coordinates");
+        let is_shared = boxes[2].merge(Dim::ONE).is_some();
+        ensure!(
+            is_shared || boxes[2].merge(classes).is_some(),
+            "each class needs boxes, or all one"
+        );
+        let total = inputs[3].shape_parameter("max_total_size")?.count();
+        let (batch, slots) = (boxes[0], if pads_by_class { Dim::UNKNOWN } else { total });
+        let dims = [batch, slots, 4.into()];
+        Ok([3, 2, 2, 1].map(|rank| dims[..rank].into()).into())
+    };
+    cx.host_of(&inputs, cx.output_dtypes()?, shapes, move |inputs| {
+        let [most, total] = [2, 3].map(|at| inputs[at].data::<i32>()[0].max(0) as usize);
+        let [most_overlap, least_score] = [4, 5].map(|at| inputs[at].data::<f32>()[0]);
+        ensure!(most > 0 && total > 0, "the most boxes for a class, and in all, must be positive");
+        ensure!((0.0..=1.0).contains(&most_overlap), "iou_threshold must be in [0, 1]");
+        let suppression = Suppression { most, most_overlap, least_score, sigma: 0.0 };
+        let (batch, classes) = (inputs[1].shape()[0], inputs[1].shape()[2]);
+        let slots = if pads_by_class { total.min(most.saturating_mul(classes)) } else { total };
+
+        let floats = |rank| Tensor::zeros(DType::F32, &[batch, slots, 4][..rank]);
+        let (mut boxes, mut scores, mut labels) = (floats(3)?, floats(2)?, floats(2)?);
+        let mut counts = Tensor::zeros(DType::I32, &[batch])?;
+        for (image, count) in counts.data_mut::<i32>().iter_mut().enumerate() {
+            let picks = suppression.pick_by_class(&inputs[0], &inputs[1], image);
+            *count = picks.len().min(slots) as i32;
+            for (slot, (score, class, corners)) in (image * slots..).zip(picks).take(slots) {
+                let corners =
+                    if clips { corners.map(|side| side.clamp(0.0, 1.0)) } else { corners };
+                boxes.data_mut::<f32>()[4 * slot..][..4].copy_from_slice(&corners);
+                (scores.data_mut()[slot], labels.data_mut()[slot]) = (score, class as f32);
+            }
+        }
+        Ok(vec![boxes, scores, labels, counts])
+    })
+}
+
 struct Suppression {
     most: usize,
     most_overlap: f32,
@@ -87,6 +134,26 @@ impl Suppression {
                 queue.push(Candidate { score, compared: picked.len(), ..best });
             }
         }
+        picks
+    }
+
+    /// The score, class and box of each pick in one image of a batch, the best first.
+    fn pick_by_class(
+        &self,
+        boxes: &Tensor,
+        scores: &Tensor,
+        image: usize,
+    ) -> Vec<(f32, usize, [f32; 4])> {
+        let (count, kinds, classes) = (boxes.shape()[1], boxes.shape()[2], scores.shape()[2]);
+        let (boxes, scores) = (boxes.data().as_chunks().0, scores.data::<f32>());
+        let mut picks = Vec::new();
+        for class in 0..if count == 0 { 0 } else { classes } {
+            let own = |at| (boxes[at * kinds + class % kinds], scores[at * classes + class]);
+            let (boxes, scores): (Vec<_>, Vec<_>) = (image * count..).take(count).map(own).unzip();
+            let picked = self.pick(&boxes, &scores).into_iter();
+            picks.extend(picked.map(|pick| (pick.score, class, boxes[pick.index])));
+        }
+        picks.sort_by(|a, b| b.0.total_cmp(&a.0));
         picks
     }
 

@@ -10,7 +10,7 @@ use crate::ops::elements::{Copier, combine_rows, copy_all, integers};
 
 pub const OPS: Table = &[
     ("Gather", One(|cx| cx.add(Gather::default(), &[cx.input(0)?, cx.input(1)?, cx.int(0)]))),
-    ("GatherNd", One(gather)),
+    ("GatherNd", One(|cx| gather(cx, cx.inputs()?))),
     ("Reverse", One(reverse_by_mask)),
     ("ScatterNd", One(scatter_into_zeros)),
     ("TensorScatterAdd", One(|cx| scatter(cx, cx.inputs()?, Some(Binary::Add)))),
@@ -82,10 +82,11 @@ fn skips_strays(cx: &Context) -> Result<bool> {
     }
 }
 
-fn gather(cx: &Context) -> Result<Value> {
+/// (x, indices): the slices of x at these coordinates.
+pub fn gather(cx: &Context, inputs: [Value; 2]) -> Result<Value> {
     let skips_strays = skips_strays(cx)?;
     let rule = |inputs: &[&Fact]| picked_shape(inputs[0], inputs[1]);
-    cx.filled(&cx.all_inputs()?, cx.output_dtype()?, rule, move |inputs, output| {
+    cx.filled(&inputs, cx.dtype(inputs[0]), rule, move |inputs, output| {
         let picks = Picks::new(&inputs[0], &inputs[1], skips_strays)?;
         let (mut copier, width) = (Copier::new(&inputs[0], output), picks.width);
         picks.pairs().for_each(|(pick, slice)| copier.copy(slice * width, pick * width, width));
@@ -101,7 +102,7 @@ fn scatter_into_zeros(cx: &Context) -> Result<Value> {
 }
 
 /// (x, indices, updates): x with the updates combined into it by an op, or else written over it.
-fn scatter(cx: &Context, inputs: [Value; 3], op: Option<Binary>) -> Result<Value> {
+pub fn scatter(cx: &Context, inputs: [Value; 3], op: Option<Binary>) -> Result<Value> {
     let skips_strays = skips_strays(cx)?;
     let rule = move |inputs: &[&Fact]| {
         let (x, wanted, given) = (inputs[0], picked_shape(inputs[0], inputs[1])?, &inputs[2].shape);
@@ -110,7 +111,7 @@ fn scatter(cx: &Context, inputs: [Value; 3], op: Option<Binary>) -> Result<Value
         ensure!(skips_strays || !has_no_room, "shape {} has no room for updates", x.shape);
         Ok(x.shape.clone())
     };
-    cx.filled(&inputs, cx.output_dtype()?, rule, move |inputs, output| {
+    cx.filled(&inputs, cx.dtype(inputs[0]), rule, move |inputs, output| {
         let picks = Picks::new(&inputs[0], &inputs[1], skips_strays)?;
         let (updates, width) = (&inputs[2], picks.width);
         copy_all(&inputs[0], output);

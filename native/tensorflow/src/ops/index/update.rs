@@ -35,12 +35,12 @@ fn dynamic_update(cx: &Context) -> Result<Value> {
 }
 
 /// (x, the view's parameters…, update): x with the update broadcast over what the view picks.
-fn replace(cx: &Context, view: View, inputs: &[Value]) -> Result<Value> {
+pub fn replace(cx: &Context, view: View, inputs: &[Value]) -> Result<Value> {
     let op = Op::View(view.clone());
     let slice_of = move |inputs: &[&Fact]| op.infer(&inputs[..inputs.len() - 1]);
     let check_slice = slice_of.clone();
     let rule = move |inputs: &[&Fact]| check_slice(inputs).map(|_| inputs[0].shape.clone());
-    cx.filled(inputs, cx.output_dtype()?, rule, move |inputs, output| {
+    cx.filled(inputs, cx.dtype(inputs[0]), rule, move |inputs, output| {
         let facts: Vec<_> = inputs.iter().cloned().map(Fact::of).collect();
         let (facts, update) = (Vec::from_iter(&facts), &inputs[inputs.len() - 1]);
         let slice = slice_of(&facts)?;
