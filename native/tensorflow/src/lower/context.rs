@@ -145,6 +145,11 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// Whether the node is a variable that some `Assign` without `validate_shape` writes.
+    pub fn is_reshaped(&self) -> bool {
+        self.lowering.reshaped.contains(self.name())
+    }
+
     /// Whether the graph is to be run, rather than asked for its shapes.
     pub fn is_for_run(&self) -> bool {
         self.lowering.purpose == Purpose::Run

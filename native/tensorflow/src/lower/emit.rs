@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tenon_core::op::{Binary, Control, Expect, Gather, Reduce, Reduction, Reshape, View};
+use tenon_core::op::{Binary, Expect, Gather, Reduce, Reduction, Reshape, View};
 use tenon_core::{DType, Op, Result, Shape, Tensor, Value};
 
 use super::Context;
@@ -21,15 +21,6 @@ impl Context<'_> {
     /// Adds an op that takes the node's own inputs, as they are.
     pub fn direct(&self, op: impl Into<Op>) -> Result<Value> {
         self.add(op, &self.all_inputs()?)
-    }
-
-    /// Adds effects that take place only in the runs where a boolean scalar is true.
-    pub fn only_if(&self, condition: Value, build: impl FnOnce() -> Result<()>) -> Result<()> {
-        let token = self.add(Control::When(true), &[condition])?;
-        let outer = self.lowering.graph.borrow_mut().set_scope(Some(token));
-        let outcome = build();
-        self.lowering.graph.borrow_mut().set_scope(outer);
-        outcome
     }
 
     pub fn constant(&self, tensor: Tensor) -> Value {

@@ -98,8 +98,12 @@ pub fn request(
     request: &Request,
     feed_ranks: &[usize],
 ) -> Result<Graph> {
-    let (lowering, mut frame) = (Lowering::new(Purpose::Run), Frame::default());
+    let (mut lowering, mut frame) = (Lowering::new(Purpose::Run), Frame::default());
     let node = |at: &Endpoint| &nodes[at.node as usize];
+    let reshapes =
+        |by: &&Arc<Node>| by.op() == "Assign" && matches!(by.attr("validate_shape"), Ok(false));
+    let reshaped = nodes.iter().filter(reshapes).filter_map(|by| by.inputs.first());
+    lowering.reshaped = reshaped.map(|variable| node(variable).name().to_owned()).collect();
     for (position, (feed, &rank)) in request.feeds.iter().zip(feed_ranks).enumerate() {
         let mut graph = lowering.graph.borrow_mut();
         graph.set_origins(vec![node(feed).origin(None)]);

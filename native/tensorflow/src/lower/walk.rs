@@ -1,7 +1,7 @@
 //! The walk over the nodes that some outputs need, into the functions that they call.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use tenon_core::op::{Input, Reshape};
@@ -33,6 +33,8 @@ pub enum Purpose {
 pub struct Lowering {
     pub graph: RefCell<Graph>,
     pub purpose: Purpose,
+    /// The names of the variables' nodes that may be assigned another shape than they declare.
+    pub reshaped: HashSet<String>,
     /// Nodes that branch on one condition share its tokens.
     pub tokens: RefCell<HashMap<Branch, Value>>,
     /// What deeply nested loops have shown of their variables, by the loop's name.
@@ -54,7 +56,16 @@ enum Visit {
 impl Lowering {
     pub fn new(purpose: Purpose) -> Self {
         let (graph, tokens, guesses, unsupported, first_error, inlined_nodes) = Default::default();
-        Self { graph, purpose, tokens, guesses, unsupported, first_error, inlined_nodes }
+        Self {
+            graph,
+            purpose,
+            reshaped: HashSet::new(),
+            tokens,
+            guesses,
+            unsupported,
+            first_error,
+            inlined_nodes,
+        }
     }
 
     /// Lowers what these outputs and then these targets need, each node after its dependencies.

@@ -34,7 +34,8 @@ pub const OPS: Table = &[
 
 fn declare(cx: &Context) -> Result<Variable> {
     let name = cx.resource_name()?.into();
-    Ok(Variable { name, dtype: cx.attr::<DataType>("dtype")?.dtype()?, shape: cx.attr("shape")? })
+    let shape = if cx.is_reshaped() { Shape::UNKNOWN } else { cx.attr("shape")? };
+    Ok(Variable { name, dtype: cx.attr::<DataType>("dtype")?.dtype()?, shape })
 }
 
 /// This op is older than unknown ranks, and has the scalar shape in their place.
@@ -79,7 +80,7 @@ fn replace(cx: &Context) -> Result<Vec<Lowered>> {
             );
             Ok(Vec::new())
         };
-        cx.only_if(is_set(cx)?, || {
+        cx.within(cx.when(is_set(cx)?, true)?, || {
             let shapes = [cx.shape(read(cx, 0)?)?, cx.shape(value)?];
             cx.effect(&shapes, Vec::new(), |_: &[&Fact]| Ok(Vec::new()), check).map(drop)
         })?;
