@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fixtures import (
     binary,
+    control,
     conv,
     diagonal,
     example,
@@ -16,11 +17,13 @@ from fixtures import (
     graph,
     image,
     index,
+    lists,
     matmul,
     media,
     models,
     ragged,
     randomness,
+    recurrent,
     reduce,
     search,
     segment,
@@ -33,6 +36,8 @@ from fixtures import (
     variables,
 )
 from fixtures.oracle import Table, write_family
+from fixtures.programs import write_programs
+from fixtures.values import Draw
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures"
 
@@ -60,15 +65,18 @@ FAMILIES: dict[str, Table] = {
     "random": randomness.TABLE,
     "media": media.TABLE,
 }
+PROGRAMS = {"control": control.programs, "lists": lists.programs, "recurrent": recurrent.programs}
 
 
 def main(names: list[str]) -> None:
-    known = [*FAMILIES, "models"]
+    known = [*FAMILIES, *PROGRAMS, "models"]
     if not set(names) <= set(known):
         sys.exit(f"{__doc__}\nThe families are {', '.join(known)}.")
     for name in names or known:
         if name == "models":
             models.write_all(FOLDER / "models")
+        elif name in PROGRAMS:
+            write_programs(PROGRAMS[name](Draw(name)), FOLDER / f"ops/{name}.cases.gz")
         else:
             write_family(FAMILIES[name], FOLDER / f"ops/{name}.cases.gz")
 

@@ -4,6 +4,8 @@ mod builder;
 mod devices;
 mod graph_def;
 #[cfg(test)]
+mod loop_tests;
+#[cfg(test)]
 mod tests;
 mod while_loop;
 

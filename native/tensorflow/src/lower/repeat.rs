@@ -27,6 +27,7 @@ pub enum Guess {
 }
 
 /// One turn of a loop: when its body runs, and the variables' values at the end of that.
+/// Variables for which the values run out stay as they are.
 pub struct Turn {
     pub body: Scope,
     pub next: Vec<Lowered>,

@@ -1,0 +1,151 @@
+//! The form that loops and lists are lowered to. The fixtures check their results.
+
+use tenon_core::op::Control;
+use tenon_core::{DType, Dim, Endpoint, ErrorKind, Frontend, Op, Request, Result, Shape, Tensor};
+
+use crate::{Attr, Graph, InputSpec, NodeSpec, Subgraph};
+
+fn add(graph: &Graph, op: &str, inputs: &[Endpoint], attrs: &[(&str, Attr)]) -> Endpoint {
+    let spec = NodeSpec {
+        name: format!("n{}", graph.len()),
+        op: op.into(),
+        inputs: inputs.iter().copied().map(InputSpec::Single).collect(),
+        attrs: attrs.iter().map(|(name, attr)| (name.to_string(), attr.clone())).collect(),
+        ..NodeSpec::default()
+    };
+    Endpoint { node: graph.add(spec).unwrap(), index: 0 }
+}
+
+fn placeholder(graph: &Graph, dtype: Attr, shape: Shape) -> Endpoint {
+    add(graph, "Placeholder", &[], &[("dtype", dtype), ("shape", Attr::Shape(shape))])
+}
+
+fn int(graph: &Graph, int: i32) -> Endpoint {
+    let attrs = [("dtype", DType::I32.into()), ("value", Tensor::scalar(int).into())];
+    add(graph, "Const", &[], &attrs)
+}
+
+fn on_floats(graph: &Graph, op: &str, inputs: &[Endpoint]) -> Endpoint {
+    add(graph, op, inputs, &[("element_dtype", DType::F32.into())])
+}
+
+/// Three turns of a body, which is given a counter before the other variables.
+fn thrice(
+    graph: &Graph,
+    others: &[Endpoint],
+    body: impl FnOnce(&Graph, &[Endpoint]) -> Vec<Endpoint>,
+) -> Vec<Endpoint> {
+    let initial = [&[int(graph, 0)], others].concat();
+    let [(test, tested), (step, current)] = [(); 2].map(|()| {
+        let part = Graph::new();
+        let dtype = |at: &Endpoint| graph.node(at.node).unwrap().output_type(at.index).unwrap();
+        let variable = |at| placeholder(&part, Attr::Type(dtype(at)), Shape::UNKNOWN);
+        let variables = Vec::from_iter(initial.iter().map(variable));
+        (part, variables)
+    });
+    let outputs = &[add(&test, "Less", &[tested[0], int(&test, 3)], &[])];
+    let next = [vec![add(&step, "Add", &[current[0], int(&step, 1)], &[])], body(&step, &current)];
+    let body = Subgraph { graph: &step, outputs: &next.concat() };
+    let last = graph.while_loop("loop", &initial, Subgraph { graph: &test, outputs }, body);
+    last.unwrap().split_off(1)
+}
+
+fn lower(graph: &Graph, feeds: &[(Endpoint, usize)], fetch: Endpoint) -> Result<tenon_core::Graph> {
+    let (feeds, ranks): (_, Vec<_>) = feeds.iter().copied().unzip();
+    graph.lower(&Request { feeds, fetches: vec![fetch], targets: Vec::new() }, &ranks)
+}
+
+fn count_carries(graph: &tenon_core::Graph) -> usize {
+    graph.nodes().iter().filter(|node| matches!(node.op, Op::Control(Control::Carry(_)))).count()
+}
+
+/// A sequence of batches, the list of its rows, and the stack of what a loop makes of them.
+fn mapping(graph: &Graph) -> [Endpoint; 3] {
+    let shape = vec![Dim::UNKNOWN, Dim::UNKNOWN, 4.into()].into();
+    let (x, any) = (placeholder(graph, DType::F32.into(), shape), int(graph, -1));
+    let rows = add(graph, "TensorListFromTensor", &[x, any], &[]);
+    let results = on_floats(graph, "TensorListReserve", &[any, int(graph, 3)]);
+    let last = thrice(graph, &[rows, results], |body, v| {
+        let row = on_floats(body, "TensorListGetItem", &[v[1], v[0], int(body, -1)]);
+        vec![
+            v[1],
+            add(body, "TensorListSetItem", &[v[2], v[0], add(body, "Neg", &[row], &[])], &[]),
+        ]
+    });
+    [x, rows, on_floats(graph, "TensorListStack", &[last[1], any])]
+}
+
+#[test]
+fn a_loop_gathers_from_its_input_and_keeps_the_batch_size() {
+    let graph = Graph::new();
+    let [x, _, stack] = mapping(&graph);
+    let lowered = lower(&graph, &[(x, 3)], stack).unwrap();
+    let (input, output) = (&lowered.nodes()[0].outputs[0], lowered.fact(lowered.outputs[0]));
+    assert_eq!(output.dims().unwrap(), [3.into(), input.dims().unwrap()[1], 4.into()]);
+    assert_eq!(count_carries(&lowered), 2);
+    let negation = lowered.nodes().iter().find(|node| matches!(node.op, Op::Unary(_))).unwrap();
+    assert!(matches!(lowered.producer(negation.inputs[0]).op, Op::Gather(_)));
+}
+
+#[test]
+fn shapes_are_inferred_inside_and_after_a_loop() {
+    let graph = Graph::new();
+    let [.., stack] = mapping(&graph);
+    let negation = (0..).find(|&node| graph.node(node).unwrap().op() == "Neg").unwrap();
+    let shape = |output| graph.output_shape(output).unwrap().to_string();
+    assert_eq!(shape(Endpoint { node: negation, index: 0 }), "[?, 4]");
+    assert_eq!(shape(stack), "[3, ?, 4]");
+}
+
+#[test]
+fn lists_and_the_inside_of_a_loop_stay_in_the_graph() {
+    let graph = Graph::new();
+    let [x, rows, stack] = mapping(&graph);
+    let refusal = |feed, fetch| lower(&graph, &[feed], fetch).unwrap_err().to_string();
+    assert!(refusal((x, 3), rows).contains("cannot be fetched"));
+    assert!(refusal((rows, 0), stack).contains("cannot be fed"));
+    assert!(refusal((x, 3), graph.find_output("loop/Merge").unwrap()).contains("inside a loop"));
+}
+
+#[test]
+fn loops_nest_up_to_a_limit() {
+    fn nest(graph: &Graph, x: Endpoint, depth: usize) -> Endpoint {
+        match depth {
+            0 => add(graph, "Neg", &[x], &[]),
+            _ => thrice(graph, &[x], |body, v| vec![nest(body, v[1], depth - 1)])[0],
+        }
+    }
+    let lowered = |depth| {
+        let graph = Graph::new();
+        let x = placeholder(&graph, DType::F32.into(), Shape::UNKNOWN);
+        lower(&graph, &[(x, 1)], nest(&graph, x, depth))
+    };
+    assert_eq!(count_carries(&lowered(64).unwrap()), 128);
+    assert_eq!(lowered(65).unwrap_err().kind(), ErrorKind::ResourceExhausted);
+}
+
+#[test]
+fn branches_nest_up_to_a_limit() {
+    let graph = Graph::new();
+    let flag = placeholder(&graph, DType::Bool.into(), Shape::SCALAR);
+    let deeper = |&(x, flag): &_| {
+        let flag = add(&graph, "LogicalNot", &[flag], &[]);
+        (graph.len() < 600).then(|| (add(&graph, "Switch", &[x, flag], &[]), flag))
+    };
+    let values = Vec::from_iter(std::iter::successors(Some((flag, flag)), deeper).map(|x| x.0));
+    assert!(lower(&graph, &[(flag, 0)], values[256]).is_ok());
+    let error = lower(&graph, &[(flag, 0)], values[257]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::ResourceExhausted);
+}
+
+#[test]
+fn a_graph_with_a_loop_can_be_imported_twice() {
+    let (original, graph) = (Graph::new(), Graph::new());
+    let [x, _, stack] = mapping(&original).map(|at| original.node(at.node).unwrap());
+    let [left, right] = ["left", "right"].map(|prefix| {
+        graph.import(original.export(), prefix).unwrap();
+        [&x, &stack].map(|node| graph.find_output(&format!("{prefix}/{}", node.name())).unwrap())
+    });
+    let sum = add(&graph, "Add", &[left[1], right[1]], &[]);
+    assert_eq!(count_carries(&lower(&graph, &[(left[0], 3), (right[0], 3)], sum).unwrap()), 4);
+}
