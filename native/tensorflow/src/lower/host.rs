@@ -1,9 +1,10 @@
 //! Host ops from two closures: one for the outputs' shapes, and one that computes.
 
 use std::fmt;
+use std::sync::Arc;
 
 use tenon_core::op::{Host, HostOp};
-use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, Value};
+use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, Value, error};
 
 use super::Context;
 
@@ -14,6 +15,8 @@ pub trait Shapes: Fn(&[&Fact]) -> Result<Vec<Shape>> + Send + Sync + 'static {}
 impl<F: Fn(&[&Fact]) -> Result<Vec<Shape>> + Send + Sync + 'static> Shapes for F {}
 
 type Run = dyn Fn(Vec<Tensor>, Environment) -> Result<Vec<Tensor>> + Send + Sync;
+type Rule = dyn Fn(&[&Fact]) -> Result<Shape> + Send + Sync;
+type Fill = dyn Fn(&[Tensor], &mut Tensor) -> Result<()> + Send + Sync;
 
 struct Closures {
     op: String,
@@ -59,6 +62,41 @@ impl Context<'_> {
         run: impl Fn(Vec<Tensor>, Environment) -> Result<Vec<Tensor>> + Send + Sync + 'static,
     ) -> Result<Vec<Value>> {
         self.closures(inputs, dtypes, Box::new(shapes), Box::new(run), true)
+    }
+
+    /// A host op with one output. In a run the rule sees every input as a constant, so it alone
+    /// checks sizes and parameters. `fill` then gets zeros of that shape, unless there are none.
+    pub fn filled(
+        &self,
+        inputs: &[Value],
+        dtype: DType,
+        rule: impl Fn(&[&Fact]) -> Result<Shape> + Send + Sync + 'static,
+        fill: impl Fn(&[Tensor], &mut Tensor) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Value> {
+        self.filled_by(inputs, dtype, Arc::new(rule), Box::new(fill))
+    }
+
+    fn filled_by(
+        &self,
+        inputs: &[Value],
+        dtype: DType,
+        rule: Arc<Rule>,
+        fill: Box<Fill>,
+    ) -> Result<Value> {
+        let early_rule = rule.clone();
+        let shapes = move |inputs: &[&Fact]| Ok(vec![early_rule(inputs)?]);
+        let run = move |inputs: Vec<Tensor>| {
+            let facts: Vec<_> = inputs.iter().cloned().map(Fact::of).collect();
+            // Constants leave a size unknown only by overflowing.
+            let sizes = rule(&Vec::from_iter(&facts))?.sizes();
+            let sizes = sizes.ok_or_else(|| error!(InvalidArgument, "the result is too large"))?;
+            let mut output = Tensor::zeros(dtype, &sizes)?;
+            if !output.is_empty() {
+                fill(&inputs, &mut output)?;
+            }
+            Ok(vec![output])
+        };
+        Ok(self.host_of(inputs, vec![dtype], shapes, run)?[0])
     }
 
     fn closures(

@@ -7,7 +7,8 @@ use tenon_core::{
 
 use super::Rule::One;
 use super::Table;
-use super::elements::{Copier, copy_all, fill_with, integers};
+use super::elements::{Copier, copy_all, fill_with};
+use super::integers::ints;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
@@ -154,7 +155,7 @@ impl Alignment {
 
     /// Calls `visit` with the place of each element of a band: packed, and in the matrices.
     fn each(self, k: &Tensor, sizes: &[usize], mut visit: impl FnMut(usize, usize)) -> Result<()> {
-        let (band, (batch, sides)) = (Band::new(&integers(k))?, sizes.split_at(sizes.len() - 2));
+        let (band, (batch, sides)) = (Band::new(&ints(k)?)?, sizes.split_at(sizes.len() - 2));
         let (rows, columns) = (sides[0] as i64, sides[1] as i64);
         let longest = band.longest(rows, columns);
         for matrix in 0..batch.iter().product::<usize>() as i64 {

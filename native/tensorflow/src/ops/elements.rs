@@ -1,9 +1,10 @@
-//! Moves elements between host tensors of any one type. Positions and counts are in elements.
+//! Makes host tensors of any type, and moves elements between them. Positions and counts are in
+//! elements.
 
-use tenon_core::op::Binary;
-use tenon_core::{
-    Bool, Complex32, DType, Element, Result, Strided, Tensor, Text, dispatch, refuse,
-};
+use std::ops::Range;
+
+use tenon_core::op::AxisGeometry;
+use tenon_core::{DType, Dim, Element, Result, Shape, Strided, Tensor, Text, ensure, error};
 
 /// Copies runs of elements from one tensor into another.
 pub enum Copier<'a> {
@@ -74,67 +75,95 @@ pub fn last_size(tensor: &Tensor) -> usize {
     tensor.shape()[tensor.shape().len() - 1]
 }
 
-/// The elements of a tensor that its op's definition makes an integer one.
-pub fn integers(tensor: &Tensor) -> Vec<i64> {
-    tensor.ints().expect("the op's definition allows only integers")
+/// The shape of so many slices.
+pub fn stacked(count: Dim, slice: Option<&[Dim]>) -> Shape {
+    slice.map_or(Shape::UNKNOWN, |slice| [&[count], slice].concat().into())
 }
 
-/// For each pair of rows `(from, to)`, of `width` elements, sets `target[to]` to
-/// `op(target[to], source[from])`. The op is `Add`, `Sub`, `Mul`, `Minimum` or `Maximum`.
-pub fn combine_rows(
-    op: Binary,
-    source: &Tensor,
-    target: &mut Tensor,
-    width: usize,
-    pairs: &mut dyn Iterator<Item = (usize, usize)>,
-) -> Result<()> {
-    use Binary::{Add, Maximum, Minimum, Mul, Sub};
-    let (dtype, rows) = (source.dtype(), Rows { source, target, width, pairs });
-    let undefined = || refuse!("the op is not defined for {dtype}");
-    match (dtype, op) {
-        (DType::String, Add) => rows.combine(|a: &mut Text, b| a.extend(b)),
-        (DType::Bool, Add | Maximum) => rows.fold(|a: Bool, b| (a.get() | b.get()).into()),
-        (DType::Bool, Minimum) => rows.fold(|a: Bool, b| (a.get() & b.get()).into()),
-        (DType::Complex64, Add) => rows.fold(|a: Complex32, b| a + b),
-        (DType::Complex64, Sub) => rows.fold(|a: Complex32, b| a - b),
-        (DType::Complex64, Mul) => rows.fold(|a: Complex32, b| a * b),
-        _ if dtype.is_float() => dispatch!(dtype, floats, T => match op {
-            Add => rows.fold(|a: T, b| a + b),
-            Sub => rows.fold(|a: T, b| a - b),
-            Mul => rows.fold(|a: T, b| a * b),
-            Minimum => rows.fold(|a: T, b| if b < a || b.is_nan() { b } else { a }),
-            Maximum => rows.fold(|a: T, b| if b > a || b.is_nan() { b } else { a }),
-            _ => return undefined(),
-        }, _ => return undefined()),
-        _ => dispatch!(dtype, integers, T => match op {
-            Add => rows.fold(T::wrapping_add),
-            Sub => rows.fold(T::wrapping_sub),
-            Mul => rows.fold(T::wrapping_mul),
-            Minimum => rows.fold(T::min),
-            Maximum => rows.fold(T::max),
-            _ => return undefined(),
-        }, _ => return undefined()),
-    }
-    Ok(())
+/// An empty vector with room for this many items.
+pub fn room<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items
+        .try_reserve_exact(count)
+        .map_err(|_| error!(ResourceExhausted, "cannot allocate {count} elements"))?;
+    Ok(items)
 }
 
-struct Rows<'a> {
-    source: &'a Tensor,
-    target: &'a mut Tensor,
-    width: usize,
-    pairs: &'a mut dyn Iterator<Item = (usize, usize)>,
+/// A tensor of the first elements that an iterator gives.
+pub fn collect<T: Element>(
+    shape: &[usize],
+    elements: impl IntoIterator<Item = Result<T>>,
+) -> Result<Tensor> {
+    let mut tensor = Tensor::zeros(T::DTYPE, shape)?;
+    for (slot, element) in tensor.data_mut().iter_mut().zip(elements) {
+        *slot = element?;
+    }
+    Ok(tensor)
 }
 
-impl Rows<'_> {
-    fn combine<T: Element>(self, op: impl Fn(&mut T, &T)) {
-        let (source, target, width) = (self.source.data(), self.target.data_mut(), self.width);
-        for (from, to) in self.pairs {
-            let row = target[to * width..][..width].iter_mut();
-            row.zip(&source[from * width..]).for_each(|(a, b)| op(a, b));
-        }
-    }
+pub fn vector<T: Element>(elements: Vec<T>) -> Result<Tensor> {
+    collect(&[elements.len()], elements.into_iter().map(Ok))
+}
 
-    fn fold<T: Element + Copy>(self, op: impl Fn(T, T) -> T) {
-        self.combine(|a, b| *a = op(*a, *b));
+/// A tensor of these runs of elements, one after the other.
+pub fn splice<'a>(
+    dtype: DType,
+    shape: &[usize],
+    runs: impl IntoIterator<Item = (&'a Tensor, Range<usize>)>,
+) -> Result<Tensor> {
+    let (mut spliced, mut at) = (Tensor::zeros(dtype, shape)?, 0);
+    for (source, run) in runs {
+        Copier::new(source, &mut spliced).copy(run.start, at, run.len());
+        at += run.len();
     }
+    Ok(spliced)
+}
+
+/// The slices at these positions of an axis.
+pub fn take(x: &Tensor, axis: usize, positions: &[usize]) -> Result<Tensor> {
+    let mut sizes = x.shape().to_vec();
+    sizes[axis] = positions.len();
+    let mut taken = Tensor::zeros(x.dtype(), &sizes)?;
+    let AxisGeometry { length, inner, .. } = AxisGeometry::new(x.shape(), axis);
+    let (runs, mut copier) = (taken.len() / inner.max(1), Copier::new(x, &mut taken));
+    for run in 0..runs {
+        let from = run / positions.len() * length + positions[run % positions.len()];
+        copier.copy(from * inner, run * inner, inner);
+    }
+    Ok(taken)
+}
+
+/// For each axis of a shape, how far a step along it moves in a tensor that is broadcast to it.
+pub fn broadcast_strides(sizes: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
+    let fits = |(&size, &full): (&usize, &usize)| size == 1 || size == full;
+    ensure!(
+        sizes.len() <= shape.len() && sizes.iter().rev().zip(shape.iter().rev()).all(fits),
+        "shape {sizes:?} does not broadcast to {shape:?}"
+    );
+    let (mut strides, mut stride) = (vec![0; shape.len()], 1);
+    for (slot, &size) in strides.iter_mut().rev().zip(sizes.iter().rev()) {
+        *slot = if size == 1 { 0 } else { stride };
+        stride *= size;
+    }
+    Ok(strides)
+}
+
+/// Where the element at a row-major position of a shape lies, under other strides.
+pub fn restride(mut position: usize, shape: &[usize], strides: &[usize]) -> usize {
+    let step = |(size, stride): (&usize, &usize)| {
+        let index = position % size;
+        position /= size;
+        index * stride
+    };
+    shape.iter().zip(strides).rev().map(step).sum()
+}
+
+pub fn broadcast(source: &Tensor, shape: &[usize]) -> Result<Tensor> {
+    let strides = broadcast_strides(source.shape(), shape)?;
+    let mut whole = Tensor::zeros(source.dtype(), shape)?;
+    if *source != Tensor::zeros(source.dtype(), source.shape())? {
+        let (count, mut copier) = (whole.len(), Copier::new(source, &mut whole));
+        (0..count).for_each(|at| copier.copy(restride(at, shape, &strides), at, 1));
+    }
+    Ok(whole)
 }

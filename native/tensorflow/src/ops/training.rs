@@ -14,6 +14,7 @@ use super::formula::{Term, compute};
 use super::index::nd::scatter;
 use super::variables::{assign, read, write};
 use crate::lower::{Context, Lowered};
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("ApplyAdadelta", Any(adadelta)),
@@ -148,7 +149,7 @@ fn distinct(cx: &Context, rows: Value) -> Result<Value> {
     let shapes = |rows: &[&Fact]| Ok(vec![rows[0].dims_of_rank(1, "the indices")?.into()]);
     let check = |rows: Vec<Tensor>| {
         let mut seen = HashSet::new();
-        for row in rows[0].ints().unwrap_or_default() {
+        for row in ints(&rows[0])? {
             ensure!(seen.insert(row), "row {row} is listed twice: add its gradients up first");
         }
         Ok(rows)

@@ -3,7 +3,7 @@
 use tenon_core::{DType, Result, Tensor, Text, ensure};
 
 use super::record::{Feature, Kind, decode};
-use crate::ops::plain::vector;
+use crate::ops::elements::vector;
 use crate::ops::sparse::splits::Splits;
 
 /// Only the list of the column's type is ever filled.

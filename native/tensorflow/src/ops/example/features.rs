@@ -10,7 +10,7 @@ use super::column::Column;
 use super::record::{Cells, Records};
 use crate::DataType;
 use crate::lower::Context;
-use crate::ops::plain::{broadcast, copy, splice};
+use crate::ops::elements::{Copier, broadcast, splice};
 use crate::ops::sparse::splits::{Splits, to_sparse};
 use crate::ops::text::quoted;
 
@@ -118,7 +118,7 @@ impl Dense {
         let shape = records.shape(&[&[longest / width.max(1)], &self.sizes[..]].concat());
         let mut padded = broadcast(&default.reshaped(&[])?, &shape)?;
         for (record, row) in rows.iter().enumerate() {
-            copy(&mut padded, record * longest, &values, row);
+            Copier::new(&values, &mut padded).copy(row.start, record * longest, row.len());
         }
         Ok(padded)
     }

@@ -13,7 +13,7 @@ use self::features::{Batch, Features};
 use self::record::Records;
 use super::Rule::Many;
 use super::Table;
-use super::plain::vector;
+use super::elements::vector;
 use crate::lower::Context;
 
 pub const OPS: Table = &[

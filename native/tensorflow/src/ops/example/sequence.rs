@@ -6,7 +6,7 @@ use super::column::Column;
 use super::features::{Batch, Dense, Features, by_part};
 use super::record::{BytesList, Cells, Records, decode};
 use crate::lower::Context;
-use crate::ops::plain::{collect, copy};
+use crate::ops::elements::{Copier, collect};
 use crate::ops::sparse::splits::{Splits, to_sparse};
 
 pub fn parse(cx: &Context) -> Result<Vec<Value>> {
@@ -89,7 +89,8 @@ impl Steps {
         let mut padded = Tensor::zeros(dense.dtype, &shape)?;
         records.each(key, self.of_records.iter(), |record, steps| {
             steps.clone().try_for_each(|step| dense.check_length(self.rows.row(step).len()))?;
-            copy(&mut padded, record * most * dense.width(), &self.values, self.rows.span(steps));
+            let (run, at) = (self.rows.span(steps), record * most * dense.width());
+            Copier::new(&self.values, &mut padded).copy(run.start, at, run.len());
             Ok(())
         })?;
         let counts = self.of_records.iter().map(|steps| Ok(steps.len() as i64));

@@ -8,6 +8,7 @@ use tenon_core::{
 use super::{check_gradient, derive, sized};
 use crate::lower::Context;
 use crate::ops::index::update::replace;
+use crate::ops::integers::ints;
 use crate::ops::shape::strided_slice_view;
 
 /// For each of two shapes, the axes along which broadcasting them together repeats it.
@@ -39,12 +40,11 @@ pub fn concat_offsets(cx: &Context) -> Result<Vec<Value>> {
         inputs[1..].iter().map(|sizes| Ok(sizes.dims_of_rank(1, "a shape")?.into())).collect()
     };
     cx.host(shapes, |inputs| {
-        let ints = |tensor: &Tensor| tensor.ints().unwrap_or_default();
-        let first = ints(&inputs[1]);
-        let axis = resolve_axis(ints(&inputs[0])[0], first.len())?;
+        let first = ints(&inputs[1])?;
+        let axis = resolve_axis(ints(&inputs[0])?[0], first.len())?;
         let mut offset = vec![0; first.len()];
         let next = |part: &Tensor| {
-            let sizes = ints(part);
+            let sizes = ints(part)?;
             let agrees = |own: usize| own == axis || sizes[own] == first[own];
             let fits = sizes.len() == first.len() && (0..first.len()).all(agrees);
             ensure!(fits, "shapes {first:?} and {sizes:?} cannot be joined along axis {axis}");

@@ -3,11 +3,13 @@
 use tenon_core::op::Binary;
 use tenon_core::{DType, Fact, Result, Shape, Value, ensure, refuse};
 
+use super::combine::combine_rows;
 use super::size_parameter;
 use crate::lower::Context;
 use crate::ops::Rule::One;
 use crate::ops::Table;
-use crate::ops::elements::{Copier, combine_rows, integers, last_size};
+use crate::ops::elements::{Copier, last_size};
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("Bincount", One(|cx| bincount(cx, false))),
@@ -39,7 +41,7 @@ fn bincount(cx: &Context, by_row: bool) -> Result<Value> {
     let inputs = [cx.all_inputs()?, vec![cx.scalar(dtype, 1.0)?]].concat();
     let rule = move |inputs: &[&Fact]| bins_shape(inputs, by_row);
     cx.filled(&inputs, dtype, rule, move |inputs, output| {
-        let (values, weights, one) = (integers(&inputs[0]), &inputs[2], &inputs[3]);
+        let (values, weights, one) = (ints(&inputs[0])?, &inputs[2], &inputs[3]);
         let size = last_size(output);
         let row_length = values.len() / (output.len() / size);
         let counted = values.iter().enumerate().filter(|&(_, &value)| value < size as i64);

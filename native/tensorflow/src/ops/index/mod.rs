@@ -1,5 +1,6 @@
 //! Ops that take or give positions in a tensor.
 
+mod combine;
 pub mod count;
 pub mod nd;
 pub mod order;
@@ -8,7 +9,7 @@ pub mod segment;
 pub mod sets;
 pub mod update;
 
-use tenon_core::{Dim, Fact, Result, Shape, ensure};
+use tenon_core::{Dim, Fact, Result, ensure};
 
 /// A scalar parameter that is a size, as far as it is known.
 fn size_parameter(parameter: &Fact, what: &str) -> Result<Dim> {
@@ -22,9 +23,4 @@ fn slice_dims<'a>(data: &'a Fact, ids: &Fact) -> Result<Option<&'a [Dim]>> {
     let fits = dims.get(..rank).is_some_and(|first| ids.shape.merge(&first.into()).is_some());
     ensure!(fits, "the data's shape {} must start with that of its ids, {}", data.shape, ids.shape);
     Ok(Some(&dims[rank..]))
-}
-
-/// The shape of so many slices.
-fn stacked(count: Dim, slice: Option<&[Dim]>) -> Shape {
-    slice.map_or(Shape::UNKNOWN, |slice| [&[count], slice].concat().into())
 }

@@ -3,10 +3,12 @@
 use tenon_core::op::{Binary, Gather, View};
 use tenon_core::{Bool, DType, Dim, Fact, Result, Shape, Tensor, Value, ensure, refuse};
 
+use super::combine::combine_rows;
 use crate::lower::Context;
 use crate::ops::Rule::One;
 use crate::ops::Table;
-use crate::ops::elements::{Copier, combine_rows, copy_all, integers};
+use crate::ops::elements::{Copier, copy_all, stacked};
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("Gather", One(|cx| cx.add(Gather::default(), &[cx.input(0)?, cx.input(1)?, cx.int(0)]))),
@@ -49,7 +51,7 @@ impl<'a> Picks<'a> {
         let (picks, depth) = indices.shape().split_at(indices.shape().len() - 1);
         let (bounds, slice) = x.shape().split_at(depth[0]);
         let (count, width) = (picks.iter().product(), slice.iter().product());
-        let picks = Self { coordinates: integers(indices), bounds, count, width };
+        let picks = Self { coordinates: ints(indices)?, bounds, count, width };
         if !skips_strays && let Some(stray) = (0..count).find(|&pick| picks.slice(pick).is_none()) {
             let index = picks.index(stray);
             refuse!("index {index:?}, at position {stray}, is outside shape {:?}", x.shape());
@@ -172,10 +174,10 @@ fn unravel(cx: &Context) -> Result<Value> {
     let rule = |inputs: &[&Fact]| {
         let is_list = inputs[0].rank().is_none_or(|rank| rank <= 1);
         ensure!(is_list, "the indices must be a scalar or a vector, not {}", inputs[0]);
-        Ok(super::stacked(inputs[1].dims_of_rank(1, "the sizes")?[0], inputs[0].dims()))
+        Ok(stacked(inputs[1].dims_of_rank(1, "the sizes")?[0], inputs[0].dims()))
     };
     let coordinates = cx.filled(&cx.all_inputs()?, DType::I64, rule, |inputs, output| {
-        let (indices, sizes) = (integers(&inputs[0]), integers(&inputs[1]));
+        let (indices, sizes) = (ints(&inputs[0])?, ints(&inputs[1])?);
         ensure!(sizes.iter().all(|&size| size > 0), "the sizes must be positive, not {sizes:?}");
         let output = output.data_mut::<i64>();
         for (position, &index) in indices.iter().enumerate() {

@@ -11,8 +11,8 @@ use super::size_parameter;
 use crate::lower::Context;
 use crate::ops::Rule::{Many, One};
 use crate::ops::Table;
-use crate::ops::elements::{integers, last_size};
-use crate::ops::plain::room;
+use crate::ops::elements::{last_size, room};
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("Bucketize", One(bucketize)),
@@ -152,8 +152,8 @@ fn in_top_k(cx: &Context, k: Value) -> Result<Value> {
     let targets = cx.expect(&[targets, predictions, k], "n,n_,", complaint)?;
     let rule = |inputs: &[&Fact]| Ok(inputs[1].shape.clone());
     cx.filled(&[predictions, targets, k], DType::Bool, rule, |inputs, output| {
-        let (classes, k) = (last_size(&inputs[0]), integers(&inputs[2])[0]);
-        let slots = output.data_mut::<Bool>().iter_mut().zip(integers(&inputs[1]));
+        let (classes, k) = (last_size(&inputs[0]), ints(&inputs[2])?[0]);
+        let slots = output.data_mut::<Bool>().iter_mut().zip(ints(&inputs[1])?);
         for (row, (slot, target)) in slots.enumerate() {
             let row = &inputs[0].data::<f32>()[row * classes..][..classes];
             let leads = |own: &f32| (row.iter().filter(|&other| other > own).count() as i64) < k;

@@ -7,7 +7,8 @@ use tenon_core::{
 use crate::lower::Context;
 use crate::ops::Rule::One;
 use crate::ops::Table;
-use crate::ops::elements::{Copier, integers};
+use crate::ops::elements::Copier;
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("InvertPermutation", One(invert)),
@@ -20,7 +21,7 @@ fn invert(cx: &Context) -> Result<Value> {
     let inverse = cx.filled(&cx.all_inputs()?, DType::I64, rule, |inputs, output| {
         let (length, inverse) = (output.len(), output.data_mut::<i64>());
         inverse.fill(-1);
-        for (position, index) in (0..).zip(integers(&inputs[0])) {
+        for (position, index) in (0..).zip(ints(&inputs[0])?) {
             match inverse.get_mut(index as usize) {
                 Some(slot @ -1) => *slot = position,
                 Some(_) => refuse!("{index} is in the permutation twice"),
@@ -49,7 +50,7 @@ fn reverse_sequences(cx: &Context) -> Result<Value> {
         Ok(x.shape.clone())
     };
     cx.filled(&cx.all_inputs()?, cx.output_dtype()?, rule, move |inputs, output| {
-        let (x, lengths) = (&inputs[0], integers(&inputs[1]));
+        let (x, lengths) = (&inputs[0], ints(&inputs[1])?);
         let Strided { sizes, strides, .. } = Strided::contiguous(x.shape());
         let (mut copier, run) = (Copier::new(x, output), strides[last_axis] as usize);
         for to in (0..x.len()).step_by(run) {
@@ -77,7 +78,7 @@ fn roll(cx: &Context) -> Result<Value> {
 fn roll_into(inputs: &[Tensor], output: &mut Tensor) -> Result<()> {
     let (x, sizes) = (&inputs[0], inputs[0].shape());
     let mut shifts = vec![0; sizes.len()];
-    for (shift, axis) in integers(&inputs[1]).into_iter().zip(integers(&inputs[2])) {
+    for (shift, axis) in ints(&inputs[1])?.into_iter().zip(ints(&inputs[2])?) {
         let axis = resolve_axis(axis, sizes.len())?;
         shifts[axis] = (shifts[axis] + shift.rem_euclid(sizes[axis] as i64) as usize) % sizes[axis];
     }

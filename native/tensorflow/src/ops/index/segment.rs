@@ -3,11 +3,13 @@
 use tenon_core::op::Binary;
 use tenon_core::{Dim, Fact, Result, Shape, Tensor, Value, dispatch, ensure, error, refuse};
 
-use super::{size_parameter, slice_dims, stacked};
+use super::combine::combine_rows;
+use super::{size_parameter, slice_dims};
 use crate::lower::Context;
 use crate::ops::Rule::{Many, One};
 use crate::ops::Table;
-use crate::ops::elements::{Copier, combine_rows, fill_with, integers};
+use crate::ops::elements::{Copier, fill_with, stacked};
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("DynamicPartition", Many(partition)),
@@ -35,7 +37,7 @@ fn rows_for(ids: &[i64]) -> Dim {
 
 /// (data, ids, …): combines each slice into the row that its id names, if any.
 fn combine_segments(op: Binary, inputs: &[Tensor], output: &mut Tensor) -> Result<()> {
-    let ids = integers(&inputs[1]).into_iter().enumerate();
+    let ids = ints(&inputs[1])?.into_iter().enumerate();
     let mut pairs = ids.filter_map(|(slice, id)| Some((slice, usize::try_from(id).ok()?)));
     combine_rows(op, &inputs[0], output, row_width(output), &mut pairs)
 }
@@ -60,7 +62,7 @@ fn fold_sorted(cx: &Context, op: Binary, data: Value, ids: Value) -> Result<Valu
             fill_with(&inputs[2], output);
         } else if op != Binary::Add {
             // An empty segment's extreme is zero, so the others start from a row of their own.
-            let (width, ids) = (row_width(output), integers(&inputs[1]));
+            let (width, ids) = (row_width(output), ints(&inputs[1])?);
             let mut copier = Copier::new(&inputs[0], output);
             for row in (0..ids.len()).filter(|&row| row == 0 || ids[row] != ids[row - 1]) {
                 copier.copy(row * width, ids[row] as usize * width, width);

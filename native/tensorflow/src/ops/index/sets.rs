@@ -12,7 +12,8 @@ use tenon_core::{
 use crate::lower::Context;
 use crate::ops::Rule::Many;
 use crate::ops::Table;
-use crate::ops::elements::{Copier, integers};
+use crate::ops::elements::take;
+use crate::ops::integers::ints;
 
 pub const OPS: Table = &[
     ("ListDiff", Many(difference)),
@@ -31,20 +32,6 @@ fn key(x: &Tensor, position: usize) -> Option<&[u8]> {
         float if float == T::default() => Some(&[]),
         _ => Some(bytes()),
     }, _ => Some(if width == 0 { &x.data::<Text>()[position] } else { bytes() }))
-}
-
-/// The slices at these positions of an axis.
-fn take(x: &Tensor, axis: usize, positions: &[usize]) -> Result<Tensor> {
-    let mut sizes = x.shape().to_vec();
-    sizes[axis] = positions.len();
-    let mut taken = Tensor::zeros(x.dtype(), &sizes)?;
-    let AxisGeometry { length, inner, .. } = AxisGeometry::new(x.shape(), axis);
-    let (runs, mut copier) = (taken.len() / inner.max(1), Copier::new(x, &mut taken));
-    for run in 0..runs {
-        let from = run / positions.len() * length + positions[run % positions.len()];
-        copier.copy(from * inner, run * inner, inner);
-    }
-    Ok(taken)
 }
 
 /// A host op that gives some of its first input, and then int64s, which become the node's type.
@@ -103,7 +90,7 @@ fn unique_shapes(inputs: &[&Fact]) -> Result<Vec<Shape>> {
 fn unique(cx: &Context) -> Result<Vec<Value>> {
     let has_counts = cx.output_count() == 3;
     with_positions(cx, unique_shapes, move |inputs| {
-        let (x, axes) = (&inputs[0], inputs.get(1).map(integers).unwrap_or_default());
+        let (x, axes) = (&inputs[0], inputs.get(1).map(ints).transpose()?.unwrap_or_default());
         let axis = unique_axis(&axes, x.shape().len())?;
         let AxisGeometry { outer, length, inner } = AxisGeometry::new(x.shape(), axis);
         let slice_key = |slice: usize| -> Option<Vec<_>> {

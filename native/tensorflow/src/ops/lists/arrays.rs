@@ -6,12 +6,12 @@
 use tenon_core::{DType, Dim, Op, Result, Shape, Value, error};
 
 use super::give;
-use super::items::piled;
 use super::steps::{Reading, Writing, blank, length, row_count, size, spell, variant};
 use crate::DataType;
 use crate::lower::{Array, Contents, Context, List, Lowered, Unwritten};
 use crate::ops::Rule::{Any, Many, One};
 use crate::ops::Table;
+use crate::ops::elements::stacked;
 
 pub const OPS: Table = &[
     ("TensorArrayCloseV2", Many(|_| Ok(Vec::new()))),
@@ -116,5 +116,6 @@ fn gather(cx: &Context) -> Result<Value> {
 }
 
 fn concat(cx: &Context) -> Result<Vec<Value>> {
-    reading(cx, 1, &piled(Dim::UNKNOWN, &cx.attr("element_shape_except0")?))?.concat(cx.int(-1))
+    let row: Shape = cx.attr("element_shape_except0")?;
+    reading(cx, 1, &stacked(Dim::UNKNOWN, row.dims()))?.concat(cx.int(-1))
 }

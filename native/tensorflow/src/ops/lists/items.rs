@@ -1,7 +1,9 @@
 //! A list in a run.
 
 use rpds::HashTrieMapSync;
-use tenon_core::{DType, Dim, Error, Result, Shape, Tensor, Text, ensure, error, refuse};
+use tenon_core::{DType, Error, Result, Shape, Tensor, ensure, error, refuse};
+
+use crate::ops::elements::Copier;
 
 /// The object inside a list's variant.
 #[derive(Clone)]
@@ -96,7 +98,9 @@ impl Items {
     fn pile(&self, count: usize, rows: &[(usize, &Tensor)], wanted: &Wanted) -> Result<Tensor> {
         let shape = narrow(self.agree(wanted)?, rows.iter().map(|(_, item)| item.shape()))?;
         let mut pile = self.zeros(&[count], &shape)?;
-        rows.iter().for_each(|(row, item)| copy(item, 0, &mut pile, row * item.len(), item.len()));
+        for (row, item) in rows {
+            Copier::new(item, &mut pile).copy(0, row * item.len(), item.len());
+        }
         Ok(pile)
     }
 
@@ -122,7 +126,9 @@ impl Items {
         let mut whole = self.zeros(&[total], &rest)?;
         let (width, mut row) = (whole.len() / total.max(1), 0);
         for (index, &length) in lengths.data::<i64>().iter().enumerate() {
-            self.set.get(&index).inspect(|item| copy(item, 0, &mut whole, row * width, item.len()));
+            if let Some(item) = self.set.get(&index) {
+                Copier::new(item, &mut whole).copy(0, row * width, item.len());
+            }
             row += length as usize;
         }
         Ok([whole, lengths])
@@ -149,16 +155,11 @@ pub fn rows_of(shape: &Shape) -> Shape {
     shape.dims().and_then(|dims| dims.get(1..)).map_or(Shape::UNKNOWN, Shape::from)
 }
 
-/// A shape with one more axis before the others.
-pub fn piled(count: Dim, shape: &Shape) -> Shape {
-    shape.dims().map_or(Shape::UNKNOWN, |dims| [&[count], dims].concat().into())
-}
-
 /// A copy of some rows of a tensor, under this shape.
 pub fn cut(tensor: &Tensor, first_row: usize, shape: &[usize]) -> Result<Tensor> {
     let mut part = Tensor::zeros(tensor.dtype(), shape)?;
     let (width, count) = (tensor.shape()[1..].iter().product::<usize>(), part.len());
-    copy(tensor, first_row * width, &mut part, 0, count);
+    Copier::new(tensor, &mut part).copy(first_row * width, 0, count);
     Ok(part)
 }
 
@@ -171,12 +172,4 @@ fn narrow<'a>(mut shape: Shape, all: impl Iterator<Item = &'a [usize]>) -> Resul
         }
     }
     Ok(shape)
-}
-
-fn copy(from: &Tensor, start: usize, to: &mut Tensor, at: usize, count: usize) {
-    match from.dtype().width() {
-        0 => to.data_mut::<Text>()[at..][..count].clone_from_slice(&from.data()[start..][..count]),
-        width => to.bytes_mut()[at * width..][..count * width]
-            .copy_from_slice(&from.bytes()[start * width..][..count * width]),
-    }
 }

@@ -9,12 +9,13 @@ pub mod optional;
 mod steps;
 
 use items::{Items, not_a_list};
-use steps::{Reading, Writing, blank, change, count, int, row_count, size, spell};
+use steps::{Reading, Writing, blank, change, row_count, size, spell};
 use tenon_core::op::Binary;
 use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Value, ensure};
 
 use super::Rule::{Any, Many, One};
 use super::Table;
+use super::integers::{count, int};
 use crate::DataType;
 use crate::lower::{Contents, Context, List, Lowered};
 

@@ -4,8 +4,10 @@
 use tenon_core::op::{Gather, Measure, Term};
 use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Value, ensure, error};
 
-use super::items::{Items, Wanted, cut, not_a_list, piled, rows_of};
+use super::items::{Items, Wanted, cut, not_a_list, rows_of};
 use crate::lower::{Contents, Context, List};
+use crate::ops::elements::stacked;
+use crate::ops::integers::{count, int, ints};
 
 /// Core follows the elements of no longer vector.
 const LONGEST_SPELLED: usize = 64;
@@ -57,21 +59,6 @@ pub fn size(cx: &Context, x: Value) -> Dim {
 /// The size of the first axis.
 pub fn row_count(cx: &Context, x: Value) -> Dim {
     cx.fact(x).dims().and_then(|dims| dims.first().copied()).unwrap_or(Dim::UNKNOWN)
-}
-
-pub fn int(tensor: &Tensor, what: &str) -> Result<i64> {
-    let int = tensor.ints().filter(|_| tensor.shape().is_empty()).map(|ints| ints[0]);
-    int.ok_or_else(|| error!(InvalidArgument, "{what} must be an integer scalar, not {tensor}"))
-}
-
-pub fn count(tensor: &Tensor, what: &str) -> Result<usize> {
-    let count = int(tensor, what)?;
-    usize::try_from(count).map_err(|_| error!(InvalidArgument, "{what} cannot be {count}"))
-}
-
-fn ints(tensor: &Tensor, what: &str) -> Result<Vec<i64>> {
-    let ints = tensor.ints().filter(|_| tensor.shape().len() == 1);
-    ints.ok_or_else(|| error!(InvalidArgument, "{what} must be an integer vector, not {tensor}"))
 }
 
 /// A host op that gives one variant.
@@ -144,7 +131,7 @@ impl Writing {
         let rows = cx.expect(&[rows, indices], "n~,n", "there must be an index for each row")?;
         let contents = self.contents(list, &rows_of(&cx.fact(rows).shape))?;
         change(cx, list, &[indices, rows], contents, move |items, inputs| {
-            let (indices, rows) = (ints(&inputs[0], "the indices")?, &inputs[1]);
+            let (indices, rows) = (ints(&inputs[0])?, &inputs[1]);
             let put = |(row, index)| self.put(items, index, cut(rows, row, &rows.shape()[1..])?);
             indices.into_iter().enumerate().try_for_each(put)
         })
@@ -153,10 +140,11 @@ impl Writing {
     /// Sets the elements to parts of a tensor that have these numbers of rows.
     pub fn split(self, cx: &Context, list: &List, whole: Value, lengths: Value) -> Result<List> {
         let whole = cx.expect(&[whole], "_~", "a scalar cannot be split")?;
+        let lengths = cx.expect(&[lengths], "_", "the lengths must be a vector")?;
         let contents =
-            self.contents(list, &piled(Dim::UNKNOWN, &rows_of(&cx.fact(whole).shape)))?;
+            self.contents(list, &stacked(Dim::UNKNOWN, rows_of(&cx.fact(whole).shape).dims()))?;
         change(cx, list, &[whole, lengths], contents, move |items, inputs| {
-            let (whole, lengths) = (&inputs[0], ints(&inputs[1], "the lengths")?);
+            let (whole, lengths) = (&inputs[0], ints(&inputs[1])?);
             let (mut shape, mut row) = (whole.shape().to_vec(), 0);
             let add = |sum: usize, &length| sum.checked_add(usize::try_from(length).ok()?);
             let fits = lengths.iter().try_fold(0, add) == Some(shape[0]);
@@ -215,9 +203,9 @@ impl<'a> Reading<'a> {
         if let Some(source) = self.list.source {
             return self.rows(source, indices);
         }
-        let shape = piled(row_count(self.cx, indices), &self.element);
+        let shape = stacked(row_count(self.cx, indices), self.element.dims());
         self.one(&[indices], shape, |items, wanted, inputs| {
-            items.gather(&ints(&inputs[0], "the indices")?, wanted)
+            items.gather(&ints(&inputs[0])?, wanted)
         })
     }
 
@@ -226,18 +214,18 @@ impl<'a> Reading<'a> {
         let length = count.map_or(self.list.contents.length, Dim::from);
         match self.list.source {
             Some(source) if length == self.list.contents.length => Ok(source),
-            _ => {
-                self.one(&[], piled(length, &self.element), |items, wanted, _| items.stack(wanted))
-            }
+            _ => self.one(&[], stacked(length, self.element.dims()), |items, wanted, _| {
+                items.stack(wanted)
+            }),
         }
     }
 
     /// The elements joined along their first axis, and the size that each has there.
     pub fn concat(&self, leading: Value) -> Result<Vec<Value>> {
-        let whole = piled(Dim::UNKNOWN, &rows_of(&self.element));
+        let whole = stacked(Dim::UNKNOWN, rows_of(&self.element).dims());
         let outputs = [(self.dtype, whole), (DType::I64, vec![self.list.contents.length].into())];
         self.read(&[leading], &outputs, |items, wanted, inputs| {
-            Ok(items.concat(wanted, &inputs[0].ints().unwrap_or_default())?.into())
+            Ok(items.concat(wanted, &ints(&inputs[0])?)?.into())
         })
     }
 

@@ -5,15 +5,20 @@ use tenon_core::{Complex32, DType, Dim, Fact, Result, Tensor, Value, ensure};
 
 use super::coordinates::{Coordinates, LAYOUT};
 use super::sums::{accumulate, scatter, summing};
-use crate::lower::Context;
-use crate::ops::plain::{broadcast_strides, ints, pattern, sizes, splice, take};
+use crate::lower::{Context, pattern};
+use crate::ops::elements::{broadcast_strides, splice, take};
+use crate::ops::integers::{ints, sizes};
 
 /// Combines each value with the element of a dense tensor that is broadcast to its place.
 pub fn with_dense(cx: &Context, op: Binary) -> Result<Value> {
     let picked = cx.host(pattern("nr,n,r,~->n", LAYOUT), |inputs| {
         let shape = sizes(&inputs[2], "the shape")?;
         let strides = broadcast_strides(inputs[3].shape(), &shape)?;
-        Ok(vec![take(&inputs[3], &Coordinates::read(&inputs[0])?.offsets(&shape, &strides)?)?])
+        Ok(vec![take(
+            &inputs[3].reshaped(&[inputs[3].len()])?,
+            0,
+            &Coordinates::read(&inputs[0])?.offsets(&shape, &strides)?,
+        )?])
     })?;
     cx.binary(cx.input(1)?, op, picked[0])
 }
@@ -60,7 +65,7 @@ pub fn add(cx: &Context) -> Result<Vec<Value>> {
         let (threshold, magnitudes) = (inputs[6].data::<f64>()[0], magnitudes(&sums));
         let is_kept = |&entry: &usize| !is_shared[entry] || magnitudes[entry] >= threshold;
         let kept = Vec::from_iter((0..merged.count).filter(is_kept));
-        Ok(vec![merged.take(&kept)?, take(&sums, &kept)?, inputs[2].clone()])
+        Ok(vec![merged.take(&kept)?, take(&sums, 0, &kept)?, inputs[2].clone()])
     })
 }
 

@@ -4,11 +4,9 @@ use tenon_core::{Bool, DType, Fact, Result, Tensor, Value, ensure, error, refuse
 
 use super::coordinates::{Coordinates, LAYOUT};
 use super::splits::Splits;
-use crate::lower::Context;
-use crate::ops::plain::{
-    below, broadcast, broadcast_strides, collect, copy, index_vector, ints, pattern, sizes, splice,
-    take, terms,
-};
+use crate::lower::{Context, pattern, terms};
+use crate::ops::elements::{Copier, broadcast, broadcast_strides, collect, splice, take};
+use crate::ops::integers::{below, index_vector, ints, sizes};
 
 pub fn dense(cx: &Context) -> Result<Vec<Value>> {
     let must_ascend: bool = cx.attr("validate_indices")?;
@@ -28,9 +26,9 @@ pub fn dense(cx: &Context) -> Result<Vec<Value>> {
         if let Some(at) = offsets.windows(2).position(|pair| must_ascend && pair[0] >= pair[1]) {
             refuse!("index {:?} is repeated or out of order", indices.get(at + 1));
         }
+        let mut copier = Copier::new(values, &mut dense);
         for (entry, offset) in offsets.into_iter().enumerate() {
-            let entry = entry % values.len();
-            copy(&mut dense, offset, values, entry..entry + 1);
+            copier.copy(entry % values.len(), offset, 1);
         }
         Ok(vec![dense])
     })
@@ -41,7 +39,7 @@ pub fn reorder(cx: &Context) -> Result<Vec<Value>> {
         sizes(&inputs[2], "the shape")?;
         let indices = Coordinates::read(&inputs[0])?;
         let order = indices.order();
-        Ok(vec![indices.take(&order)?, take(&inputs[1], &order)?])
+        Ok(vec![indices.take(&order)?, take(&inputs[1], 0, &order)?])
     })
 }
 
@@ -94,12 +92,13 @@ pub fn fill_empty_rows(cx: &Context) -> Result<Vec<Value>> {
         let mut new_indices = Tensor::zeros(DType::I64, &[filled.total(), indices.rank])?;
         let mut new_values = broadcast(default, &[filled.total()])?;
         let mut places = vec![0; indices.count];
+        let mut copier = Copier::new(values, &mut new_values);
         let slots = new_indices.data_mut::<i64>();
         for (row, (from, to)) in given.iter().zip(filled.iter()).enumerate() {
             slots[to.start * indices.rank] = row as i64;
             for (&entry, place) in order[from].iter().zip(to) {
                 slots[place * indices.rank..][..indices.rank].copy_from_slice(indices.get(entry));
-                copy(&mut new_values, place, values, entry..entry + 1);
+                copier.copy(entry, place, 1);
                 places[entry] = place;
             }
         }
@@ -133,7 +132,7 @@ pub fn concat(cx: &Context) -> Result<Vec<Value>> {
         shape[axis] = offset as usize;
         let runs = values.iter().map(|values| (values, 0..values.len()));
         let (values, order) = (splice(values[0].dtype(), &[joined.count], runs)?, joined.order());
-        Ok(vec![joined.take(&order)?, take(&values, &order)?, index_vector(DType::I64, &shape)?])
+        Ok(vec![joined.take(&order)?, take(&values, 0, &order)?, index_vector(DType::I64, &shape)?])
     })
 }
 
@@ -156,7 +155,7 @@ pub fn slice(cx: &Context) -> Result<Vec<Value>> {
             }
         }
         let shape = index_vector(DType::I64, &Vec::from_iter((0..shape.len()).map(cut)))?;
-        Ok(vec![kept.tensor()?, take(&inputs[1], &entries)?, shape])
+        Ok(vec![kept.tensor()?, take(&inputs[1], 0, &entries)?, shape])
     })
 }
 
@@ -180,7 +179,7 @@ pub fn split(cx: &Context) -> Result<Vec<Value>> {
             parts[part].0.push(index)[axis] = (at - starts[part]) as i64;
             parts[part].1.push(entry);
         }
-        let values = parts.iter().map(|(_, entries)| take(&inputs[2], entries));
+        let values = parts.iter().map(|(_, entries)| take(&inputs[2], 0, entries));
         let shapes = (0..count).map(|part| {
             shape[axis] = start(part + 1) - start(part);
             index_vector(DType::I64, &shape)

@@ -2,7 +2,7 @@
 
 use tenon_core::{Result, Tensor, ensure};
 
-use crate::ops::plain::ints;
+use crate::ops::integers::ints;
 
 /// What to say when `nr,n,r` does not match.
 pub const LAYOUT: &str =

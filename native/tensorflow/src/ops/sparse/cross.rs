@@ -5,8 +5,9 @@ use tenon_core::{DType, Element, Result, Tensor, Text, Value, ensure, refuse};
 use super::coordinates::{Coordinates, LAYOUT};
 use super::splits::{Splits, to_sparse};
 use crate::DataType;
-use crate::lower::Context;
-use crate::ops::plain::{collect, ints, pattern, sizes, terms};
+use crate::lower::{Context, pattern, terms};
+use crate::ops::elements::collect;
+use crate::ops::integers::{ints, sizes};
 use crate::ops::text::hash::{combine, keyed};
 use crate::ops::text::join::join;
 

@@ -8,10 +8,9 @@ use tenon_core::{
 };
 
 use super::splits::{Splits, to_sparse};
-use crate::lower::Context;
-use crate::ops::plain::{
-    below, broadcast, collect, copy, ints, pattern, room, sizes, splice, terms,
-};
+use crate::lower::{Context, pattern, terms};
+use crate::ops::elements::{Copier, broadcast, collect, room, splice};
+use crate::ops::integers::{below, ints, sizes};
 
 const LAYOUT: &str = "a ragged tensor has vectors of row splits, and values of rank 1 or more";
 
@@ -215,6 +214,6 @@ fn place(dense: &mut Tensor, levels: &[Splits], values: &Tensor) {
     }
     let width: usize = values.shape()[1..].iter().product();
     for (run, place) in runs {
-        copy(dense, place * width, values, run.start * width..run.end * width);
+        Copier::new(values, dense).copy(run.start * width, place * width, run.len() * width);
     }
 }

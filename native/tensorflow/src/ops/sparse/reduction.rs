@@ -4,8 +4,9 @@ use tenon_core::{Dim, Fact, Result, Shape, Tensor, Value, resolve_axis};
 
 use super::coordinates::{Coordinates, LAYOUT};
 use super::sums::{scatter, summing};
-use crate::lower::Context;
-use crate::ops::plain::{broadcast_strides, ints, pattern, sizes};
+use crate::lower::{Context, pattern};
+use crate::ops::elements::broadcast_strides;
+use crate::ops::integers::{ints, sizes};
 
 pub fn resolve_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     axes.iter().map(|&axis| resolve_axis(axis, rank)).collect()

@@ -7,8 +7,9 @@ use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Value, dispatch, ensur
 use super::coordinates::{Coordinates, LAYOUT};
 use super::splits::Splits;
 use super::sums::{accumulate, summing};
-use crate::lower::Context;
-use crate::ops::plain::{below, collect, ints, pattern, sizes};
+use crate::lower::{Context, pattern};
+use crate::ops::elements::collect;
+use crate::ops::integers::{below, ints, sizes};
 
 /// What a segment's sum is divided by: nothing, its length, or the root of that.
 #[derive(Clone, Copy)]

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use tenon_core::{DType, Result, Tensor, element_count, ensure, error};
 
-use crate::ops::plain::{below, index_vector, room, sizes};
+use crate::ops::elements::room;
+use crate::ops::integers::{below, index_vector, sizes};
 
 /// Where each row starts, and where the last one ends. It ascends and is never empty.
 pub struct Splits(Vec<usize>);

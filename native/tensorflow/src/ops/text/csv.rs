@@ -6,7 +6,7 @@ use tenon_core::{Fact, Result, Tensor, Text, Value, ensure, refuse};
 
 use super::number::parse_into;
 use crate::lower::Context;
-use crate::ops::plain::copy;
+use crate::ops::elements::Copier;
 
 struct Dialect {
     delimiter: u8,
@@ -62,7 +62,7 @@ impl Dialect {
         for (position, (field, column)) in fields.iter().zip(columns).enumerate() {
             if field.is_empty() || **field == self.missing {
                 ensure!(!defaults[position].is_empty(), "field {position} is required");
-                copy(column, row, &defaults[position], 0..1);
+                Copier::new(&defaults[position], column).copy(0, row, 1);
             } else {
                 parse_into(column, row, field)?;
             }

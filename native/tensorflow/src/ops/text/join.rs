@@ -4,8 +4,9 @@ use std::iter::repeat_n;
 
 use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Text, Value, ensure, refuse};
 
-use crate::lower::Context;
-use crate::ops::plain::{below, broadcast_strides, collect, ints, pattern, restride, room, sizes};
+use crate::lower::{Context, pattern};
+use crate::ops::elements::{broadcast_strides, collect, restride, room};
+use crate::ops::integers::{below, ints, sizes};
 use crate::ops::sparse::reduction::{reduced_shape, resolve_axes};
 use crate::ops::sparse::splits::Splits;
 

@@ -17,7 +17,7 @@ use tenon_core::{Element, Fact, Result, Tensor, Text, Value};
 
 use super::Rule::Many;
 use super::Table;
-use super::plain::collect;
+use super::elements::collect;
 use crate::lower::Context;
 
 pub const OPS: Table = &[

@@ -6,8 +6,7 @@ use regex::bytes::Regex;
 use tenon_core::{Bool, Result, Tensor, Text, Value, error};
 
 use super::{map, quoted, re2};
-use crate::lower::Context;
-use crate::ops::plain::pattern;
+use crate::lower::{Context, pattern};
 
 /// The node's inputs, and after them these attributes as constants.
 fn inputs(cx: &Context, attrs: &[&str]) -> Result<Vec<Value>> {

@@ -4,8 +4,8 @@ use memchr::memmem;
 use tenon_core::{Result, Text, Value};
 
 use super::edit::{is_space, strip_start};
-use crate::lower::Context;
-use crate::ops::plain::{collect, pattern};
+use crate::lower::{Context, pattern};
+use crate::ops::elements::collect;
 use crate::ops::sparse::splits::{Splits, to_sparse};
 
 fn split(

@@ -5,8 +5,8 @@ use std::ops::Range;
 use tenon_core::{Result, Text, Value, ensure, error, refuse};
 
 use super::{each, quoted};
-use crate::lower::Context;
-use crate::ops::plain::{collect, pattern, vector};
+use crate::lower::{Context, pattern};
+use crate::ops::elements::{collect, vector};
 use crate::ops::sparse::splits::Splits;
 
 #[derive(Clone, Copy, PartialEq)]
