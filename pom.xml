@@ -166,6 +166,7 @@
         <module>java/tenon-tf1</module>
         <module>java/tenon-cli</module>
         <module>java/gpu-check</module>
+        <module>java/benchmarks</module>
       </modules>
     </profile>
 

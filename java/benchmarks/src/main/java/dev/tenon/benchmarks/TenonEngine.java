@@ -1,0 +1,79 @@
+package dev.tenon.benchmarks;
+
+import dev.tenon.Callable;
+import dev.tenon.Device;
+import dev.tenon.Graph;
+import dev.tenon.Result;
+import dev.tenon.SavedModel;
+import dev.tenon.Session;
+import dev.tenon.SessionOptions;
+import dev.tenon.Tensor;
+import java.util.List;
+
+/** Runs a workload through {@code dev.tenon}. */
+public final class TenonEngine implements Engine {
+  private final Workload workload;
+  private final Callable callable;
+  private final Runnable unload;
+
+  public TenonEngine(Workload workload) {
+    this(workload, SessionOptions.defaults());
+  }
+
+  TenonEngine(Workload workload, SessionOptions options) {
+    this.workload = workload;
+    SessionOptions onCpu = options.withDevice(Device.cpu());
+    Session session;
+    if (workload.isSavedModel()) {
+      SavedModel model = SavedModel.load(workload.model, onCpu, "serve");
+      session = model.session();
+      unload = model::close;
+    } else {
+      try (Graph graph = new Graph()) {
+        session = new Session(graph.importGraphDef(workload.model), onCpu);
+      }
+      unload = session::close;
+    }
+    Callable.Builder builder = session.callable();
+    workload.feeds.forEach(feed -> builder.feed(feed.name));
+    workload.fetches.forEach(fetch -> builder.fetch(fetch.name));
+    callable = builder.build();
+  }
+
+  @Override
+  public void run(List<Value> results) {
+    try (Result result = call(workload.feeds)) {
+      for (int i = 0; i < results.size(); i++) {
+        result.get(i).copyTo(results.get(i).buffer());
+      }
+    }
+  }
+
+  /** Runs on any feeds, drops the results, and returns the nanoseconds that it took. */
+  long time(List<Value> feeds) {
+    long start = System.nanoTime();
+    call(feeds).close();
+    return System.nanoTime() - start;
+  }
+
+  private Result call(List<Value> feeds) {
+    Tensor[] tensors = new Tensor[feeds.size()];
+    for (int i = 0; i < tensors.length; i++) {
+      Value feed = feeds.get(i);
+      tensors[i] = Tensor.of(feed.type, feed.buffer(), feed.shape);
+    }
+    try {
+      return callable.call(tensors);
+    } finally {
+      for (Tensor tensor : tensors) {
+        tensor.close();
+      }
+    }
+  }
+
+  @Override
+  public void close() {
+    callable.close();
+    unload.run();
+  }
+}

@@ -1,0 +1,75 @@
+"""Takes one timing of Tenon or of a peer, in a process of its own."""
+
+import contextlib
+import importlib
+import multiprocessing
+import os
+import re
+import signal
+import subprocess
+import sys
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("CONFORMANCE", ROOT.parent / "shared" / "conformance")) / "tools"
+PEERS = {"tensorflow": "TensorFlow", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+CORES = len(os.sched_getaffinity(0))
+FAILS = "fails"
+
+# No logs and no usage reports from the peers. OpenVINO's switch for the reports is CI.
+QUIET_PEERS = {"TF_CPP_MIN_LOG_LEVEL": "3", "ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
+
+Timing = float | str
+"""Median milliseconds, or why there are none."""
+
+
+def time_tenon(cases: Path, properties: list[str]) -> Timing:
+    replay = [str(ROOT / "scripts" / "replay"), *properties, "--time", str(cases)]
+    output = subprocess.run(replay, capture_output=True, text=True, check=False)
+    figure = re.search(r"median_ms=(\S+)", output.stdout)
+    if output.returncode != 0 or figure is None:
+        print(f"Tenon failed on {cases}:\n{output.stdout}{output.stderr}", file=sys.stderr)
+        return FAILS
+    return float(figure[1])
+
+
+def time_peer(peer: str, cases: Path, limit: float) -> Timing:
+    """`limit` is in seconds, and covers converting, loading and timing."""
+    os.environ.update(QUIET_PEERS)
+    # Importing TensorFlow takes longer than timing it, so its processes fork from one that has.
+    multiprocessing.set_forkserver_preload(["tensorflow.compat.v1"])
+    forked, fresh = multiprocessing.get_context("forkserver"), multiprocessing.get_context("spawn")
+    context = forked if peer == "tensorflow" else fresh
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=measure, args=(peer, cases, sender))
+    process.start()
+    assert process.pid is not None
+    sender.close()
+    try:
+        if not receiver.poll(limit):
+            return f"over {limit:g} s"
+        answer: Timing = receiver.recv()
+    except EOFError:
+        answer = "its process died"
+    finally:
+        process.kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.join()
+    if isinstance(answer, str):
+        print(f"{PEERS[peer]} failed on {cases.name}: {answer}", file=sys.stderr)
+        return FAILS
+    return answer
+
+
+def measure(peer: str, cases: Path, sender: Connection) -> None:
+    os.setsid()  # So that a converter ends with this process.
+    with Path(os.devnull).open("w") as nowhere:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(nowhere.fileno(), stream.fileno())
+    sys.path.insert(0, str(TOOLS))
+    try:
+        sender.send(importlib.import_module("time_peers").measure(peer, cases, CORES))
+    except Exception as error:
+        sender.send(repr(error)[:300])
