@@ -37,6 +37,13 @@
         <version>5.14.5</version>
         <scope>test</scope>
       </dependency>
+      <!-- TensorFlow's own message classes, which read what Tenon writes. -->
+      <dependency>
+        <groupId>org.tensorflow</groupId>
+        <artifactId>proto</artifactId>
+        <version>1.15.0</version>
+        <scope>test</scope>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 

@@ -25,7 +25,7 @@ fn perform<'local>(
     env: &mut Env<'local>,
     (id, device): (Id, i32),
     feeds: &JByteArray,
-    action: Action,
+    action: impl Action,
 ) -> Outcome<JByteArray<'local>> {
     let callable = handles::get::<Callable>(id)?;
     let alive = callable.session.upgrade().zip(callable.call.upgrade());
@@ -70,6 +70,18 @@ extern "system" fn Java_dev_tenon_NativeCallable_run<'local>(
     feeds: JByteArray,
 ) -> JByteArray<'local> {
     guard(env, |env| perform(env, (id, device), &feeds, session::run))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeCallable_runWith<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    device: i32,
+    feeds: JByteArray,
+    options: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| perform(env, (id, device), &feeds, session::run_with(env, &options)?))
 }
 
 #[unsafe(no_mangle)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JObject};
 use tenon_core::{Endpoint, Error, ErrorKind, Result};
-use tenon_tensorflow::{Attr, Graph, InputSpec, NodeSpec, Subgraph};
+use tenon_tensorflow::{Attr, Graph, InputSpec, Node, NodeSpec, Subgraph};
 
 use crate::gpu_memory::on_host;
 use crate::guard::guard;
@@ -162,6 +162,37 @@ extern "system" fn Java_dev_tenon_NativeGraph_describe<'local>(
         reply.list(node.inputs(), |reply, &input| reply.endpoint(input));
         reply.list(node.control_inputs(), |reply, &input| reply.int(input as i32));
         reply.list(node.output_types(), |reply, data_type| reply.int(data_type.0));
+        reply.send(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_listLength(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    node: i32,
+    argument: JByteArray,
+    is_output: bool,
+) -> i32 {
+    guard(env, |env| {
+        let node = handles::get::<Graph>(id)?.node(node as u32)?;
+        let length = if is_output { Node::output_list_length } else { Node::input_list_length };
+        Ok(length(&node, &receive_string(env, &argument)?)? as i32)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeGraph_missingOps<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    request: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let (request, mut reply) = (Reader::new(&receive(env, &request)?).request(), Writer::new());
+        let missing = handles::get::<Graph>(id)?.missing_ops(&request)?;
+        reply.list(missing, |reply, op| reply.string(&op));
         reply.send(env)
     })
 }

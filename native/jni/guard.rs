@@ -20,6 +20,12 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<Failure> for Error {
+    fn from(Failure(error): Failure) -> Self {
+        error
+    }
+}
+
 impl From<jni::errors::Error> for Failure {
     fn from(error: jni::errors::Error) -> Self {
         Self(error!(Internal, "a call to the JVM failed: {error}"))
@@ -56,7 +62,7 @@ fn throw(env: &mut Env, error: &Error) {
     }
 }
 
-/// The classes that TensorFlow's Java API throws for the same kinds.
+/// The classes that TensorFlow's Java API throws for the same kinds, but for a run that is ended.
 fn exception_class(kind: ErrorKind) -> &'static JNIStr {
     use ErrorKind::*;
     match kind {
@@ -65,8 +71,8 @@ fn exception_class(kind: ErrorKind) -> &'static JNIStr {
         OutOfRange => jni_str!("java/lang/IndexOutOfBoundsException"),
         Unimplemented => jni_str!("java/lang/UnsupportedOperationException"),
         PermissionDenied => jni_str!("java/lang/SecurityException"),
-        NotFound | DataLoss | Cancelled | DeadlineExceeded | Internal => {
-            jni_str!("dev/tenon/TenonException")
-        }
+        Cancelled => jni_str!("java/util/concurrent/CancellationException"),
+        DeadlineExceeded => jni_str!("dev/tenon/DeadlineExceededException"),
+        NotFound | DataLoss | Internal => jni_str!("dev/tenon/TenonException"),
     }
 }

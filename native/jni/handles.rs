@@ -4,7 +4,7 @@
 //! table is sharded, and a shard is locked only for the lookup itself.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use dashmap::DashMap;
@@ -15,6 +15,7 @@ use tenon_runtime::Session;
 use tenon_tensorflow::Graph;
 
 use crate::callable::Callable;
+use crate::custom_op::JavaOp;
 use crate::guard::guard;
 
 /// What Java knows an object by. It is never zero.
@@ -24,6 +25,14 @@ pub type Id = i64;
 pub trait Held: Any + Send + Sync {
     /// The Java class that users know it as.
     const CLASS: &str;
+}
+
+impl Held for AtomicBool {
+    const CLASS: &str = "Cancellation";
+}
+
+impl Held for JavaOp {
+    const CLASS: &str = "CustomOp";
 }
 
 impl Held for Callable {

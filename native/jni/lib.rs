@@ -5,6 +5,7 @@
 //! structure crosses as one byte array, a [`message`].
 
 mod callable;
+mod custom_op;
 mod gpu_memory;
 mod graph;
 mod guard;
@@ -13,5 +14,6 @@ mod library;
 mod machine;
 mod memory;
 mod message;
+mod run_options;
 mod saved_model;
 mod session;

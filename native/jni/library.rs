@@ -6,7 +6,7 @@ use jni::{Env, EnvUnowned, JavaVM, jni_sig, jni_str};
 use log::{LevelFilter, Log, Metadata, Record};
 
 use crate::guard::guard;
-use crate::message::Writer;
+use crate::message::{Writer, send};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -42,6 +42,14 @@ extern "system" fn Java_dev_tenon_Tenon_describeBuild<'local>(
         });
         reply.send(env)
     })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_Tenon_listOps<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass,
+) -> JByteArray<'local> {
+    guard(env, |env| send(env, tenon_tensorflow::OP_LIST))
 }
 
 #[unsafe(no_mangle)]

@@ -210,8 +210,14 @@ impl Writer {
         items.for_each(|item| element(self, item));
     }
 
+    /// Starts a value with the letter of its kind.
+    pub fn kind(&mut self, letter: u8) -> &mut Self {
+        self.int(letter.into());
+        self
+    }
+
     /// A length that overflows here also makes the reply too long to send.
-    fn bytes(&mut self, bytes: &[u8]) {
+    pub fn bytes(&mut self, bytes: &[u8]) {
         self.int(bytes.len() as i32);
         self.bytes.extend_from_slice(bytes);
     }

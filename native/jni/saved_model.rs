@@ -11,6 +11,7 @@ use tenon_tensorflow::{Graph, SavedModel, SignatureTensor, StartupRun};
 
 use crate::guard::guard;
 use crate::message::{Reader, Writer, receive};
+use crate::run_options::Controls;
 use crate::session;
 
 fn write_tensors(reply: &mut Writer, graph: &Graph, tensors: &[SignatureTensor]) {
@@ -36,8 +37,13 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
         let (folder, tags): (_, Vec<_>) = (request.string(), request.list(Reader::string));
         let model = SavedModel::read_with(Path::new(folder), &tags, request.device_fields())?;
         let session = session::open(model.graph.clone(), &mut request)?;
+        let controls = Controls::read(&mut request)?;
         // Loading touches no GPU. The first run there uploads the weights that it reads.
-        let on_cpu = RunOptions { device: Some(Device::Cpu), ..RunOptions::default() };
+        let on_cpu = RunOptions {
+            device: Some(Device::Cpu),
+            interrupts: controls.interrupts(),
+            ..RunOptions::default()
+        };
         for StartupRun { request, feeds } in &model.startup {
             session.run(&session.call(request.clone()), feeds, on_cpu)?;
         }

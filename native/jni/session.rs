@@ -10,12 +10,14 @@ use jni::{Env, EnvUnowned};
 use tenon_core::{Error, FileAccess, GpuOptions, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions};
 use tenon_runtime::{Call, Devices, Policy, RunOptions, Session};
-use tenon_tensorflow::{DataType, Graph};
+use tenon_tensorflow::{CustomOp, DataType, Graph};
 
+use crate::custom_op::JavaOp;
 use crate::guard::{Outcome, guard};
 use crate::handles::{self, Id};
 use crate::machine::machine;
 use crate::message::{Reader, Writer, default_device_of, device_of, receive};
+use crate::run_options::Controls;
 
 /// Opens a session with the `SessionOptions` that come next in a message.
 pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
@@ -26,6 +28,7 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let policy = Policy {
         soft: options.flag(),
         least_gpu_flops: options.double(),
+        visible_gpus: options.list(|options| options.int() as u32),
         gpu_count: options.int() as u32,
     };
     let tf32 = options.flag();
@@ -33,9 +36,13 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let gpu = GpuOptions { tf32, memory_limit: limit.and_then(|bytes| bytes.try_into().ok()) };
     let mut paths = || options.list::<_, Vec<PathBuf>>(|paths| paths.string().into());
     let files = FileAccess { readable: [paths(), graph.folders()].concat(), writable: paths() };
+    let custom_ops = options.list::<_, Result<_>>(|options| {
+        let name = options.string().to_owned();
+        Ok((name, handles::get::<JavaOp>(options.long())? as Arc<dyn CustomOp>))
+    })?;
     log::debug!("opening a session on {} nodes, with {cpu:?}, {gpu:?}, {policy:?}", graph.len());
     let devices = Devices::new(Arc::new(CpuBackend::new(cpu)), machine().clone(), gpu);
-    Ok(Session::new(graph, devices, passes, policy).allowing(files))
+    Ok(Session::new(graph.with_ops(custom_ops), devices, passes, policy).allowing(files))
 }
 
 /// An option's value, unless it is empty.
@@ -44,8 +51,18 @@ fn option<T: FromStr<Err = Error>>(text: &str, property: &str) -> Result<Option<
     value.map_err(|error: Error| error.context(format_args!("the option {property}")))
 }
 
-/// What Java can have done with a call and its feeds: [`run`] or [`place`].
-pub type Action = fn(&Session, &Call, &[Tensor], RunOptions) -> Result<Writer>;
+/// What Java can have done with a call and its feeds, such as [`run`] or [`place`].
+pub trait Action: FnOnce(&Session, &Call, &[Tensor], RunOptions) -> Result<Writer> {}
+
+impl<F: FnOnce(&Session, &Call, &[Tensor], RunOptions) -> Result<Writer>> Action for F {}
+
+/// As [`run`], under Java's `RunOptions`.
+pub fn run_with(env: &Env, options: &JByteArray) -> Outcome<impl Action + use<>> {
+    let controls = Controls::read(&mut Reader::new(&receive(env, options)?))?;
+    Ok(move |session: &Session, call: &Call, feeds: &[Tensor], options: RunOptions| {
+        controls.run(session, call, feeds, options)
+    })
+}
 
 /// Replies with the fetches.
 pub fn run(
@@ -89,7 +106,7 @@ fn perform<'local>(
     env: &mut Env<'local>,
     (id, device): (Id, i32),
     runner: &JByteArray,
-    action: Action,
+    action: impl Action,
 ) -> Outcome<JByteArray<'local>> {
     let (session, message) = (handles::get::<Session>(id)?, receive(env, runner)?);
     let mut message = Reader::new(&message);
@@ -121,6 +138,18 @@ extern "system" fn Java_dev_tenon_NativeSession_run<'local>(
     runner: JByteArray,
 ) -> JByteArray<'local> {
     guard(env, |env| perform(env, (id, device), &runner, run))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeSession_runWith<'local>(
+    env: EnvUnowned<'local>,
+    _: JObject,
+    id: Id,
+    device: i32,
+    runner: JByteArray,
+    options: JByteArray,
+) -> JByteArray<'local> {
+    guard(env, |env| perform(env, (id, device), &runner, run_with(env, &options)?))
 }
 
 #[unsafe(no_mangle)]

@@ -53,7 +53,7 @@ fn open(model: &Model, setup: &Setup) -> Result<(Arc<Graph>, Session)> {
         }
     }
     let devices = Devices::new(setup.cpu.clone(), setup.machine.clone(), Default::default());
-    let session = Session::new(graph.clone(), devices, setup.passes.clone(), setup.policy);
+    let session = Session::new(graph.clone(), devices, setup.passes.clone(), setup.policy.clone());
     for run in startup {
         session.run(&session.call(run.request), &run.feeds, setup.options)?;
     }

@@ -101,7 +101,7 @@ impl Workspace {
         if let (Some(timings), Some(watch)) = (&mut run.timings, watch) {
             let device = binding.as_ref().map_or(step.seat.device, |binding| binding.device);
             run.lane.synchronize(device)?;
-            watch.record(timings, node, device, &outputs);
+            watch.record(timings, (position, node), device, &outputs);
         }
         self.values.complete(step, outputs, run.lane);
         Ok(())

@@ -1,13 +1,16 @@
 //! The steps that decide what runs: branches and loops.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 use tenon_core::op::Control;
 use tenon_core::{Bool, Device, Fact, Op, Result, Tensor, error};
 
 use crate::executor::Run;
+use crate::idle::lock;
 use crate::plan::{Action, Source, Step};
 use crate::task::Outputs;
 use crate::values::Values;
@@ -31,6 +34,22 @@ impl Interrupts<'_> {
             return Err(error!(DeadlineExceeded, "the run passed its deadline"));
         }
         Ok(())
+    }
+
+    /// Waits for a turn that another run may hold for as long as it likes.
+    pub(crate) fn wait_for<'a>(&self, turn: &'a Mutex<()>) -> Result<MutexGuard<'a, ()>> {
+        const PATIENCE: Duration = Duration::from_micros(100);
+        if self.deadline.is_none() && self.cancelled.is_none() {
+            return Ok(lock(turn));
+        }
+        loop {
+            match turn.try_lock() {
+                Ok(guard) => return Ok(guard),
+                Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
+                Err(TryLockError::WouldBlock) => self.check()?,
+            }
+            thread::sleep(PATIENCE);
+        }
     }
 }
 

@@ -76,11 +76,11 @@ impl Placer<'_> {
             node.op.needs_kernel().then(prepare).transpose()
         };
 
-        for device in candidates {
+        for (attempt, device) in candidates.into_iter().enumerate() {
             let Device::Gpu(number) = device else { break };
-            let why = match self.target.obstacle(number, &self.devices.machine, self.policy) {
-                Some(obstacle) => obstacle,
-                None => match prepare(device) {
+            let why = match self.usable(number, attempt == 0 && named.is_some()) {
+                Err(obstacle) => obstacle,
+                Ok(device) => match prepare(device) {
                     Ok(kernel) => return Ok(Seat { device, reason, kernel, is_soft }),
                     Err(error) if error.kind() == ErrorKind::Unimplemented => error.to_string(),
                     Err(error) => return Err(error),
@@ -89,11 +89,18 @@ impl Placer<'_> {
             if !is_soft && node.op.needs_kernel() {
                 return Err(stuck(device, &why));
             }
-            if device == wanted {
+            if attempt == 0 {
                 reason = Reason::Displaced(format!("not on {device}: {why}"));
             }
         }
         Ok(Seat { device: Device::Cpu, reason, kernel: prepare(Device::Cpu)?, is_soft })
+    }
+
+    /// The machine's GPU for a number, which is the graph's if a node names it; or why not.
+    fn usable(&self, number: u32, is_named: bool) -> Result<Device, String> {
+        let number = if is_named { self.policy.renumber(number)? } else { number };
+        let obstacle = self.target.obstacle(number, &self.devices.machine, self.policy);
+        obstacle.map_or(Ok(Device::Gpu(number)), Err)
     }
 }
 

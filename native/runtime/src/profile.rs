@@ -8,6 +8,8 @@ use tenon_core::{Device, Fact, Node, Origin, Tensor};
 /// One step of a profiled run.
 #[derive(Clone, Debug)]
 pub struct Timing {
+    /// The step's place in its plan, which the turns of a loop share.
+    pub step: usize,
     /// The user's nodes that the step stands for.
     pub origins: Vec<Arc<Origin>>,
     /// What it computes, in Tenon's terms.
@@ -41,7 +43,7 @@ impl Stopwatch {
     pub fn record(
         self,
         timings: &mut Vec<Timing>,
-        node: &Node,
+        (step, node): (usize, &Node),
         device: Device,
         outputs: &[Tensor],
     ) {
@@ -50,6 +52,6 @@ impl Stopwatch {
         let outputs: Vec<_> = outputs.iter().map(Fact::like).collect();
         let flops = node.op.flops(&Vec::from_iter(&inputs), &outputs);
         let (origins, op) = (node.origins.clone(), node.op.name());
-        timings.push(Timing { origins, op, device, inputs, outputs, flops, start, duration });
+        timings.push(Timing { step, origins, op, device, inputs, outputs, flops, start, duration });
     }
 }

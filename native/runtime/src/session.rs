@@ -150,7 +150,8 @@ impl Session {
     ) -> Result<Vec<Tensor>> {
         let placed = self.placed(call, feeds, options)?;
         let (Placed { plan, workspaces, lowered, .. }, devices) = (&*placed, &self.devices);
-        let _turn = plan.updates_variables.then(|| lock(&self.updating));
+        let wait = || options.interrupts.wait_for(&self.updating);
+        let _turn = plan.updates_variables.then(wait).transpose()?;
         let environment = Environment { resources: &self.resources, files: &self.files, feeds };
         let (mut writes, interrupts) = (Writes::default(), options.interrupts);
         interrupts.check()?;

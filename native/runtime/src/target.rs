@@ -8,19 +8,22 @@ use crate::machine::Machine;
 use crate::rules;
 
 /// How a session chooses devices.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Policy {
     /// Whether an op may leave the device that was asked for, if it cannot run there.
     pub soft: bool,
     /// When no device is asked for, a run with less arithmetic than this stays on the CPU.
     pub least_gpu_flops: f64,
-    /// How many of the machine's GPUs the session sees.
+    /// The machine's GPUs that a graph knows as `gpu:0`, `gpu:1` and so on; empty for all, in order.
+    /// Tensors, runs and reports keep the machine's numbers.
+    pub visible_gpus: Vec<u32>,
+    /// How many of those the session sees.
     pub gpu_count: u32,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { soft: true, least_gpu_flops: 1e7, gpu_count: u32::MAX }
+        Self { soft: true, least_gpu_flops: 1e7, visible_gpus: Vec::new(), gpu_count: u32::MAX }
     }
 }
 
@@ -28,14 +31,38 @@ impl Policy {
     /// Refuses to leave a result on a GPU that the session cannot use.
     #[inline]
     pub(crate) fn admit_fetch(&self, device: Device, machine: &Machine) -> Result<()> {
-        match device {
-            Device::Cpu => Ok(()),
-            Device::Gpu(number) if number < self.gpu_count => machine.require(device),
-            Device::Gpu(_) => Err(error!(
-                FailedPrecondition,
-                "cannot use {device}: the session's GPU count is {}", self.gpu_count
-            )),
+        let Device::Gpu(number) = device else { return Ok(()) };
+        match self.hides(number) {
+            None => machine.require(device),
+            Some(why) => Err(error!(FailedPrecondition, "cannot use {device}: {why}")),
         }
+    }
+
+    /// The machine's number for the GPU that a graph knows by this one, or why there is none.
+    pub(crate) fn renumber(&self, number: u32) -> Result<u32, String> {
+        match &self.visible_gpus[..] {
+            [] => Ok(number),
+            visible => visible.get(number as usize).copied().ok_or_else(|| self.only_visible()),
+        }
+    }
+
+    fn first_gpu(&self) -> u32 {
+        self.visible_gpus.first().copied().unwrap_or(0)
+    }
+
+    /// Why the session does not see one of the machine's GPUs, if it does not.
+    fn hides(&self, number: u32) -> Option<String> {
+        let position = match &self.visible_gpus[..] {
+            [] => Some(number as usize),
+            visible => visible.iter().position(|&own| own == number),
+        };
+        let Some(position) = position else { return Some(self.only_visible()) };
+        let count = self.gpu_count;
+        (position >= count as usize).then(|| format!("the session's GPU count is {count}"))
+    }
+
+    fn only_visible(&self) -> String {
+        format!("the session's visible GPUs are {:?}", self.visible_gpus)
     }
 }
 
@@ -79,7 +106,7 @@ impl Target {
                 Some(device) => (device, Basis::Tensors),
                 None if flops() < policy.least_gpu_flops => (Device::Cpu, Basis::LittleWork),
                 None if machine.inventory().gpus.is_empty() => (Device::Cpu, Basis::NoGpu),
-                None => (Device::Gpu(0), Basis::MuchWork),
+                None => (Device::Gpu(policy.first_gpu()), Basis::MuchWork),
             },
         };
         Ok(Self { device, basis, gpus_enabled })
@@ -91,10 +118,8 @@ impl Target {
             Some("the run was asked to stay on the CPU".to_owned())
         } else if !self.gpus_enabled {
             Some("GPUs are switched off".to_owned())
-        } else if number >= policy.gpu_count {
-            Some(format!("the session's GPU count is {}", policy.gpu_count))
         } else {
-            machine.gpu(number).err().map(|error| error.to_string())
+            policy.hides(number).or_else(|| Some(machine.gpu(number).err()?.to_string()))
         }
     }
 
@@ -111,7 +136,7 @@ impl Target {
             Basis::Tensors => "the run's tensors are on this GPU".to_owned(),
             Basis::MuchWork => format!("the run's work reaches {threshold}"),
             Basis::LittleWork => format!("the run's work is less than {threshold}"),
-            Basis::NoGpu => self.obstacle(0, machine, policy).unwrap_or_default(),
+            Basis::NoGpu => self.obstacle(policy.first_gpu(), machine, policy).unwrap_or_default(),
         };
         (self.device, reason)
     }

@@ -9,7 +9,7 @@ use crate::attr::{self, Attrs};
 use crate::node::{check_acyclic, check_inputs};
 use crate::op_def::OpDef;
 use crate::proto::{FunctionDef, FunctionDefLibrary};
-use crate::{Attr, DataType, Node};
+use crate::{Attr, CustomOps, Node};
 
 /// Functions by name.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Library {
     functions: BTreeMap<String, Arc<Function>>,
     /// The library without its functions, for export.
     rest: FunctionDefLibrary,
+    /// Those of the session that the graph is being lowered for.
+    pub custom_ops: Arc<CustomOps>,
 }
 
 /// A function as it was given. What its nodes refer to may depend on a call's attributes.
@@ -185,10 +187,8 @@ impl Names<'_> {
             Some((node, result)) => {
                 let node = self.node(node)?;
                 let source = &mut nodes[node as usize];
-                // No run gets past an unknown op, so each reader may have an output of its own.
                 if !source.is_defined() {
-                    let index = source.output_types.len() as u32;
-                    source.output_types.push(DataType::UNKNOWN);
+                    let index = source.assume_result(result, element.map_or(0, |(_, i)| i))?;
                     return Ok(vec![Endpoint { node, index }]);
                 }
                 (node, source.output_range(result)?)

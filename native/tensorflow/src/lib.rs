@@ -7,6 +7,7 @@
 
 mod attr;
 mod checkpoint;
+mod custom;
 mod file;
 mod function;
 mod graph;
@@ -22,8 +23,11 @@ mod saved_model;
 mod types;
 
 pub use attr::{Attr, FunctionRef};
+pub use custom::{CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput};
 pub use graph::{DeviceFields, Graph, InputSpec, NodeSpec, Subgraph};
 pub use literal::Literal;
 pub use node::Node;
+pub use op_def::OP_LIST;
+pub use ops::supported_ops;
 pub use saved_model::{SavedModel, Signature, SignatureTensor, StartupRun};
 pub use types::DataType;

@@ -25,6 +25,8 @@ pub struct Node {
     /// Absent if the op is neither TensorFlow's nor a function.
     pub(crate) def: Option<Arc<OpDef>>,
     pub(crate) output_types: Vec<DataType>,
+    /// In a function, for an op without a definition: which element of which result each output is.
+    pub(crate) readings: Vec<(String, usize)>,
     pub(crate) debug_info: Option<Vec<u8>>,
     pub(crate) full_type: Option<Vec<u8>>,
 }
@@ -60,9 +62,11 @@ impl Node {
         &self.output_types
     }
 
-    /// The type of one output, or `OutOfRange`.
+    /// The type of one output, or `OutOfRange`. An unknown op may have outputs that nothing reads.
     pub fn output_type(&self, index: u32) -> Result<DataType> {
-        self.output_types.get(index as usize).copied().ok_or_else(|| {
+        let unread = self.def.is_none() && index < MOST_UNDECLARED_OUTPUTS;
+        let known = self.output_types.get(index as usize).copied();
+        known.or(unread.then_some(DataType::UNKNOWN)).ok_or_else(|| {
             let (Self { name, op, .. }, count) = (self, self.output_types.len());
             error!(OutOfRange, "node '{name}' ({op}) has no output {index}: it has {count}")
         })
@@ -179,6 +183,15 @@ impl Node {
                 self.output_types[index as usize] = data_type;
             }
         }
+    }
+
+    /// Gives an unknown op an output for a function's node that reads one of its results by name.
+    pub(crate) fn assume_result(&mut self, result: &str, element: usize) -> Result<u32> {
+        let is_plausible = element < MOST_UNDECLARED_OUTPUTS as usize;
+        ensure!(is_plausible, "'{}' has no output '{result}:{element}'", self.name);
+        self.readings.push((result.to_owned(), element));
+        self.output_types.resize(self.readings.len(), DataType::UNKNOWN);
+        Ok(self.readings.len() as u32 - 1)
     }
 
     /// Refuses an output of this node as an input that must have another type.

@@ -12,6 +12,9 @@ use crate::{Attr, DataType};
 /// A number in an attribute may ask for a list of so many tensors, and no more.
 const LONGEST_LIST: usize = 1 << 18;
 
+/// A serialized `OpList` of all that TensorFlow registers.
+pub static OP_LIST: &[u8] = include_bytes!("generated/ops.pb");
+
 /// The definition of an op, or the signature of a function.
 #[derive(Debug)]
 pub struct OpDef {
@@ -57,7 +60,7 @@ static REGISTRY: LazyLock<Vec<Registered>> = LazyLock::new(|| {
         let length = prost::decode_length_delimiter(&mut *message).ok()?;
         message.split_off(..length)
     }
-    let mut table = &include_bytes!("generated/ops.pb")[..];
+    let mut table = OP_LIST;
     let next = || {
         let encoded = take_field(&mut table)?;
         Some(Registered { name: take_field(&mut { encoded })?, encoded, decoded: OnceLock::new() })

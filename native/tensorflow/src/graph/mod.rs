@@ -5,6 +5,7 @@ mod devices;
 mod graph_def;
 #[cfg(test)]
 mod loop_tests;
+mod support;
 #[cfg(test)]
 mod tests;
 mod while_loop;
@@ -19,11 +20,11 @@ pub use devices::DeviceFields;
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error};
 pub use while_loop::Subgraph;
 
-use crate::Node;
 use crate::function::Library;
 use crate::lower::{self, Shadow};
 use crate::node::{split_output_name, suggestion};
 use crate::proto::{MetaGraphDef, VersionDef};
+use crate::{CustomOps, Node};
 
 /// A TensorFlow graph. It only grows, and a node's id is its position. Threads may share it.
 #[derive(Default)]
@@ -54,6 +55,11 @@ impl Contents {
 
     fn check_output(&self, output: Endpoint) -> Result<()> {
         self.node(output.node)?.output_type(output.index).map(drop)
+    }
+
+    fn check_request(&self, request: &Request) -> Result<()> {
+        request.feeds.iter().chain(&request.fetches).try_for_each(|&at| self.check_output(at))?;
+        request.targets.iter().try_for_each(|&id| self.node(id).map(drop))
     }
 
     fn push(&mut self, node: Node) {
@@ -115,6 +121,19 @@ impl Graph {
         self.read().folders.clone()
     }
 
+    fn lower_with(
+        &self,
+        request: &Request,
+        feed_ranks: &[usize],
+        custom_ops: &Arc<CustomOps>,
+    ) -> Result<tenon_core::Graph> {
+        let contents = self.read();
+        contents.check_request(request)?;
+        let mut library = contents.library.clone();
+        library.custom_ops = custom_ops.clone();
+        lower::request(&contents.nodes, &library, request, feed_ranks)
+    }
+
     // A change is checked in full before it is made, so a panic leaves nothing half done.
     fn read(&self) -> RwLockReadGuard<'_, Contents> {
         self.contents.read().unwrap_or_else(PoisonError::into_inner)
@@ -131,14 +150,7 @@ impl Graph {
 
 impl Frontend for Graph {
     fn lower(&self, request: &Request, feed_ranks: &[usize]) -> Result<tenon_core::Graph> {
-        let contents = self.read();
-        request
-            .feeds
-            .iter()
-            .chain(&request.fetches)
-            .try_for_each(|&at| contents.check_output(at))?;
-        request.targets.iter().try_for_each(|&id| contents.node(id).map(drop))?;
-        lower::request(&contents.nodes, &contents.library, request, feed_ranks)
+        self.lower_with(request, feed_ranks, &Arc::default())
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod context;
 mod control;
+mod custom;
 mod cycle;
 mod emit;
 mod frame;
@@ -38,9 +39,9 @@ use tenon_core::{
 };
 use walk::{Lowering, Purpose};
 
-use crate::Node;
 use crate::function::Library;
 use crate::lookup::LookupTable;
+use crate::{DataType, Node};
 
 /// What one of a node's outputs has become.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -143,6 +144,8 @@ fn output(lowering: &Lowering, node: &Node, index: u32, output: Scoped) -> Resul
             lowering.add(Host::failing(join::not_taken(), &[fact]), &[])
         }
         Lowered::List(list) if list.is_flow => lowering.add(Op::Const(Tensor::scalar(0f32)), &[]),
+        // The graph need not know the type that a custom op gives.
+        value if node.output_type(index)? == DataType::UNKNOWN => lowering.read(&value),
         value => lowering.read(&value).and_then(|value| dtype().map(|_| value)),
     }
 }

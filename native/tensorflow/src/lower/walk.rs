@@ -179,6 +179,10 @@ impl Lowering {
         let (origin, depth) = (node.origin(frame.caller.as_deref()), frame.depth);
         self.attribute_to(&origin);
         let cx = Context { lowering: self, library, node, origin, depth, inputs, input_scopes };
+        if let Some(op) = library.custom_ops.get(&node.op) {
+            let outputs = self.within(scope, || cx.custom(&**op));
+            return Ok(Outcome::new(scope, outputs.map_err(|error| cx.blame(error))?));
+        }
         let outcome = self.within(scope, || match ops::rule(&node.op) {
             Some(rule) => rule.apply(&cx),
             None if library.function(&node.op).is_some() => {

@@ -115,6 +115,11 @@ impl Rule {
     }
 }
 
+/// The names of the ops that Tenon runs, in no order.
+pub fn supported_ops() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().copied().flatten().map(|&(op, _)| op)
+}
+
 pub fn rule(op: &str) -> Option<Rule> {
     static RULES: LazyLock<HashMap<&str, Rule>> =
         LazyLock::new(|| FAMILIES.iter().copied().flatten().copied().collect());

@@ -46,21 +46,27 @@ public final class Callable implements AutoCloseable {
    *     is asked for cannot be used or is out of memory
    */
   public Result call(Tensor... tensors) {
+    return call(RunOptions.defaults(), tensors);
+  }
+
+  /** As {@link #call(Tensor...)}, with a deadline, a cancellation or a profile. */
+  public Result call(RunOptions options, Tensor... tensors) {
+    Objects.requireNonNull(options, "options");
     if (session.log != null) {
       check(tensors);
       session.log.note(handle.id, session.defaultDevice(), tensors, () -> placement(tensors));
     }
-    return Result.takeFrom(send(tensors, /* onlyPlace= */ false), fetchNames);
+    return Result.takeFrom(send(tensors, options), fetchNames, options, session.options);
   }
 
   /** Returns where {@link #call} would run each node, and why, without running any. */
   public List<Placement> placement(Tensor... tensors) {
-    return new PlacementReport(send(tensors, /* onlyPlace= */ true)).nodes;
+    return new PlacementReport(send(tensors, null)).nodes;
   }
 
   /** Returns the copies between devices that each {@link #call} would make, in order. */
   public List<Transfer> transfers(Tensor... tensors) {
-    return new PlacementReport(send(tensors, /* onlyPlace= */ true)).transfers;
+    return new PlacementReport(send(tensors, null)).transfers;
   }
 
   /** Refuses further calls. Closing is optional: the plans and the memory are the session's. */
@@ -69,18 +75,15 @@ public final class Callable implements AutoCloseable {
     handle.close();
   }
 
-  private MessageReader send(Tensor[] tensors, boolean onlyPlace) {
+  /** With no options, the call is only placed. */
+  private MessageReader send(Tensor[] tensors, RunOptions options) {
     check(tensors);
     MessageWriter message = new MessageWriter();
     for (int i = 0; i < feeds.length; i++) {
       feeds[i].putFeed(tensors[i], message);
     }
-    int device = session.defaultDevice();
     try {
-      return new MessageReader(
-          onlyPlace
-              ? handle.place(handle.id, device, message.array())
-              : handle.run(handle.id, device, message.array()));
+      return handle.perform(session.defaultDevice(), message, options);
     } finally {
       // The message holds only the ids of the tensors.
       Reference.reachabilityFence(tensors);

@@ -4,9 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 
 /** Unpacks a native call's reply, which has the form that {@link MessageWriter} describes. */
 final class MessageReader {
@@ -40,6 +43,14 @@ final class MessageReader {
       map.put(getString(), getString());
     }
     return Collections.unmodifiableMap(map);
+  }
+
+  <T> List<T> getList(Function<MessageReader, T> element) {
+    List<T> list = new ArrayList<>();
+    for (int i = getInt(); i > 0; i--) {
+      list.add(element.apply(this));
+    }
+    return Collections.unmodifiableList(list);
   }
 
   Device getDevice() {

@@ -3,7 +3,7 @@ package dev.tenon;
 import java.lang.ref.Reference;
 
 /** A session's call in the native library, with the devices of its fetches. */
-final class NativeCallable extends Handle {
+final class NativeCallable extends NativeRunner {
   private NativeCallable(long id) {
     super(id);
   }
@@ -16,8 +16,13 @@ final class NativeCallable extends Handle {
     }
   }
 
+  @Override
   native byte[] run(long id, int device, byte[] feeds);
 
+  @Override
+  native byte[] runWith(long id, int device, byte[] feeds, byte[] options);
+
+  @Override
   native byte[] place(long id, int device, byte[] feeds);
 
   private static native long create(long session, byte[] description);

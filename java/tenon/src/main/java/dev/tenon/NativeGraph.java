@@ -60,6 +60,10 @@ final class NativeGraph extends Handle {
 
   native byte[] inferShape(long id, int node, int index);
 
+  native int listLength(long id, int node, byte[] argument, boolean isOutput);
+
+  native byte[] missingOps(long id, byte[] request);
+
   native int add(long id, byte[] node);
 
   native byte[] whileLoop(long id, long condition, long body, byte[] parts);

@@ -3,7 +3,7 @@ package dev.tenon;
 import java.lang.ref.Reference;
 
 /** A session in the native library. */
-final class NativeSession extends Handle {
+final class NativeSession extends NativeRunner {
   NativeSession(long id) {
     super(id);
   }
@@ -18,8 +18,13 @@ final class NativeSession extends Handle {
     }
   }
 
+  @Override
   native byte[] run(long id, int device, byte[] request);
 
+  @Override
+  native byte[] runWith(long id, int device, byte[] request, byte[] options);
+
+  @Override
   native byte[] place(long id, int device, byte[] request);
 
   native byte[] describePool(long id, int device);

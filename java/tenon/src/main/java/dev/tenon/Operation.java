@@ -1,5 +1,7 @@
 package dev.tenon;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -88,6 +90,20 @@ public final class Operation {
           this + " has " + outputTypes.length + " outputs, and none at index " + index);
     }
     return new Output(this, index);
+  }
+
+  /**
+   * Returns how many tensors an input of the op's definition, such as {@code values}, stands for.
+   *
+   * @throws IllegalArgumentException if the op has no such input
+   */
+  public int inputListLength(String argument) {
+    return graph.handle.listLength(graph.handle.id, node, argument.getBytes(UTF_8), false);
+  }
+
+  /** As {@link #inputListLength}, for an output. */
+  public int outputListLength(String argument) {
+    return graph.handle.listLength(graph.handle.id, node, argument.getBytes(UTF_8), true);
   }
 
   @Override

@@ -37,6 +37,10 @@ public final class Placement {
   /** Returns the line that TensorFlow would log: {@code name: (Type): /job:…/cpu:0}. */
   @Override
   public String toString() {
-    return name + ": (" + type + "): " + device.fullName();
+    return lineFor(device);
+  }
+
+  String lineFor(Device shown) {
+    return name + ": (" + type + "): " + shown.fullName();
   }
 }

@@ -16,6 +16,12 @@ final class PlacementLog {
 
   private final Set<String> printed = ConcurrentHashMap.newKeySet();
 
+  private final SessionOptions options;
+
+  PlacementLog(SessionOptions options) {
+    this.options = options;
+  }
+
   /** The request is whatever equals that of the runs with the same feeds, fetches and targets. */
   void note(Object request, int device, Tensor[] feeds, Supplier<List<Placement>> placement) {
     List<Object> circumstances =
@@ -28,7 +34,7 @@ final class PlacementLog {
     }
     StringBuilder lines = new StringBuilder();
     for (Placement node : placement.get()) {
-      lines.append(node).append(System.lineSeparator());
+      lines.append(node.lineFor(options.inGraph(node.device()))).append(System.lineSeparator());
     }
     if (printed.add(lines.toString())) {
       System.out.print(lines);

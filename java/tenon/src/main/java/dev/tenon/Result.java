@@ -8,17 +8,22 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
   private final String[] names;
   private final Tensor[] tensors;
 
-  private Result(String[] names, Tensor[] tensors) {
+  /** Null unless one was asked for. */
+  private final Profile profile;
+
+  private Result(String[] names, Tensor[] tensors, Profile profile) {
+    this.profile = profile;
     this.names = names;
     this.tensors = tensors;
   }
 
-  static Result takeFrom(MessageReader reply, String[] names) {
+  static Result takeFrom(
+      MessageReader reply, String[] names, RunOptions run, SessionOptions session) {
     Tensor[] tensors = new Tensor[names.length];
     for (int i = 0; i < names.length; i++) {
       tensors[i] = Tensor.takeFrom(reply);
     }
-    return new Result(names, tensors);
+    return new Result(names, tensors, run.profile() ? new Profile(reply, session) : null);
   }
 
   /** Returns the number of tensors. */
@@ -60,6 +65,19 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
       }
     }
     throw new IllegalArgumentException("no tensor '" + name + "' in a result of " + names());
+  }
+
+  /**
+   * Returns what each step of the run cost. It outlasts {@link #close}.
+   *
+   * @throws IllegalStateException unless the run was {@linkplain RunOptions#withProfile asked for
+   *     one}
+   */
+  public Profile profile() {
+    if (profile == null) {
+      throw new IllegalStateException("the run has no profile: use RunOptions.withProfile");
+    }
+    return profile;
   }
 
   @Override

@@ -3,6 +3,7 @@ package dev.tenon;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
 /**
@@ -71,6 +72,7 @@ public final class SavedModel implements AutoCloseable {
     }
     importOptions.putIn(message);
     options.putIn(message);
+    importOptions.startup.putIn(message);
     return new SavedModel(new MessageReader(read(message.array())), options);
   }
 
@@ -81,8 +83,14 @@ public final class SavedModel implements AutoCloseable {
 
   /** Calls the model's only signature, or else {@code serving_default}. */
   public Result call(Map<String, Tensor> inputs) {
+    return call(inputs, RunOptions.defaults());
+  }
+
+  /** As {@link #call(Map)}, with a deadline, a cancellation or a profile. */
+  public Result call(Map<String, Tensor> inputs, RunOptions options) {
     boolean single = signatures.size() == 1;
-    return call(single ? signatures.keySet().iterator().next() : DEFAULT_SIGNATURE, inputs);
+    return call(
+        single ? signatures.keySet().iterator().next() : DEFAULT_SIGNATURE, inputs, options);
   }
 
   /**
@@ -93,11 +101,12 @@ public final class SavedModel implements AutoCloseable {
    *     or has the wrong type or shape
    */
   public Result call(String signature, Map<String, Tensor> inputs) {
-    Signature called = signatures.get(signature);
-    if (called == null) {
-      throw new IllegalArgumentException(
-          "the model has no signature '" + signature + "'; it has " + signatures.keySet());
-    }
+    return call(signature, inputs, RunOptions.defaults());
+  }
+
+  /** As {@link #call(String, Map)}, with a deadline, a cancellation or a profile. */
+  public Result call(String signature, Map<String, Tensor> inputs, RunOptions options) {
+    Signature called = signature(signature);
     for (String key : inputs.keySet()) {
       if (!called.inputs().containsKey(key)) {
         throw badInput(called, "has no input '" + key + "'");
@@ -114,7 +123,18 @@ public final class SavedModel implements AutoCloseable {
     for (Map.Entry<String, TensorSpec> output : called.outputs().entrySet()) {
       runner.fetchAs(output.getKey(), output.getValue().name());
     }
-    return runner.run();
+    return runner.run(options);
+  }
+
+  /**
+   * Returns the ops that a signature may need and lacks, as {@link Session.Runner#missingOps} does.
+   */
+  public Set<String> missingOps(String signature) {
+    Signature asked = signature(signature);
+    Session.Runner runner = session.runner();
+    asked.inputs().values().forEach(input -> runner.assumeFed(input.name()));
+    asked.outputs().values().forEach(output -> runner.fetch(output.name()));
+    return runner.missingOps();
   }
 
   /** Returns the model's graph, which is closed with the model. */
@@ -141,6 +161,15 @@ public final class SavedModel implements AutoCloseable {
   public void close() {
     session.close();
     graph.close();
+  }
+
+  private Signature signature(String name) {
+    Signature signature = signatures.get(name);
+    if (signature == null) {
+      throw new IllegalArgumentException(
+          "the model has no signature '" + name + "'; it has " + signatures.keySet());
+    }
+    return signature;
   }
 
   private static IllegalArgumentException badInput(Signature signature, String problem) {

@@ -2,7 +2,11 @@ package dev.tenon;
 
 import java.lang.ref.Reference;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
@@ -28,7 +32,7 @@ public final class Session implements AutoCloseable {
   /** The session's own hold on the graph, which outlives {@link Graph#close}. */
   private final NativeGraph nodes;
 
-  private final SessionOptions options;
+  final SessionOptions options;
   private final ConcurrentHashMap<String, Endpoint> endpoints = new ConcurrentHashMap<>();
   private final ConcurrentHashMap<String, Integer> targetNodes = new ConcurrentHashMap<>();
 
@@ -53,7 +57,7 @@ public final class Session implements AutoCloseable {
     this.handle = handle;
     nodes = graph.handle.share();
     this.options = options;
-    log = options.logPlacement() ? new PlacementLog() : null;
+    log = options.logPlacement() ? new PlacementLog(options) : null;
   }
 
   /** Starts to describe a run. */
@@ -190,16 +194,41 @@ public final class Session implements AutoCloseable {
      *     is asked for is absent or out of memory
      */
     public Result run() {
+      return run(RunOptions.defaults());
+    }
+
+    /** As {@link #run()}, with a deadline, a cancellation or a profile. */
+    public Result run(RunOptions how) {
+      Objects.requireNonNull(how, "options");
       if (log != null) {
         List<?> request = List.of(endpointsOf(feeds), endpointsOf(fetches), List.copyOf(targets));
         log.note(request, defaultDevice(), tensors.toArray(new Tensor[0]), this::placement);
       }
-      return Result.takeFrom(send(/* onlyPlace= */ false), Port.names(fetches));
+      return Result.takeFrom(send(how), Port.names(fetches), how, options);
+    }
+
+    /**
+     * Returns, sorted, the ops that the fetches and targets may need and that neither Tenon nor the
+     * session's options have. Nothing is run, and placeholders need not be fed yet.
+     */
+    public Set<String> missingOps() {
+      checkOpen();
+      MessageWriter request = new MessageWriter();
+      request.putRequest(feeds, fetches, targets);
+      MessageReader reply = new MessageReader(nodes.missingOps(nodes.id, request.array()));
+      Set<String> missing = new TreeSet<>(reply.getList(MessageReader::getString));
+      missing.removeAll(options.ops().keySet());
+      return Collections.unmodifiableSet(missing);
+    }
+
+    /** Says that an output will be fed, for {@link #missingOps} alone. */
+    void assumeFed(String name) {
+      feeds.add(new Port(name, endpoint(name), null));
     }
 
     /** Returns where {@link #run} would run each node, and why, without running any. */
     public List<Placement> placement() {
-      return new PlacementReport(send(/* onlyPlace= */ true)).nodes;
+      return new PlacementReport(send(null)).nodes;
     }
 
     /**
@@ -207,20 +236,18 @@ public final class Session implements AutoCloseable {
      * not among them: they are uploaded once.
      */
     public List<Transfer> transfers() {
-      return new PlacementReport(send(/* onlyPlace= */ true)).transfers;
+      return new PlacementReport(send(null)).transfers;
     }
 
-    private MessageReader send(boolean onlyPlace) {
+    /** With no options, the run is only placed. */
+    private MessageReader send(RunOptions how) {
       MessageWriter message = new MessageWriter();
       message.putRequest(feeds, fetches, targets);
       for (int i = 0; i < feeds.size(); i++) {
         feeds.get(i).putFeed(tensors.get(i), message);
       }
       try {
-        return new MessageReader(
-            onlyPlace
-                ? handle.place(handle.id, defaultDevice(), message.array())
-                : handle.run(handle.id, defaultDevice(), message.array()));
+        return handle.perform(defaultDevice(), message, how);
       } finally {
         // The message holds only the ids of the feeds, which this runner keeps alive.
         Reference.reachabilityFence(this);

@@ -3,9 +3,12 @@ package dev.tenon;
 import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * How a {@link Session} runs. Options are immutable: start from {@link #defaults}, and each {@code
@@ -124,6 +127,30 @@ public final class SessionOptions {
     return new SessionOptions(changed);
   }
 
+  /**
+   * Sets the machine's GPUs that the session sees, which its graph knows as {@code /gpu:0}, {@code
+   * /gpu:1} and so on; an empty list is all of them. The placement log and run metadata use those
+   * numbers too. A {@link Device} keeps the machine's, since sessions share tensors.
+   */
+  public SessionOptions withVisibleGpus(List<Integer> visibleGpus) {
+    Values changed = new Values(values);
+    changed.visibleGpus = List.copyOf(visibleGpus);
+    changed.visibleGpus.forEach(number -> checkNotNegative(number, "a GPU's number"));
+    if (Set.copyOf(visibleGpus).size() != visibleGpus.size()) {
+      throw new IllegalArgumentException("the visible GPUs " + visibleGpus + " repeat a number");
+    }
+    return new SessionOptions(changed);
+  }
+
+  /** Supplies the op of this name, such as one that Tenon lacks. It replaces any other. */
+  public SessionOptions withOp(String type, CustomOp op) {
+    Map<String, CustomOpBridge> ops = new HashMap<>(values.ops);
+    ops.put(type, new CustomOpBridge(Objects.requireNonNull(op, "op")));
+    Values changed = new Values(values);
+    changed.ops = Map.copyOf(ops);
+    return new SessionOptions(changed);
+  }
+
   /** Sets the most bytes that the session may reserve on each GPU. There is no limit by default. */
   public SessionOptions withGpuMemoryLimit(long gpuMemoryLimit) {
     checkNotNegative(gpuMemoryLimit, "gpuMemoryLimit");
@@ -197,6 +224,11 @@ public final class SessionOptions {
     return values.gpuCount;
   }
 
+  /** Returns the value described at {@link #withVisibleGpus}. */
+  public List<Integer> visibleGpus() {
+    return values.visibleGpus;
+  }
+
   /** Returns the value described at {@link #withGpuMemoryLimit}. */
   public long gpuMemoryLimit() {
     return values.gpuMemoryLimit;
@@ -218,18 +250,38 @@ public final class SessionOptions {
     return asked != null ? asked : values.propertyDevice;
   }
 
+  Map<String, CustomOpBridge> ops() {
+    return values.ops;
+  }
+
+  /** A device under the number that the session's graph knows it by. */
+  Device inGraph(Device device) {
+    int position = values.visibleGpus.indexOf(device.code);
+    return position < 0 ? device : Device.ofCode(position);
+  }
+
+  /** The message holds only while these options are reachable. */
   void putIn(MessageWriter message) {
     message.putInt(values.threads);
     message.putString(values.simd);
     message.putString(values.passes);
     message.putFlag(values.softPlacement);
     message.putDouble(values.gpuMinFlops);
+    message.putInt(values.visibleGpus.size());
+    for (int number : values.visibleGpus) {
+      message.putInt(number);
+    }
     message.putInt(values.gpuCount);
     message.putFlag(values.gpuTf32);
     message.putLong(values.gpuMemoryLimit);
     for (List<Path> paths : List.of(values.readablePaths, values.writablePaths)) {
       message.putInt(paths.size());
       paths.forEach(path -> message.putString(path.toString()));
+    }
+    message.putInt(values.ops.size());
+    for (Map.Entry<String, CustomOpBridge> op : values.ops.entrySet()) {
+      message.putString(op.getKey());
+      message.putLong(op.getValue().handle.id);
     }
   }
 
@@ -263,6 +315,8 @@ public final class SessionOptions {
     boolean gpuTf32;
     int gpuCount;
     long gpuMemoryLimit;
+    List<Integer> visibleGpus = List.of();
+    Map<String, CustomOpBridge> ops = Map.of();
     List<Path> readablePaths = List.of();
     List<Path> writablePaths = List.of();
 
@@ -290,6 +344,8 @@ public final class SessionOptions {
       gpuMinFlops = other.gpuMinFlops;
       gpuTf32 = other.gpuTf32;
       gpuCount = other.gpuCount;
+      visibleGpus = other.visibleGpus;
+      ops = other.ops;
       gpuMemoryLimit = other.gpuMemoryLimit;
       readablePaths = other.readablePaths;
       writablePaths = other.writablePaths;

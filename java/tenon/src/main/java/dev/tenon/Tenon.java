@@ -23,9 +23,20 @@ public final class Tenon {
     return buildInfoOfLoadedLibrary();
   }
 
+  /**
+   * Returns a serialized {@code OpList} of all the ops that TensorFlow registers. A graph can hold
+   * any of them; {@link Session.Runner#missingOps} tells which cannot run.
+   */
+  public static byte[] registeredOpList() {
+    NativeLibrary.load();
+    return listOps();
+  }
+
   static Map<String, String> buildInfoOfLoadedLibrary() {
     return new MessageReader(describeBuild()).getStringMap();
   }
 
   private static native byte[] describeBuild();
+
+  private static native byte[] listOps();
 }

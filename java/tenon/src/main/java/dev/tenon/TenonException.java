@@ -1,13 +1,14 @@
 package dev.tenon;
 
 /**
- * A failure that no standard exception describes: a file is missing or corrupt, or Tenon is at
- * fault, in which case the message may start with {@code internal panic:}.
+ * A failure that no standard exception describes: a file is missing or corrupt, a {@link CustomOp}
+ * threw this exception's cause, or Tenon is at fault, in which case the message may start with
+ * {@code internal panic:}.
  */
-public final class TenonException extends RuntimeException {
+public class TenonException extends RuntimeException {
   private static final long serialVersionUID = 1L;
 
   TenonException(String message) {
-    super(message);
+    super(message, CustomOpBridge.causeOf(message));
   }
 }

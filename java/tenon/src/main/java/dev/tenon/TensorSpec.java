@@ -1,18 +1,29 @@
 package dev.tenon;
 
-/** What a {@link Signature} says of one input or output. */
+import java.util.Objects;
+
+/** What is known of one input or output, such as a {@link Signature}'s. */
 public final class TensorSpec {
   private final String name;
   private final DataType type;
   private final Shape shape;
 
   TensorSpec(MessageReader description) {
-    name = description.getString();
-    type = description.getDataType();
-    shape = description.getShape();
+    this(description.getString(), description.getDataType(), description.getShape());
   }
 
-  /** Returns the name of its {@link Output} in the model's graph. */
+  private TensorSpec(String name, DataType type, Shape shape) {
+    this.name = Objects.requireNonNull(name, "name");
+    this.type = Objects.requireNonNull(type, "type");
+    this.shape = Objects.requireNonNull(shape, "shape");
+  }
+
+  /** Describes an output of a {@link CustomOp}. */
+  public static TensorSpec of(String name, DataType type, Shape shape) {
+    return new TensorSpec(name, type, shape);
+  }
+
+  /** Returns its name, which in a signature is that of its {@link Output} in the model's graph. */
   public String name() {
     return name;
   }

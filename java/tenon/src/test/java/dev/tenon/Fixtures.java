@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.function.Executable;
 
@@ -27,6 +28,24 @@ final class Fixtures {
     Output x = placeholder(graph, "x", DataType.FLOAT32, Shape.of(-1, -1));
     apply(graph, "MatMul", "y", x, x);
     return graph;
+  }
+
+  /**
+   * Returns a loop's count, which goes up by {@code step} from 0 to the placeholder {@code limit}.
+   */
+  static Output countTo(Graph graph, BiFunction<Graph, Output, Output> step) {
+    Output limit = placeholder(graph, "limit", DataType.INT64, Shape.scalar());
+    return graph
+        .whileLoop(
+            List.of(constant(graph, "zero", Tensor.scalar(0L)), limit),
+            (test, now) -> apply(test, "Less", "less", now.get(0), now.get(1)),
+            (body, now) -> List.of(step.apply(body, now.get(0)), now.get(1)),
+            "loop")
+        .get(0);
+  }
+
+  static Output increment(Graph graph, Output count) {
+    return apply(graph, "AddV2", "next", count, constant(graph, "one", Tensor.scalar(1L)));
   }
 
   static float[] filled(int side, float value) {

@@ -132,6 +132,23 @@ class GpuPlacementTest extends GpuFixture {
   }
 
   @Test
+  void visibleGpusAreRenumberedForTheGraph() {
+    Gpus.require(2);
+    applyOn("/gpu:0", graph, "MatMul", "onFirst", x, x);
+    applyOn("/gpu:1", graph, "MatMul", "onSecond", x, x);
+    SessionOptions options = SessionOptions.defaults().withAutoDevice().withGpuMinFlops(0);
+    Session swapped = open(options.withVisibleGpus(List.of(1, 0)));
+    assertRuns(Gpus.SECOND, "names", swapped, "onFirst");
+    assertRuns(GPU, "names", swapped, "onSecond");
+    Session second = open(options.withVisibleGpus(List.of(1)));
+    assertRuns(Gpus.SECOND, "reaches", second, "y");
+    assertRuns(Gpus.SECOND, "visible GPUs are [1]", second, "onSecond");
+    Callable toHidden = second.callable().feed("x").fetch("y", GPU).build();
+    assertRefused(IllegalStateException.class, () -> toHidden.call(matrix(2, 2)), "visible");
+    assertEquals(0, second.memoryUse(GPU).peakBytesReserved());
+  }
+
+  @Test
   void anOpWithoutAKernelMovesOnlyIfPlacementIsSoft() {
     Output z = placeholder(graph, "z", DataType.COMPLEX64, Shape.of(1));
     apply(graph, "Mul", "squared", z, z);

@@ -1,0 +1,30 @@
+package dev.tenon;
+
+import java.lang.ref.Reference;
+
+/** An object in the native library that runs what a message describes. */
+abstract class NativeRunner extends Handle {
+  NativeRunner(long id) {
+    super(id);
+  }
+
+  /** Replies with the fetches and any profile; or if the options are null, with the placement. */
+  final MessageReader perform(int device, MessageWriter message, RunOptions options) {
+    if (options == null) {
+      return new MessageReader(place(id, device, message.array()));
+    } else if (options.arePlain()) {
+      return new MessageReader(run(id, device, message.array()));
+    }
+    try {
+      return new MessageReader(runWith(id, device, message.array(), options.message()));
+    } finally {
+      Reference.reachabilityFence(options);
+    }
+  }
+
+  abstract byte[] run(long id, int device, byte[] message);
+
+  abstract byte[] runWith(long id, int device, byte[] message, byte[] options);
+
+  abstract byte[] place(long id, int device, byte[] message);
+}

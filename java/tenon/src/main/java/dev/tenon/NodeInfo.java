@@ -1,0 +1,122 @@
+package dev.tenon;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** What a {@link CustomOp} is told of one of its nodes. */
+public final class NodeInfo {
+  private final String name;
+  private final String type;
+  private final Map<String, Object> attrs = new TreeMap<>();
+  private final List<TensorSpec> inputs;
+  private final List<TensorSpec> outputs;
+
+  NodeInfo(MessageReader description) {
+    name = description.getString();
+    type = description.getString();
+    for (int i = description.getInt(); i > 0; i--) {
+      attrs.put(description.getString(), takeAttr(description));
+    }
+    inputs = description.getList(TensorSpec::new);
+    outputs = description.getList(TensorSpec::new);
+  }
+
+  /** Returns the node's name, after those of the calls that it is inside. */
+  public String name() {
+    return name;
+  }
+
+  /** Returns the name of its op. */
+  public String type() {
+    return type;
+  }
+
+  /** Returns the names of its attributes, those with defaults in TensorFlow included. */
+  public Set<String> attrNames() {
+    return Collections.unmodifiableSet(attrs.keySet());
+  }
+
+  /**
+   * Returns an attribute as a {@code Long}, {@code Float}, {@code Boolean}, {@code String}, {@code
+   * byte[]}, {@link DataType}, {@link Shape} or {@link Tensor}. A function is its name.
+   *
+   * @throws IllegalArgumentException if there is none, or it is of another kind
+   */
+  public <T> T attr(String name, Class<T> kind) {
+    if (!attrs.containsKey(name)) {
+      throw new IllegalArgumentException("there is no attribute '" + name + "' in " + attrNames());
+    }
+    return convert(name, attrs.get(name), kind);
+  }
+
+  /** Returns an attribute that is a list, with elements as for {@link #attr}. */
+  public <T> List<T> attrList(String name, Class<T> kind) {
+    List<T> list = new ArrayList<>();
+    for (Object element : attr(name, List.class)) {
+      list.add(convert(name, element, kind));
+    }
+    return Collections.unmodifiableList(list);
+  }
+
+  /** Returns what holds for its inputs in every run. They have no names. */
+  public List<TensorSpec> inputs() {
+    return inputs;
+  }
+
+  /**
+   * Returns its outputs as far as the graph tells, with unknown shapes. An op that TensorFlow does
+   * not register is taken to have those that other nodes read, or else one; and where no reader
+   * tells a type, that of its first input.
+   */
+  public List<TensorSpec> outputs() {
+    return outputs;
+  }
+
+  /** Returns text such as {@code 'scale' (Scale)}. */
+  @Override
+  public String toString() {
+    return "'" + name + "' (" + type + ")";
+  }
+
+  /** What is mutable or can be closed is handed out as a copy. */
+  private static <T> T convert(String name, Object value, Class<T> kind) {
+    if (value instanceof byte[]) {
+      value = kind == String.class ? new String((byte[]) value, UTF_8) : ((byte[]) value).clone();
+    } else if (value instanceof Tensor) {
+      value = ((Tensor) value).share();
+    }
+    if (!kind.isInstance(value)) {
+      String own = value instanceof List ? "List" : value.getClass().getSimpleName();
+      throw new IllegalArgumentException(
+          "attribute '" + name + "' is a " + own + ", not a " + kind.getSimpleName());
+    }
+    return kind.cast(value);
+  }
+
+  private static Object takeAttr(MessageReader message) {
+    switch (message.getInt()) {
+      case 'i':
+        return message.getLong();
+      case 'f':
+        return Float.intBitsToFloat(message.getInt());
+      case 'b':
+        return message.getInt() != 0;
+      case 's':
+        return message.getBytes();
+      case 'd':
+        return message.getDataType();
+      case 'h':
+        return message.getShape();
+      case 't':
+        return Tensor.takeFrom(message);
+      default:
+        return message.getList(NodeInfo::takeAttr);
+    }
+  }
+}

@@ -1,0 +1,91 @@
+package dev.tenon;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Objects;
+
+/**
+ * What can end a run early, and whether it is profiled. Options are immutable: start from {@link
+ * #defaults}, and each {@code with} method returns a changed copy.
+ *
+ * <p>A run is ended between two steps, inside a loop too. A step that has begun, and the preparing
+ * of a first run, are finished first. A run that is ended writes no variable.
+ */
+public final class RunOptions {
+  private static final RunOptions DEFAULTS = new RunOptions(null, null, null, false);
+
+  // Each of these three is null if it is not set.
+  private final Duration timeout;
+  private final Instant deadline;
+  private final Cancellation cancellation;
+
+  private final boolean profile;
+
+  private RunOptions(
+      Duration timeout, Instant deadline, Cancellation cancellation, boolean profile) {
+    this.timeout = timeout;
+    this.deadline = deadline;
+    this.cancellation = cancellation;
+    this.profile = profile;
+  }
+
+  /** Returns the options of a run that goes on until it is done, and has no profile. */
+  public static RunOptions defaults() {
+    return DEFAULTS;
+  }
+
+  /** Makes each run throw {@link DeadlineExceededException} once it has taken this long. */
+  public RunOptions withTimeout(Duration timeout) {
+    return new RunOptions(
+        Objects.requireNonNull(timeout, "timeout"), deadline, cancellation, profile);
+  }
+
+  /** Makes runs throw {@link DeadlineExceededException} from this moment on. */
+  public RunOptions withDeadline(Instant deadline) {
+    return new RunOptions(
+        timeout, Objects.requireNonNull(deadline, "deadline"), cancellation, profile);
+  }
+
+  /** Makes runs throw {@link java.util.concurrent.CancellationException} once this is cancelled. */
+  public RunOptions withCancellation(Cancellation cancellation) {
+    return new RunOptions(
+        timeout, deadline, Objects.requireNonNull(cancellation, "cancellation"), profile);
+  }
+
+  /**
+   * Sets whether each step is timed, for {@link Result#profile}. A GPU is then waited for after
+   * each.
+   */
+  public RunOptions withProfile(boolean profile) {
+    return new RunOptions(timeout, deadline, cancellation, profile);
+  }
+
+  /** Returns the value described at {@link #withProfile}. */
+  public boolean profile() {
+    return profile;
+  }
+
+  /** Whether a run can take the way that knows of no options. */
+  boolean arePlain() {
+    return timeout == null && deadline == null && cancellation == null && !profile;
+  }
+
+  /** The options of a run that starts now. They hold only while this object is reachable. */
+  byte[] message() {
+    MessageWriter message = new MessageWriter();
+    putIn(message);
+    return message.array();
+  }
+
+  void putIn(MessageWriter message) {
+    Duration left = deadline == null ? null : Duration.between(Instant.now(), deadline);
+    if (left == null || (timeout != null && timeout.compareTo(left) < 0)) {
+      left = timeout;
+    }
+    message.putLong(left == null ? -1 : Math.max(NANOSECONDS.convert(left), 0));
+    message.putLong(cancellation == null ? 0 : cancellation.flag.id);
+    message.putFlag(profile);
+  }
+}
