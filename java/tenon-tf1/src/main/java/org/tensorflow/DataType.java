@@ -41,7 +41,8 @@ public enum DataType {
         return type;
       }
     }
-    throw new IllegalArgumentException(javaClass.getName() + " cannot be a tensor's element");
+    throw new IllegalArgumentException(
+        javaClass.getName() + " objects cannot be used as elements in a TensorFlow Tensor");
   }
 
   static DataType of(dev.tenon.DataType delegate) {

@@ -1,9 +1,13 @@
 package org.tensorflow;
 
 import dev.tenon.TenonException;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.Collectors;
 
 /** A computation, which a {@link Session} runs. It is safe to share between threads. */
-public final class Graph implements AutoCloseable {
+public final class Graph implements ExecutionEnvironment, AutoCloseable {
   private final dev.tenon.Graph delegate;
   private volatile boolean closed;
 
@@ -14,6 +18,26 @@ public final class Graph implements AutoCloseable {
 
   Graph(dev.tenon.Graph delegate) {
     this.delegate = delegate;
+  }
+
+  /** Returns the operation of this name, or null. */
+  public GraphOperation operation(String name) {
+    return delegate()
+        .findOperation(name)
+        .map(found -> new GraphOperation(this, found))
+        .orElse(null);
+  }
+
+  /** Returns the operations that the graph has now. */
+  public Iterator<Operation> operations() {
+    return delegate().operations().stream()
+        .<Operation>map(each -> new GraphOperation(this, each))
+        .iterator();
+  }
+
+  @Override
+  public GraphOperationBuilder opBuilder(String type, String name) {
+    return new GraphOperationBuilder(this, type, name);
   }
 
   /** Adds the operations of a serialized {@code GraphDef}. */
@@ -38,6 +62,41 @@ public final class Graph implements AutoCloseable {
     return delegate().toGraphDef();
   }
 
+  /** Throws {@link UnsupportedOperationException}: Tenon does not derive gradients. */
+  @SuppressWarnings("DoNotCallSuggester") // The annotation would be a dependency.
+  public Output<?>[] addGradients(String prefix, Output<?>[] y, Output<?>[] x, Output<?>[] dx) {
+    throw new UnsupportedOperationException(
+        "Tenon does not derive gradients: export the graph with them");
+  }
+
+  /** Throws {@link UnsupportedOperationException}: Tenon does not derive gradients. */
+  public Output<?>[] addGradients(Output<?> y, Output<?>[] x) {
+    return addGradients(null, new Output<?>[] {y}, x, null);
+  }
+
+  /** Builds the condition or the body of a {@link #whileLoop}. */
+  public interface WhileSubgraphBuilder {
+    /**
+     * Fills {@code outputs} with what it builds, in a graph of its own, from the loop's variables:
+     * one boolean for a condition, and the variables' next values for a body.
+     */
+    void buildSubgraph(Graph graph, Output<?>[] inputs, Output<?>[] outputs);
+  }
+
+  /** Adds a loop over variables with these first values, and returns their last. */
+  public Output<?>[] whileLoop(
+      Output<?>[] inputs, WhileSubgraphBuilder condition, WhileSubgraphBuilder body, String name) {
+    return wrap(
+        TensorFlowException.translating(
+            () ->
+                delegate()
+                    .whileLoop(
+                        unwrap(inputs),
+                        (graph, variables) -> build(condition, graph, variables, 1).get(0),
+                        (graph, variables) -> build(body, graph, variables, inputs.length),
+                        name)));
+  }
+
   /** Gives up the graph without waiting; open sessions go on working. */
   @Override
   public void close() {
@@ -46,9 +105,38 @@ public final class Graph implements AutoCloseable {
   }
 
   dev.tenon.Graph delegate() {
+    checkOpen();
+    return delegate;
+  }
+
+  void checkOpen() {
     if (closed) {
       throw new IllegalStateException("close() has been called on the Graph");
     }
-    return delegate;
+  }
+
+  private static List<dev.tenon.Output> build(
+      WhileSubgraphBuilder builder,
+      dev.tenon.Graph part,
+      List<dev.tenon.Output> variables,
+      int count) {
+    Graph graph = new Graph(part);
+    Output<?>[] outputs = new Output<?>[count];
+    builder.buildSubgraph(graph, graph.wrap(variables), outputs);
+    int unset = Arrays.asList(outputs).indexOf(null);
+    if (unset >= 0) {
+      throw new IllegalArgumentException("a loop's builder did not set output " + unset);
+    }
+    return unwrap(outputs);
+  }
+
+  private Output<?>[] wrap(List<dev.tenon.Output> outputs) {
+    return outputs.stream()
+        .map(output -> new GraphOperation(this, output.operation()).output(output.index()))
+        .toArray(Output<?>[]::new);
+  }
+
+  private static List<dev.tenon.Output> unwrap(Output<?>[] outputs) {
+    return Arrays.stream(outputs).map(Output::asInput).collect(Collectors.toList());
   }
 }

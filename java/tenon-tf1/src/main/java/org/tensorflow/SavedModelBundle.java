@@ -1,25 +1,38 @@
 package org.tensorflow;
 
+import dev.tenon.ImportOptions;
 import dev.tenon.SavedModel;
-import dev.tenon.TenonException;
 
 /** A SavedModel's graph, and a session that holds its variables. */
 public class SavedModelBundle implements AutoCloseable {
+  private final SavedModel model;
   private final Graph graph;
   private final Session session;
+  private byte[] metaGraphDef;
 
-  private SavedModelBundle(SavedModel model) {
+  private SavedModelBundle(SavedModel model, Config config) {
+    this.model = model;
     graph = new Graph(model.graph());
-    session = new Session(model.session());
+    session = new Session(model.session(), config);
   }
 
   /** Loads the graph with these tags from a folder. */
   public static SavedModelBundle load(String exportDir, String... tags) {
-    try {
-      return new SavedModelBundle(SavedModel.load(exportDir, tags));
-    } catch (TenonException e) {
-      throw new TensorFlowException(e);
+    return loader(exportDir).withTags(tags).load();
+  }
+
+  /** Starts to describe how a folder is loaded. */
+  public static Loader loader(String exportDir) {
+    return new Loader(exportDir);
+  }
+
+  /** Returns the serialized {@code MetaGraphDef}. The first call needs the graph to be open. */
+  public synchronized byte[] metaGraphDef() {
+    if (metaGraphDef == null) {
+      graph.checkOpen();
+      metaGraphDef = model.metaGraphDef();
     }
+    return metaGraphDef;
   }
 
   /** Returns the graph. */
@@ -37,5 +50,47 @@ public class SavedModelBundle implements AutoCloseable {
   public void close() {
     session.close();
     graph.close();
+    model.close();
+  }
+
+  /** How a SavedModel is loaded. */
+  public static final class Loader {
+    private final String exportDir;
+    private String[] tags = {};
+    private byte[] configProto;
+    private byte[] runOptions;
+
+    private Loader(String exportDir) {
+      this.exportDir = exportDir;
+    }
+
+    /** Loads the model, and restores its variables. */
+    public SavedModelBundle load() {
+      Config config = new Config(configProto);
+      ImportOptions options =
+          ImportOptions.defaults().withStartup(config.run(runOptions, /* mayTrace= */ false));
+      return new SavedModelBundle(
+          TensorFlowException.translating(
+              () -> SavedModel.load(exportDir, config.session(), options, tags)),
+          config);
+    }
+
+    /** Sets the serialized {@code RunOptions} of the runs that restore and initialise the model. */
+    public Loader withRunOptions(byte[] options) {
+      runOptions = options;
+      return this;
+    }
+
+    /** Sets the session's serialized {@code ConfigProto}. */
+    public Loader withConfigProto(byte[] configProto) {
+      this.configProto = configProto;
+      return this;
+    }
+
+    /** Sets the tags of the graph to load. */
+    public Loader withTags(String... tags) {
+      this.tags = tags;
+      return this;
+    }
   }
 }

@@ -1,22 +1,33 @@
 package org.tensorflow;
 
 import dev.tenon.Result;
+import dev.tenon.RunOptions;
 import dev.tenon.TenonException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /** Runs a {@link Graph}, from any number of threads. */
 public final class Session implements AutoCloseable {
   private final dev.tenon.Session delegate;
+  private final Config config;
   private volatile boolean closed;
 
   /** Opens a session. */
   public Session(Graph graph) {
-    this(new dev.tenon.Session(graph.delegate()));
+    this(graph, null);
   }
 
-  Session(dev.tenon.Session delegate) {
+  /** Opens a session with a serialized {@code ConfigProto}, which may be null. */
+  public Session(Graph graph, byte[] config) {
+    this.config = new Config(config);
+    delegate = new dev.tenon.Session(graph.delegate(), this.config.session());
+  }
+
+  Session(dev.tenon.Session delegate, Config config) {
     this.delegate = delegate;
+    this.config = config;
   }
 
   /** Starts to describe a run. */
@@ -24,28 +35,47 @@ public final class Session implements AutoCloseable {
     return new Runner();
   }
 
-  /** Frees the session, once the runs under way have finished. */
+  /** Frees the session, once the runs under way have finished. It does not wait for them. */
   @Override
   public void close() {
     closed = true;
     delegate.close();
   }
 
-  private void checkOpen() {
-    if (closed) {
-      throw new IllegalStateException("run() cannot be called on the Session after close()");
-    }
+  /** What {@link Runner#runAndFetchMetadata} returns. */
+  public static final class Run {
+    /** The fetched tensors in order; the caller closes them. */
+    public List<Tensor<?>> outputs;
+
+    /** A serialized {@code RunMetadata}, which is empty unless the options set a trace level. */
+    public byte[] metadata;
+
+    /** Makes one whose fields are null. */
+    public Run() {}
   }
 
   /** What one run is given, returns, and runs for effect. Outputs are named {@code op[:index]}. */
   public final class Runner {
     private final dev.tenon.Session.Runner runner = delegate.runner();
+    private final List<String> fedNames = new ArrayList<>(4);
     private final List<Tensor<?>> fed = new ArrayList<>(4);
+    private boolean hasWork;
+    private byte[] options;
+
+    /** A fault that TensorFlow reports only when it is asked to run. */
+    private RuntimeException deferred;
+
+    /** Starts to describe a run, as {@link Session#runner} does. */
+    public Runner() {}
 
     /** Uses a tensor in place of an output. */
     public Runner feed(String operation, Tensor<?> tensor) {
-      checkOpen();
-      runner.feed(operation, tensor.delegate());
+      try {
+        runner.feed(operation, tensor.delegate);
+      } catch (RuntimeException e) {
+        refuse(withoutIndex(operation), e);
+      }
+      fedNames.add(operation);
       fed.add(tensor);
       return this;
     }
@@ -55,11 +85,23 @@ public final class Session implements AutoCloseable {
       return feed(operation + ":" + index, tensor);
     }
 
+    /** Uses a tensor in place of an output. */
+    public Runner feed(Operand<?> operand, Tensor<?> tensor) {
+      dev.tenon.Output output = operand.asOutput().delegate();
+      runner.feed(output, tensor.delegate);
+      fedNames.add(output.name());
+      fed.add(tensor);
+      return this;
+    }
+
     /** Adds an output to the results. */
     public Runner fetch(String operation) {
-      checkOpen();
-      runner.fetch(operation);
-      return this;
+      try {
+        runner.fetch(operation);
+      } catch (RuntimeException e) {
+        refuse(withoutIndex(operation), e);
+      }
+      return withWork();
     }
 
     /** Adds an output to the results. */
@@ -67,25 +109,126 @@ public final class Session implements AutoCloseable {
       return fetch(operation + ":" + index);
     }
 
+    /** Adds an output to the results. */
+    public Runner fetch(Output<?> output) {
+      runner.fetch(output.delegate());
+      return withWork();
+    }
+
+    /** Adds an output to the results. */
+    public Runner fetch(Operand<?> operand) {
+      return fetch(operand.asOutput());
+    }
+
     /** Runs an operation for its effect alone. */
     public Runner addTarget(String operation) {
-      checkOpen();
-      runner.target(operation);
+      try {
+        runner.target(operation);
+      } catch (RuntimeException e) {
+        refuse(operation, e);
+      }
+      return withWork();
+    }
+
+    /** Runs an operation for its effect alone. */
+    public Runner addTarget(Operation operation) {
+      if (!(operation instanceof GraphOperation)) {
+        throw new IllegalArgumentException(
+            "Operation of type "
+                + operation.getClass().getName()
+                + " is not supported in graph sessions");
+      }
+      runner.target(((GraphOperation) operation).delegate);
+      return withWork();
+    }
+
+    /** Runs an output's operation for its effect alone. */
+    public Runner addTarget(Operand<?> operand) {
+      return addTarget(operand.asOutput().op());
+    }
+
+    /** Sets a serialized {@code RunOptions}, of which the timeout and the trace level count. */
+    public Runner setOptions(byte[] options) {
+      this.options = options;
       return this;
     }
 
     /** Returns the fetched tensors in order; the caller closes them. */
     public List<Tensor<?>> run() {
+      return wrap(execute(config.run(options, /* mayTrace= */ false)));
+    }
+
+    /** As {@link #run}, and also returns what each step cost if the options ask for a trace. */
+    public Run runAndFetchMetadata() {
+      RunOptions how = config.run(options, /* mayTrace= */ true);
+      Result result = execute(how);
+      Run run = new Run();
+      run.outputs = wrap(result);
+      run.metadata = how.profile() ? result.profile().toRunMetadata() : new byte[0];
+      return run;
+    }
+
+    private Result execute(RunOptions how) {
       checkOpen();
-      for (Tensor<?> tensor : fed) {
-        tensor.checkOpen();
+      if (deferred != null) {
+        throw deferred;
+      } else if (!hasWork) {
+        throw new IllegalArgumentException("Must specify at least one target to fetch or execute.");
       }
+      checkFeeds();
       try {
-        return wrap(runner.run());
+        return runner.run(how);
       } catch (TenonException e) {
         throw new TensorFlowException(e);
+      } catch (IllegalStateException e) {
+        checkOpen();
+        throw e;
       }
     }
+
+    private void checkFeeds() {
+      Set<String> seen = fed.size() > 1 ? new HashSet<>() : null;
+      for (int i = 0; i < fed.size(); i++) {
+        if (fed.get(i).isClosed()) {
+          throw new NullPointerException(
+              "invalid input Tensors (#" + i + " of " + fed.size() + ")");
+        }
+        if (seen != null && !seen.add(withIndex(fedNames.get(i)))) {
+          throw new IllegalArgumentException(
+              "Endpoint \"" + withIndex(fedNames.get(i)) + "\" fed more than once.");
+        }
+      }
+    }
+
+    /** An unknown operation is refused at once; a bad index or a closed session, by the run. */
+    private void refuse(String operation, RuntimeException fault) {
+      if (fault instanceof IllegalArgumentException) {
+        throw new IllegalArgumentException(
+            "No Operation named [" + operation + "] in the Graph", fault);
+      } else if (fault instanceof NullPointerException) {
+        throw fault;
+      }
+      deferred = fault;
+    }
+
+    private Runner withWork() {
+      hasWork = true;
+      return this;
+    }
+  }
+
+  private void checkOpen() {
+    if (closed) {
+      throw new IllegalStateException("run() cannot be called on the Session after close()");
+    }
+  }
+
+  private static String withIndex(String output) {
+    return output.indexOf(':') < 0 ? output + ":0" : output;
+  }
+
+  private static String withoutIndex(String output) {
+    return output.replaceFirst(":[0-9]+$", "");
   }
 
   private static List<Tensor<?>> wrap(Result result) {

@@ -1,7 +1,5 @@
 package org.tensorflow;
 
-import dev.tenon.Shape;
-import java.lang.reflect.Array;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.DoubleBuffer;
@@ -17,7 +15,7 @@ import java.util.Arrays;
  */
 @SuppressWarnings("UnusedTypeParameter") // TensorFlow's signatures carry it for callers.
 public final class Tensor<T> implements AutoCloseable {
-  private final dev.tenon.Tensor delegate;
+  final dev.tenon.Tensor delegate;
   private final DataType type;
   private boolean closed;
 
@@ -28,14 +26,16 @@ public final class Tensor<T> implements AutoCloseable {
 
   /** Makes a tensor from a boxed scalar or a nested array; a {@code byte[]} is one string. */
   public static Tensor<?> create(Object value) {
-    return fromNested(value, typeOf(value));
+    return fromNested(value, ArrayForms.typeOf(value));
   }
 
   /** Makes a tensor of a given type; with {@code UInt8.class}, bytes are numbers. */
   public static <T> Tensor<T> create(Object value, Class<T> type) {
     DataType wanted = DataType.fromClass(type);
-    if (!holds(value, wanted)) {
-      throw new IllegalArgumentException(value.getClass().getSimpleName() + " is not " + wanted);
+    if (!ArrayForms.holds(value, wanted)) {
+      throw refusal(
+          "DataType of object does not match T (expected %s, got %s)",
+          wanted, ArrayForms.typeOf(value));
     }
     return fromNested(value, wanted);
   }
@@ -65,7 +65,7 @@ public final class Tensor<T> implements AutoCloseable {
     if (type != String.class) {
       return fromBuffer(DataType.fromClass(type), shape, data);
     }
-    byte[][] strings = StringEncoding.decode(data, Shape.of(shape).elementCount());
+    byte[][] strings = StringEncoding.decode(data, dev.tenon.Shape.of(shape).elementCount());
     return new Tensor<>(
         shape.length == 0
             ? dev.tenon.Tensor.scalar(strings[0])
@@ -75,7 +75,10 @@ public final class Tensor<T> implements AutoCloseable {
   /** Returns this tensor under the type that it is checked to have. */
   @SuppressWarnings("unchecked")
   public <U> Tensor<U> expect(Class<U> type) {
-    requireType(DataType.fromClass(type));
+    DataType wanted = DataType.fromClass(type);
+    if (wanted != this.type) {
+      throw refusal("Cannot cast from tensor of %s to tensor of %s", this.type, wanted);
+    }
     return (Tensor<U>) this;
   }
 
@@ -100,7 +103,7 @@ public final class Tensor<T> implements AutoCloseable {
   public int numBytes() {
     return type == DataType.STRING
         ? encodedStrings().remaining()
-        : Math.toIntExact(delegate().elementCount() * type.byteSize());
+        : Math.toIntExact(open().elementCount() * type.byteSize());
   }
 
   /** Returns the number of elements; throws rather than overflow. */
@@ -115,45 +118,62 @@ public final class Tensor<T> implements AutoCloseable {
 
   /** Returns the value of a {@code FLOAT} scalar. */
   public float floatValue() {
-    return scalar(DataType.FLOAT).floatValue();
+    return scalar(DataType.FLOAT, "Float").floatValue();
   }
 
   /** Returns the value of a {@code DOUBLE} scalar. */
   public double doubleValue() {
-    return scalar(DataType.DOUBLE).doubleValue();
+    return scalar(DataType.DOUBLE, "Double").doubleValue();
   }
 
   /** Returns the value of an {@code INT32} scalar. */
   public int intValue() {
-    return scalar(DataType.INT32).intValue();
+    return scalar(DataType.INT32, "Int").intValue();
   }
 
   /** Returns the value of an {@code INT64} scalar. */
   public long longValue() {
-    return scalar(DataType.INT64).longValue();
+    return scalar(DataType.INT64, "Long").longValue();
   }
 
   /** Returns the value of a {@code BOOL} scalar. */
   public boolean booleanValue() {
-    return scalar(DataType.BOOL).booleanValue();
+    return scalar(DataType.BOOL, "Boolean").booleanValue();
   }
 
   /** Returns the value of a {@code STRING} scalar. */
   public byte[] bytesValue() {
-    checkOpen();
-    requireType(DataType.STRING);
-    return scalar(DataType.STRING).bytesValue();
+    dev.tenon.Tensor scalar = scalar();
+    if (type != DataType.STRING) {
+      throw new IllegalArgumentException("Tensor is not a string/bytes scalar");
+    }
+    return scalar.bytesValue();
   }
 
   /** Fills a nested array of this tensor's type and shape, and returns it. */
   public <U> U copyTo(U destination) {
-    checkOpen();
-    Class<?> arrayClass = destination.getClass();
-    if (numDimensions() == 0 || !holds(destination, type) || rank(arrayClass) != numDimensions()) {
-      throw new IllegalArgumentException(
-          "cannot copy " + this + " to " + arrayClass.getSimpleName());
+    int rank = numDimensions();
+    if (ArrayForms.rank(destination, type) != rank) {
+      throw refusal(
+          "cannot copy Tensor with %s dimensions into an object with %s",
+          rank, ArrayForms.rank(destination, type));
+    } else if (!ArrayForms.holds(destination, type)) {
+      throw refusal(
+          "cannot copy Tensor with DataType %s into an object of type %s",
+          type, destination.getClass().getName());
     }
-    copyRows(delegate.toNested(arrayClass), destination, numDimensions());
+    long[] room = ArrayForms.shape(destination, type);
+    if (!Arrays.equals(room, shape())) {
+      throw refusal(
+          "cannot copy Tensor with shape %s into object with shape %s",
+          Arrays.toString(shape()), Arrays.toString(room));
+    }
+    checkOpen();
+    if (rank == 0) {
+      throw new IllegalArgumentException(
+          "copyTo() is not meant for scalar Tensors, use the scalar accessor (floatValue(), intValue() etc.) instead");
+    }
+    ArrayForms.copy(delegate.toNested(destination.getClass()), destination, rank);
     return destination;
   }
 
@@ -187,8 +207,10 @@ public final class Tensor<T> implements AutoCloseable {
   }
 
   private void writeTo(DataType expected, Buffer destination) {
-    requireType(expected);
-    delegate().copyTo(destination);
+    if (type != expected) {
+      throw refusal("cannot use %s with Tensor of type %s", destination.getClass().getName(), type);
+    }
+    open().copyTo(destination);
   }
 
   @Override
@@ -196,95 +218,63 @@ public final class Tensor<T> implements AutoCloseable {
     return type + " tensor with shape " + Arrays.toString(shape());
   }
 
-  dev.tenon.Tensor delegate() {
+  boolean isClosed() {
+    return closed;
+  }
+
+  private dev.tenon.Tensor open() {
     checkOpen();
     return delegate;
   }
 
-  void checkOpen() {
+  private void checkOpen() {
     if (closed) {
       throw new NullPointerException("close() was called on the Tensor");
     }
   }
 
-  private static <T> Tensor<T> fromBuffer(DataType type, long[] shape, Buffer data) {
-    return new Tensor<>(dev.tenon.Tensor.of(type.delegate, data, Shape.of(shape)));
+  private static <T> Tensor<T> fromBuffer(DataType type, long[] sizes, Buffer data) {
+    dev.tenon.Shape shape = dev.tenon.Shape.of(sizes);
+    int width = data instanceof ByteBuffer ? type.byteSize() : 1;
+    if (data.remaining() % width != 0) {
+      throw refusal(
+          "ByteBuffer with %s bytes is not compatible with a %s Tensor (%s bytes/element)",
+          data.remaining(), type, width);
+    } else if (data.remaining() / width != shape.elementCount()) {
+      throw refusal(
+          "buffer with %s elements is not compatible with a Tensor with shape %s",
+          data.remaining() / width, Arrays.toString(sizes));
+    }
+    return new Tensor<>(dev.tenon.Tensor.of(type.delegate, data, shape));
   }
 
   private static <T> Tensor<T> fromNested(Object value, DataType type) {
-    Tensor<T> tensor = new Tensor<>(dev.tenon.Tensor.fromNested(type.delegate, value));
-    if (tensor.delegate.elementCount() == 0) {
-      throw new IllegalArgumentException("cannot create Tensors with a 0 dimension");
-    }
-    return tensor;
+    ArrayForms.shape(value, type); // Refuses what TensorFlow does.
+    return new Tensor<>(dev.tenon.Tensor.fromNested(type.delegate, value));
   }
 
-  private static DataType typeOf(Object value) {
-    Class<?> element = value.getClass();
-    while (element.isArray()) {
-      element = element.getComponentType();
-    }
-    if (element == float.class || value instanceof Float) {
-      return DataType.FLOAT;
-    } else if (element == double.class || value instanceof Double) {
-      return DataType.DOUBLE;
-    } else if (element == int.class || value instanceof Integer) {
-      return DataType.INT32;
-    } else if (element == long.class || value instanceof Long) {
-      return DataType.INT64;
-    } else if (element == boolean.class || value instanceof Boolean) {
-      return DataType.BOOL;
-    } else if (element == byte.class) {
-      return DataType.STRING;
-    } else if (value instanceof Byte) {
-      return DataType.UINT8;
-    }
-    throw new IllegalArgumentException("cannot create Tensors of " + value.getClass().getName());
-  }
-
-  private static boolean holds(Object value, DataType type) {
-    DataType own = typeOf(value);
-    return own == type || (own == DataType.STRING && type == DataType.UINT8);
-  }
-
-  /** The rank of the tensors of this type that an array holds. */
-  private int rank(Class<?> arrayClass) {
-    int rank = type == DataType.STRING ? -1 : 0;
-    for (Class<?> level = arrayClass; level.isArray(); level = level.getComponentType()) {
-      rank++;
-    }
-    return rank;
-  }
-
-  private void copyRows(Object from, Object to, int depth) {
-    int length = Array.getLength(from);
-    if (to == null || length == 0 || Array.getLength(to) != length) {
-      throw new IllegalArgumentException("cannot copy " + this + " to an empty or unequal array");
-    }
-    if (depth == 1) {
-      System.arraycopy(from, 0, to, 0, length);
-      return;
-    }
-    for (int i = 0; i < length; i++) {
-      copyRows(((Object[]) from)[i], ((Object[]) to)[i], depth - 1);
-    }
-  }
-
-  private dev.tenon.Tensor scalar(DataType expected) {
+  private dev.tenon.Tensor scalar() {
     checkOpen();
-    if (type != expected || numDimensions() != 0) {
-      throw new IllegalStateException(this + " is not a " + expected + " scalar");
+    if (numDimensions() != 0) {
+      throw new IllegalStateException("Tensor is not a scalar");
     }
     return delegate;
   }
 
-  private void requireType(DataType expected) {
+  private dev.tenon.Tensor scalar(DataType expected, String name) {
+    dev.tenon.Tensor scalar = scalar();
     if (type != expected) {
-      throw new IllegalArgumentException(this + " is not " + expected);
+      throw new IllegalStateException("Tensor is not a " + name + " scalar");
     }
+    return scalar;
   }
 
   private ByteBuffer encodedStrings() {
-    return StringEncoding.encode(delegate().toByteStrings());
+    return StringEncoding.encode(open().toByteStrings());
+  }
+
+  @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a dependency.
+  private static IllegalArgumentException refusal(String form, Object... arguments) {
+    return new IllegalArgumentException(String.format(form, arguments));
   }
 }

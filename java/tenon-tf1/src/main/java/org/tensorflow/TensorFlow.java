@@ -10,4 +10,17 @@ public final class TensorFlow {
   public static String version() {
     return Tenon.version();
   }
+
+  /** Returns a serialized {@code OpList} of the ops that a graph can hold; not all of them run. */
+  public static byte[] registeredOpList() {
+    return Tenon.registeredOpList();
+  }
+
+  /** Throws: a library of ops needs TensorFlow's runtime. */
+  @SuppressWarnings("DoNotCallSuggester") // The annotation would be a dependency.
+  public static byte[] loadLibrary(String filename) {
+    throw new UnsatisfiedLinkError(
+        filename
+            + ": Tenon cannot load TensorFlow's op libraries; supply the ops with dev.tenon.CustomOp");
+  }
 }

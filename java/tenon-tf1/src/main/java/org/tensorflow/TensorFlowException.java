@@ -1,6 +1,7 @@
 package org.tensorflow;
 
 import dev.tenon.TenonException;
+import java.util.function.Supplier;
 
 /** A failure that no standard exception describes, such as a missing or corrupt file. */
 public final class TensorFlowException extends RuntimeException {
@@ -8,5 +9,14 @@ public final class TensorFlowException extends RuntimeException {
 
   TensorFlowException(TenonException cause) {
     super(cause.getMessage(), cause);
+  }
+
+  /** Does some work, whose standard exceptions are TensorFlow's already. */
+  static <T> T translating(Supplier<T> work) {
+    try {
+      return work.get();
+    } catch (TenonException e) {
+      throw new TensorFlowException(e);
+    }
   }
 }

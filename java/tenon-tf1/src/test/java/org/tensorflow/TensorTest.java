@@ -85,7 +85,7 @@ class TensorTest {
             () -> pair.copyTo(new int[2][1]),
             () -> pair.writeTo(FloatBuffer.allocate(2)),
             () -> pair.expect(Float.class),
-            pair::bytesValue)) {
+            Tensor.create(1)::bytesValue)) {
       assertThrows(IllegalArgumentException.class, misuse);
     }
     assertThrows(IllegalStateException.class, Tensor.create(new int[1])::intValue);

@@ -1,0 +1,25 @@
+package org.tensorflow;
+
+/** A node of a {@link Graph}. */
+public interface Operation {
+  /** Returns its name, which is unique in its graph. */
+  String name();
+
+  /** Returns the name of its op. */
+  String type();
+
+  /** Returns how many tensors it gives. */
+  int numOutputs();
+
+  /** Returns how many tensors an output of the op's definition stands for. */
+  int outputListLength(String name);
+
+  /** Returns a run of its outputs. */
+  Output<?>[] outputList(int first, int length);
+
+  /** Returns one output. The index is checked when the output is used. */
+  <T> Output<T> output(int index);
+
+  /** Returns how many tensors an input of the op's definition stands for. */
+  int inputListLength(String name);
+}
