@@ -2,6 +2,7 @@
 
 proto.rs has the protobuf messages for prost, the names of the data types and the GraphDef
 version. ops.pb is the OpList of every registered op, sorted by name and without its prose.
+fields.txt has the names that the text format uses.
 """
 
 import subprocess
@@ -12,9 +13,16 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf import any_pb2
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from tensorflow.core.framework import op_def_pb2, types_pb2
-from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
+from tensorflow.core.protobuf import (
+    saved_model_pb2,
+    saved_object_graph_pb2,
+    tensor_bundle_pb2,
+    trackable_object_graph_pb2,
+)
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
 
 FOLDER = Path(__file__).resolve().parent.parent / "native/tensorflow/src/generated"
 
@@ -23,11 +31,15 @@ ROOTS = [
     tensor_bundle_pb2.BundleHeaderProto,
     tensor_bundle_pb2.BundleEntryProto,
     any_pb2.Any,
+    CheckpointState,
+    saved_object_graph_pb2.SavedObjectGraph,
+    trackable_object_graph_pb2.TrackableObjectGraph,
 ]
 
 # Messages that Tenon does not look into. As bytes they survive an export unchanged.
 OPAQUE = {
     "ArgAttrEntry",
+    "BoolValue",
     "BytesList",
     "CompositeTensor",
     "CooSparse",
@@ -38,12 +50,17 @@ OPAQUE = {
     "GradientDef",
     "GraphDebugInfo",
     "Int64List",
+    "ObjectReference",
     "OpDeprecation",
     "OpList",
     "RegisteredGradient",
+    "RegisteredSaver",
     "ResourceArgUniqueIdEntry",
     "ResourceHandleProto",
+    "SavedObject",
     "SavedObjectGraph",
+    "SlotVariableReference",
+    "StructuredValue",
     "VariantTensorDataProto",
 }
 
@@ -109,6 +126,30 @@ def rust_constants() -> Iterator[str]:
     yield f"pub const TYPE_NAMES: &[(i32, &str)] = &[{names}];"
 
 
+def text_fields() -> str:
+    """A line for each field of a message and each value of an enum: owner, name, number, type."""
+
+    def short(descriptor: Any) -> str:
+        return str(descriptor.full_name).removeprefix("tensorflow.")
+
+    lines: set[str] = set()
+    pending = [saved_model_pb2.SavedModel.DESCRIPTOR, CheckpointState.DESCRIPTOR]
+    while pending:
+        message = pending.pop()
+        for field in message.fields:
+            inner = field.message_type or field.enum_type
+            scalar = FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()
+            line = (
+                f"{short(message)} {field.name} {field.number} {short(inner) if inner else scalar}"
+            )
+            if field.enum_type:
+                lines |= {f"{short(inner)} {value.name} {value.number}" for value in inner.values}
+            elif inner and line not in lines:
+                pending.append(inner)
+            lines.add(line)
+    return "".join(f"{line}\n" for line in sorted(lines))
+
+
 def op_list() -> bytes:
     registered = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     ops = sorted(op_def_pb2.OpList.FromString(registered).op, key=lambda op: op.name)
@@ -128,6 +169,7 @@ def main() -> None:
     source.write_text("\n\n".join([header, *rust_constants(), *rust_messages()]) + "\n")
     subprocess.run(["rustfmt", "--edition", "2024", source], check=True)
     (FOLDER / "ops.pb").write_bytes(op_list())
+    (FOLDER / "fields.txt").write_text(text_fields())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Usage: make_fixtures.py [FAMILY...]
 
 Asks TensorFlow for the answers to seeded cases, and writes them to tests/fixtures.
-A family is a group of ops, or `models`; by default all are written.
+A family is a group of ops, `models` or `files`; by default all are written.
 """
 
 import sys
@@ -13,6 +13,7 @@ from fixtures import (
     conv,
     diagonal,
     example,
+    files,
     gradient,
     graph,
     image,
@@ -69,12 +70,14 @@ PROGRAMS = {"control": control.programs, "lists": lists.programs, "recurrent": r
 
 
 def main(names: list[str]) -> None:
-    known = [*FAMILIES, *PROGRAMS, "models"]
+    known = [*FAMILIES, *PROGRAMS, "models", "files"]
     if not set(names) <= set(known):
         sys.exit(f"{__doc__}\nThe families are {', '.join(known)}.")
     for name in names or known:
         if name == "models":
             models.write_all(FOLDER / "models")
+        elif name == "files":
+            files.write_all(FOLDER / "files")
         elif name in PROGRAMS:
             write_programs(PROGRAMS[name](Draw(name)), FOLDER / f"ops/{name}.cases.gz")
         else:

@@ -1,6 +1,5 @@
 //! `NativeGraph`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use jni::EnvUnowned;
@@ -12,6 +11,7 @@ use crate::gpu_memory::on_host;
 use crate::guard::guard;
 use crate::handles::{self, Id};
 use crate::message::{Reader, Writer, receive, receive_string, send};
+use crate::model_files::ModelFiles;
 
 /// In Java a name that is not in the graph is an illegal argument.
 fn as_bad_name(error: Error) -> Error {
@@ -82,13 +82,15 @@ extern "system" fn Java_dev_tenon_NativeGraph_importFile(
     env: EnvUnowned,
     _: JObject,
     id: Id,
-    path: JByteArray,
+    files: JByteArray,
     options: JByteArray,
 ) {
     guard(env, |env| {
-        let (path, options) = (receive_string(env, &path)?, receive(env, &options)?);
+        let (files, options) = (receive(env, &files)?, receive(env, &options)?);
         let (graph, mut options) = (handles::get::<Graph>(id)?, Reader::new(&options));
-        Ok(graph.import_file_with(Path::new(&path), options.string(), options.device_fields())?)
+        let files = ModelFiles::new(&mut Reader::new(&files));
+        Ok(files
+            .read(|path| graph.import_file_with(path, options.string(), options.device_fields()))?)
     })
 }
 

@@ -12,7 +12,7 @@ use jni::EnvUnowned;
 use jni::objects::JClass;
 use tenon_core::{Error, Result, Tensor, error};
 use tenon_runtime::Session;
-use tenon_tensorflow::Graph;
+use tenon_tensorflow::{Checkpoint, Graph};
 
 use crate::callable::Callable;
 use crate::custom_op::JavaOp;
@@ -37,6 +37,10 @@ impl Held for JavaOp {
 
 impl Held for Callable {
     const CLASS: &str = "Callable";
+}
+
+impl Held for Checkpoint {
+    const CLASS: &str = "Checkpoint";
 }
 
 impl Held for Graph {

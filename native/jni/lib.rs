@@ -5,6 +5,7 @@
 //! structure crosses as one byte array, a [`message`].
 
 mod callable;
+mod checkpoint;
 mod custom_op;
 mod gpu_memory;
 mod graph;
@@ -14,6 +15,7 @@ mod library;
 mod machine;
 mod memory;
 mod message;
+mod model_files;
 mod run_options;
 mod saved_model;
 mod session;

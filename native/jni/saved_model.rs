@@ -1,6 +1,5 @@
 //! `SavedModel`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use jni::EnvUnowned;
@@ -11,6 +10,7 @@ use tenon_tensorflow::{Graph, SavedModel, SignatureTensor, StartupRun};
 
 use crate::guard::guard;
 use crate::message::{Reader, Writer, receive};
+use crate::model_files::ModelFiles;
 use crate::run_options::Controls;
 use crate::session;
 
@@ -24,7 +24,8 @@ fn write_tensors(reply: &mut Writer, graph: &Graph, tensors: &[SignatureTensor])
     });
 }
 
-/// Replies with a graph, a session that has started up, and the signatures.
+/// Replies with a graph, a session that has started up, the signatures, the weights, the
+/// saver, and whether the model goes on needing its files.
 #[unsafe(no_mangle)]
 extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
     env: EnvUnowned<'local>,
@@ -34,19 +35,23 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
     guard(env, |env| {
         let request = receive(env, &request)?;
         let mut request = Reader::new(&request);
-        let (folder, tags): (_, Vec<_>) = (request.string(), request.list(Reader::string));
-        let model = SavedModel::read_with(Path::new(folder), &tags, request.device_fields())?;
-        let session = session::open(model.graph.clone(), &mut request)?;
-        let controls = Controls::read(&mut request)?;
-        // Loading touches no GPU. The first run there uploads the weights that it reads.
-        let on_cpu = RunOptions {
-            device: Some(Device::Cpu),
-            interrupts: controls.interrupts(),
-            ..RunOptions::default()
-        };
-        for StartupRun { request, feeds } in &model.startup {
-            session.run(&session.call(request.clone()), feeds, on_cpu)?;
-        }
+        let (files, tags): (_, Vec<_>) =
+            (ModelFiles::new(&mut request), request.list(Reader::string));
+        let (model, session) = files.read(|path| {
+            let model = SavedModel::read_with(path, &tags, request.device_fields())?;
+            let session = session::open(model.graph.clone(), &mut request)?;
+            let controls = Controls::read(&mut request)?;
+            // Loading touches no GPU. The first run there uploads the weights that it reads.
+            let on_cpu = RunOptions {
+                device: Some(Device::Cpu),
+                interrupts: controls.interrupts(),
+                ..RunOptions::default()
+            };
+            for StartupRun { request, feeds } in &model.startup {
+                session.run(&session.call(request.clone()), feeds, on_cpu)?;
+            }
+            Ok((model, session))
+        })?;
 
         let mut reply = Writer::new();
         reply.handle(model.graph.clone());
@@ -56,6 +61,9 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
             write_tensors(reply, &model.graph, &signature.inputs);
             write_tensors(reply, &model.graph, &signature.outputs);
         });
+        write_tensors(&mut reply, &model.graph, &model.weights);
+        model.saver.iter().for_each(|output| reply.string(output));
+        reply.int(model.has_assets.into());
         reply.send(env)
     })
 }

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use tenon_core::{Backend, Error, ErrorKind, Request, Result, Tensor};
+use tenon_core::{Backend, Error, ErrorKind, FileAccess, Request, Result, Tensor};
 use tenon_runtime::{Devices, Machine, Passes, Policy, RunOptions, Session};
 use tenon_tensorflow::{Graph, SavedModel};
 
@@ -54,6 +54,7 @@ fn open(model: &Model, setup: &Setup) -> Result<(Arc<Graph>, Session)> {
     }
     let devices = Devices::new(setup.cpu.clone(), setup.machine.clone(), Default::default());
     let session = Session::new(graph.clone(), devices, setup.passes.clone(), setup.policy.clone());
+    let session = session.allowing(FileAccess { readable: graph.folders(), writable: Vec::new() });
     for run in startup {
         session.run(&session.call(run.request), &run.feeds, setup.options)?;
     }

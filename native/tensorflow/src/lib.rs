@@ -23,7 +23,9 @@ mod saved_model;
 mod types;
 
 pub use attr::{Attr, FunctionRef};
+pub use checkpoint::Checkpoint;
 pub use custom::{CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput};
+pub use file::{is_archive, unpack};
 pub use graph::{DeviceFields, Graph, InputSpec, NodeSpec, Subgraph};
 pub use literal::Literal;
 pub use node::Node;

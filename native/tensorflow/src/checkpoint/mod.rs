@@ -4,42 +4,81 @@ mod region;
 mod table;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crc32c::{crc32c, crc32c_append};
 use prost::Message;
 use tenon_core::{DType, Error, Result, Shape, Sizes, Tensor, element_count, ensure, error};
 
 use self::region::Region;
+pub use self::write::{merge, save};
+use crate::file::{foreign, locate};
 use crate::literal::{split_strings, string_lengths};
 use crate::node::suggestion;
 use crate::proto::{BundleEntryProto, BundleHeaderProto};
 use crate::{DataType, file};
 
 const LITTLE_ENDIAN: i32 = 0;
+/// The name under which TensorFlow 2 stores what the other tensors belong to.
+pub const OBJECT_GRAPH: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
 
 /// A checkpoint whose index has been read.
 pub struct Checkpoint {
-    prefix: String,
+    prefix: PathBuf,
     shard_count: i32,
     /// Each tensor's name and its encoded entry.
     entries: HashMap<Vec<u8>, Vec<u8>>,
 }
 
 impl Checkpoint {
+    /// Opens the checkpoint that a path names by its prefix or by one of its files, or that of a
+    /// model, or the latest in a folder.
+    pub fn find(path: &Path) -> Result<Self> {
+        Self::open(&locate::checkpoint(path)?)
+    }
+
     /// Opens the files whose paths start with this prefix.
-    pub fn open(prefix: &str) -> Result<Self> {
-        let path = PathBuf::from(format!("{prefix}.index"));
+    pub(crate) fn open(prefix: &Path) -> Result<Self> {
+        let path = index_path(prefix);
+        if prefix.is_file() && !path.exists() {
+            let unknown = error!(
+                InvalidArgument,
+                "it has no .index file; if it is a checkpoint from before TensorFlow 0.12, \
+                 restore it there and save it again"
+            );
+            let error = foreign::refuse(&file::head(prefix)).err().unwrap_or(unknown);
+            return Err(error.context(prefix.display()));
+        }
         let index = file::read(&path)?;
         Self::from_index(prefix, &index).map_err(|error| error.context(path.display()))
     }
 
-    fn from_index(prefix: &str, index: &[u8]) -> Result<Self> {
-        let mut entries = table::entries(index)?;
+    /// The name, the type and the shape of each weight, in no order.
+    pub fn weights(&self) -> Result<Vec<(String, DataType, Shape)>> {
+        let is_weight = |key: &&Vec<u8>| !key.starts_with(&[0]) && *key != OBJECT_GRAPH;
+        let describe = |key: &Vec<u8>| {
+            let entry = self.entry(key)?;
+            let name = String::from_utf8_lossy(key).into_owned();
+            Ok((name, DataType(entry.dtype), Shape::of_sizes(&sizes(&entry)?)))
+        };
+        self.entries.keys().filter(is_weight).map(describe).collect()
+    }
+
+    /// The weight of this name, with all its pieces joined.
+    pub fn weight(&self, name: &str) -> Result<Tensor> {
+        // Reading explains a wrong name, whatever the type.
+        let stored = self.entry(name.as_bytes()).map(|entry| DataType(entry.dtype));
+        self.read(name.as_bytes(), b"", stored.map_or(Ok(DType::F32), DataType::dtype)?)
+    }
+
+    fn from_index(prefix: &Path, index: &[u8]) -> Result<Self> {
+        let mut entries =
+            table::entries(index).or_else(|error| foreign::refuse(index).and(Err(error)))?;
         let header =
             entries.remove(&b""[..]).and_then(|bytes| BundleHeaderProto::decode(&*bytes).ok());
         let header = header.ok_or_else(|| error!(DataLoss, "it has no header"))?;
@@ -50,9 +89,9 @@ impl Checkpoint {
     }
 
     /// The tensor of this name, which must have this type. Unless the slice is empty, it picks a
-    /// part, in the form that [`Region::parse`] takes.
-    pub fn read(&self, name: &[u8], slice: &[u8], dtype: DType) -> Result<Tensor> {
-        let (prefix, shown) = (&self.prefix, String::from_utf8_lossy(name));
+    /// part, in the form that `region::parse` takes.
+    pub(crate) fn read(&self, name: &[u8], slice: &[u8], dtype: DType) -> Result<Tensor> {
+        let (prefix, shown) = (self.prefix.display(), String::from_utf8_lossy(name));
         if !self.entries.contains_key(name) {
             let hint = suggestion(&shown, self.entries.keys().flat_map(|key| str::from_utf8(key)));
             return Err(error!(NotFound, "checkpoint {prefix} has no tensor '{shown}'{hint}"));
@@ -66,7 +105,7 @@ impl Checkpoint {
         let entry = self.entry(name)?;
         let sizes = sizes(&entry)?;
         let whole = Region::whole(&sizes);
-        let wanted = if slice.is_empty() { whole.clone() } else { Region::parse(slice, &sizes)? };
+        let wanted = if slice.is_empty() { whole.clone() } else { Region::picked(slice, &sizes)? };
         let mut pieces = Vec::new();
         for slice in &entry.slices {
             let region = Region::stored(slice, &sizes).ok_or_else(|| corrupt("its partition"))?;
@@ -116,13 +155,12 @@ impl Checkpoint {
 
     /// An entry's stretch of its shard, in memory that a tensor can take over.
     fn bytes(&self, entry: &BundleEntryProto) -> Result<Tensor> {
-        let Self { prefix, shard_count, .. } = self;
-        let path =
-            PathBuf::from(format!("{prefix}.data-{:05}-of-{shard_count:05}", entry.shard_id));
+        let path = shard_path(&self.prefix, entry.shard_id, self.shard_count);
         let unreadable = |cause| file::read_error(&path, &cause);
         let mut shard = File::open(&path).map_err(unreadable)?;
         let (offset, size) = (entry.offset.cast_unsigned(), entry.size.cast_unsigned());
         if offset.saturating_add(size) > shard.metadata().map_err(unreadable)?.len() {
+            foreign::refuse(&file::head(&path)).map_err(|error| error.context(path.display()))?;
             return Err(error!(DataLoss, "{} is truncated", path.display()));
         }
         let mut bytes = Tensor::zeros(DType::U8, &[size as usize])?;
@@ -130,6 +168,14 @@ impl Checkpoint {
         shard.read_exact(bytes.bytes_mut()).map_err(unreadable)?;
         Ok(bytes)
     }
+}
+
+pub fn index_path(prefix: &Path) -> PathBuf {
+    file::with_suffix(prefix, ".index")
+}
+
+fn shard_path(prefix: &Path, shard: i32, count: i32) -> PathBuf {
+    file::with_suffix(prefix, &format!(".data-{shard:05}-of-{count:05}"))
 }
 
 fn corrupt(what: &str) -> Error {
@@ -145,10 +191,14 @@ fn sizes(entry: &BundleEntryProto) -> Result<Sizes> {
 /// checksum takes the lengths as fixed-width numbers.
 fn strings(sizes: &[usize], mut bytes: &[u8]) -> Result<(Tensor, u32)> {
     let lengths = string_lengths(element_count(sizes)?, &mut bytes)?;
-    let crc = lengths.iter().fold(0, |crc, &length| match u32::try_from(length) {
-        Ok(length) => crc32c_append(crc, &length.to_le_bytes()),
-        Err(_) => crc32c_append(crc, &length.to_le_bytes()),
-    });
+    let crc = lengths_checksum(lengths.iter().copied());
     let text = bytes.get(size_of::<u32>()..).ok_or_else(|| corrupt("its size"))?;
     Ok((split_strings(sizes, &lengths, text)?, crc32c_append(crc, bytes)))
+}
+
+fn lengths_checksum(lengths: impl Iterator<Item = usize>) -> u32 {
+    lengths.fold(0, |crc, length| match u32::try_from(length) {
+        Ok(length) => crc32c_append(crc, &length.to_le_bytes()),
+        Err(_) => crc32c_append(crc, &length.to_le_bytes()),
+    })
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use tenon_core::{DType, Result, Strided, Tensor, Text, ensure, error};
+use tenon_core::{DType, Result, Strided, Tensor, Text, element_count, ensure, error};
 
-use crate::proto::TensorSliceProto;
+use crate::proto::{Extent, TensorSliceProto};
 
 /// A box inside a tensor: a range for each axis.
 #[derive(Clone, PartialEq, Eq)]
@@ -15,20 +15,12 @@ impl Region {
         Self(sizes.iter().map(|&size| 0..size).collect())
     }
 
-    /// Reads a slice such as `10 4 5,2:-`: the tensor's sizes, and then for each axis a start and
-    /// a length, or a dash for all of it.
-    pub fn parse(slice: &str, sizes: &[usize]) -> Result<Self> {
-        let (shape, extents) = slice.rsplit_once(' ').unwrap_or_default();
-        let fits =
-            shape.split(' ').map(|size| size.parse().ok()).eq(sizes.iter().copied().map(Some));
-        ensure!(fits, "its shape {sizes:?} does not suit the slice '{slice}'");
-        let extent = |extent: &str| match extent.split_once(',') {
-            Some((start, length)) => Some((start.parse().ok()?, Some(length.parse().ok()?))),
-            None => (extent == "-").then_some((0, None)),
-        };
-        let extents: Option<Vec<_>> = extents.split(':').map(extent).collect();
-        let region = extents.and_then(|extents| Self::inside(sizes, &extents));
-        region.ok_or_else(|| error!(InvalidArgument, "'{slice}' is not a slice of it"))
+    /// The part of a tensor that a slice picks, in the form that [`parse`] takes.
+    pub fn picked(slice: &str, sizes: &[usize]) -> Result<Self> {
+        let (whole, extents) = parse(slice)?;
+        ensure!(whole == sizes, "its shape {sizes:?} does not suit the slice '{slice}'");
+        let outside = || error!(InvalidArgument, "'{slice}' is not a slice of it");
+        Self::stored(&extents, sizes).ok_or_else(outside)
     }
 
     /// Where a stored piece lies, if that is inside the tensor.
@@ -83,6 +75,23 @@ impl Region {
         }
         walk
     }
+}
+
+/// Reads a slice such as `10 4 5,2:-`: the sizes of the whole tensor, and then for each axis a
+/// start and a length, or a dash for all of it.
+pub fn parse(slice: &str) -> Result<(Vec<usize>, TensorSliceProto)> {
+    let (sizes, extents) = slice.rsplit_once(' ').unwrap_or_default();
+    let extent = |extent: &str| match extent.split_once(',') {
+        Some((start, length)) => {
+            Some(Extent { start: start.parse().ok()?, length: Some(length.parse().ok()?) })
+        }
+        None => (extent == "-").then(Extent::default),
+    };
+    let sizes: Option<Vec<_>> = sizes.split(' ').map(|size| size.parse().ok()).collect();
+    let extents = extents.split(':').map(extent).collect::<Option<_>>();
+    let parsed = sizes.zip(extents.map(|extent| TensorSliceProto { extent }));
+    let parsed = parsed.filter(|(sizes, _)| element_count(sizes).is_ok());
+    parsed.ok_or_else(|| error!(InvalidArgument, "'{slice}' is not a slice"))
 }
 
 /// The index's key for a piece: a zero, the name, the rank, and each axis's start and length,

@@ -6,10 +6,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use prost::encoding::encode_varint;
 use tenon_core::{Result, error};
 
 const FOOTER_LENGTH: usize = 48;
 const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
+/// A block that is written ends with the entry that makes it this long.
+const BLOCK_LENGTH: usize = 1 << 16;
 const UNCOMPRESSED: u8 = 0;
 const SNAPPY: u8 = 1;
 /// Snappy's densest element makes 64 bytes of 3.
@@ -38,6 +41,54 @@ pub fn entries(file: &[u8]) -> Result<HashMap<Vec<u8>, Vec<u8>>> {
         end = offset + length;
     }
     Ok(entries)
+}
+
+/// The table of these entries, whose keys ascend.
+pub fn encode<'a>(entries: impl Iterator<Item = (&'a [u8], Vec<u8>)>) -> Vec<u8> {
+    let (mut file, mut block, mut index) = (Vec::new(), Block::default(), Block::default());
+    let mut entries = entries.peekable();
+    while let Some((key, value)) = entries.next() {
+        block.push(key, &value);
+        if block.bytes.len() >= BLOCK_LENGTH || entries.peek().is_none() {
+            index.push(key, &std::mem::take(&mut block).append_to(&mut file));
+        }
+    }
+    let mut footer = [Block::default().append_to(&mut file), index.append_to(&mut file)].concat();
+    footer.resize(FOOTER_LENGTH - size_of_val(&MAGIC), 0);
+    [&file, &footer, &MAGIC.to_le_bytes()[..]].concat()
+}
+
+/// A block that is being written. Keys are spelled out in full, so each is a restart point.
+#[derive(Default)]
+struct Block {
+    bytes: Vec<u8>,
+    restarts: Vec<u32>,
+}
+
+impl Block {
+    fn push(&mut self, key: &[u8], value: &[u8]) {
+        self.restarts.push(self.bytes.len() as u32);
+        self.bytes.extend([&numbers(&[0, key.len(), value.len()]), key, value].concat());
+    }
+
+    /// Returns its handle.
+    fn append_to(mut self, file: &mut Vec<u8>) -> Vec<u8> {
+        // Even an empty block has one.
+        self.restarts.resize(self.restarts.len().max(1), 0);
+        self.restarts.push(self.restarts.len() as u32);
+        self.bytes.extend(self.restarts.iter().flat_map(|number| number.to_le_bytes()));
+        let handle = numbers(&[file.len(), self.bytes.len()]);
+        self.bytes.push(UNCOMPRESSED);
+        file.extend(&self.bytes);
+        file.extend(masked(crc32c::crc32c(&self.bytes)).to_le_bytes());
+        handle
+    }
+}
+
+fn numbers(numbers: &[usize]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    numbers.iter().for_each(|&number| encode_varint(number as u64, &mut bytes));
+    bytes
 }
 
 fn corrupt() -> tenon_core::Error {

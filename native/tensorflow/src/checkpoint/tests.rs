@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use tenon_core::{DType, ErrorKind, Result, Tensor};
 
-use super::{Checkpoint, table};
+use super::{Checkpoint, merge, save, table};
 
 const INDEX: &str = "variables.index";
 const SHARD: &str = "variables.data-00000-of-00001";
@@ -21,7 +21,7 @@ fn copy_of(model: &str) -> TempDir {
 }
 
 fn open(folder: &TempDir) -> Result<Checkpoint> {
-    Checkpoint::open(folder.path().join("variables").to_str().unwrap())
+    Checkpoint::open(&folder.path().join("variables"))
 }
 
 fn read_classic(folder: &TempDir) -> Result<Vec<Tensor>> {
@@ -113,4 +113,67 @@ fn an_index_may_be_compressed() {
     let magic = original.last_chunk::<8>().unwrap();
     file.extend([&[0, 0], &index[..], &[0; 36], magic].concat());
     assert_eq!(table::entries(&file).unwrap(), [(b"key".to_vec(), vec![7; 100])].into());
+}
+
+#[test]
+fn what_is_saved_again_is_what_tensorflow_wrote() {
+    let (original, folder) = (copy_of("classic"), TempDir::new().unwrap());
+    let (names, weights) = (["b1", "b2", "w1", "w2"], read_classic(&original).unwrap());
+    let listed =
+        names.iter().zip(&weights).map(|(name, tensor)| (name.as_bytes(), &[][..], tensor));
+    save(&folder.path().join("variables"), listed).unwrap();
+    let files = |folder: &TempDir| {
+        let [index, shard] = [INDEX, SHARD].map(|file| fs::read(folder.path().join(file)).unwrap());
+        (table::entries(&index).unwrap(), shard)
+    };
+    assert_eq!(files(&folder), files(&original));
+}
+
+#[test]
+fn merged_pieces_are_read_as_one() {
+    let folder = TempDir::new().unwrap();
+    let words = |words: &[&str]| {
+        Tensor::new(&[words.len()], &Vec::from_iter(words.iter().map(|&word| Vec::from(word))))
+    };
+    let (first, last) = (words(&["né", ""]).unwrap(), words(&["木"]).unwrap());
+    // Enough for an index of several blocks.
+    let fillers = Vec::from_iter((0..5000).map(|n| (format!("filler/{n}"), Tensor::scalar(n))));
+    let fillers = fillers.iter().map(|(name, tensor)| (name.as_bytes(), &[][..], tensor));
+    let parts = ["a", "b"].map(|part| folder.path().join(part));
+    save(&parts[0], [(&b"words"[..], &b"3 0,2"[..], &first)].into_iter()).unwrap();
+    save(&parts[1], fillers.chain([(&b"words"[..], &b"3 2,1"[..], &last)])).unwrap();
+    let twice = merge(&[parts[0].clone(), parts[0].clone()], &folder.path().join("variables"));
+    assert!(twice.unwrap_err().message().contains("saved twice"));
+    merge(&parts, &folder.path().join("variables")).unwrap();
+
+    let checkpoint = open(&folder).unwrap();
+    assert_eq!(checkpoint.weight("words").unwrap(), words(&["né", "", "木"]).unwrap());
+    assert_eq!(checkpoint.weight("filler/4999").unwrap(), Tensor::scalar(4999));
+    assert_eq!(checkpoint.weights().unwrap().len(), 5001);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+}
+
+#[test]
+fn a_refused_save_leaves_the_old_checkpoint() {
+    let folder = copy_of("classic");
+    let (weights, prefix) = (read_classic(&folder).unwrap(), folder.path().join("variables"));
+    for (name, slice) in [("b1", ""), ("", ""), ("b2", "4 0,4"), ("b2", "4 2,3"), ("b2", "x")] {
+        let listed = [("b1", ""), (name, slice)];
+        let listed = listed.map(|(name, slice)| (name.as_bytes(), slice.as_bytes(), &weights[1]));
+        assert_eq!(
+            save(&prefix, listed.into_iter()).unwrap_err().kind(),
+            ErrorKind::InvalidArgument
+        );
+    }
+    assert_eq!(read_classic(&folder).unwrap(), weights);
+}
+
+#[test]
+fn a_git_lfs_pointer_is_named() {
+    for file in [INDEX, SHARD] {
+        let folder = copy_of("classic");
+        fs::write(folder.path().join(file), "version https://git-lfs").unwrap();
+        let error = read_classic(&folder).unwrap_err();
+        assert!(error.message().contains(file) && error.message().contains("git lfs pull"));
+    }
 }

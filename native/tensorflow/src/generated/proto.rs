@@ -161,6 +161,18 @@ pub struct BundleHeaderProto {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct CheckpointState {
+    #[prost(string, tag = "1")]
+    pub model_checkpoint_path: String,
+    #[prost(string, repeated, tag = "2")]
+    pub all_model_checkpoint_paths: Vec<String>,
+    #[prost(double, repeated, tag = "3")]
+    pub all_model_checkpoint_timestamps: Vec<f64>,
+    #[prost(double, tag = "4")]
+    pub last_preserved_timestamp: f64,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct CollectionDef {
     #[prost(message, boxed, optional, tag = "1")]
     pub node_list: Option<Box<NodeList>>,
@@ -180,6 +192,14 @@ pub struct CollectionDefEntry {
     pub key: String,
     #[prost(message, optional, tag = "2")]
     pub value: Option<CollectionDef>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ConcreteFunctionsEntry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(message, optional, tag = "2")]
+    pub value: Option<SavedConcreteFunction>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -409,11 +429,29 @@ pub struct RetEntry {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct SavedConcreteFunction {
+    #[prost(int32, repeated, tag = "2")]
+    pub bound_inputs: Vec<i32>,
+    #[prost(bytes = "vec", optional, tag = "3")]
+    pub canonicalized_input_signature: Option<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    pub output_signature: Option<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct SavedModel {
     #[prost(int64, tag = "1")]
     pub saved_model_schema_version: i64,
     #[prost(message, repeated, tag = "2")]
     pub meta_graphs: Vec<MetaGraphDef>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SavedObjectGraph {
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub nodes: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "2")]
+    pub concrete_functions: Vec<ConcreteFunctionsEntry>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -432,6 +470,16 @@ pub struct SaverDef {
     pub keep_checkpoint_every_n_hours: f32,
     #[prost(int32, tag = "7")]
     pub version: i32,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SerializedTensor {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub full_name: String,
+    #[prost(string, tag = "3")]
+    pub checkpoint_key: String,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -520,6 +568,26 @@ pub struct TensorShapeProto {
 pub struct TensorSliceProto {
     #[prost(message, repeated, tag = "1")]
     pub extent: Vec<Extent>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TrackableObject {
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub children: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "2")]
+    pub attributes: Vec<SerializedTensor>,
+    #[prost(bytes = "vec", repeated, tag = "3")]
+    pub slot_variables: Vec<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    pub registered_saver: Option<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "5")]
+    pub has_checkpoint_values: Option<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TrackableObjectGraph {
+    #[prost(message, repeated, tag = "1")]
+    pub nodes: Vec<TrackableObject>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

@@ -7,6 +7,7 @@ use prost::Message;
 use tenon_core::{Endpoint, Result, Shape, ensure, error};
 
 use super::{DeviceFields, Graph};
+use crate::file::{locate, message};
 use crate::node::{check_acyclic, check_inputs, split_output_name, suggestion};
 use crate::proto::{GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef};
 use crate::{Attr, Node, file};
@@ -15,7 +16,7 @@ use crate::{Attr, Node, file};
 const LAST_PRODUCER_WITHOUT_UNKNOWN_RANK: i32 = 21;
 
 impl Graph {
-    /// Adds the nodes and functions of a serialized `GraphDef`, or on an error none of them.
+    /// Adds the nodes and functions of a binary or text `GraphDef`, or on an error none of them.
     /// Unless the prefix is empty, it and a slash go before each node's name.
     pub fn import(&self, graph_def: impl Into<Vec<u8>>, prefix: &str) -> Result<()> {
         self.import_with(graph_def.into(), prefix, DeviceFields::default())
@@ -23,16 +24,17 @@ impl Graph {
 
     /// As [`Self::import`], with changes to the device fields.
     pub fn import_with(&self, bytes: Vec<u8>, prefix: &str, devices: DeviceFields) -> Result<()> {
-        self.import_proto(file::decode(bytes, "GraphDef")?, prefix, devices)
+        self.import_proto(message::graph_def(bytes)?, prefix, devices)
     }
 
-    /// Imports the `GraphDef` in a file.
+    /// Imports the `GraphDef` in a file, or in a folder's only such file.
     pub fn import_file(&self, path: &Path, prefix: &str) -> Result<()> {
         self.import_file_with(path, prefix, DeviceFields::default())
     }
 
     /// As [`Self::import_file`], with changes to the device fields.
     pub fn import_file_with(&self, path: &Path, prefix: &str, devices: DeviceFields) -> Result<()> {
+        let path = &locate::graph(path)?;
         let bytes = file::read(path)?;
         ensure!(
             !bytes.is_empty(),
@@ -101,16 +103,16 @@ impl Graph {
         Some(MetaGraphDef { graph_def: Some(self.to_proto(count)), ..rest }.encode_to_vec())
     }
 
-    /// Notes that the nodes so far are the graph of this `MetaGraphDef`, which now lacks them.
-    pub(crate) fn set_meta_graph(&self, rest: MetaGraphDef) {
+    /// Notes that the first nodes are the graph of this `MetaGraphDef`, which now lacks them.
+    pub(crate) fn set_meta_graph(&self, rest: MetaGraphDef, node_count: usize, has_init_op: bool) {
         let mut contents = self.write();
-        contents.meta_graph = Some((rest, contents.nodes.len()));
+        contents.meta_graph = Some((rest, node_count));
+        contents.has_init_op = has_init_op;
     }
 
     /// Lets the graph's ops read the files around one that it was read from.
     pub(crate) fn note_source(&self, file: &Path) {
-        let folder =
-            std::path::absolute(file).ok().and_then(|file| file.parent()?.canonicalize().ok());
+        let folder = file::folder_of(file).canonicalize().ok();
         self.write().folders.extend(folder);
     }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod devices;
 mod graph_def;
+mod initializers;
 #[cfg(test)]
 mod loop_tests;
 mod support;
@@ -46,6 +47,8 @@ struct Contents {
     folders: Vec<PathBuf>,
     /// The rest of the `MetaGraphDef` that it was loaded from, and how many nodes that had.
     meta_graph: Option<(MetaGraphDef, usize)>,
+    /// Whether every session on it starts by filling its tables.
+    has_init_op: bool,
 }
 
 impl Contents {
@@ -109,6 +112,10 @@ impl Graph {
         self.read().node(id).cloned()
     }
 
+    pub(crate) fn nodes(&self) -> Vec<Arc<Node>> {
+        self.read().nodes.clone()
+    }
+
     /// As much of an output's shape as follows from the graph alone.
     pub fn output_shape(&self, output: Endpoint) -> Result<Shape> {
         let (mut shadow, contents) = (self.shadow(), self.read());
@@ -131,7 +138,13 @@ impl Graph {
         contents.check_request(request)?;
         let mut library = contents.library.clone();
         library.custom_ops = custom_ops.clone();
-        lower::request(&contents.nodes, &library, request, feed_ranks)
+        let graph = lower::request(&contents.nodes, &library, request, feed_ranks)?;
+        if contents.has_init_op {
+            return Ok(graph);
+        }
+        let lower =
+            |nodes: &[Arc<Node>], unfed: &Request| lower::request(nodes, &library, unfed, &[]);
+        initializers::prepend(&contents.nodes, request, graph, &lower)
     }
 
     // A change is checked in full before it is made, so a panic leaves nothing half done.

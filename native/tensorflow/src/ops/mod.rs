@@ -9,6 +9,7 @@ mod diagonal;
 mod einsum;
 mod elements;
 mod example;
+mod files;
 mod formula;
 mod fourier;
 mod gradient;
@@ -53,6 +54,7 @@ const FAMILIES: &[Table] = &[
     debug::OPS,
     diagonal::OPS,
     example::OPS,
+    files::OPS,
     fourier::OPS,
     gradient::ACTIVATIONS,
     gradient::OPS,

@@ -1,12 +1,11 @@
-//! Variables of both generations, and restoring them from a checkpoint.
+//! Variables of both generations.
 
-use tenon_core::op::{Binary, Gather, Host, HostOp, Variable};
-use tenon_core::{DType, Environment, Fact, Op, Result, Shape, Tensor, Text, Value, ensure, error};
+use tenon_core::op::{Binary, Gather, Variable};
+use tenon_core::{Environment, Fact, Op, Result, Shape, Tensor, Value, ensure, error};
 
 use super::Rule::{Any, Many, One};
 use super::Table;
 use crate::DataType;
-use crate::checkpoint::Checkpoint;
 use crate::lower::{Context, Lowered};
 
 pub const OPS: Table = &[
@@ -24,7 +23,6 @@ pub const OPS: Table = &[
     ("ReadVariableOp", One(|cx| read(cx, 0))),
     ("ResourceCountUpTo", One(count_up)),
     ("ResourceGather", One(gather)),
-    ("RestoreV2", Many(restore)),
     ("VarHandleOp", Any(|cx| Ok(vec![Lowered::Handle(declare(cx)?)]))),
     ("VarIsInitializedOp", One(is_set)),
     ("Variable", Any(declare_legacy)),
@@ -113,39 +111,4 @@ fn gather(cx: &Context) -> Result<Value> {
         batch_dims += cx.rank(indices)? as i64;
     }
     cx.add(Gather { batch_dims }, &[read(cx, 0)?, indices, cx.int(batch_dims)])
-}
-
-fn restore(cx: &Context) -> Result<Vec<Value>> {
-    cx.add_node(Host::new(Restore { dtypes: cx.output_dtypes()? }), &cx.all_inputs()?)
-}
-
-/// (prefix, names, slices): the tensors of these names in a checkpoint, or parts of them.
-#[derive(Debug)]
-struct Restore {
-    dtypes: Vec<DType>,
-}
-
-impl HostOp for Restore {
-    fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-        let has = |input: &Fact, count: usize| input.shape.count().merge(count.into()).is_some();
-        ensure!(has(inputs[0], 1), "the checkpoint's prefix must be one string");
-        let count = self.dtypes.len();
-        ensure!(
-            has(inputs[1], count) && has(inputs[2], count),
-            "it needs {count} names and slices"
-        );
-        Ok(self.dtypes.iter().map(|&dtype| Fact::new(dtype, Shape::UNKNOWN)).collect())
-    }
-
-    fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
-        let [prefix, names, slices] = [0, 1, 2].map(|input| inputs[input].data::<Text>());
-        let prefix = environment.readable(&prefix[0])?;
-        let checkpoint = Checkpoint::open(&prefix.to_string_lossy())?;
-        let read = |(i, &dtype): (usize, _)| checkpoint.read(&names[i], &slices[i], dtype);
-        self.dtypes.iter().enumerate().map(read).collect()
-    }
-
-    fn has_effects(&self) -> bool {
-        true
-    }
 }

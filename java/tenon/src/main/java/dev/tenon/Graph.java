@@ -1,9 +1,6 @@
 package dev.tenon;
 
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.FileSystems;
-import java.nio.file.Files;
+import java.io.InputStream;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -29,7 +26,7 @@ public final class Graph implements AutoCloseable {
   }
 
   /**
-   * Adds the operations of a serialized {@code GraphDef}, and returns this graph.
+   * Adds the operations of a binary or text {@code GraphDef}, and returns this graph.
    *
    * @throws IllegalArgumentException if it is malformed or a name is taken; nothing is added then
    */
@@ -48,7 +45,11 @@ public final class Graph implements AutoCloseable {
     return this;
   }
 
-  /** Adds the operations of a {@code GraphDef} file, and returns this graph. */
+  /**
+   * Adds the operations of a binary or text {@code GraphDef} file, and returns this graph. The path
+   * may be on any file system, and may be that of a folder or a zip with one such file. In sessions
+   * that are opened later, the graph's ops may read the files in a local file's folder.
+   */
   public Graph importGraphDef(Path file) {
     return importGraphDef(file, "");
   }
@@ -60,15 +61,36 @@ public final class Graph implements AutoCloseable {
 
   /** Adds the operations of a {@code GraphDef} file, with a prefix unless it is empty. */
   public Graph importGraphDef(Path file, String prefix, ImportOptions options) {
-    if (file.getFileSystem().equals(FileSystems.getDefault())) {
-      handle.importFile(file.toFile(), prefix, options);
-      return this;
-    }
-    try {
-      return importGraphDef(Files.readAllBytes(file), prefix, options);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return importFrom(ModelFiles.at(file), prefix, options);
+  }
+
+  /** Adds the operations of a {@code GraphDef}, or of a zip with one. The stream stays open. */
+  public Graph importGraphDef(InputStream stream) {
+    return importGraphDef(stream, "", ImportOptions.defaults());
+  }
+
+  /** Adds the operations in a stream, with a prefix unless it is empty. */
+  public Graph importGraphDef(InputStream stream, String prefix, ImportOptions options) {
+    return importFrom(ModelFiles.in(stream), prefix, options);
+  }
+
+  /** Adds the operations of a {@code GraphDef} that is named as for {@link Class#getResource}. */
+  public Graph importResource(Class<?> owner, String name) {
+    return importResource(owner, name, "", ImportOptions.defaults());
+  }
+
+  /** Adds the operations in a resource, with a prefix unless it is empty. */
+  public Graph importResource(Class<?> owner, String name, String prefix, ImportOptions options) {
+    return importFrom(ModelFiles.resource(owner, name), prefix, options);
+  }
+
+  private Graph importFrom(ModelFiles.Source source, String prefix, ImportOptions options) {
+    return ModelFiles.read(
+        source,
+        files -> {
+          handle.importFile(files, prefix, options);
+          return this;
+        });
   }
 
   /**

@@ -10,7 +10,7 @@ import java.lang.ref.Cleaner;
  * reachable, which stops the cleaner from releasing the id in mid-call.
  */
 abstract class Handle {
-  private static final Cleaner CLEANER = Cleaner.create();
+  static final Cleaner CLEANER = Cleaner.create();
 
   final long id;
   private final Release release;

@@ -2,8 +2,6 @@ package dev.tenon;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.File;
-
 /** A graph in the native library, whose nodes are numbered in the order that they were added. */
 final class NativeGraph extends Handle {
   NativeGraph(long id) {
@@ -27,9 +25,9 @@ final class NativeGraph extends Handle {
     holds(bytes);
   }
 
-  void importFile(File file, String prefix, ImportOptions options) {
-    importFile(id, file.getPath().getBytes(UTF_8), pack(prefix, options));
-    holds(file.length());
+  void importFile(ModelFiles files, String prefix, ImportOptions options) {
+    importFile(id, files.message().array(), pack(prefix, options));
+    holds(files.length());
   }
 
   private static byte[] pack(String prefix, ImportOptions options) {
@@ -76,7 +74,7 @@ final class NativeGraph extends Handle {
 
   private native void importBytes(long id, byte[] graphDef, byte[] options);
 
-  private native void importFile(long id, byte[] path, byte[] options);
+  private native void importFile(long id, byte[] files, byte[] options);
 
   private native long share(long id);
 

@@ -1,23 +1,37 @@
 package dev.tenon;
 
+import java.io.InputStream;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 
 /**
- * A model in TensorFlow's SavedModel format, with its variables restored, ready to be called from
- * any number of threads. The {@linkplain dev.tenon package's page} has an example.
+ * A model in TensorFlow's SavedModel format, or a MetaGraph and its checkpoint, with its variables
+ * restored, ready to be called from any number of threads. The {@linkplain dev.tenon package's
+ * page} has an example.
  */
 public final class SavedModel implements AutoCloseable {
   private static final String DEFAULT_SIGNATURE = "serving_default";
 
+  /** Stands for an unknown size in a warm-up. A fixed size is seldom this by chance. */
+  private static final long SOME_SIZE = 7;
+
   private final Graph graph;
   private final Session session;
   private final Map<String, Signature> signatures;
+  private final Map<String, TensorSpec> weights;
+  private final Runnable removeCopy;
 
-  private SavedModel(MessageReader description, SessionOptions options) {
+  /** The outputs to feed a prefix and to fetch in order to save; empty if there is no saver. */
+  private final String saverPrefix;
+
+  private final String saverResult;
+
+  private SavedModel(MessageReader description, SessionOptions options, ModelFiles files) {
     graph = new Graph(new NativeGraph(description.getLong()));
     session = new Session(graph, new NativeSession(description.getLong()), options);
     Map<String, Signature> byName = new TreeMap<>();
@@ -26,59 +40,129 @@ public final class SavedModel implements AutoCloseable {
       byName.put(signature.name(), signature);
     }
     signatures = Collections.unmodifiableMap(byName);
+    weights = TensorSpec.byKey(description);
+    saverPrefix = description.getString();
+    saverResult = description.getString();
+    boolean hasAssets = description.getInt() != 0;
+    removeCopy = hasAssets ? files.keep(session.handle) : () -> {};
   }
 
   /**
-   * Loads the model in a folder. Its variables are restored on the CPU, whatever the device.
+   * Loads a model. Its variables are restored on the CPU, whatever the device.
    *
-   * @param tags which of the folder's graphs to load, such as {@code serve}; none are needed if it
+   * @param path on any file system: a SavedModel's folder or the {@code saved_model.pb} or {@code
+   *     .pbtxt} in it; a folder of numbered versions, of which the highest is taken; a checkpoint
+   *     with a {@code .meta} file; or a zip of any of these
+   * @param tags which of the model's graphs to load, such as {@code serve}; none are needed if it
    *     has only one
+   * @throws IllegalArgumentException if it is in another format; the message says which
    * @throws TenonException if a file is missing or corrupt, or no graph has these tags
    */
-  public static SavedModel load(Path folder, String... tags) {
-    return load(folder, SessionOptions.defaults(), tags);
+  public static SavedModel load(Path path, String... tags) {
+    return load(path, SessionOptions.defaults(), tags);
   }
 
-  /** Loads the model in a folder, as {@link #load(Path, String...)} does. */
-  public static SavedModel load(String folder, String... tags) {
-    return load(folder, SessionOptions.defaults(), tags);
+  /** Loads a local model, as {@link #load(Path, String...)} does. */
+  public static SavedModel load(String path, String... tags) {
+    return load(path, SessionOptions.defaults(), tags);
   }
 
-  /** Loads the model in a folder, with options for its session. */
-  public static SavedModel load(Path folder, SessionOptions options, String... tags) {
-    return load(folder.toFile().getPath(), options, tags);
+  /** Loads a model, with options for its session. */
+  public static SavedModel load(Path path, SessionOptions options, String... tags) {
+    return load(path, options, ImportOptions.defaults(), tags);
   }
 
-  /** Loads the model in a folder, with options for its session. */
-  public static SavedModel load(String folder, SessionOptions options, String... tags) {
-    return load(folder, options, ImportOptions.defaults(), tags);
+  /** Loads a local model, with options for its session. */
+  public static SavedModel load(String path, SessionOptions options, String... tags) {
+    return load(path, options, ImportOptions.defaults(), tags);
   }
 
-  /** Loads the model in a folder, with options for its session and for its device fields. */
+  /** Loads a model, with options for its session and for its device fields. */
   public static SavedModel load(
-      Path folder, SessionOptions options, ImportOptions importOptions, String... tags) {
-    return load(folder.toFile().getPath(), options, importOptions, tags);
+      Path path, SessionOptions options, ImportOptions importOptions, String... tags) {
+    return loadFrom(ModelFiles.at(path), options, importOptions, tags);
   }
 
-  /** Loads the model in a folder, with options for its session and for its device fields. */
+  /** Loads a local model, with options for its session and for its device fields. */
   public static SavedModel load(
-      String folder, SessionOptions options, ImportOptions importOptions, String... tags) {
-    NativeLibrary.load();
-    MessageWriter message = new MessageWriter();
-    message.putString(folder);
-    message.putInt(tags.length);
-    for (String tag : tags) {
-      message.putString(tag);
-    }
-    importOptions.putIn(message);
-    options.putIn(message);
-    importOptions.startup.putIn(message);
-    return new SavedModel(new MessageReader(read(message.array())), options);
+      String path, SessionOptions options, ImportOptions importOptions, String... tags) {
+    return loadFrom(ModelFiles.at(path), options, importOptions, tags);
+  }
+
+  /** Loads the zip of a model. The stream is read to its end, and stays open. */
+  public static SavedModel load(InputStream zip, String... tags) {
+    return load(zip, SessionOptions.defaults(), ImportOptions.defaults(), tags);
+  }
+
+  /** Loads the zip of a model, with options for its session and for its device fields. */
+  public static SavedModel load(
+      InputStream zip, SessionOptions options, ImportOptions importOptions, String... tags) {
+    return loadFrom(ModelFiles.in(zip), options, importOptions, tags);
+  }
+
+  /** Loads a model's folder or zip that is named as for {@link Class#getResource}. */
+  public static SavedModel loadResource(Class<?> owner, String name, String... tags) {
+    return loadResource(owner, name, SessionOptions.defaults(), ImportOptions.defaults(), tags);
+  }
+
+  /** Loads a resource, with options for its session and for its device fields. */
+  public static SavedModel loadResource(
+      Class<?> owner,
+      String name,
+      SessionOptions options,
+      ImportOptions importOptions,
+      String... tags) {
+    return loadFrom(ModelFiles.resource(owner, name), options, importOptions, tags);
+  }
+
+  private static SavedModel loadFrom(
+      ModelFiles.Source source, SessionOptions options, ImportOptions imports, String[] tags) {
+    return ModelFiles.read(
+        source,
+        files -> {
+          MessageWriter message = files.message();
+          message.putInt(tags.length);
+          for (String tag : tags) {
+            message.putString(tag);
+          }
+          imports.putIn(message);
+          options.putIn(message);
+          imports.startup.putIn(message);
+          return new SavedModel(new MessageReader(read(message.array())), options, files);
+        });
   }
 
   /** Returns the signatures, sorted by name. */
   public Map<String, Signature> signatures() {
     return signatures;
+  }
+
+  /** Returns the type and the shape of each variable, sorted by name. */
+  public Map<String, TensorSpec> weights() {
+    return weights;
+  }
+
+  /**
+   * Returns the present value of a variable.
+   *
+   * @throws IllegalArgumentException if it is not among the {@link #weights}
+   */
+  public Tensor weight(String name) {
+    return session.runner().fetch(named(weights, "weight", name).name()).run().get(0);
+  }
+
+  /**
+   * Runs the model's own saver, which writes its variables and mutable tables to local files whose
+   * names start with this prefix.
+   *
+   * @throws IllegalStateException if the model was exported without a saver
+   */
+  public void saveCheckpoint(Path prefix) {
+    if (saverResult.isEmpty()) {
+      throw new IllegalStateException("the model was exported without a saver");
+    }
+    Tensor path = Tensor.scalar(prefix.toFile().getAbsolutePath());
+    session.runner().feed(saverPrefix, path).fetch(saverResult).run().close();
   }
 
   /** Calls the model's only signature, or else {@code serving_default}. */
@@ -88,9 +172,7 @@ public final class SavedModel implements AutoCloseable {
 
   /** As {@link #call(Map)}, with a deadline, a cancellation or a profile. */
   public Result call(Map<String, Tensor> inputs, RunOptions options) {
-    boolean single = signatures.size() == 1;
-    return call(
-        single ? signatures.keySet().iterator().next() : DEFAULT_SIGNATURE, inputs, options);
+    return call(defaultSignature(), inputs, options);
   }
 
   /**
@@ -106,24 +188,45 @@ public final class SavedModel implements AutoCloseable {
 
   /** As {@link #call(String, Map)}, with a deadline, a cancellation or a profile. */
   public Result call(String signature, Map<String, Tensor> inputs, RunOptions options) {
+    return runner(signature, inputs).run(options);
+  }
+
+  /** Prepares the signature that {@link #call(Map)} calls, as {@link #warmUp(String)} does. */
+  public void warmUp() {
+    warmUp(defaultSignature());
+  }
+
+  /**
+   * Does the work of a signature's first call: it optimises the graph and packs the weights, for
+   * inputs of any size. Nothing is run, so no variable changes.
+   *
+   * @throws IllegalArgumentException if the signature is unknown, or leaves an input's rank open
+   * @throws UnsupportedOperationException if ops are needed that Tenon lacks; it lists them all
+   */
+  public void warmUp(String signature) {
     Signature called = signature(signature);
-    for (String key : inputs.keySet()) {
-      if (!called.inputs().containsKey(key)) {
-        throw badInput(called, "has no input '" + key + "'");
+    Map<String, Tensor> examples = new HashMap<>();
+    try {
+      for (Map.Entry<String, TensorSpec> input : called.inputs().entrySet()) {
+        Shape shape = input.getValue().shape();
+        if (shape.rank() < 0) {
+          throw badInput(called, "gives '" + input.getKey() + "' no rank, so pass example inputs");
+        }
+        long[] sizes = Arrays.stream(shape.toArray()).map(n -> n < 0 ? SOME_SIZE : n).toArray();
+        examples.put(input.getKey(), Tensor.zeros(input.getValue().dataType(), sizes));
       }
+      warmUp(signature, examples);
+    } finally {
+      examples.values().forEach(Tensor::close);
     }
-    Session.Runner runner = session.runner();
-    for (Map.Entry<String, TensorSpec> input : called.inputs().entrySet()) {
-      Tensor tensor = inputs.get(input.getKey());
-      if (tensor == null) {
-        throw badInput(called, "needs the input '" + input.getKey() + "'");
-      }
-      runner.feed(input.getValue().name(), tensor);
-    }
-    for (Map.Entry<String, TensorSpec> output : called.outputs().entrySet()) {
-      runner.fetchAs(output.getKey(), output.getValue().name());
-    }
-    return runner.run(options);
+  }
+
+  /**
+   * Prepares a signature for inputs like these, without running it. Their sizes also decide whether
+   * the work is enough for a GPU, if no device is asked for.
+   */
+  public void warmUp(String signature, Map<String, Tensor> examples) {
+    runner(signature, examples).placement();
   }
 
   /**
@@ -161,15 +264,45 @@ public final class SavedModel implements AutoCloseable {
   public void close() {
     session.close();
     graph.close();
+    removeCopy.run();
+  }
+
+  private String defaultSignature() {
+    return signatures.size() == 1 ? signatures.keySet().iterator().next() : DEFAULT_SIGNATURE;
+  }
+
+  private static <T> T named(Map<String, T> all, String what, String name) {
+    T found = all.get(name);
+    if (found == null) {
+      throw new IllegalArgumentException(
+          "the model has no " + what + " '" + name + "'; it has " + all.keySet());
+    }
+    return found;
+  }
+
+  private Session.Runner runner(String signature, Map<String, Tensor> inputs) {
+    Signature called = signature(signature);
+    for (String key : inputs.keySet()) {
+      if (!called.inputs().containsKey(key)) {
+        throw badInput(called, "has no input '" + key + "'");
+      }
+    }
+    Session.Runner runner = session.runner();
+    for (Map.Entry<String, TensorSpec> input : called.inputs().entrySet()) {
+      Tensor tensor = inputs.get(input.getKey());
+      if (tensor == null) {
+        throw badInput(called, "needs the input '" + input.getKey() + "'");
+      }
+      runner.feed(input.getValue().name(), tensor);
+    }
+    for (Map.Entry<String, TensorSpec> output : called.outputs().entrySet()) {
+      runner.fetchAs(output.getKey(), output.getValue().name());
+    }
+    return runner;
   }
 
   private Signature signature(String name) {
-    Signature signature = signatures.get(name);
-    if (signature == null) {
-      throw new IllegalArgumentException(
-          "the model has no signature '" + name + "'; it has " + signatures.keySet());
-    }
-    return signature;
+    return named(signatures, "signature", name);
   }
 
   private static IllegalArgumentException badInput(Signature signature, String problem) {

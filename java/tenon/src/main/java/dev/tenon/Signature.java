@@ -1,8 +1,6 @@
 package dev.tenon;
 
-import java.util.Collections;
 import java.util.Map;
-import java.util.TreeMap;
 
 /** One way to call a {@link SavedModel}: its inputs and outputs, each under a key. */
 public final class Signature {
@@ -12,16 +10,8 @@ public final class Signature {
 
   Signature(MessageReader description) {
     name = description.getString();
-    inputs = specs(description);
-    outputs = specs(description);
-  }
-
-  private static Map<String, TensorSpec> specs(MessageReader description) {
-    Map<String, TensorSpec> specs = new TreeMap<>();
-    for (int i = description.getInt(); i > 0; i--) {
-      specs.put(description.getString(), new TensorSpec(description));
-    }
-    return Collections.unmodifiableMap(specs);
+    inputs = TensorSpec.byKey(description);
+    outputs = TensorSpec.byKey(description);
   }
 
   /** Returns the name, such as {@code serving_default}. */

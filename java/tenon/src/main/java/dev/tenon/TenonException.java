@@ -11,4 +11,8 @@ public class TenonException extends RuntimeException {
   TenonException(String message) {
     super(message, CustomOpBridge.causeOf(message));
   }
+
+  TenonException(String message, Throwable cause) {
+    super(message, cause);
+  }
 }

@@ -1,8 +1,11 @@
 package dev.tenon;
 
+import java.util.Collections;
+import java.util.Map;
 import java.util.Objects;
+import java.util.TreeMap;
 
-/** What is known of one input or output, such as a {@link Signature}'s. */
+/** What is known of a weight, or of an input or output such as a {@link Signature}'s. */
 public final class TensorSpec {
   private final String name;
   private final DataType type;
@@ -23,7 +26,15 @@ public final class TensorSpec {
     return new TensorSpec(name, type, shape);
   }
 
-  /** Returns its name, which in a signature is that of its {@link Output} in the model's graph. */
+  static Map<String, TensorSpec> byKey(MessageReader description) {
+    Map<String, TensorSpec> specs = new TreeMap<>();
+    for (int i = description.getInt(); i > 0; i--) {
+      specs.put(description.getString(), new TensorSpec(description));
+    }
+    return Collections.unmodifiableMap(specs);
+  }
+
+  /** Returns its name, which for a model is that of its {@link Output} in the graph. */
   public String name() {
     return name;
   }

@@ -15,6 +15,7 @@ import org.junit.jupiter.api.function.Executable;
 final class Fixtures {
   static final Path SQUARE = Path.of("graph.pb");
   static final Path AFFINE = Path.of("java", "fixtures", "affine");
+  static final Path FILES = Path.of("tests", "fixtures", "files");
 
   private Fixtures() {}
 

@@ -1,0 +1,48 @@
+//! Zip files.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use tenon_core::{Result, error};
+use zip::ZipArchive;
+
+use super::{foreign, locate};
+
+/// Whether the path is that of a zip file, by its contents.
+pub fn is_archive(path: &Path) -> bool {
+    super::head(path).starts_with(b"PK\x03\x04")
+}
+
+/// Writes a zip's files into an empty folder. It makes no links, so nothing can lead out of that.
+pub fn unpack(zip: &Path, folder: &Path) -> Result<()> {
+    let file = File::open(zip).map_err(|cause| super::read_error(zip, &cause))?;
+    unpack_file(file, folder).map_err(|error| error.context(zip.display()))
+}
+
+fn unpack_file(file: File, folder: &Path) -> Result<()> {
+    let unreadable = |cause| error!(DataLoss, "the zip is truncated or cannot be read ({cause})");
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
+    if [foreign::KERAS_WEIGHTS, "config.json"]
+        .iter()
+        .all(|&name| archive.index_for_name(name).is_some())
+    {
+        return Err(foreign::keras());
+    }
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index).map_err(unreadable)?;
+        // macOS writes names in UTF-8 without saying so, and Windows may write backslashes.
+        let name = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
+        let outside = || error!(InvalidArgument, "the zip's entry '{name}' leads out of it");
+        let relative: PathBuf = locate::inside(&name).ok_or_else(outside)?;
+        let is_clutter = relative.iter().any(|part| part == locate::MAC_CLUTTER);
+        if is_clutter || name.ends_with('/') {
+            continue;
+        }
+        let path = folder.join(relative);
+        super::make_way(&path)?;
+        let copied = File::create(&path).and_then(|mut file| io::copy(&mut entry, &mut file));
+        copied.map_err(|cause| error!(DataLoss, "cannot unpack its entry '{name}': {cause}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! From the path that a user has to the file that is meant.
+
+use std::path::{Component, Path, PathBuf};
+
+use tenon_core::{Error, Result, error};
+
+use super::{folder_of, message, with_suffix};
+use crate::proto::CheckpointState;
+
+pub const MAC_CLUTTER: &str = "__MACOSX";
+
+const SAVED_MODELS: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+/// In order of preference. Reading one of the later kinds says what it is, and what to do.
+const MODEL_SUFFIXES: [&str; 7] = [".pb", ".pbtxt", ".meta", ".keras", ".h5", ".tflite", ".onnx"];
+/// The file in which a saver notes its latest checkpoint.
+const STATE: &str = "checkpoint";
+
+/// The file with a `SavedModel` or a `MetaGraphDef`, and the checkpoint if the path names one.
+pub fn model(path: &Path) -> Result<(PathBuf, Option<PathBuf>)> {
+    let prefix = if path.is_dir() {
+        if let Some(file) = search(path, saved_model_in)? {
+            return Ok((file, None));
+        }
+        match search(path, latest_checkpoint_in)? {
+            Some(prefix) if !named(folder_of(&prefix), ".meta")?.is_empty() => Some(prefix),
+            _ => return Ok((only_model_in(path, "saved_model.pb or .pbtxt, and no .meta")?, None)),
+        }
+    } else {
+        prefix_named_by(path)?
+    };
+    let Some(prefix) = prefix else { return Ok((path.into(), None)) };
+    let own = with_suffix(&prefix, ".meta");
+    // A saver may write its graph only once.
+    let file = if own.is_file() { None } else { only(folder_of(&prefix), ".meta")? };
+    Ok((file.unwrap_or(own), Some(prefix)))
+}
+
+/// The file with a `GraphDef`.
+pub fn graph(path: &Path) -> Result<PathBuf> {
+    if path.is_dir() { only_model_in(path, ".pb or .pbtxt file") } else { Ok(path.into()) }
+}
+
+/// The prefix of the checkpoint that a path names, that goes with its model, or that it holds.
+pub fn checkpoint(path: &Path) -> Result<PathBuf> {
+    let variables = |file: PathBuf| folder_of(&file).join("variables").join("variables");
+    if path.is_dir() {
+        let found = match search(path, saved_model_in)? {
+            Some(file) => Some(variables(file)),
+            None => search(path, latest_checkpoint_in)?,
+        };
+        return found.ok_or_else(|| lacks(path, "checkpoint (.index file)"));
+    }
+    if let Some(prefix) = prefix_named_by(path)? {
+        return Ok(prefix);
+    }
+    match name_of(path) {
+        name if SAVED_MODELS.contains(&name) => Ok(variables(path.into())),
+        name if name.ends_with(".meta") => checkpoint_of_meta_graph(path),
+        _ => Ok(path.into()),
+    }
+}
+
+/// The checkpoint of the same name, or else the folder's latest.
+pub fn checkpoint_of_meta_graph(file: &Path) -> Result<PathBuf> {
+    let own = file.with_extension("");
+    if with_suffix(&own, ".index").is_file() {
+        return Ok(own);
+    }
+    Ok(latest_checkpoint_in(folder_of(file))?.unwrap_or(own))
+}
+
+/// A path that a file states, if it stays inside the folder that it is relative to.
+pub fn inside(relative: &str) -> Option<PathBuf> {
+    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    Path::new(relative).components().all(is_plain).then(|| relative.into())
+}
+
+/// Looks in a folder, and then down through the highest of its numbered versions or its only folder.
+fn search(
+    folder: &Path,
+    look: impl Fn(&Path) -> Result<Option<PathBuf>>,
+) -> Result<Option<PathBuf>> {
+    let mut folder = folder.to_owned();
+    loop {
+        if let Some(found) = look(&folder)? {
+            return Ok(Some(found));
+        }
+        let inner = Vec::from_iter(list(&folder)?.into_iter().filter(|path| path.is_dir()));
+        let versions =
+            inner.iter().filter_map(|path| Some((name_of(path).parse::<u64>().ok()?, path)));
+        match (versions.max(), &inner[..]) {
+            (Some((_, next)), _) | (None, [next]) => folder = next.clone(),
+            _ => return Ok(None),
+        }
+    }
+}
+
+fn saved_model_in(folder: &Path) -> Result<Option<PathBuf>> {
+    Ok(SAVED_MODELS.iter().map(|name| folder.join(name)).find(|file| file.exists()))
+}
+
+fn only_model_in(folder: &Path, wanted: &str) -> Result<PathBuf> {
+    let look = |folder: &Path| {
+        MODEL_SUFFIXES.iter().find_map(|suffix| only(folder, suffix).transpose()).transpose()
+    };
+    search(folder, look)?.ok_or_else(|| lacks(folder, wanted))
+}
+
+fn latest_checkpoint_in(folder: &Path) -> Result<Option<PathBuf>> {
+    let state = folder.join(STATE);
+    if state.is_file() {
+        let noted =
+            message::decode_text::<CheckpointState>(&super::read(&state)?, "CheckpointState");
+        let noted = noted.map_err(|error| error.context(state.display()))?.model_checkpoint_path;
+        // The folder may have been moved since, even from another system.
+        return Ok(noted.rsplit(['/', '\\']).next().and_then(inside).map(|name| folder.join(name)));
+    }
+    Ok(only(folder, ".index")?.map(|index| index.with_extension("")))
+}
+
+/// The prefix, if the path is that of a checkpoint or of one of its files.
+fn prefix_named_by(path: &Path) -> Result<Option<PathBuf>> {
+    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    if [".index", ".meta"].iter().any(|suffix| with_suffix(path, suffix).is_file()) {
+        Ok(Some(path.into()))
+    } else if extension == "index" || extension.starts_with("data-") {
+        Ok(Some(path.with_extension("")))
+    } else if name_of(path) == STATE {
+        latest_checkpoint_in(folder_of(path))
+    } else {
+        Ok(None)
+    }
+}
+
+/// The folder's file with this suffix. Of several, none is guessed at.
+fn only(folder: &Path, suffix: &str) -> Result<Option<PathBuf>> {
+    let mut files = named(folder, suffix)?;
+    if files.len() > 1 {
+        let (folder, files) = (folder.display(), names(&files));
+        return Err(error!(
+            InvalidArgument,
+            "{folder} has several {suffix} files; name one: {files}"
+        ));
+    }
+    Ok(files.pop())
+}
+
+fn named(folder: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
+    let is_wanted = |path: &PathBuf| name_of(path).ends_with(suffix) && path.is_file();
+    Ok(list(folder)?.into_iter().filter(is_wanted).collect())
+}
+
+/// What a folder holds, without what is hidden.
+fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(|cause| super::read_error(folder, &cause))?;
+    paths.retain(|path| !name_of(path).starts_with('.') && name_of(path) != MAC_CLUTTER);
+    paths.sort();
+    Ok(paths)
+}
+
+fn lacks(folder: &Path, wanted: &str) -> Error {
+    let held = list(folder).map_or(String::new(), |paths| names(&paths));
+    error!(NotFound, "{} has no {wanted}; it holds {held}", folder.display())
+}
+
+fn names(paths: &[PathBuf]) -> String {
+    const MOST: usize = 20;
+    let names = Vec::from_iter(paths.iter().take(MOST).map(|path| name_of(path)));
+    format!("[{}{}]", names.join(", "), if paths.len() > MOST { ", ..." } else { "" })
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

@@ -1,0 +1,94 @@
+//! A user's files. They are read, never mapped: truncating a mapped file would kill the process.
+
+mod archive;
+pub mod foreign;
+pub mod locate;
+pub mod message;
+#[cfg(test)]
+mod tests;
+mod text_format;
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+pub use archive::{is_archive, unpack};
+use tempfile::TempPath;
+use tenon_core::{Error, ErrorKind, Result};
+
+/// A failure to read this file, as the kind of error that tells the caller what to do.
+pub fn read_error(path: &Path, cause: &io::Error) -> Error {
+    Error::new(kind_of(cause), format!("cannot read {}: {cause}", path.display()))
+}
+
+/// As [`read_error`], for writing.
+pub fn write_error(path: &Path, cause: &io::Error) -> Error {
+    Error::new(kind_of(cause), format!("cannot write {}: {cause}", path.display()))
+}
+
+fn kind_of(cause: &io::Error) -> ErrorKind {
+    use io::ErrorKind::*;
+    match cause.kind() {
+        NotFound | NotADirectory => ErrorKind::NotFound,
+        PermissionDenied | ReadOnlyFilesystem => ErrorKind::PermissionDenied,
+        OutOfMemory | StorageFull | QuotaExceeded => ErrorKind::ResourceExhausted,
+        IsADirectory | InvalidInput | AlreadyExists => ErrorKind::InvalidArgument,
+        _ => ErrorKind::DataLoss,
+    }
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| read_error(path, &cause))
+}
+
+/// Enough of a regular file to tell its format, or else nothing. A pipe would lose what is read.
+pub fn head(path: &Path) -> Vec<u8> {
+    let mut head = Vec::new();
+    if path.is_file() {
+        File::open(path).and_then(|file| file.take(64).read_to_end(&mut head)).ok();
+    }
+    head
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+/// Makes the folders that lead to a file.
+pub fn make_way(path: &Path) -> Result<()> {
+    fs::create_dir_all(folder_of(path)).map_err(|cause| write_error(path, &cause))
+}
+
+/// A file that is complete on disk, under a temporary name. Dropping it removes it.
+pub struct Draft {
+    temporary: TempPath,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn new(path: PathBuf, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
+        make_way(&path)?;
+        let write = || {
+            // Made so, it has the permissions of any other new file.
+            let file =
+                tempfile::Builder::new().make_in(folder_of(&path), |at| File::create_new(at));
+            let (file, temporary) = file?.into_parts();
+            let mut buffered = BufWriter::new(file);
+            fill(&mut buffered)?;
+            buffered.into_inner()?.sync_all().map(|()| temporary)
+        };
+        let temporary = write().map_err(|cause| write_error(&path, &cause))?;
+        Ok(Self { temporary, path })
+    }
+
+    /// Gives it its name, in place of any file that has it.
+    pub fn commit(self) -> Result<()> {
+        self.temporary.persist(&self.path).map_err(|cause| write_error(&self.path, &cause.error))
+    }
+}

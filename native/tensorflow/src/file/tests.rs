@@ -1,0 +1,221 @@
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::read::GzDecoder;
+use prost::Message;
+use tempfile::TempDir;
+use tenon_core::{ErrorKind, Result, Tensor};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use super::{Draft, locate, message, unpack};
+use crate::proto::{self, AssetFileDef, MetaGraphDef};
+use crate::{Attr, Graph, SavedModel};
+
+const NO_TAGS: &[&str] = &[];
+
+/// All the syntax that hand-written files have, with nodes out of order and of an old producer.
+const TEXT: &str = r#"# né
+node { name: 'y' op: "Add" input: ["x", "c"]; device: "/job:ps/task:3/gpu:7"
+  attr { key: "T" value { type: 1 } }
+  attr: [{ key: "later" value < s: "\303\251\x41\u6728\n" '"' > }, { key: "_output_shapes"
+    value { list { shape { dim { size: 0x63 } } } } }] }
+node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+  attr { key: "shape" value { shape {} } } }
+node { name: "c" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+  attr { key: "value" value { tensor {
+    dtype: DT_FLOAT, tensor_shape { dim { size: 4 } } float_val: [-inf, 1e-1f] float_val: 2 } } } }
+node { name: "custom" op: "NewerThanTenon" input: "y" attr { key: "n" value { i: -010 } } }
+"#;
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures").join(name)
+}
+
+fn import(bytes: impl Into<Vec<u8>>) -> Result<Graph> {
+    let graph = Graph::new();
+    graph.import(bytes, "").map(|()| graph)
+}
+
+fn folder_with(files: &[&str]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for path in files.iter().map(|file| folder.path().join(file)) {
+        super::make_way(&path).unwrap();
+        fs::write(path, r#"model_checkpoint_path: "C:\\old\\m-2""#).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn an_old_graph_in_text_keeps_its_meaning_and_all_that_is_not_understood() {
+    let graph = import(import(TEXT).unwrap().export()).unwrap();
+    let attr = |node, name| {
+        let node = graph.node(graph.find(node).unwrap()).unwrap();
+        crate::attr::find(&node.attrs, name).unwrap().clone()
+    };
+    let repeated = Tensor::new(&[4], &[f32::NEG_INFINITY, 0.1, 2.0, 2.0]).unwrap();
+    assert_eq!(attr("c", "value"), repeated.into());
+    assert_eq!(attr("y", "later"), Attr::String("éA木\n\"".into()));
+    assert_eq!(attr("custom", "n"), Attr::Int(-8));
+    // Neither the placeholder's empty shape nor the stale one of the sum counts.
+    assert_eq!(graph.output_shape(graph.find_output("y").unwrap()).unwrap().rank(), None);
+}
+
+#[test]
+fn text_may_be_saved_by_any_editor() {
+    let marked = format!("\u{feff}{}", TEXT.replace('\n', "\r\n"));
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
+    let plain = import(TEXT).unwrap().export();
+    for saved in [marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        assert_eq!(import(saved).unwrap().export(), plain);
+    }
+}
+
+#[test]
+fn a_model_in_text_is_the_model_in_binary() {
+    let read = |bytes| {
+        let message::Model::Saved(mut graphs) = message::model(bytes).unwrap() else {
+            panic!("it is a SavedModel");
+        };
+        let mut graph_def = graphs.remove(0).graph_def.unwrap();
+        // What stays in bytes has a map's entries in either order.
+        for function in &mut graph_def.library.as_mut().unwrap().function {
+            function.arg_attr.clear();
+            function.control_ret.sort_by_key(|entry| entry.key.clone());
+        }
+        import(graph_def.encode_to_vec()).unwrap().export()
+    };
+    let (packed, mut text) = (File::open(fixture("files/vocabulary.pbtxt.gz")), Vec::new());
+    GzDecoder::new(packed.unwrap()).read_to_end(&mut text).unwrap();
+    assert!(read(text) == read(fs::read(fixture("files/vocabulary/saved_model.pb")).unwrap()));
+}
+
+#[test]
+fn a_mistake_in_text_is_given_with_its_line() {
+    let deep = "node { attr { value {".to_owned() + &" func { attr { value {".repeat(100_000);
+    for (text, complaint) in [
+        ("node {\n inputs: 'x' }", "line 2: NodeDef has no 'inputs'; did you mean 'input'?"),
+        ("node {\n\n name: x }", "line 3: expected a value of string, not 'x'"),
+        ("node { name: 'x }\n}", "line 1: a string lacks its closing quote"),
+        ("node { name {} }", "line 1: expected a value of string"),
+        (
+            "versions { producer: 2147483648 }",
+            "line 1: expected a value of int32, not '2147483648'",
+        ),
+        ("node {} }", "line 1: expected a name or a value, not '}'"),
+        ("node { attr { value { type: DT_FLAOT", "did you mean 'DT_FLOAT'?"),
+        ("item { id: 1 }", "GraphDef has no 'item'"),
+        (&deep, "nested over 100 deep"),
+    ] {
+        let error = import(text).unwrap_err();
+        assert!(error.message().contains(complaint), "{error}");
+    }
+    let (first, end) = (TEXT.find('{').unwrap(), TEXT.find("\nnode { name: \"x\"").unwrap());
+    (first..end).for_each(|length| assert!(import(&TEXT.as_bytes()[..length]).is_err()));
+}
+
+#[test]
+fn another_format_is_named_with_the_way_on() {
+    let folder = TempDir::new().unwrap();
+    let [saved, frozen, meta] =
+        ["models/classic/saved_model.pb", "models/cnn.pb", "files/training/model.ckpt-1.meta"]
+            .map(|name| fs::read(fixture(name)).unwrap());
+    let as_model = |bytes: &[u8]| {
+        fs::write(folder.path().join("saved_model.pb"), bytes).unwrap();
+        SavedModel::read(folder.path(), NO_TAGS).unwrap_err().to_string()
+    };
+    for (bytes, words) in [
+        (&b"\x89HDF\r\n\x1a\n"[..], [".h5", ".export("]),
+        (b"PK\x03\x04 model.weights.h5", [".keras", ".export("]),
+        (b"\x1c\0\0\0TFL3", [".tflite", "converted from"]),
+        (b"\x08\x07\x12\x07pytorch", [".onnx", "onnx2tf"]),
+        (b"version https://git-lfs.github.com/spec/v1\n", ["LFS", "git lfs pull"]),
+        (b"\x1f\x8b\x08", [".tar.gz", "unpack"]),
+        (b"\n\n<!DOCTYPE html>", ["web page", "raw file"]),
+    ] {
+        for error in [as_model(bytes), import(bytes).unwrap_err().to_string()] {
+            assert!(words.iter().all(|word| error.contains(word)), "{error}");
+        }
+    }
+    assert!(as_model(&frozen).contains("a GraphDef, not a SavedModel"));
+    assert!(as_model(TEXT.as_bytes()).contains("Graph.importGraphDef"));
+    assert!(import(saved).unwrap_err().message().contains("a SavedModel, not a GraphDef"));
+    assert!(import(meta).unwrap_err().message().contains("a MetaGraphDef, not a GraphDef"));
+}
+
+#[test]
+fn a_path_leads_to_the_file_that_is_meant() {
+    let training = ["checkpoint", "m-1.meta", "m-1.index", "m-2.index", "eval/events"];
+    let versions = ["a/9/saved_model.pb", "a/10/saved_model.pbtxt", "a/temp-11/saved_model.pb"];
+    let cluttered = ["__MACOSX/m/x", ".git/x", "README", "m/saved_model.pb", "m/7/saved_model.pb"];
+    for (files, given, file, prefix) in [
+        (&versions[..], "", "a/10/saved_model.pbtxt", None),
+        (&versions, "a/9/saved_model.pb", "a/9/saved_model.pb", None),
+        (&cluttered, "", "m/saved_model.pb", None),
+        (&training, "", "m-1.meta", Some("m-2")),
+        (&training, "checkpoint", "m-1.meta", Some("m-2")),
+        (&training, "m-1", "m-1.meta", Some("m-1")),
+        (&training, "m-2.data-00000-of-00001", "m-1.meta", Some("m-2")),
+    ] {
+        let folder = folder_with(files);
+        let at = |name| folder.path().join(name);
+        assert_eq!(locate::model(&at(given)).unwrap(), (at(file), prefix.map(at)));
+    }
+    let two = folder_with(&["a.pb", "b.pb", "labels.pbtxt"]);
+    assert!(locate::graph(two.path()).unwrap_err().message().ends_with("name one: [a.pb, b.pb]"));
+    let none = folder_with(&["notes.txt"]);
+    assert!(locate::model(none.path()).unwrap_err().message().ends_with("it holds [notes.txt]"));
+}
+
+#[test]
+fn a_zip_cannot_write_outside_its_folder() {
+    let folder = TempDir::new().unwrap();
+    let (zip, inner) = (folder.path().join("model.zip"), folder.path().join("a/b"));
+    let absolute = folder.path().join("escaped");
+    for name in ["../../escaped", "x\\..\\..\\..\\escaped", absolute.to_str().unwrap()] {
+        let mut writer = ZipWriter::new(File::create(&zip).unwrap());
+        writer.start_file(name, SimpleFileOptions::default()).unwrap();
+        writer.finish().unwrap();
+        assert!(unpack(&zip, &inner).unwrap_err().message().contains("leads out"));
+    }
+    let mut writer = ZipWriter::new(File::create(&zip).unwrap());
+    writer.add_symlink("link", "../..", SimpleFileOptions::default()).unwrap();
+    writer.start_file("link/escaped", SimpleFileOptions::default()).unwrap();
+    writer.finish().unwrap();
+    assert!(unpack(&zip, &inner).is_err() && !absolute.exists());
+}
+
+#[test]
+fn an_asset_cannot_lie_outside_its_model() {
+    let folder = TempDir::new().unwrap();
+    for filename in ["../../secret".into(), folder.path().join("secret").display().to_string()] {
+        let meta_graph = MetaGraphDef {
+            graph_def: Some(message::graph_def(TEXT.into()).unwrap()),
+            asset_file_def: vec![AssetFileDef { filename, tensor_info: None }],
+            ..MetaGraphDef::default()
+        };
+        let model =
+            proto::SavedModel { saved_model_schema_version: 1, meta_graphs: vec![meta_graph] };
+        fs::write(folder.path().join("saved_model.pb"), model.encode_to_vec()).unwrap();
+        let error = SavedModel::read(folder.path(), NO_TAGS).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::PermissionDenied);
+    }
+}
+
+#[test]
+fn a_file_is_replaced_only_by_a_whole_one() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("weights");
+    fs::write(&path, "old").unwrap();
+    let fill_disk = |file: &mut dyn Write| {
+        file.write_all(&[0; 100_000]).and(Err(io::ErrorKind::StorageFull.into()))
+    };
+    let error = Draft::new(path.clone(), fill_disk).err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::ResourceExhausted);
+    let draft = Draft::new(path.clone(), |file| file.write_all(b"new")).unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"old");
+    draft.commit().unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"new");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}

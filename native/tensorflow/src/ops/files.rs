@@ -1,0 +1,137 @@
+//! Savers, and the other ops that read and write files.
+
+use std::fs;
+use std::path::PathBuf;
+
+use tenon_core::{
+    DType, Environment, Fact, FileAccess, Result, Shape, Tensor, Text, Value, ensure, error,
+};
+
+use super::Rule::Many;
+use super::Table;
+use crate::checkpoint::{self, Checkpoint};
+use crate::file;
+use crate::lower::Context;
+
+pub const OPS: Table = &[
+    ("MergeV2Checkpoints", Many(merge)),
+    ("ReadFile", Many(read_file)),
+    ("RestoreV2", Many(restore)),
+    ("SaveV2", Many(save)),
+    ("ShardedFilename", Many(sharded_filename)),
+    ("WriteFile", Many(write_file)),
+];
+
+type Permit<'a> = fn(&Environment<'a>, &[u8]) -> Result<PathBuf>;
+
+/// A checkpoint's files lie beside its prefix. So the prefix must be fed, or lie inside a folder
+/// that is allowed; it is not enough that it is such a folder.
+fn permit_prefix<'a>(
+    environment: Environment<'a>,
+    permit: Permit<'a>,
+    prefix: &[u8],
+) -> Result<PathBuf> {
+    static NONE: FileAccess = FileAccess { readable: Vec::new(), writable: Vec::new() };
+    let is_allowed = permit(&environment, &[prefix, b".index"].concat()).is_ok();
+    permit(
+        &if is_allowed { environment } else { Environment { files: &NONE, ..environment } },
+        prefix,
+    )
+}
+
+fn text(tensor: &Tensor) -> &[u8] {
+    &tensor.data::<Text>()[0]
+}
+
+fn check_count(input: &Fact, count: usize, what: &str) -> Result<()> {
+    let fits = input.shape.count().merge(count.into()).is_some();
+    ensure!(fits, "{what} must have {count} element(s), not the shape {}", input.shape);
+    Ok(())
+}
+
+/// Checks a prefix, and so many names and slices.
+fn check_listing(inputs: &[&Fact], count: usize) -> Result<()> {
+    check_count(inputs[0], 1, "the checkpoint's prefix")?;
+    check_count(inputs[1], count, "the names")?;
+    check_count(inputs[2], count, "the slices")
+}
+
+/// The rule of an op whose inputs are scalars, and which gives so many scalars.
+fn scalars(outputs: usize) -> impl Fn(&[&Fact]) -> Result<Vec<Shape>> {
+    move |inputs| {
+        let other = inputs.iter().find(|input| !input.shape.admits(&[]));
+        other.map_or(Ok(vec![Shape::SCALAR; outputs]), |other| {
+            Err(error!(InvalidArgument, "its inputs must be scalars, not {other}"))
+        })
+    }
+}
+
+fn restore(cx: &Context) -> Result<Vec<Value>> {
+    let (dtypes, count) = (cx.output_dtypes()?, cx.output_count());
+    let shapes =
+        move |inputs: &[&Fact]| check_listing(inputs, count).map(|()| vec![Shape::UNKNOWN; count]);
+    cx.effect(&cx.all_inputs()?, dtypes.clone(), shapes, move |inputs, environment| {
+        let prefix = permit_prefix(environment, Environment::readable, text(&inputs[0]))?;
+        let checkpoint = Checkpoint::open(&prefix)?;
+        let [names, slices] = [1, 2].map(|input| inputs[input].data::<Text>());
+        let read = |(i, &dtype): (usize, _)| checkpoint.read(&names[i], &slices[i], dtype);
+        dtypes.iter().enumerate().map(read).collect()
+    })
+}
+
+fn save(cx: &Context) -> Result<Vec<Value>> {
+    let shapes = |inputs: &[&Fact]| check_listing(inputs, inputs.len() - 3).map(|()| Vec::new());
+    cx.effect(&cx.all_inputs()?, Vec::new(), shapes, |inputs, environment| {
+        let prefix = permit_prefix(environment, Environment::writable, text(&inputs[0]))?;
+        let [names, slices] = [1, 2].map(|input| inputs[input].data::<Text>());
+        let tensors = inputs[3..].iter().enumerate();
+        let listed = tensors.map(|(i, tensor)| (&names[i][..], &slices[i][..], tensor));
+        checkpoint::save(&prefix, listed).map(|()| Vec::new())
+    })
+}
+
+fn merge(cx: &Context) -> Result<Vec<Value>> {
+    let (tidies, forgives): (bool, bool) =
+        (cx.attr("delete_old_dirs")?, cx.attr("allow_missing_files")?);
+    let shapes = |inputs: &[&Fact]| check_count(inputs[1], 1, "the prefix").map(|()| Vec::new());
+    cx.effect(&cx.all_inputs()?, Vec::new(), shapes, move |inputs, environment| {
+        let permit = |prefix: &[u8]| permit_prefix(environment, Environment::writable, prefix);
+        let parts = inputs[0].data::<Text>().iter().map(|part| permit(part));
+        let mut parts = parts.collect::<Result<Vec<_>>>()?;
+        parts.retain(|part| !forgives || checkpoint::index_path(part).exists());
+        ensure!(!parts.is_empty(), "there is no checkpoint to merge");
+        checkpoint::merge(&parts, &permit(text(&inputs[1]))?)?;
+        for folder in parts.iter().map(|part| file::folder_of(part)).filter(|_| tidies) {
+            if permit(folder.as_os_str().as_encoded_bytes()).is_ok() {
+                // A folder that holds anything else stays.
+                fs::remove_dir(folder).ok();
+            }
+        }
+        Ok(Vec::new())
+    })
+}
+
+fn sharded_filename(cx: &Context) -> Result<Vec<Value>> {
+    cx.host(scalars(1), |inputs| {
+        let [shard, count] = [1, 2].map(|input| inputs[input].data::<i32>()[0]);
+        let suffix = format!("-{shard:05}-of-{count:05}");
+        Ok(vec![Tensor::scalar([text(&inputs[0]), suffix.as_bytes()].concat())])
+    })
+}
+
+fn read_file(cx: &Context) -> Result<Vec<Value>> {
+    cx.effect(&cx.all_inputs()?, vec![DType::String], scalars(1), |inputs, environment| {
+        let mut contents = Tensor::zeros(DType::String, &[])?;
+        contents.data_mut::<Text>()[0] = file::read(&environment.readable(text(&inputs[0]))?)?;
+        Ok(vec![contents])
+    })
+}
+
+fn write_file(cx: &Context) -> Result<Vec<Value>> {
+    cx.effect(&cx.all_inputs()?, Vec::new(), scalars(0), |inputs, environment| {
+        let path = environment.writable(text(&inputs[0]))?;
+        file::make_way(&path)?;
+        fs::write(&path, text(&inputs[1])).map_err(|cause| file::write_error(&path, &cause))?;
+        Ok(Vec::new())
+    })
+}
