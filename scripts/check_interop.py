@@ -1,9 +1,10 @@
-"""Usage: check_interop.py JAVA [OPTION...]
+"""Usage: check_interop.py JVM_OPTION...
 
 Checks that TensorFlow restores a checkpoint that Tenon wrote, and imports a graph that Tenon built.
-The arguments start a JVM that can use Tenon.
+The options give the JVM Tenon's jar and its library.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ PROGRAM = Path(__file__).resolve().parent / "interop/WriteFiles.java"
 FILLER = 1800
 
 
-def main(java: list[str], folder: Path) -> None:
+def main(options: list[str], folder: Path) -> None:
     with training_session() as session:
         saver, shown = build_training(FILLER)
         session.run(tf1.global_variables_initializer())
@@ -27,7 +28,8 @@ def main(java: list[str], folder: Path) -> None:
         session.run("change")
         expected = session.run(shown)
 
-    subprocess.run([*java, PROGRAM, folder], check=True)
+    java = Path(os.environ["JAVA_HOME"], "bin/java") if os.environ.get("JAVA_HOME") else "java"
+    subprocess.run([java, *options, PROGRAM, folder], check=True)
 
     with training_session() as session:
         saver = tf1.train.import_meta_graph(str(folder / "exported.meta"))

@@ -10,6 +10,7 @@ use super::{DeviceFields, Graph};
 use crate::file::{locate, message};
 use crate::node::{check_acyclic, check_inputs, split_output_name, suggestion};
 use crate::proto::{GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef};
+use crate::saved_model::{StartupRun, init_op};
 use crate::{Attr, Node, file};
 
 /// Up to this version a placeholder's empty shape meant any shape, not a scalar.
@@ -103,11 +104,18 @@ impl Graph {
         Some(MetaGraphDef { graph_def: Some(self.to_proto(count)), ..rest }.encode_to_vec())
     }
 
-    /// Notes that the first nodes are the graph of this `MetaGraphDef`, which now lacks them.
-    pub(crate) fn set_meta_graph(&self, rest: MetaGraphDef, node_count: usize, has_init_op: bool) {
+    /// Notes that the first nodes are the graph of this `MetaGraphDef`, which now lacks them, and
+    /// that each session starts with these runs.
+    pub(crate) fn set_meta_graph(
+        &self,
+        rest: MetaGraphDef,
+        node_count: usize,
+        runs: &[StartupRun],
+    ) {
         let mut contents = self.write();
+        contents.has_init_op = init_op(&rest).is_some();
+        contents.startup = runs.iter().map(|run| run.request.clone()).collect();
         contents.meta_graph = Some((rest, node_count));
-        contents.has_init_op = has_init_op;
     }
 
     /// Lets the graph's ops read the files around one that it was read from.

@@ -1,12 +1,13 @@
 //! Tables that fill themselves on first use. A frozen graph has no init op to do that, and few
 //! callers know which node to run.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tenon_core::op::{Binary, Control};
 use tenon_core::{Endpoint, Graph, Request, Result, Tensor, Value};
 
+use super::support::needed_ids;
 use crate::Node;
 use crate::op_def::OpDef;
 
@@ -33,7 +34,7 @@ pub fn prepend(nodes: &[Arc<Node>], request: &Request, main: Graph, lower: Lower
 /// The tables that a request uses and does not fill, each with a graph that fills it.
 fn initializers(nodes: &[Arc<Node>], request: &Request, lower: Lower) -> Vec<(u32, Graph)> {
     let op = |id: u32| nodes[id as usize].op();
-    let needed = needed(nodes, request);
+    let needed = needed_ids(nodes, &request.feeds, &request.fetches, &request.targets);
     let mut tables: BTreeSet<_> =
         needed.iter().copied().filter(|&id| op(id).starts_with("HashTable")).collect();
     let fills = |op: &str| op.starts_with("InitializeTable") || op.starts_with("LookupTableImport");
@@ -64,20 +65,6 @@ fn initializers(nodes: &[Arc<Node>], request: &Request, lower: Lower) -> Vec<(u3
         }
     }
     found
-}
-
-fn needed(nodes: &[Arc<Node>], request: &Request) -> HashSet<u32> {
-    let unfed = |at: &Endpoint| (!request.feeds.contains(at)).then_some(at.node);
-    let mut stack = Vec::from_iter(request.fetches.iter().filter_map(unfed));
-    stack.extend(&request.targets);
-    let mut needed = HashSet::new();
-    while let Some(id) = stack.pop() {
-        if needed.insert(id) {
-            let node = &nodes[id as usize];
-            stack.extend(node.inputs.iter().filter_map(unfed).chain(node.control_inputs.clone()));
-        }
-    }
-    needed
 }
 
 /// A graph that gives the number of a table's entries.

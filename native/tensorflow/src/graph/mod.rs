@@ -25,7 +25,7 @@ use crate::function::Library;
 use crate::lower::{self, Shadow};
 use crate::node::{split_output_name, suggestion};
 use crate::proto::{MetaGraphDef, VersionDef};
-use crate::{CustomOps, Node};
+use crate::{CustomOps, Node, ops};
 
 /// A TensorFlow graph. It only grows, and a node's id is its position. Threads may share it.
 #[derive(Default)]
@@ -49,6 +49,8 @@ struct Contents {
     meta_graph: Option<(MetaGraphDef, usize)>,
     /// Whether every session on it starts by filling its tables.
     has_init_op: bool,
+    /// The requests that loading runs.
+    startup: Vec<Request>,
 }
 
 impl Contents {
@@ -139,6 +141,10 @@ impl Graph {
         let mut library = contents.library.clone();
         library.custom_ops = custom_ops.clone();
         let graph = lower::request(&contents.nodes, &library, request, feed_ranks)?;
+        // Loading feeds the model's own paths, which would otherwise count as leave to write them.
+        if contents.startup.contains(request) {
+            ops::files::refuse_writes(&graph)?;
+        }
         if contents.has_init_op {
             return Ok(graph);
         }

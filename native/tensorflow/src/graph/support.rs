@@ -54,24 +54,35 @@ impl Graph {
     }
 }
 
-/// The nodes that these outputs and targets depend on, short of the feeds.
 fn needed(
     nodes: &[Arc<Node>],
     feeds: &[Endpoint],
     outputs: &[Endpoint],
     targets: &[u32],
 ) -> Vec<Arc<Node>> {
+    needed_ids(nodes, feeds, outputs, targets)
+        .iter()
+        .map(|&id| nodes[id as usize].clone())
+        .collect()
+}
+
+/// The nodes that these outputs and targets depend on, short of the feeds.
+pub(super) fn needed_ids(
+    nodes: &[Arc<Node>],
+    feeds: &[Endpoint],
+    outputs: &[Endpoint],
+    targets: &[u32],
+) -> BTreeSet<u32> {
     let feeds: HashSet<_> = feeds.iter().collect();
     let source = |at: &Endpoint| (!feeds.contains(at)).then_some(at.node);
     let mut stack =
         Vec::from_iter(outputs.iter().filter_map(source).chain(targets.iter().copied()));
-    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    let mut found = BTreeSet::new();
     while let Some(id) = stack.pop() {
         let node = &nodes[id as usize];
-        if seen.insert(id) && node.op != "_Arg" {
+        if node.op != "_Arg" && found.insert(id) {
             stack.extend(node.inputs.iter().filter_map(source));
             stack.extend(&node.control_inputs);
-            found.push(node.clone());
         }
     }
     found

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use tenon_core::{
-    DType, Environment, Fact, FileAccess, Result, Shape, Tensor, Text, Value, ensure, error,
+    DType, Environment, Fact, FileAccess, Graph, Result, Shape, Tensor, Text, Value, ensure, error,
 };
 
 use super::Rule::Many;
@@ -21,6 +21,15 @@ pub const OPS: Table = &[
     ("ShardedFilename", Many(sharded_filename)),
     ("WriteFile", Many(write_file)),
 ];
+
+/// Refuses the graph of a restore op or an init op if it writes files.
+pub fn refuse_writes(graph: &Graph) -> Result<()> {
+    let mut origins = graph.nodes().iter().flat_map(|node| &node.origins);
+    match origins.find(|at| matches!(&*at.op, "MergeV2Checkpoints" | "SaveV2" | "WriteFile")) {
+        Some(at) => Err(error!(PermissionDenied, "node '{}' may not write while loading", at.name)),
+        None => Ok(()),
+    }
+}
 
 type Permit<'a> = fn(&Environment<'a>, &[u8]) -> Result<PathBuf>;
 

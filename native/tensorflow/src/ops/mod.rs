@@ -9,7 +9,7 @@ mod diagonal;
 mod einsum;
 mod elements;
 mod example;
-mod files;
+pub mod files;
 mod formula;
 mod fourier;
 mod gradient;

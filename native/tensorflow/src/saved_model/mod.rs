@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use startup::StartupRun;
+pub use startup::{StartupRun, init_op};
 use tenon_core::{Endpoint, Result, Shape, error};
 
 use crate::file::message::{self, Model};
@@ -117,8 +117,7 @@ impl SavedModel {
         let startup = startup::runs(&graph, &meta_graph, checkpoint, assets)?;
         let saver = meta_graph.saver_def.clone().unwrap_or_default();
         let saver = [saver.filename_tensor_name, saver.save_tensor_name];
-        let has_init_op = startup::init_op(&meta_graph).is_some();
-        graph.set_meta_graph(meta_graph, node_count, has_init_op);
+        graph.set_meta_graph(meta_graph, node_count, &startup);
         let has_assets = !assets.is_empty();
         Ok(Self { graph: Arc::new(graph), tags, signatures, weights, startup, saver, has_assets })
     }

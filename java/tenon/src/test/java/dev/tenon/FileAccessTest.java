@@ -64,6 +64,19 @@ class FileAccessTest {
     }
   }
 
+  @Test
+  void writesNothingWhileLoading() throws IOException {
+    Files.writeString(
+        model.resolve("saved_model.pbtxt"),
+        "meta_graphs { graph_def {"
+            + " node { name: 'a' op: 'Placeholder' attr { key: 'dtype' value { type: DT_STRING } } }"
+            + " node { name: 'init' op: 'WriteFile' input: ['a', 'a'] } }"
+            + " collection_def { key: 'legacy_init_op' value { node_list { value: 'init' } } }"
+            + " asset_file_def { tensor_info { name: 'a:0' } filename: 'asset' } }");
+    assertRefused(SecurityException.class, () -> SavedModel.load(model), "'init' may not write");
+    assertFalse(Files.exists(model.resolve("assets")));
+  }
+
   /** Runs one of the ops on a path, in a graph that is loaded from the model's folder. */
   private String run(String op, Path path, SessionOptions options) throws IOException {
     try (Graph built = graph(path);

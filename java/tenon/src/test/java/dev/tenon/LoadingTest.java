@@ -148,6 +148,23 @@ class LoadingTest {
     }
   }
 
+  @Test
+  void runsAnOldGraphFromATrainingCluster() {
+    String floats = "attr { key: 'T' value { type: DT_FLOAT } }";
+    String text =
+        "node { name: 'y' op: 'MatMul' input: ['x', 'x'] device: '/job:ps/task:3/gpu:7' "
+            + floats
+            + " attr { key: '_output_shapes' value { list { shape { dim { size: 9 } } } } } }"
+            + " node { name: 'x' op: 'Placeholder' device: '/job:worker/replica:1/device:CPU:2'"
+            + " attr { key: 'dtype' value { type: DT_FLOAT } }"
+            + " attr { key: 'shape' value { shape {} } } }";
+    try (Graph graph = new Graph().importGraphDef(text.getBytes(UTF_8));
+        Session session = new Session(graph)) {
+      Fixtures.assertMatrix(
+          2, 18, session.runner().feed("x", Fixtures.matrix(2, 3)).fetch("y").run());
+    }
+  }
+
   /** A Path cannot hold these letters in every locale, so a graph writes the files. */
   @Test
   void loadsFromAPathWithAnyLetters() throws IOException {
