@@ -3,10 +3,14 @@
 use std::any::Any;
 use std::fmt::Debug;
 
+use memmap2::MmapMut;
+
 use crate::{Device, Result, Text, error};
 
 /// A cache line, and the widest SIMD register.
 const ALIGNMENT: usize = 64;
+
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Memory on one device. It may be larger than the tensor that uses it.
 #[derive(Debug)]
@@ -44,13 +48,13 @@ impl Storage {
     #[inline]
     pub(crate) fn bytes(&self) -> Option<&[u8]> {
         let Self::Host(buffer) = self else { return None };
-        Some(&buffer.memory[buffer.start..][..buffer.len])
+        Some(buffer.bytes())
     }
 
     #[inline]
     pub(crate) fn bytes_mut(&mut self) -> Option<&mut [u8]> {
         let Self::Host(buffer) = self else { return None };
-        Some(&mut buffer.memory[buffer.start..][..buffer.len])
+        Some(buffer.bytes_mut())
     }
 }
 
@@ -68,9 +72,15 @@ pub trait DeviceBuffer: Any + Debug + Send + Sync {
 
 /// Host memory that starts and ends on a cache line.
 pub struct HostBuffer {
-    memory: Box<[u8]>,
+    memory: Memory,
     start: usize,
     len: usize,
+}
+
+enum Memory {
+    Heap(Box<[u8]>),
+    /// Pages of its own, backed by no file.
+    Pages(MmapMut),
 }
 
 impl HostBuffer {
@@ -78,11 +88,48 @@ impl HostBuffer {
     pub fn zeroed(bytes: usize) -> Result<Self> {
         let exhausted = || error!(ResourceExhausted, "cannot allocate {bytes} bytes of memory");
         let len = bytes.checked_next_multiple_of(ALIGNMENT).ok_or_else(exhausted)?;
-        // Aligning by hand keeps `calloc`, whose large blocks cost nothing until they are touched.
-        let memory: Box<[u8]> = bytemuck::try_zeroed_slice_box(len.saturating_add(ALIGNMENT))
-            .map_err(|()| exhausted())?;
-        let start = memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Ok(Self { memory, start, len })
+        let start = |memory: &[u8], alignment| memory.as_ptr().addr().wrapping_neg() % alignment;
+        if len < HUGE_PAGE / 4 * 3 {
+            // Aligning by hand keeps `calloc`, which need not touch what is zero already.
+            let memory =
+                bytemuck::try_zeroed_slice_box(len + ALIGNMENT).map_err(|()| exhausted())?;
+            return Ok(Self {
+                start: start(&memory, ALIGNMENT),
+                memory: Memory::Heap(memory),
+                len,
+            });
+        }
+        let pages =
+            MmapMut::map_anon(len.saturating_add(2 * HUGE_PAGE)).map_err(|_| exhausted())?;
+        let start = start(&pages, HUGE_PAGE);
+        // Huge pages spare most faults and address translations. The last must be mostly in use.
+        #[cfg(target_os = "linux")]
+        pages
+            .advise_range(
+                memmap2::Advice::HugePage,
+                start,
+                (len + HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE,
+            )
+            .ok();
+        Ok(Self { memory: Memory::Pages(pages), start, len })
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        let memory: &[u8] = match &self.memory {
+            Memory::Heap(memory) => memory,
+            Memory::Pages(pages) => pages,
+        };
+        &memory[self.start..][..self.len]
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        let memory: &mut [u8] = match &mut self.memory {
+            Memory::Heap(memory) => memory,
+            Memory::Pages(pages) => pages,
+        };
+        &mut memory[self.start..][..self.len]
     }
 }
 

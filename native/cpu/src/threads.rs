@@ -87,7 +87,7 @@ impl Threads {
     /// data in the same core's cache; then it helps with the other shares.
     pub fn for_each(&self, tasks: usize, nanos: usize, work: impl Fn(usize) + Sync) {
         let worth_sharing = tasks > 1 && nanos >= LEAST_SHARED_NANOS && self.count() > 1;
-        if worth_sharing && !self.taken.swap(true, Acquire) {
+        if worth_sharing && !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire) {
             self.share(tasks, &work);
         } else {
             (0..tasks).for_each(work);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use tenon_core::{
-    Device, Environment, ErrorKind, FileAccess, Frontend, Graph, Request, Resources, Result,
+    Device, Environment, ErrorKind, FileAccess, Frontend, Graph, Node, Request, Resources, Result,
     Tensor, ensure,
 };
 
@@ -137,7 +137,7 @@ impl Session {
 
     /// The graph that runs for a call, after all passes.
     pub fn optimised(&self, call: &Call, feeds: &[Tensor]) -> Result<Arc<Graph>> {
-        Ok(self.program(call, &mut lock(&call.programs), feeds)?.optimised.clone())
+        Ok(self.placed(call, feeds, RunOptions::default())?.plan.graph.clone())
     }
 
     #[inline]
@@ -226,7 +226,7 @@ impl Session {
         let lowered = Arc::new(self.frontend.lower(request, &pattern.ranks())?);
         let (Self { devices, variables, .. }, outdated) = (self, Arc::default());
         let context = Context { devices, pattern: &pattern, variables, outdated: &outdated };
-        let optimised = Arc::new(self.passes.apply(&lowered, &context)?);
+        let optimised = Arc::new(self.passes.optimise(&lowered, &context)?);
         log::trace!("optimised graph:\n{optimised}");
         Ok(Program {
             pattern,
@@ -240,9 +240,22 @@ impl Session {
 
     fn place(&self, program: &Program, target: Target) -> Result<Placed> {
         let Self { devices, policy, variables, .. } = self;
-        let plan = |target| {
-            let seats = place(&program.optimised, target, devices, policy)?;
-            Plan::new(program.optimised.clone(), seats, devices, variables)
+        let plan = |target: Target| {
+            let mut graph = program.optimised.clone();
+            let names_gpu = |node: &Node| matches!(node.device(), Some(Device::Gpu(number)) if target.obstacle(number, &devices.machine, policy).is_none());
+            if target.default(&devices.machine, policy).0 == Device::Cpu
+                && !graph.nodes().iter().any(names_gpu)
+            {
+                let context = Context {
+                    devices,
+                    pattern: &program.pattern,
+                    variables,
+                    outdated: &program.outdated,
+                };
+                graph = Arc::new(self.passes.tune_for_cpu(&graph, &context)?);
+            }
+            let seats = place(&graph, target, devices, policy)?;
+            Plan::new(graph, seats, devices, variables)
         };
         let (plan, default) = match plan(target) {
             Err(error)

@@ -1,6 +1,6 @@
 //! What an op is called and how much arithmetic it does, for placement and profiles.
 
-use super::{ConvKind, Op};
+use super::{ConvKind, Link, Op};
 use crate::{Dim, Fact};
 
 impl Op {
@@ -17,6 +17,9 @@ impl Op {
                 return format!("{:?}Conv", conv.kind);
             }
             Self::Pool(pool) => return format!("{:?}Pool", pool.kind),
+            Self::Bands(chain) => {
+                return Vec::from_iter(chain.links.iter().map(|link| link.op.name())).join("+");
+            }
             Self::Const(_) => return "Const".to_owned(),
             other => other,
         };
@@ -44,6 +47,16 @@ impl Op {
             Self::Attention(attention) => {
                 let keys = size(1, 2 + usize::from(attention.interleaved));
                 2.0 * made / size(2, 1) * keys * (size(1, 1) + size(2, 1))
+            }
+            Self::Bands(chain) => {
+                let values = chain.values(inputs).unwrap_or_default();
+                let flops = |(link, output): (&Link, &[Fact])| {
+                    link.op.flops(
+                        &Vec::from_iter(link.operands.iter().map(|&operand| &values[operand])),
+                        output,
+                    )
+                };
+                chain.links.iter().zip(values.chunks(1).skip(inputs.len())).map(flops).sum()
             }
             Self::Chain(chain) => made * chain.links.len() as f64,
             Self::Unary(_) | Self::Binary(_) | Self::Select | Self::Scan(_) => made,

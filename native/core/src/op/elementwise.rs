@@ -203,7 +203,7 @@ pub struct Chain {
 /// One op of a [`Chain`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
-    /// A `Unary` or `Binary` op from float32 to float32.
+    /// An op from float32 to float32: in an [`Op::Chain`], a `Unary` or a `Binary`.
     pub op: Op,
     /// What it reads: positions in a list of the chain's inputs, then of its links' results.
     pub operands: Vec<usize>,
@@ -211,12 +211,25 @@ pub struct Link {
 
 impl Chain {
     pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
+        Ok(self.values(inputs)?.pop().expect("a chain has links"))
+    }
+
+    /// Whether some link takes this one of the chain's inputs for a parameter.
+    pub(super) fn has_parameter(&self, input: usize) -> bool {
+        self.links.iter().any(|Link { op, operands }| {
+            (0..operands.len())
+                .any(|at| operands[at] == input && op.is_parameter(at, operands.len()))
+        })
+    }
+
+    /// What is known of the inputs, and then of each link's result.
+    pub fn values(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
         let mut values: Vec<_> = inputs.iter().map(|&input| input.clone()).collect();
         for link in &self.links {
             let operands: Vec<_> = link.operands.iter().map(|&operand| &values[operand]).collect();
             let results = link.op.infer(&operands)?;
             values.extend(results);
         }
-        Ok(values.pop().expect("a chain has links"))
+        Ok(values)
     }
 }

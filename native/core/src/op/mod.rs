@@ -107,6 +107,8 @@ pub enum Op {
     Conv(Conv),
     /// The maximum or mean of a sliding window.
     Pool(Pool),
+    /// Ops on images, each reading the one before, to be computed a band of lines at a time.
+    Bands(Chain),
     /// Images at another size.
     Resize(Resize),
 
@@ -149,7 +151,7 @@ impl Op {
             Self::Binary(binary) => binary.infer(inputs[0], inputs[1])?,
             Self::Select => elementwise::infer_select(inputs)?,
             Self::Cast(dtype) => elementwise::infer_cast(*dtype, inputs[0])?,
-            Self::Chain(chain) => chain.infer(inputs)?,
+            Self::Chain(chain) | Self::Bands(chain) => chain.infer(inputs)?,
             Self::Reduce(reduce) => reduce.infer(inputs)?,
             Self::ArgReduce(arg_reduce) => arg_reduce.infer(inputs)?,
             Self::Scan(scan) => scan.infer(inputs)?,
@@ -178,6 +180,7 @@ impl Op {
             Self::Reduce(_) | Self::ArgReduce(_) | Self::Scan(_) | Self::Pad(_) => input == 1,
             Self::Conv(conv) => conv.kind == ConvKind::Transposed && input == 2,
             Self::Concat | Self::Gather(_) => input == count - 1,
+            Self::Bands(chain) => chain.has_parameter(input),
             Self::Range | Self::Control(Control::When(_)) => true,
             _ => false,
         }

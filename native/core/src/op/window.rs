@@ -55,6 +55,16 @@ impl WindowAxis {
         clip(output * self.stride)..clip(output * self.stride + self.taps)
     }
 
+    /// The input positions that the windows of some outputs span, and the padding before and after.
+    pub fn reach(&self, outputs: Range<usize>) -> (Range<usize>, [usize; 2]) {
+        let start = outputs.start * self.stride;
+        let end = (outputs.end - 1) * self.stride + (self.taps - 1) * self.dilation + 1;
+        let clip = |padded: usize| padded.saturating_sub(self.before).min(self.input);
+        let padding =
+            [self.before.saturating_sub(start), end.saturating_sub(self.before + self.input)];
+        (clip(start)..clip(end), padding)
+    }
+
     /// The input position that a tap reads, unless it falls in the padding.
     #[inline]
     pub fn source(&self, output: usize, tap: usize) -> Option<usize> {

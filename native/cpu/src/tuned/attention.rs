@@ -2,13 +2,12 @@
 
 use std::cell::RefCell;
 
-use tenon_core::Launch;
 use tenon_core::op::{Attention, AttentionGeometry, Heads};
 
-use super::Site;
 use super::finish::Target;
 use super::product::{Layout, Left, Operands, Product};
 use super::scratch::Scratch;
+use super::{Site, Work};
 
 /// About how many scores a block has.
 const SCORES: usize = 32 << 10;
@@ -20,14 +19,14 @@ thread_local! {
     static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
-pub(super) fn specialize(attention: Attention, site: Site) -> Option<Launch> {
+pub(super) fn specialize(attention: Attention, site: Site) -> Option<Work> {
     let AttentionGeometry { queries, keys, depth, width, q, k, v, mask, output: result } =
         attention.geometry(site.inputs, site.output);
     let scale = attention.scale;
-    if scale <= 0.0 {
+    if scale <= 0.0 || mask.as_ref().is_some_and(|mask| mask.column_stride == 0 && keys > 1) {
         return None;
     }
-    let (heads, threads) = (result.starts.count(), site.machine.threads.count());
+    let (heads, threads) = (result.starts.count(), site.threads);
     let wanted = queries.div_ceil(LEAST_QUERIES.max(SCORES / keys));
     let for_threads = (2 * threads).div_ceil(heads).min(queries.div_ceil(LEAST_QUERIES));
     let block_rows = queries.div_ceil(wanted.max(for_threads));
@@ -44,14 +43,13 @@ pub(super) fn specialize(attention: Attention, site: Site) -> Option<Launch> {
         (rows, scoring, plan(keys, [keys, width], [v.row_stride, 1], result.row_stride))
     });
     let nanos = (heads * queries * keys).saturating_mul(depth + width + 24) / 48;
-    site.launch(move |machine, inputs, output| {
+    site.work(move |machine, inputs, output| {
         let (routines, target) = (&machine.routines, Target::plain(output));
         machine.threads.for_each(heads * blocks, nanos, |task| {
             let (head, first) = (task / blocks, task % blocks * block_rows);
             let (rows, scoring, mixing) = &products[usize::from(task % blocks == blocks - 1)];
             let matrix = |input: usize, heads: &Heads, row: usize| {
-                &inputs[input].data::<f32>()
-                    [heads.starts.offset_at(head) + row * heads.row_stride..]
+                &inputs[input][heads.starts.offset_at(head) + row * heads.row_stride..]
             };
             WORKSPACE.with_borrow_mut(|scratch| {
                 let scores = scratch.floats(rows * keys);
@@ -59,10 +57,13 @@ pub(super) fn specialize(attention: Attention, site: Site) -> Option<Launch> {
                 // SAFETY: the geometry is that of these tensors, and the scores are this thread's.
                 unsafe { scoring.run(&routines.tiles, operands, &Target::plain(scores)) };
                 if let Some(mask) = &mask {
-                    let masks = matrix(3, mask, first);
-                    for (query, row) in scores.chunks_mut(keys).enumerate() {
-                        mask_row(row, scale, &masks[query * mask.row_stride..], mask.column_stride);
-                    }
+                    (routines.rows.mask)(
+                        scores,
+                        keys,
+                        scale,
+                        matrix(3, mask, first),
+                        mask.row_stride,
+                    );
                 }
                 (routines.rows.softmax)(scores, keys, if mask.is_some() { 1.0 } else { scale });
                 let row = result.starts.offset_at(head) + first * result.row_stride;
@@ -72,11 +73,4 @@ pub(super) fn specialize(attention: Attention, site: Site) -> Option<Launch> {
             });
         });
     })
-}
-
-fn mask_row(scores: &mut [f32], scale: f32, mask: &[f32], step: usize) {
-    match step {
-        0 => scores.iter_mut().for_each(|score| *score = *score * scale + mask[0]),
-        _ => scores.iter_mut().zip(mask).for_each(|(score, mask)| *score = *score * scale + mask),
-    }
 }

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 use tenon_core::op::Link;
-use tenon_core::{Launch, Op, Strided, Tensor};
+use tenon_core::{Op, Strided};
 
 use super::functions::UnaryFunction;
 use super::scratch::Scratch;
-use super::{Routines, Site};
+use super::{Routines, Site, Work};
 use crate::general::{Zip, in_chunks, read};
 
 /// The most floats in a block.
@@ -52,7 +52,7 @@ enum Place {
     Register,
 }
 
-pub(super) fn specialize(links: &[Link], site: Site) -> Option<Launch> {
+pub(super) fn specialize(links: &[Link], site: Site) -> Option<Work> {
     let compile = |link| Instruction::new(link, &site.machine.routines);
     let instructions: Vec<_> = links.iter().map(compile).collect::<Option<_>>()?;
     let shape = site.output.sizes();
@@ -63,7 +63,7 @@ pub(super) fn specialize(links: &[Link], site: Site) -> Option<Launch> {
     let block_len = row.filter(|&row| row <= BLOCK).map_or(BLOCK, |row| BLOCK - BLOCK % row);
     let steps = instructions.len();
     let program = Program { walks, instructions, block_len };
-    site.launch(move |machine, inputs, output| {
+    site.work(move |machine, inputs, output| {
         in_chunks(&machine.threads, output, block_len, steps, &|start, chunk| {
             REGISTERS.with_borrow_mut(|scratch| program.run(inputs, start, chunk, scratch));
         });
@@ -71,9 +71,8 @@ pub(super) fn specialize(links: &[Link], site: Site) -> Option<Launch> {
 }
 
 impl Program {
-    fn run(&self, inputs: &[&Tensor], start: usize, chunk: &mut [f32], scratch: &mut Scratch) {
+    fn run(&self, inputs: &[&[f32]], start: usize, chunk: &mut [f32], scratch: &mut Scratch) {
         let registers = scratch.floats((inputs.len() + self.instructions.len()) * BLOCK);
-        let inputs: SmallVec<[&[f32]; 8]> = inputs.iter().map(|input| input.data()).collect();
         let mut places = SmallVec::<[Place; 8]>::from_elem(Place::Register, inputs.len());
         for (start, block) in
             (start..).step_by(self.block_len).zip(chunk.chunks_mut(self.block_len))

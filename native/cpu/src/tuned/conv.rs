@@ -3,12 +3,12 @@
 //! A transposed convolution is several ordinary ones. Output positions that are equal modulo the
 //! stride form a *phase*, which only some of the taps reach, from consecutive input positions.
 
+use tenon_core::Fact;
 use tenon_core::op::{Conv, ConvGeometry, ConvKind, WindowAxis};
-use tenon_core::{Fact, Launch};
 
 use super::finish::Finish;
 use super::product::{Layout, Left, Operands, Product, Slide, Windows};
-use super::{Site, depthwise, winograd};
+use super::{Site, Work, depthwise, winograd};
 
 /// A transposed convolution with more phases is left to the general kernel.
 const MOST_PHASES: usize = 1024;
@@ -131,7 +131,7 @@ fn phase_slide(axis: WindowAxis, output_stride: usize, residue: usize) -> (Slide
     (slide, first * output_stride)
 }
 
-pub(super) fn specialize(conv: &Conv, site: Site) -> Option<Launch> {
+pub(super) fn specialize(conv: &Conv, site: Site) -> Option<Work> {
     let geometry = conv.geometry(site.inputs, site.output);
     let ConvGeometry { batch, axes, in_channels, out_channels, groups } = geometry;
     let filter = Filter::new(conv, &site.inputs[1].sizes(), Some(in_channels));
@@ -158,7 +158,7 @@ pub(super) fn specialize(conv: &Conv, site: Site) -> Option<Launch> {
         |axis: &WindowAxis| axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
     let is_plain = groups == 1 && axes.iter().all(is_pointwise);
 
-    let (tiles, threads) = (&site.machine.routines.tiles, site.machine.threads.count());
+    let (tiles, threads) = (&site.machine.routines.tiles, site.threads);
     let phases = residues(if is_transposed { axes.map(|axis| axis.stride) } else { [1; 3] });
     let plan = |(layout, residue): (Layout, [usize; 3])| {
         let slides = [0, 1, 2].map(|i| match is_transposed {
@@ -177,9 +177,8 @@ pub(super) fn specialize(conv: &Conv, site: Site) -> Option<Launch> {
     let products: Vec<_> = layouts.into_iter().zip(phases).filter_map(plan).collect();
 
     let (reads, makes) = (given / groups, made / groups);
-    site.launch(move |machine, inputs, output| {
-        let (x, right, target) =
-            (inputs[0].data(), inputs[1].data(), finish.target(inputs, output));
+    site.work(move |machine, inputs, output| {
+        let (x, right, target) = (inputs[0], inputs[1], finish.target(inputs, output));
         for &(ref product, row) in &products {
             let operands = |matrix| Operands {
                 left: &x[matrix * reads..],

@@ -4,10 +4,9 @@
 //! pixel of a line once, and hands it to all the taps that read it.
 
 use tenon_core::op::{ConvGeometry, Epilogue, WindowAxis};
-use tenon_core::{Launch, Tensor};
 
 use super::finish::{Finish, Target};
-use super::{Machine, Site, even_part};
+use super::{Site, Work, even_part};
 use crate::simd::{Compiled, Vector};
 
 /// The pixels of a tile. With the widest filter's line and an input they fill 15 registers.
@@ -61,7 +60,7 @@ struct Depthwise {
     spacing: usize,
 }
 
-pub(super) fn specialize(geometry: ConvGeometry, epilogue: Epilogue, site: Site) -> Option<Launch> {
+pub(super) fn specialize(geometry: ConvGeometry, epilogue: Epilogue, site: Site) -> Option<Work> {
     let finish = Finish::new(epilogue, &site.machine.routines)?;
     let ConvGeometry { batch, axes, in_channels: channels, .. } = geometry;
     let [depth, height, width] = axes;
@@ -77,10 +76,9 @@ pub(super) fn specialize(geometry: ConvGeometry, epilogue: Epilogue, site: Site)
     let lines = batch * depth.output * height.output;
     let taps = depth.taps * height.taps * width.taps;
     let nanos = (lines * width.output * channels).saturating_mul(taps + 4) / 24;
-    let tasks = lines.min(4 * site.machine.threads.count());
-    site.launch(move |machine: &Machine, inputs: &[&Tensor], output| {
-        let (x, filter, target) =
-            (inputs[0].data(), inputs[1].data(), finish.target(inputs, output));
+    let tasks = lines.min(4 * site.threads);
+    site.work(move |machine, inputs, output| {
+        let (x, filter, target) = (inputs[0], inputs[1], finish.target(inputs, output));
         machine.threads.for_each(tasks, nanos, |task| {
             let mut strokes = Vec::new();
             for line in even_part(lines, tasks, task) {

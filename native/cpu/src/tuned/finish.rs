@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::ptr::null;
 
-use tenon_core::Tensor;
 use tenon_core::op::{Epilogue, Unary};
 
 use super::Routines;
@@ -31,9 +30,9 @@ impl Finish {
 
     /// The target of one launch, given all of the op's inputs.
     #[inline]
-    pub fn target<'a>(&'a self, inputs: &[&'a Tensor], output: &'a mut [f32]) -> Target<'a> {
+    pub fn target<'a>(&'a self, inputs: &[&'a [f32]], output: &'a mut [f32]) -> Target<'a> {
         let operands = self.epilogue.operands(inputs);
-        let start = |operand: Option<&Tensor>| operand.map_or(null(), |x| x.data().as_ptr());
+        let start = |operand: Option<&[f32]>| operand.map_or(null(), <[f32]>::as_ptr);
         Target {
             scale: start(operands.scale),
             bias: start(operands.bias),
@@ -85,6 +84,13 @@ impl<'a> Target<'a> {
     #[inline]
     pub fn for_part(self, is_first: bool, is_last: bool) -> Self {
         Self { resumes: !is_first, ..if is_last { self } else { Self::bare(self.output) } }
+    }
+
+    /// So many of the output's elements, from a row on.
+    #[inline]
+    pub unsafe fn part(&self, row: usize, len: usize) -> &'a mut [f32] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.output.add(row), len) }
     }
 
     /// Asks for the memory that storing to this place will touch.
@@ -184,10 +190,9 @@ impl<'a> Target<'a> {
         let Some(activation) = self.activation else { return };
         for adjacent in rows.chunk_by(|&row, &next| row + columns.len() == next) {
             // SAFETY: the caller's promise, for rows that follow each other without a gap.
-            activation.apply_in_place(unsafe {
-                let start = self.output.add(adjacent[0] + columns.start);
-                std::slice::from_raw_parts_mut(start, adjacent.len() * columns.len())
-            });
+            let part =
+                unsafe { self.part(adjacent[0] + columns.start, adjacent.len() * columns.len()) };
+            activation.apply_in_place(part);
         }
     }
 }

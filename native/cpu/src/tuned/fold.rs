@@ -1,9 +1,8 @@
 //! Sums and extremes of many floats: reductions and pooling.
 
-use tenon_core::Launch;
 use tenon_core::op::{Pool, PoolGeometry, PoolKind, Reduce, ReduceGeometry, Reduction};
 
-use super::Site;
+use super::{Site, Work};
 use crate::general::{in_chunks, row_pieces};
 use crate::simd::{Compiled, Vector};
 
@@ -39,7 +38,7 @@ impl Compiled for Table {
     }
 }
 
-pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Launch> {
+pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Work> {
     /// Beyond this, a table of the folded offsets would rival the input in size.
     const MOST_OFFSETS: usize = 1 << 18;
     let ReduceGeometry { kept, folded } = Reduce::geometry(site.inputs);
@@ -52,9 +51,9 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Launch> {
         Reduction::Prod => return None,
     };
     if folded.strides == [1] {
-        return site.launch(move |machine, inputs, output| {
+        return site.work(move |machine, inputs, output| {
             in_chunks(&machine.threads, output, 1, count / 4 + 8, &|start, chunk| {
-                let runs = inputs[0].data()[start * count..].chunks(count);
+                let runs = inputs[0][start * count..].chunks(count);
                 chunk
                     .iter_mut()
                     .zip(runs)
@@ -66,24 +65,24 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Launch> {
         return None;
     }
     let (offsets, width) = (Vec::from_iter(folded.offsets()), *kept.sizes.last()?);
-    site.launch(move |machine, inputs, output| {
+    site.work(move |machine, inputs, output| {
         in_chunks(&machine.threads, output, 16, count / 4 + 1, &|start, chunk| {
             for (row, column, piece) in row_pieces(start, chunk, width) {
-                let x = &inputs[0].data()[kept.offset_at(row * width) + column..];
+                let x = &inputs[0][kept.offset_at(row * width) + column..];
                 (fold.down)(x, &offsets, scale, piece);
             }
         });
     })
 }
 
-pub(super) fn pool(pool: &Pool, site: Site) -> Option<Launch> {
+pub(super) fn pool(pool: &Pool, site: Site) -> Option<Work> {
     let PoolGeometry { axes: [depth, height, width], channels, .. } = pool.geometry(site.inputs);
     let (folds, averages) = (&site.machine.routines.folds, pool.kind == PoolKind::Average);
     let fold = if averages { folds.sum } else { folds.max };
     let taps =
         [depth, height, width].map(|axis| axis.taps.min(axis.input)).iter().product::<usize>();
     let line_len = width.output * channels;
-    site.launch(move |machine, inputs, output| {
+    site.work(move |machine, inputs, output| {
         in_chunks(&machine.threads, output, line_len, taps / 4 + 1, &|start, chunk| {
             let (mut offsets, mut columns) = (Vec::new(), 0);
             for (line, pixels) in (start / line_len..).zip(chunk.chunks_mut(line_len)) {
@@ -103,7 +102,7 @@ pub(super) fn pool(pool: &Pool, site: Site) -> Option<Launch> {
                         offsets.clear();
                         offsets.extend((0..planes.len()).flat_map(lines).flat_map(pixels));
                     }
-                    let x = &inputs[0].data()[(corner * width.input + covered.start) * channels..];
+                    let x = &inputs[0][(corner * width.input + covered.start) * channels..];
                     let scale = if averages { 1.0 / offsets.len() as f32 } else { 1.0 };
                     (fold.down)(x, &offsets, scale, pixel);
                 }

@@ -1,11 +1,11 @@
 //! Matrix products as an op.
 
+use tenon_core::Fact;
 use tenon_core::op::{MatMul, MatMulGeometry};
-use tenon_core::{Fact, Launch};
 
 use super::finish::Finish;
 use super::product::{Layout, Left, Operands, Product};
-use super::{Site, even_part};
+use super::{Site, Work, even_part};
 
 /// How to pack a constant right operand.
 pub(super) fn weight_layouts(matmul: &MatMul, inputs: &[&Fact]) -> Vec<Layout> {
@@ -24,7 +24,7 @@ fn is_one_vector(matmul: &MatMul, right: &Layout) -> bool {
     right.columns == 1 && right.matrices == 1 && !matmul.transpose_a
 }
 
-pub(super) fn specialize(matmul: &MatMul, site: Site) -> Option<Launch> {
+pub(super) fn specialize(matmul: &MatMul, site: Site) -> Option<Work> {
     let MatMulGeometry { m, k, n, a_starts, b_starts } = matmul.geometry(site.inputs, site.output);
     let finish = Finish::new(matmul.epilogue, &site.machine.routines)?;
     let (layout, batch) = (layout(matmul, &site.inputs[1].sizes()), a_starts.count());
@@ -36,10 +36,10 @@ pub(super) fn specialize(matmul: &MatMul, site: Site) -> Option<Launch> {
     }
 
     let left = if matmul.transpose_a { Left::Columns(m) } else { Left::Rows(k) };
-    let (tiles, threads) = (&site.machine.routines.tiles, site.machine.threads.count());
+    let (tiles, threads) = (&site.machine.routines.tiles, site.threads);
     let product = Product::new(tiles, (left, m), layout, site.weights, [batch, threads]);
-    site.launch(move |machine, inputs, output| {
-        let (a, right) = (inputs[0].data(), inputs[1].data());
+    site.work(move |machine, inputs, output| {
+        let (a, right) = (inputs[0], inputs[1]);
         let operands = |index| match index {
             0 => Operands::plain(a, right, 0),
             _ => {
@@ -54,12 +54,11 @@ pub(super) fn specialize(matmul: &MatMul, site: Site) -> Option<Launch> {
 }
 
 /// The rows of one operand times the other, which is a vector: the left one if `across`.
-fn dots(finish: Finish, [rows, depth]: [usize; 2], across: bool, site: Site) -> Option<Launch> {
+fn dots(finish: Finish, [rows, depth]: [usize; 2], across: bool, site: Site) -> Option<Work> {
     let nanos = rows * (depth / 8 + 2);
-    let tasks = (nanos / 4_000).clamp(1, 2 * site.machine.threads.count()).min(rows);
-    site.launch(move |machine, inputs, output| {
-        let (matrix, vector) =
-            (inputs[usize::from(across)].data(), inputs[usize::from(!across)].data());
+    let tasks = (nanos / 4_000).clamp(1, 2 * site.threads).min(rows);
+    site.work(move |machine, inputs, output| {
+        let (matrix, vector) = (inputs[usize::from(across)], inputs[usize::from(!across)]);
         let target = finish.target(inputs, output);
         machine.threads.for_each(tasks, nanos, |task| {
             let rows = even_part(rows, tasks, task);

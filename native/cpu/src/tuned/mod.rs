@@ -4,6 +4,7 @@
 //! All that plans and shares out the work exists once, and calls them through that table.
 
 mod attention;
+mod bands;
 mod chain;
 mod conv;
 mod depthwise;
@@ -20,8 +21,9 @@ mod winograd;
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use tenon_core::op::Link;
-use tenon_core::{DType, Fact, Kernel, Launch, Op, Result};
+use tenon_core::{DType, Fact, Kernel, Launch, Op, Result, Tensor, launch};
 
 use crate::general;
 use crate::simd::{Compiled, Vector};
@@ -75,21 +77,38 @@ impl Kernels {
         inputs: &[&Fact],
         outputs: &[Fact],
     ) -> Result<Option<Arc<dyn Kernel>>> {
+        Ok(self.tuned(op, inputs, outputs)?.map(|tuned| Arc::new(tuned) as _))
+    }
+
+    fn tuned(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Option<Tuned>> {
         let is_float = |fact: &Fact| fact.dtype == DType::F32;
         if !inputs.first().is_some_and(|x| is_float(x)) || !outputs.iter().all(is_float) {
             return Ok(None);
         }
+        let mut stages = Vec::new();
         let layouts = match op {
             Op::MatMul(matmul) => matmul::weight_layouts(matmul, inputs),
             Op::Conv(conv) => conv::weight_layouts(conv, inputs, &outputs[0]),
             Op::Unary(_) | Op::Binary(_) | Op::Chain(_) | Op::Reduce(_) | Op::Pool(_) => Vec::new(),
-            Op::Softmax { .. } | Op::LayerNorm(_) | Op::Attention(_) => Vec::new(),
+            Op::Softmax { .. } | Op::LayerNorm(_) | Op::Attention(_) | Op::Concat => Vec::new(),
+            Op::Bands(chain) => {
+                let values = chain.values(inputs)?;
+                for (link, output) in chain.links.iter().zip(values[inputs.len()..].chunks(1)) {
+                    let operands =
+                        Vec::from_iter(link.operands.iter().map(|&operand| &values[operand]));
+                    let Some(stage) = self.tuned(&link.op, &operands, output)? else {
+                        return Ok(None);
+                    };
+                    stages.push(stage);
+                }
+                Vec::new()
+            }
             _ => return Ok(None),
         };
         let machine = self.0.clone();
         let pack = |layout| machine.weights.pack(&machine, inputs[1], layout).transpose();
         let weights = layouts.into_iter().filter_map(pack).collect::<Result<_>>()?;
-        Ok(Some(Arc::new(Tuned { op: op.clone(), machine, weights })))
+        Ok(Some(Tuned { op: op.clone(), machine, weights, stages }))
     }
 }
 
@@ -98,28 +117,36 @@ struct Tuned {
     machine: Arc<Machine>,
     /// The second input, packed in each layout that the op reads it in, if it is constant.
     weights: Vec<Arc<Packed>>,
+    /// The kernels of the ops that run in bands.
+    stages: Vec<Tuned>,
 }
 
+/// Computes an output's elements from the inputs'. A parameter has none here.
+type Work = Box<dyn Fn(&Machine, &[&[f32]], &mut [f32]) + Send + Sync>;
+
 impl Tuned {
+    /// The work of its op, perhaps with other padding, for so many threads.
     /// `None` for the rare shapes that the general kernels serve as well.
-    fn plan(&self, inputs: &[&Fact], output: &Fact) -> Option<Launch> {
+    fn plan(&self, op: &Op, inputs: &[&Fact], output: &Fact, threads: usize) -> Option<Work> {
         if inputs.iter().any(|input| input.sizes().contains(&0)) {
             return None;
         }
-        let site = Site { inputs, output, machine: self.machine.clone(), weights: &self.weights };
-        match &self.op {
+        let site = Site { inputs, output, machine: &self.machine, weights: &self.weights, threads };
+        match op {
             Op::MatMul(matmul) => matmul::specialize(matmul, site),
             Op::Conv(conv) => conv::specialize(conv, site),
             Op::Attention(attention) => attention::specialize(*attention, site),
             Op::Chain(chain) => chain::specialize(&chain.links, site),
-            op @ (Op::Unary(_) | Op::Binary(_)) => {
+            Op::Unary(_) | Op::Binary(_) => {
                 let link = Link { op: op.clone(), operands: (0..inputs.len()).collect() };
                 chain::specialize(&[link], site)
             }
+            Op::Bands(chain) => bands::specialize(chain, &self.stages, site),
             Op::Reduce(reduce) => fold::reduce(*reduce, site),
             Op::Pool(pool) => fold::pool(pool, site),
             Op::Softmax { log } => rows::specialize_softmax(*log, site),
             Op::LayerNorm(norm) => rows::specialize_layer_norm(*norm, site),
+            Op::Concat => rows::specialize_concat(site),
             _ => None,
         }
     }
@@ -127,39 +154,49 @@ impl Tuned {
 
 impl Kernel for Tuned {
     fn specialize(self: Arc<Self>, inputs: &[&Fact], outputs: &[Fact]) -> Result<Launch> {
-        match self.plan(inputs, &outputs[0]) {
-            Some(launch) => Ok(launch),
-            None => general::prepare(&self.op, inputs, outputs, &self.machine.threads)?
-                .specialize(inputs, outputs),
-        }
+        let threads = &self.machine.threads;
+        let Some(work) = self.plan(&self.op, inputs, &outputs[0], threads.count()) else {
+            return general::prepare(&self.op, inputs, outputs, threads)?
+                .specialize(inputs, outputs);
+        };
+        launch(move |_, inputs, outputs| {
+            let inputs: SmallVec<[_; 8]> = inputs.iter().map(|input| floats(input)).collect();
+            work(&self.machine, &inputs, outputs[0].data_mut());
+            Ok(())
+        })
     }
+}
+
+#[inline]
+fn floats(tensor: &Tensor) -> &[f32] {
+    if tensor.dtype() == DType::F32 { tensor.data() } else { &[] }
 }
 
 /// Where an op is to run: on which concrete shapes, none of them empty, and with what.
 struct Site<'a> {
     inputs: &'a [&'a Fact],
     output: &'a Fact,
-    machine: Arc<Machine>,
+    machine: &'a Machine,
     weights: &'a [Arc<Packed>],
+    /// How many threads to plan for.
+    threads: usize,
 }
 
 impl Site<'_> {
-    /// A launch that hands `work` the inputs and the output's elements.
-    ///
     /// Kernels index by the shapes that they were planned for, without bounds checks. Their safety
-    /// rests on the check made here, that the tensors have those sizes.
-    fn launch(
+    /// rests on the check made here, that the slices have those sizes.
+    fn work(
         self,
-        mut work: impl FnMut(&Machine, &[&tenon_core::Tensor], &mut [f32]) + Send + 'static,
-    ) -> Option<Launch> {
-        let count = |fact: &Fact| fact.sizes().iter().product::<usize>();
-        let input_counts: Vec<_> = self.inputs.iter().map(|input| count(input)).collect();
-        let (output_count, machine) = (count(self.output), self.machine);
-        Some(Box::new(move |_, inputs, outputs| {
+        work: impl Fn(&Machine, &[&[f32]], &mut [f32]) + Send + Sync + 'static,
+    ) -> Option<Work> {
+        let count =
+            |fact: &Fact| if fact.dtype == DType::F32 { fact.sizes().iter().product() } else { 0 };
+        let input_counts: Vec<usize> = self.inputs.iter().map(|input| count(input)).collect();
+        let output_count = count(self.output);
+        Some(Box::new(move |machine, inputs, output| {
             let fit = inputs.iter().map(|input| input.len()).eq(input_counts.iter().copied());
-            assert!(fit && outputs[0].len() == output_count, "a launch keeps its shapes");
-            work(&machine, inputs, outputs[0].data_mut());
-            Ok(())
+            assert!(fit && output.len() == output_count, "work keeps its shapes");
+            work(machine, inputs, output);
         }))
     }
 }

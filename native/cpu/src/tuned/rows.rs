@@ -1,9 +1,8 @@
-//! Normalisations of each row: softmax and layer normalisation.
+//! Work on each row: softmax, layer normalisation and concatenation.
 
-use tenon_core::Launch;
-use tenon_core::op::LayerNorm;
+use tenon_core::op::{LayerNorm, concat_axis};
 
-use super::Site;
+use super::{Site, Work};
 use crate::general::in_chunks;
 use crate::simd::{Compiled, Vector, math};
 
@@ -13,24 +12,34 @@ pub(super) struct Table {
     pub softmax: fn(rows: &mut [f32], width: usize, scale: f32),
     log_softmax: fn(rows: &mut [f32], width: usize),
     layer_norm: Normalise,
+    /// Copies rows to where they are so far apart.
+    pub spread: fn(from: &[f32], width: usize, to: &mut [f32], stride: usize),
+    /// Each row times a scale, plus a row of the mask; those are so far apart.
+    pub mask: fn(rows: &mut [f32], width: usize, scale: f32, mask: &[f32], stride: usize),
 }
 
 type Normalise = fn(from: &[f32], weights: [&[f32]; 2], epsilon: f32, to: &mut [f32]);
 
 impl Compiled for Table {
     fn compile<V: Vector>() -> Self {
-        Self { softmax: softmax::<V>, log_softmax: log_softmax::<V>, layer_norm: layer_norm::<V> }
+        Self {
+            softmax: softmax::<V>,
+            log_softmax: log_softmax::<V>,
+            layer_norm: layer_norm::<V>,
+            spread: spread::<V>,
+            mask: mask::<V>,
+        }
     }
 }
 
-pub(super) fn specialize_softmax(log: bool, site: Site) -> Option<Launch> {
+pub(super) fn specialize_softmax(log: bool, site: Site) -> Option<Work> {
     /// So many floats stay in the first cache between being copied and being normalised.
     const BLOCK: usize = 2048;
     let width = *site.output.sizes().last()?;
     let block_len = BLOCK.next_multiple_of(width);
-    site.launch(move |machine, inputs, output| {
+    site.work(move |machine, inputs, output| {
         in_chunks(&machine.threads, output, width, 2, &|start, chunk| {
-            let x = inputs[0].data()[start..].chunks(block_len);
+            let x = inputs[0][start..].chunks(block_len);
             for (block, x) in chunk.chunks_mut(block_len).zip(x) {
                 block.copy_from_slice(&x[..block.len()]);
                 match log {
@@ -42,15 +51,38 @@ pub(super) fn specialize_softmax(log: bool, site: Site) -> Option<Launch> {
     })
 }
 
-pub(super) fn specialize_layer_norm(
-    LayerNorm { epsilon }: LayerNorm,
-    site: Site,
-) -> Option<Launch> {
+pub(super) fn specialize_layer_norm(LayerNorm { epsilon }: LayerNorm, site: Site) -> Option<Work> {
     let width = *site.output.sizes().last()?;
-    site.launch(move |machine, inputs, output| {
-        let (x, weights) = (inputs[0].data(), [inputs[1].data(), inputs[2].data()]);
+    site.work(move |machine, inputs, output| {
+        let (x, weights) = (inputs[0], [inputs[1], inputs[2]]);
         in_chunks(&machine.threads, output, width, 1, &|start, chunk| {
             (machine.routines.rows.layer_norm)(&x[start..], weights, epsilon, chunk);
+        });
+    })
+}
+
+pub(super) fn specialize_concat(site: Site) -> Option<Work> {
+    /// So many floats of the output stay in the first cache while each input takes its turn.
+    const BLOCK: usize = 2048;
+    let (axis, parts) = (concat_axis(site.inputs), &site.inputs[..site.inputs.len() - 1]);
+    let widths =
+        Vec::from_iter(parts.iter().map(|part| part.sizes()[axis..].iter().product::<usize>()));
+    let width: usize = widths.iter().sum();
+    let block_len = BLOCK.next_multiple_of(width);
+    site.work(move |machine, inputs, output| {
+        in_chunks(&machine.threads, output, width, 1, &|start, chunk| {
+            for (start, block) in (start..).step_by(block_len).zip(chunk.chunks_mut(block_len)) {
+                let (first, rows, mut column) = (start / width, block.len() / width, 0);
+                for (input, &own) in inputs.iter().zip(&widths) {
+                    (machine.routines.rows.spread)(
+                        &input[first * own..][..rows * own],
+                        own,
+                        &mut block[column..],
+                        width,
+                    );
+                    column += own;
+                }
+            }
         });
     })
 }
@@ -144,6 +176,34 @@ fn layer_norm<V: Vector>(from: &[f32], [scale, offset]: [&[f32]; 2], epsilon: f3
                     let normal = (zero().read(&x[lanes.clone()]) - mean) * inverse;
                     let (scale, offset) = (&scale[lanes.clone()], &offset[lanes.clone()]);
                     normal.mul_add(zero().read(scale), zero().read(offset)).write(&mut y[lanes]);
+                });
+            }
+        },
+    );
+}
+
+fn spread<V: Vector>(from: &[f32], width: usize, to: &mut [f32], stride: usize) {
+    V::enable(
+        #[inline(always)]
+        move || {
+            for (from, to) in from.chunks_exact(width).zip(to.chunks_mut(stride)) {
+                each_vector!(width, |lanes| V::zero()
+                    .read(&from[lanes.clone()])
+                    .write(&mut to[lanes]));
+            }
+        },
+    );
+}
+
+fn mask<V: Vector>(rows: &mut [f32], width: usize, scale: f32, mask: &[f32], stride: usize) {
+    V::enable(
+        #[inline(always)]
+        move || {
+            for (index, row) in rows.chunks_exact_mut(width).enumerate() {
+                let mask = &mask[index * stride..][..width];
+                each_vector!(width, |lanes| {
+                    let (mask, row) = (V::zero().read(&mask[lanes.clone()]), &mut row[lanes]);
+                    V::zero().read(row).mul_add(V::splat(scale), mask).write(row);
                 });
             }
         },

@@ -237,6 +237,96 @@ fn depthwise_convolutions() {
 }
 
 #[test]
+fn concatenation() {
+    let mut trials = Trials::new();
+    for axis in [0, 1, 2, 2, 2, 2] {
+        let mut part = || {
+            let mut shape = [3, 70, 9];
+            shape[axis] = trials.up_to(40);
+            trials.floats(&shape)
+        };
+        let inputs = [part(), part(), part(), ints(&[axis])];
+        trials.check(&Op::Concat, &inputs);
+    }
+}
+
+#[test]
+fn ops_in_bands() {
+    let mut trials = Trials::new();
+    for _ in 0..150 {
+        let shape = [trials.up_to(3), 5 + trials.up_to(70), trials.pick(&[9, 200]), 24];
+        let mut x = trials.floats(&shape);
+        // Each link with its operands, where `None` stands for the result before it.
+        let (mut inputs, mut links) = (vec![x.clone()], Vec::new());
+        for _ in 0..1 + trials.up_to(3) {
+            let (op, operands) = random_stage(&mut trials, x.shape());
+            let all = Vec::from_iter(operands.iter().map(|own| own.clone().unwrap_or(x.clone())));
+            let Some(output) = infer(&op, &all) else { continue };
+            x = trials.floats(&output.sizes());
+            let mut add = |tensor| (inputs.push(tensor), inputs.len() - 1).1;
+            links.push((op, Vec::from_iter(operands.into_iter().map(|own| own.map(&mut add)))));
+        }
+        let link = |(index, (op, operands)): (usize, (Op, Vec<Option<usize>>))| {
+            let before = if index == 0 { 0 } else { inputs.len() + index - 1 };
+            Link { op, operands: operands.into_iter().map(|own| own.unwrap_or(before)).collect() }
+        };
+        let links = Vec::from_iter(links.into_iter().enumerate().map(link));
+        if links.len() > 1 {
+            trials.check(&Op::Bands(Chain { links }), &inputs);
+        }
+    }
+}
+
+fn random_stage(trials: &mut Trials, x: &[usize]) -> (Op, Vec<Option<Tensor>>) {
+    let &[batch, height, width, channels] = x else { unreachable!() };
+    let (taps, stride, padding) = (trials.up_to(5), trials.up_to(2), trials.padding(2, 2));
+    let conv = |kind, stride, padding| Conv::new(kind, vec![stride; 2], vec![1; 2], padding);
+    let mut filter = |shape: [usize; 4]| {
+        let mut filter = trials.floats(&shape);
+        filter.data_mut::<f32>().iter_mut().for_each(|weight| *weight /= 8.0);
+        Some(filter)
+    };
+    let filters = [[taps, taps, channels, 1], [3, 3, channels, 16], [1, 1, channels, channels]];
+    let ([depthwise, dense, pointwise], growing) =
+        (filters.map(&mut filter), filter([2, 2, 8, channels]));
+    match trials.below(8) {
+        0 | 1 => (conv(ConvKind::Depthwise, stride, padding).into(), vec![None, depthwise]),
+        2 => {
+            let winograd = if stride == 1 { trials.pick(&[0, 2, 4]) } else { 0 };
+            (
+                Conv { winograd, ..conv(ConvKind::Forward, stride, padding) }.into(),
+                vec![None, dense],
+            )
+        }
+        3 => {
+            let epilogue = Epilogue { bias: true, residual: true, ..Epilogue::default() };
+            let operands =
+                vec![None, pointwise, Some(trials.floats(&[channels])), Some(trials.floats(x))];
+            (Conv { epilogue, ..conv(ConvKind::Forward, 1, Padding::Valid) }.into(), operands)
+        }
+        4 if width < 300 => {
+            let shape = ints(&[batch, 2 * height - trials.below(2), 2 * width, 8]);
+            (conv(ConvKind::Transposed, 2, Padding::Same).into(), vec![None, growing, Some(shape)])
+        }
+        5 => {
+            let pool = Pool { kind: trials.pick(&[PoolKind::Max, PoolKind::Average]), padding };
+            (
+                pool.into(),
+                vec![None, Some(ints(&[1, taps, taps, 1])), Some(ints(&[1, stride, stride, 1]))],
+            )
+        }
+        6 => (
+            Op::Concat,
+            vec![Some(trials.floats(&[batch, height, width, 5])), None, Some(ints(&[3]))],
+        ),
+        _ => {
+            let shape = [batch, height, width, channels].map(|size| trials.pick(&[1, size]));
+            (Binary::Mul.into(), vec![Some(trials.floats(&shape)), None])
+        }
+    }
+}
+
+#[test]
 fn pooling() {
     let mut trials = Trials::new();
     for _ in 0..300 {

@@ -10,13 +10,12 @@ use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 use std::ops::Range;
 use std::sync::Arc;
 
-use tenon_core::Launch;
 use tenon_core::op::{ConvGeometry, Epilogue, WindowAxis};
 
 use super::finish::{Finish, Target};
 use super::product::{Layout, Packed, Stack, Tiles};
 use super::scratch::{LINE, Scratch};
-use super::{Site, even_part};
+use super::{Site, Work, even_part};
 use crate::simd::{Compiled, Vector};
 
 /// With zero, infinity and their negatives, the points at which a side of 4 evaluates its
@@ -110,9 +109,9 @@ pub(super) fn specialize(
     epilogue: Epilogue,
     weights: Arc<Packed>,
     site: Site,
-) -> Option<Launch> {
+) -> Option<Work> {
     let ConvGeometry { batch, axes: [_, height, width], in_channels, out_channels, .. } = geometry;
-    let (routines, threads) = (&site.machine.routines, site.machine.threads.count());
+    let (routines, threads) = (&site.machine.routines, site.threads);
     let (finish, stack) = (Finish::new(epilogue, routines)?, Stack::new(&routines.tiles, weights));
     let (places, patches) =
         ((side + 2).pow(2), batch * height.output.div_ceil(side) * width.output.div_ceil(side));
@@ -134,8 +133,8 @@ pub(super) fn specialize(
     let plan =
         Winograd { side, axes, channels, transforms, stack, patches, patch_blocks, panel_blocks };
     let nanos = (patches * places).saturating_mul(in_channels * out_channels) / 32;
-    site.launch(move |machine, inputs, output| {
-        let (x, target) = (inputs[0].data(), finish.target(inputs, output));
+    site.work(move |machine, inputs, output| {
+        let (x, target) = (inputs[0], finish.target(inputs, output));
         machine.threads.for_each(patch_blocks * panel_blocks, nanos, |task| {
             // SAFETY: the geometry is that of these tensors, and each task has results of its own.
             WORKSPACE.with_borrow_mut(|scratch| unsafe {

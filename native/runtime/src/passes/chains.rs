@@ -29,7 +29,7 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
             return Ok(None);
         }
         members.push(value);
-        let (chain, inputs) = join(draft, &members);
+        let (chain, inputs) = join(draft, &members, links_of);
         draft.fuse(chain, &inputs, &members).map(Some)
     })
 }
@@ -47,7 +47,11 @@ fn links_of(draft: &Draft, value: Value) -> Option<Vec<Link>> {
 }
 
 /// One chain that computes the members in order, and its inputs.
-fn join(draft: &Draft, members: &[Value]) -> (Chain, Vec<Value>) {
+pub(super) fn join(
+    draft: &Draft,
+    members: &[Value],
+    links_of: fn(&Draft, Value) -> Option<Vec<Link>>,
+) -> (Chain, Vec<Value>) {
     let mut inputs = Vec::new();
     for input in members.iter().flat_map(|&member| &draft.producer(member).inputs) {
         if !members.contains(input) && !inputs.contains(input) {

@@ -2,6 +2,7 @@
 
 mod activations;
 mod attention;
+mod bands;
 mod chains;
 mod copier;
 mod draft;
@@ -18,6 +19,7 @@ mod simplify;
 mod variables;
 mod winograd;
 
+use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -31,7 +33,7 @@ use crate::variables::{Outdated, Variables};
 type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
 
 /// All passes in order, under the names that users type.
-const PASSES: [(&str, Pass); 13] = [
+const PASSES: [(&str, Pass); 14] = [
     ("feeds", feeds::run),
     ("variables", variables::run),
     ("fold", fold::run),
@@ -45,7 +47,11 @@ const PASSES: [(&str, Pass); 13] = [
     ("epilogue", epilogue::run),
     ("chains", chains::run),
     ("winograd", winograd::run),
+    ("bands", bands::run),
 ];
+
+/// From this pass on they serve the CPU's kernels, and are for runs that stay there.
+const FIRST_FOR_CPU: usize = PASSES.len() - 2;
 
 /// What passes may use of their session.
 pub(crate) struct Context<'a> {
@@ -67,13 +73,23 @@ impl Passes {
         PASSES.iter().map(|(name, _)| *name)
     }
 
-    pub(crate) fn apply(&self, lowered: &Graph, context: &Context<'_>) -> Result<Graph> {
+    /// The passes that serve every device.
+    pub(crate) fn optimise(&self, lowered: &Graph, context: &Context<'_>) -> Result<Graph> {
+        self.apply(0..FIRST_FOR_CPU, lowered, context)
+    }
+
+    /// The further passes for an optimised graph that runs on the CPU alone.
+    pub(crate) fn tune_for_cpu(&self, optimised: &Graph, context: &Context<'_>) -> Result<Graph> {
+        self.apply(FIRST_FOR_CPU..PASSES.len(), optimised, context)
+    }
+
+    fn apply(&self, passes: Range<usize>, first: &Graph, context: &Context<'_>) -> Result<Graph> {
         let mut graph = None;
-        for ((_, pass), _) in PASSES.iter().zip(self.left_out).filter(|(_, left_out)| !left_out) {
-            graph = Some(pass(graph.as_ref().unwrap_or(lowered), context)?);
+        for pass in passes.filter(|&pass| !self.left_out[pass]) {
+            graph = Some(PASSES[pass].1(graph.as_ref().unwrap_or(first), context)?);
         }
         // Drops what the last pass replaced.
-        rewrite(graph.as_ref().unwrap_or(lowered), |_, _| Ok(None))
+        rewrite(graph.as_ref().unwrap_or(first), |_, _| Ok(None))
     }
 }
 

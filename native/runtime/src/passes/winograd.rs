@@ -13,7 +13,7 @@ use super::{Context, rewrite};
 const SPARE_BYTES: usize = 12 << 20;
 
 /// With fewer patches than this in an image, fetching the larger filter takes what is saved.
-const LEAST_PATCHES: [(usize, usize); 2] = [(2, 9), (4, 16)];
+const LEAST_PATCHES: [(usize, usize); 2] = [(2, 9), (4, 25)];
 
 /// With fewer channels the transforms take what is saved.
 const LEAST_CHANNELS: usize = 8;

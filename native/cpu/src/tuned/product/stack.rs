@@ -7,6 +7,9 @@ use super::pack::{Packed, Panels};
 use super::tile::{Segment, Strip, Tiles, UNROLL};
 use crate::tuned::finish::Target;
 
+/// Weights of more floats than this do not stay in a core's cache.
+const CACHED_FLOATS: usize = 128 << 10;
+
 /// The packed matrices of one tensor, for a caller that shares out and blocks the work itself.
 pub(in crate::tuned) struct Stack {
     weights: Arc<Packed>,
@@ -64,7 +67,10 @@ impl Stack {
         assert!(end(strides, (panels.len() - 1) * width + last_width) <= results.len());
 
         let (weights, matrix_len) = (self.weights.panels.data::<f32>(), depth * self.panels.padded);
-        let (target, tile_count) = (&Target::plain(results), rows.div_ceil(self.tile_rows));
+        // A tile can fetch only a part of the next matrix, so large ones get enough tiles for all.
+        let least_tiles = if weights.len() > CACHED_FLOATS { UNROLL.min(rows / 4) } else { 1 };
+        let (target, tile_count) =
+            (&Target::plain(results), rows.div_ceil(self.tile_rows).max(least_tiles));
         let (least_rows, taller) = (rows / tile_count, rows % tile_count);
         // Each tile fetches its share of the next matrix.
         let share = (depth * width).div_ceil(tile_count);

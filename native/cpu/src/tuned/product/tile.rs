@@ -46,7 +46,7 @@ type Multiply = unsafe fn(&Strip);
 
 /// The micro-kernels of one instruction set.
 pub(in crate::tuned) struct Tiles {
-    pub(super) lanes: usize,
+    pub lanes: usize,
     /// For each width in vectors, from one on, the kernel for each number of rows.
     by_width: Vec<Vec<Multiply>>,
 }
