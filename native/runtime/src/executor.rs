@@ -88,7 +88,7 @@ impl Workspace {
         let (step, binding) = (&plan.steps[position], &mut self.bindings[position]);
         let node = &plan.graph.nodes()[step.node];
         let inputs = self.values.inputs(step, run.feeds);
-        let watch = run.timings.is_some().then(|| Stopwatch::start(&inputs));
+        let watch = run.timings.is_some().then(|| Stopwatch::start(&node.op, &inputs));
         let is_direct = step.seat.device == Device::Cpu
             && !matches!(node.op, Op::Host(_))
             && inputs.iter().all(|input| input.device() == Device::Cpu);

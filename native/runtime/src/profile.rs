@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tenon_core::{Device, Fact, Node, Origin, Tensor};
+use tenon_core::{Device, Fact, Node, Op, Origin, Tensor};
+
+use crate::task::concrete_facts;
 
 /// One step of a profiled run.
 #[derive(Clone, Debug)]
@@ -35,8 +37,8 @@ pub(crate) struct Stopwatch {
 }
 
 impl Stopwatch {
-    pub fn start(inputs: &[&Tensor]) -> Self {
-        Self { inputs: inputs.iter().copied().map(Fact::like).collect(), since: Instant::now() }
+    pub fn start(op: &Op, inputs: &[&Tensor]) -> Self {
+        Self { inputs: concrete_facts(op, inputs), since: Instant::now() }
     }
 
     /// Adds the step, which has just finished.

@@ -124,9 +124,10 @@ pub(crate) fn evaluate(devices: &Devices, op: &Op, inputs: &[&Tensor]) -> Result
     devices.with_lane(|lane| task.run(inputs, Lifetime::Own, || lane.port(devices, Device::Cpu)))
 }
 
-/// The inputs' shapes, and the elements of those that are parameters.
-fn concrete_facts(op: &Op, inputs: &[&Tensor]) -> Vec<Fact> {
+/// The inputs' shapes, and the elements of those that are parameters and on the host.
+pub(crate) fn concrete_facts(op: &Op, inputs: &[&Tensor]) -> Vec<Fact> {
     let fact = |(position, &input): (usize, &&Tensor)| match op.is_parameter(position, inputs.len())
+        && input.device() == Device::Cpu
     {
         true => Fact::of(input.clone()),
         false => Fact::like(input),

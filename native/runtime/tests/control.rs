@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use support::{Builder, Model, noise};
 use tenon_core::op::Binary::{Add, Less, Mul};
 use tenon_core::op::Control::{Carry, Loop, Merge, Repeat, Update, When};
-use tenon_core::op::{Host, HostOp, MatMul, Reshape};
+use tenon_core::op::{Gather, Host, HostOp, MatMul, Reshape, Unary};
 use tenon_core::{DType, Environment, ErrorKind, Fact, Graph, Op, Result, Shape, Tensor, Value};
 use tenon_runtime::{Interrupts, RunOptions};
 
@@ -127,6 +127,28 @@ fn work_stays_outside_a_loop_and_unused_variables_go() {
     let steps = Model::new(vec![b.returning(&[last[1]])], "all").steps(0, &[noise(&[2, 2], 0)]);
     assert_eq!(steps[0], MatMul::default().into());
     assert!(!steps.contains(&Mul.into()));
+}
+
+#[test]
+fn a_recurrent_layer_multiplies_all_its_inputs_at_once() {
+    let mut b = Builder::default();
+    let (sequence, state) = (b.feed(&[5, 2, 3]), b.feed(&[2, 4]));
+    let [zero, one, limit] = [0, 1, 5].map(|int| b.ints(&[], &[int]));
+    let last = repeat(&mut b, &[zero, state], limit, |b, v| {
+        let (step, weights) =
+            (b.op(Gather::default(), &[sequence, v[0], zero]), b.weights(&[3, 4]));
+        let (product, decay) =
+            (b.op(MatMul::default(), &[step, weights]), b.op(Unary::Sigmoid, &[state]));
+        let kept = b.op(Mul, &[v[1], decay]);
+        vec![b.op(Add, &[v[0], one]), b.op(Add, &[kept, product])]
+    });
+    let (graph, feeds) = (b.returning(&[last[1]]), [noise(&[5, 2, 3], 1), noise(&[2, 4], 2)]);
+    let [plain, optimised] = ["none", "all"].map(|passes| Model::new(vec![graph.clone()], passes));
+    let [want, got] = [&plain, &optimised].map(|model| model.run(0, &feeds).unwrap().remove(0));
+    assert!(want.data::<f32>().iter().zip(got.data::<f32>()).all(|(a, b)| (a - b).abs() < 1e-5));
+    let steps = optimised.steps(0, &feeds);
+    let before = Vec::from_iter(steps.iter().take_while(|op| **op != Loop.into()).cloned());
+    assert!(before.contains(&MatMul::default().into()) && before.contains(&Unary::Sigmoid.into()));
 }
 
 /// Appends to a list, and fails if the list had to be cloned for that.

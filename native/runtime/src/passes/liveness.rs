@@ -9,17 +9,10 @@ use tenon_core::{Graph, Op};
 ///
 /// A read from inside a loop counts twice, so that no pass moves the value's work in there.
 pub(super) fn count_uses(graph: &Graph) -> Vec<Option<usize>> {
-    let nodes = graph.nodes();
-    let mut loops: Vec<Option<usize>> = Vec::with_capacity(nodes.len());
+    let (nodes, loops) = (graph.nodes(), innermost_loops(graph));
     // A variable needs its update, and a loop its way back, though both come later.
     let mut sequels = HashMap::new();
     for (position, node) in nodes.iter().enumerate() {
-        let is_loop = node.op == Op::Control(Control::Loop);
-        loops.push(if is_loop {
-            Some(position)
-        } else {
-            node.scope.and_then(|scope| loops[scope.node])
-        });
         if let Op::Control(Control::Update | Control::Repeat) = node.op {
             sequels.insert(node.inputs[0].node, position);
         }
@@ -42,4 +35,18 @@ pub(super) fn count_uses(graph: &Graph) -> Vec<Option<usize>> {
         }
     }
     uses
+}
+
+/// For each node, the head of the innermost loop that it is in.
+pub(super) fn innermost_loops(graph: &Graph) -> Vec<Option<usize>> {
+    let mut loops: Vec<Option<usize>> = Vec::with_capacity(graph.nodes().len());
+    for (position, node) in graph.nodes().iter().enumerate() {
+        let is_head = node.op == Op::Control(Control::Loop);
+        loops.push(if is_head {
+            Some(position)
+        } else {
+            node.scope.and_then(|scope| loops[scope.node])
+        });
+    }
+    loops
 }

@@ -9,6 +9,7 @@ mod draft;
 mod epilogue;
 mod feeds;
 mod fold;
+mod hoist;
 mod layer_norm;
 mod liveness;
 mod padding;
@@ -33,13 +34,14 @@ use crate::variables::{Outdated, Variables};
 type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
 
 /// All passes in order, under the names that users type.
-const PASSES: [(&str, Pass); 14] = [
+const PASSES: [(&str, Pass); 15] = [
     ("feeds", feeds::run),
     ("variables", variables::run),
     ("fold", fold::run),
     ("simplify", simplify::run),
     ("shapes", shapes::run),
     ("share", share::run),
+    ("hoist", hoist::run),
     ("padding", padding::run),
     ("layernorm", layer_norm::run),
     ("activations", activations::run),
