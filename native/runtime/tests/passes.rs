@@ -196,6 +196,45 @@ fn attention_reads_its_heads_where_they_lie() {
 }
 
 #[test]
+fn a_bias_for_each_head_joins_the_product_before_the_split() {
+    let steps = of_rows(|b, x| {
+        let (weights, shape, bias) =
+            (b.weights(&[24, 12]), b.ints(&[3], &[-1, 3, 4]), b.weights(&[3, 1]));
+        let product = b.op(MatMul::default(), &[x, weights]);
+        let heads = b.op(Reshape::To, &[product, shape]);
+        let biased = b.op(Add, &[heads, bias]);
+        b.with(Mul, biased, 0.5)
+    });
+    let epilogue = Epilogue { scale: true, bias: true, ..Epilogue::default() };
+    assert_eq!(steps, [MatMul { epilogue, ..MatMul::default() }.into(), Reshape::To.into()]);
+}
+
+#[test]
+fn large_images_go_through_their_ops_in_bands() {
+    let steps = optimise(&[&[1, 90, 90, 16]], |b| {
+        let (x, first, second) =
+            (b.feed(&[-1, 90, 90, 16]), b.weights(&[1, 1, 16, 24]), b.weights(&[1, 1, 24, 2]));
+        let wide = b.op(conv(Padding::Same, Epilogue::default()), &[x, first]);
+        let squashed = b.op(Unary::Tanh, &[wide]);
+        vec![b.op(conv(Padding::Same, Epilogue::default()), &[squashed, second])]
+    });
+    assert!(matches!(&steps[..], [Op::Bands(chain)] if chain.links.len() == 2), "{steps:?}");
+}
+
+#[test]
+fn winograd_takes_the_tiles_that_an_image_has_enough_of() {
+    let side = |size: usize| {
+        let mut b = Builder::default();
+        let (x, filter) = (b.feed(&[1, size as i64, size as i64, 8]), b.weights(&[3, 3, 8, 8]));
+        let y = b.op(conv(Padding::Same, Epilogue::default()), &[x, filter]);
+        let steps =
+            Model::new(vec![b.returning(&[y])], "all").steps(0, &[noise(&[1, size, size, 8], 0)]);
+        if let [Op::Conv(conv)] = &steps[..] { conv.winograd } else { panic!("{steps:?}") }
+    };
+    assert_eq!([3, 14, 28].map(side), [0, 2, 4]);
+}
+
+#[test]
 fn feeds_that_agreed_by_chance_may_broadcast_later() {
     let mut b = Builder::default();
     let (x, y, weights) = (b.feed(&[-1, 4]), b.feed(&[-1, 4]), b.weights(&[4, 4]));

@@ -14,6 +14,7 @@ mod layer_norm;
 mod liveness;
 mod padding;
 mod polynomial;
+mod reshapes;
 mod shapes;
 mod share;
 mod simplify;
@@ -34,7 +35,7 @@ use crate::variables::{Outdated, Variables};
 type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
 
 /// All passes in order, under the names that users type.
-const PASSES: [(&str, Pass); 15] = [
+const PASSES: [(&str, Pass); 16] = [
     ("feeds", feeds::run),
     ("variables", variables::run),
     ("fold", fold::run),
@@ -42,6 +43,7 @@ const PASSES: [(&str, Pass); 15] = [
     ("shapes", shapes::run),
     ("share", share::run),
     ("hoist", hoist::run),
+    ("reshapes", reshapes::run),
     ("padding", padding::run),
     ("layernorm", layer_norm::run),
     ("activations", activations::run),

@@ -39,6 +39,12 @@ fn unchanged_input(draft: &Draft, value: Value) -> Option<Value> {
             return Some(node.inputs[1]).filter(|&y| keeps(y));
         }
         Op::Binary(Binary::Mul | Binary::Div) => keeps(x) && is_all(draft, node.inputs[1], 1.0),
+        // Adding zero turns -0 into 0, which someone who wrote out a constant may count on.
+        Op::Binary(Binary::Add) => {
+            keeps(x)
+                && draft.fact(node.inputs[1]).constant().is_none()
+                && is_all(draft, node.inputs[1], 0.0)
+        }
         _ => false,
     };
     is_unchanged.then_some(x)
@@ -54,8 +60,19 @@ fn undone_reshapes(draft: &Draft, value: Value) -> impl Iterator<Item = Value> {
     std::iter::successors(before(&value), before).take(4)
 }
 
+/// The value that one is made of by repeating or reshaping, a few steps back.
+fn spread_from(draft: &Draft, value: Value) -> Value {
+    let before = |&later: &Value| {
+        let node = draft.producer(later);
+        matches!(node.op, Op::View(View::Broadcast) | Op::Reshape(Reshape::ExpandDims))
+            .then(|| node.inputs[0])
+    };
+    std::iter::successors(Some(value), before).take(4).last().unwrap_or(value)
+}
+
 fn is_all(draft: &Draft, value: Value, number: f64) -> bool {
-    let constant = draft.fact(value).constant().filter(|tensor| tensor.len() <= 4096);
+    let constant =
+        draft.fact(spread_from(draft, value)).constant().filter(|tensor| tensor.len() <= 4096);
     constant
         .and_then(Tensor::floats)
         .is_some_and(|all| all.iter().all(|&element| element == number))

@@ -1,8 +1,8 @@
 //! Batch normalisation and local response normalisation.
 
 use tenon_core::op::Binary::{Add, Div, Maximum, Mul, Pow, SquaredDifference, Sub};
-use tenon_core::op::{Conv, ConvKind, Padding, Reduction, Unary};
-use tenon_core::{Result, Value, ensure};
+use tenon_core::op::{Conv, ConvKind, LayerNorm, Padding, Reduction, Unary};
+use tenon_core::{DType, Dim, Result, Value, ensure};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -16,6 +16,8 @@ pub const OPS: Table = &[
     ("LRN", One(local_response)),
 ];
 
+const ONE_FOR_EACH_CHANNEL: &str = "the scale and the offset must have one value for each channel";
+
 /// A mean and a variance for each channel.
 type Moments = [Value; 2];
 
@@ -26,8 +28,7 @@ fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
     ensure!(rank == 4 || rank == 5, "the input must have rank 4 or 5");
     let x = cx.widen(layout.image(cx, 0, rank)?)?;
     let [_, scale, offset, mean, variance] = cx.inputs()?;
-    let complaint = "the scale and the offset must have one value for each channel";
-    let x = cx.expect(&[x, scale, offset], "~c,c,c", complaint)?;
+    let x = cx.expect(&[x, scale, offset], "~c,c,c", ONE_FOR_EACH_CHANNEL)?;
 
     let is_training = cx.attr("is_training")?;
     let (kept, used) = if is_training {
@@ -48,9 +49,29 @@ fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
         (x, cx.binary(offset, Sub, cx.binary(mean, Mul, scale)?)?)
     };
     let y = cx.binary(cx.binary(x, Mul, scale)?, Add, offset)?;
-    let y = layout.leave(cx, cx.cast(y, cx.output_dtype()?)?)?;
+    let by_rows =
+        if is_training && !matches!(layout, Layout::ChannelsLast) { by_rows(cx)? } else { None };
+    let y = by_rows.map_or_else(|| layout.leave(cx, cx.cast(y, cx.output_dtype()?)?), Ok)?;
     let outputs = [y, kept[0], kept[1], mean, variance, cx.zero(cx.dtype(mean))?];
     Ok(outputs[..cx.output_count()].to_vec())
+}
+
+/// With channels first and a batch of one, each channel is a row to normalise. That is how Keras 2
+/// spells layer normalisation.
+fn by_rows(cx: &Context) -> Result<Option<Value>> {
+    let [x, scale, offset] = cx.inputs()?;
+    let fact = cx.fact(x);
+    let (DType::F32, Some([Dim::ONE, _, rest @ ..])) = (fact.dtype, fact.dims()) else {
+        return Ok(None);
+    };
+    let Some(width @ 1..) = Dim::product(rest).size() else { return Ok(None) };
+    let rows = cx.reshape(x, cx.concat(&[cx.sizes(x, [1])?, cx.ints([width])?], 0)?)?;
+    let filled = |number| cx.broadcast(cx.scalar(DType::F32, number)?, cx.ints([width])?);
+    let normal =
+        cx.add(LayerNorm { epsilon: cx.attr("epsilon")? }, &[rows, filled(1.0)?, filled(0.0)?])?;
+    let scale = cx.expect(&[scale, offset, rows], "c,c,c_", ONE_FOR_EACH_CHANNEL)?;
+    let scaled = cx.binary(normal, Mul, cx.expand_dims(scale, 1)?)?;
+    cx.reshape(cx.binary(scaled, Add, cx.expand_dims(offset, 1)?)?, cx.shape(x)?).map(Some)
 }
 
 fn per_channel(cx: &Context, moment: Value, like: Value) -> Result<Value> {
