@@ -148,17 +148,17 @@ def feature_columns(folder: Path) -> None:
     save(folder, layer, lambda *inputs: layer(dict(zip(given, inputs, strict=True))), given, 1)
 
 
-def keras_application(name: str, folder: Path, scale: float = 1.0) -> None:
-    build = getattr(tf_keras.applications, name)
+def keras_application(name: str, scale: float, folder: Path, **options: Any) -> None:
+    build = partial(getattr(tf_keras.applications, name), **options)
     application(folder.parent, folder.name, build, scale=scale)
 
 
 MODELS: dict[str, Callable[[Path], None]] = {
-    "densenet121": partial(keras_application, "DenseNet121"),
-    "inception_v3": partial(keras_application, "InceptionV3"),
-    "xception": partial(keras_application, "Xception"),
-    "resnet50v2": partial(keras_application, "ResNet50V2"),
-    "mobilenet_v3": partial(keras_application, "MobileNetV3Large", scale=64.0),
+    "densenet121": partial(keras_application, "DenseNet121", 1.0),
+    "inception_v3": partial(keras_application, "InceptionV3", 1.0),
+    "xception": partial(keras_application, "Xception", 1.0),
+    "resnet50v2": partial(keras_application, "ResNet50V2", 1.0),
+    "mobilenet_v3": partial(keras_application, "MobileNetV3Large", 64.0, input_shape=(224, 224, 3)),
     "distilbert": lambda folder: text_encoder(
         folder.parent, folder.name, "distilbert/distilbert-base-uncased"
     ),

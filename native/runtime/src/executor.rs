@@ -24,6 +24,8 @@ pub(crate) struct Run<'a> {
     pub timings: Option<&'a mut Vec<Timing>>,
 }
 
+type Inputs<'a> = SmallVec<[&'a Tensor; 8]>;
+
 /// One caller's state for one plan.
 pub(crate) struct Workspace {
     values: Values,
@@ -158,7 +160,7 @@ fn fetch_and_run(
     let is_parameter = |input| node.op.is_parameter(input, step.inputs.len());
     values.bring(step, &mut inputs, is_parameter, Device::Cpu, run)?;
     let Binding { task, device, .. } =
-        Binding::refresh(binding, step, graph, run.devices, &Vec::from_iter(&inputs))?;
+        Binding::refresh(binding, step, graph, run.devices, &Inputs::from_iter(&inputs))?;
     if matches!(task, Task::Launch(..) | Task::Host(..)) {
         values.bring(step, &mut inputs, |input| !is_parameter(input), *device, run)?;
     }
@@ -166,7 +168,7 @@ fn fetch_and_run(
         values.surrender_variants(step);
         return run_host(host, promised, inputs.into_vec(), run.environment);
     }
-    task.run(&Vec::from_iter(&inputs), step.lifetime, || {
+    task.run(&Inputs::from_iter(&inputs), step.lifetime, || {
         let port = run.lane.port(run.devices, *device)?;
         node.origins.first().inspect(|origin| port.stream.mark(origin));
         Ok(port)

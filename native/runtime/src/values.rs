@@ -70,6 +70,9 @@ impl Values {
     ) -> Result<()> {
         let is_away = |&input: &usize| chosen(input) && inputs[input].device() != device;
         let away: SmallVec<[usize; 4]> = (0..inputs.len()).filter(is_away).collect();
+        if away.is_empty() {
+            return Ok(());
+        }
         let mut missing = away.clone();
         missing.retain(|input| self.copy_on(&step.inputs[*input], device).is_none());
         missing.sort_by_key(|&input| (inputs[input].device(), self.shelf(&step.inputs[input])));

@@ -46,7 +46,8 @@ impl Expect {
         let parts: Option<Vec<_>> = labels.map(dims).collect();
         let spelled = parts.map_or(Shape::UNKNOWN, |parts| parts.concat().into());
         let shape = x.shape.merge(&spelled).unwrap_or_else(|| x.shape.clone());
-        Ok(x.with_shape(shape).with_elements(|| x.elements()))
+        // What is computed from known elements gets folded, and would take the check with it.
+        Ok(x.with_shape(shape).with_elements(|| x.elements().filter(|_| bindings.proven)))
     }
 
     fn bind(&self, inputs: &[&Fact]) -> Option<Bindings> {
