@@ -12,8 +12,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// Work below this many nanoseconds is done sooner than it is shared.
-const LEAST_SHARED_NANOS: usize = 8_000;
+/// Work below this many nanoseconds is done sooner than it is shared with helpers that are awake.
+const LEAST_SHARED_NANOS: usize = 3_000;
+
+/// Work below this many is not worth waking them.
+const LEAST_WAKING_NANOS: usize = 16_000;
 
 /// How long a helper looks for the next job before it sleeps: longer than the gaps within a run.
 const PATIENCE: Duration = Duration::from_micros(300);
@@ -33,6 +36,8 @@ struct Board {
     posted: AtomicUsize,
     /// How many helpers may be looking at `job`.
     visitors: AtomicUsize,
+    /// How many helpers are not asleep.
+    awake: AtomicUsize,
     /// The next task of each thread's share.
     cursors: Box<[Cursor]>,
     closing: AtomicBool,
@@ -69,6 +74,7 @@ impl Threads {
             job: AtomicPtr::default(),
             posted: AtomicUsize::new(0),
             visitors: AtomicUsize::new(0),
+            awake: AtomicUsize::new(0),
             cursors: (0..count).map(|_| Cursor::default()).collect(),
             closing: AtomicBool::new(false),
         };
@@ -86,7 +92,9 @@ impl Threads {
     /// Each thread starts on its own consecutive share, so that one kernel after another finds its
     /// data in the same core's cache; then it helps with the other shares.
     pub fn for_each(&self, tasks: usize, nanos: usize, work: impl Fn(usize) + Sync) {
-        let worth_sharing = tasks > 1 && nanos >= LEAST_SHARED_NANOS && self.count() > 1;
+        let is_enough = || nanos >= LEAST_WAKING_NANOS || self.board.awake.load(Relaxed) > 0;
+        let worth_sharing =
+            tasks > 1 && nanos >= LEAST_SHARED_NANOS && self.count() > 1 && is_enough();
         if worth_sharing && !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire) {
             self.share(tasks, &work);
         } else {
@@ -190,6 +198,7 @@ impl Board {
 
     fn help(&self, seat: usize) {
         let mut seen = 0;
+        self.awake.fetch_add(1, Relaxed);
         while let Some(posted) = self.await_job(seen) {
             seen = posted;
             self.visitors.fetch_add(1, SeqCst);
@@ -213,7 +222,9 @@ impl Board {
                 }
             }
             if since.elapsed() > PATIENCE {
+                self.awake.fetch_sub(1, Relaxed);
                 thread::park();
+                self.awake.fetch_add(1, Relaxed);
             }
         }
         None

@@ -5,21 +5,32 @@ use std::sync::Arc;
 use tenon_core::{DType, Result, Storage, Stream, Tensor, element_count};
 
 /// Buffers up to this size are kept apart, so that a scalar never ties up a feature map's memory.
+/// They come in powers of two, so that finding one takes no search.
 const SMALL: usize = 4096;
+
+/// No buffer is smaller, on any device.
+const LEAST: usize = 256;
+
+/// Results of host ops come back in the place of other buffers, and must not pile up.
+const MOST_SMALL: usize = 256;
 
 /// The free buffers of one caller on one device.
 ///
-/// It holds no more buffers than a run has had in use at once, each as large as its largest use.
+/// It holds no more buffers of a kind than a run has had in use at once, each as large as its
+/// largest use.
 #[derive(Default)]
 pub(crate) struct Buffers {
-    /// The small ones and the large ones, each by rising size, the latest freed of equals first.
-    free: [Vec<Arc<Storage>>; 2],
+    /// By the logarithm of their size.
+    small: [Vec<Arc<Storage>>; SMALL.ilog2() as usize + 1],
+    /// By rising size, the latest freed of equals first.
+    large: Vec<Arc<Storage>>,
     /// How many are out, and so how many may come back.
     lent: usize,
 }
 
 impl Buffers {
     /// A tensor with stale contents, in the smallest free buffer that holds it.
+    #[inline]
     pub fn lend(
         &mut self,
         stream: &mut dyn Stream,
@@ -29,32 +40,44 @@ impl Buffers {
         if dtype == DType::String {
             return Tensor::zeros(dtype, sizes);
         }
-        let bytes = element_count(sizes)? * dtype.width();
-        let free = &mut self.free[usize::from(bytes > SMALL)];
-        let storage = match free.partition_point(|buffer| buffer.capacity() < bytes) {
-            fitting if fitting < free.len() => free.remove(fitting),
-            _ => {
-                // The new buffer takes the place of one that turned out too small.
-                free.pop();
-                Arc::new(stream.allocate(bytes)?)
-            }
+        let mut bytes = element_count(sizes)? * dtype.width();
+        let free = if bytes <= SMALL {
+            bytes = bytes.max(LEAST).next_power_of_two();
+            self.small[bytes.ilog2() as usize].pop()
+        } else {
+            self.take_large(bytes)
         };
+        let storage = free.map_or_else(|| stream.allocate(bytes).map(Arc::new), Ok)?;
         self.lent += 1;
         Tensor::from_storage(dtype, sizes, storage)
     }
 
+    fn take_large(&mut self, bytes: usize) -> Option<Arc<Storage>> {
+        let fitting = self.large.partition_point(|buffer| buffer.capacity() < bytes);
+        if fitting < self.large.len() {
+            return Some(self.large.remove(fitting));
+        }
+        // The new buffer takes the place of one that turned out too small.
+        self.large.pop();
+        None
+    }
+
     /// Takes back a tensor's buffer, unless another tensor still uses it.
+    #[inline]
     pub fn reclaim(&mut self, tensor: Tensor) {
         let storage = tensor.into_storage();
         let bytes = storage.capacity();
-        if self.lent > 0
-            && (Arc::strong_count(&storage), Arc::weak_count(&storage)) == (1, 0)
-            && matches!(*storage, Storage::Host(_) | Storage::Device(_))
-        {
-            self.lent -= 1;
-            let free = &mut self.free[usize::from(bytes > SMALL)];
-            free.insert(free.partition_point(|buffer| buffer.capacity() < bytes), storage);
+        let is_alone = (Arc::strong_count(&storage), Arc::weak_count(&storage)) == (1, 0);
+        if self.lent == 0 || !is_alone || bytes < LEAST {
+            return;
         }
+        if bytes > SMALL {
+            let position = self.large.partition_point(|buffer| buffer.capacity() < bytes);
+            self.large.insert(position, storage);
+        } else if self.small[bytes.ilog2() as usize].len() < MOST_SMALL {
+            self.small[bytes.ilog2() as usize].push(storage);
+        }
+        self.lent -= 1;
     }
 
     /// Writes off the buffers that are still out when a run ends. With `in_order`, the next run
@@ -62,14 +85,16 @@ impl Buffers {
     #[inline]
     pub fn settle(&mut self, in_order: bool) {
         self.lent = 0;
-        for free in self.free.iter_mut().filter(|_| in_order) {
-            free.sort_by_key(|buffer| (buffer.capacity(), Arc::as_ptr(buffer)));
+        if in_order {
+            for free in self.small.iter_mut().chain([&mut self.large]) {
+                free.sort_by_key(|buffer| (buffer.capacity(), Arc::as_ptr(buffer)));
+            }
         }
     }
 
     /// Gives up the free buffers.
     pub fn clear(&mut self) {
-        self.free = Default::default();
+        *self = Self { lent: self.lent, ..Self::default() };
     }
 }
 
@@ -99,7 +124,7 @@ mod tests {
             buffers.reclaim(Tensor::zeros(DType::F32, &[length]).unwrap());
             buffers.settle(false);
         }
-        assert_eq!(buffers.free.each_ref().map(Vec::len), [0, 2]);
+        assert_eq!(buffers.large.len(), 2);
     }
 
     #[test]
@@ -109,8 +134,8 @@ mod tests {
         let tensor = buffers.lend(&mut *stream, DType::I32, &[2, 3]).unwrap();
         let alias = tensor.reshaped(&[6]).unwrap();
         buffers.reclaim(tensor);
-        assert!(buffers.free[0].is_empty());
+        assert_eq!(buffers.small.iter().flatten().count(), 0);
         buffers.reclaim(alias);
-        assert_eq!(buffers.free[0].len(), 1);
+        assert_eq!(buffers.small.iter().flatten().count(), 1);
     }
 }

@@ -44,6 +44,9 @@ fn follow<T: Cell>(routes: Vec<Route>, site: Site) -> Result<Launch> {
         for (route, output) in routes.iter().zip(outputs).filter(|(_, output)| !output.is_empty()) {
             let target = T::of_mut(output);
             match route {
+                Route::Direct(walk) if target.len() <= TILE * TILE && walk.strides == [1] => {
+                    target.clone_from_slice(&source[walk.offset..][..target.len()]);
+                }
                 Route::Direct(walk) => in_chunks(&threads, target, 1, 1, &|start, chunk| {
                     read(walk, source, start, chunk);
                 }),
