@@ -136,12 +136,14 @@ def feature_columns(folder: Path) -> None:
     age = column.bucketized_column(column.numeric_column("age"), [-0.5, 0.5])
     town = column.categorical_column_with_vocabulary_list("town", ["a", "b"], num_oov_buckets=2)
     hashed = column.categorical_column_with_hash_bucket("town", 11)
-    layer = tf_keras.layers.DenseFeatures([
-        column.numeric_column("age"),
-        column.indicator_column(column.crossed_column([age, "town"], 13)),
-        column.embedding_column(town, 4, combiner="sqrtn", max_norm=1.0),
-        column.indicator_column(column.weighted_categorical_column(hashed, "weight")),
-    ])
+    layer = tf_keras.layers.DenseFeatures(
+        [
+            column.numeric_column("age"),
+            column.indicator_column(column.crossed_column([age, "town"], 13)),
+            column.embedding_column(town, 4, combiner="sqrtn", max_norm=1.0),
+            column.indicator_column(column.weighted_categorical_column(hashed, "weight")),
+        ]
+    )
     towns = np.array([["a", "x"], ["b", "b"], ["y", "a"]], object)
     given = {"age": normal(3, 1), "town": towns, "weight": normal(3, 2)}
     layer(given)
