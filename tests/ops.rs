@@ -1,6 +1,15 @@
-//! Keeps `docs/ops.md` in step with the code. With `TENON_REWRITE` set, it rewrites the page.
+//! Every op is documented and tested. With `TENON_REWRITE` set, `docs/ops.md` is rewritten.
 
+#[allow(dead_code, reason = "only the cases' models are needed")]
+#[path = "support/case.rs"]
+mod case;
+
+use std::collections::HashSet;
+use std::path::Path;
 use std::{env, fs};
+
+use case::{Model, case_files, read_cases};
+use walkdir::WalkDir;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/ops.md");
 
@@ -33,4 +42,41 @@ fn the_page_lists_the_supported_ops() {
     }
     let is_current = fs::read_to_string(PAGE).unwrap().lines().eq(page().lines());
     assert!(is_current, "docs/ops.md is stale: run this test with TENON_REWRITE=1");
+}
+
+#[test]
+fn every_op_occurs_in_a_fixture_or_a_test() {
+    let mut untested: HashSet<_> = tenon_tensorflow::supported_ops().collect();
+    let mut strike = |bytes: &[u8]| named_in(bytes).for_each(|name| _ = untested.remove(name));
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    for case in case_files(&root.join("tests")).flat_map(|file| read_cases(&file)) {
+        match case.model {
+            Model::Graph(bytes) => strike(&bytes),
+            Model::GraphFile(path) => strike(&fs::read(path).unwrap()),
+            Model::Saved { folder, .. } => {
+                strike(&fs::read(folder.join("saved_model.pb")).unwrap())
+            }
+        }
+    }
+    let files =
+        ["java", "native", "tests"].into_iter().flat_map(|folder| WalkDir::new(root.join(folder)));
+    for file in files.map(Result::unwrap) {
+        let name = file.file_name().to_string_lossy();
+        if name.ends_with("Test.java")
+            || name == "tests.rs"
+            || name.ends_with(".pb") && name != "ops.pb"
+        {
+            strike(&fs::read(file.path()).unwrap());
+        }
+    }
+    assert!(untested.is_empty(), "no fixture or test has {untested:?}");
+}
+
+/// What could be a serialized node's op, which is its field 2, or a string in source code.
+fn named_in(bytes: &[u8]) -> impl Iterator<Item = &str> {
+    let fields = (0..bytes.len()).filter_map(|at| match &bytes[at..] {
+        [0x12, length, rest @ ..] => rest.get(..usize::from(*length)),
+        _ => None,
+    });
+    fields.chain(bytes.split(|&byte| byte == b'"')).filter_map(|name| str::from_utf8(name).ok())
 }

@@ -16,8 +16,6 @@ pub const OPS: Table = &[
     ("AssignSubVariableOp", Any(|cx| adjust(cx, Binary::Sub))),
     ("AssignVariableOp", Any(replace)),
     ("CountUpTo", One(count_up)),
-    // A session keeps its resources until it closes.
-    ("DestroyResourceOp", Many(|_| Ok(Vec::new()))),
     ("DisableCopyOnRead", Many(|_| Ok(Vec::new()))),
     ("IsVariableInitialized", One(is_set)),
     ("ReadVariableOp", One(|cx| read(cx, 0))),
