@@ -50,12 +50,9 @@ fn every_op_occurs_in_a_fixture_or_a_test() {
     let mut strike = |bytes: &[u8]| named_in(bytes).for_each(|name| _ = untested.remove(name));
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     for case in case_files(&root.join("tests")).flat_map(|file| read_cases(&file)) {
-        match case.model {
-            Model::Graph(bytes) => strike(&bytes),
-            Model::GraphFile(path) => strike(&fs::read(path).unwrap()),
-            Model::Saved { folder, .. } => {
-                strike(&fs::read(folder.join("saved_model.pb")).unwrap())
-            }
+        // Models in files of their own are found below.
+        if let Model::Graph(bytes) = case.model {
+            strike(&bytes);
         }
     }
     let files =
