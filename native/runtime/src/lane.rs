@@ -89,8 +89,7 @@ impl Lane {
         for tensor in tensors {
             ensure!(
                 tensor.dtype().width() > 0 || to == Device::Cpu,
-                "a tensor of {} stays on the CPU",
-                tensor.dtype()
+                "strings and variants stay on the CPU"
             );
             copies.push(self.port(devices, to)?.allocate(
                 tensor.dtype(),
