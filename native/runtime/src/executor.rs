@@ -215,14 +215,8 @@ impl Binding {
                 if !seat.is_soft {
                     return Err(stuck(seat.device, error.message()));
                 }
-                (
-                    Task::bind(
-                        op,
-                        Some(&spill(step, graph, devices, error.message())?.kernel),
-                        inputs,
-                    )?,
-                    Device::Cpu,
-                )
+                let Spill { kernel, .. } = spill(step, graph, devices, error.message())?;
+                (Task::bind(op, Some(kernel), inputs)?, Device::Cpu)
             }
             task => (task?, seat.device),
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_core::{Dim, Endpoint, ErrorKind, Result, Shape};
+use tenon_core::{Endpoint, ErrorKind, Result, Shape};
 
 use super::Lowered;
 use super::frame::Frame;
@@ -25,16 +25,15 @@ impl Default for Shadow {
 impl Shadow {
     pub fn shape(&mut self, nodes: &[Arc<Node>], library: &Library, output: Endpoint) -> Shape {
         self.extend(nodes, library, &[output]);
-        let shape = match self.frame.get(output).value {
-            Lowered::Value(value) => self.lowering.graph.borrow().fact(value).shape.clone(),
+        match self.frame.get(output).value {
+            Lowered::Value(value) => {
+                self.lowering.graph.borrow().fact(value).without_symbols().shape
+            }
             Lowered::Reference(variable) => variable.shape,
             Lowered::Handle(_) | Lowered::Table(_) | Lowered::List(_) => Shape::SCALAR,
             Lowered::Array(_) => Shape::of_sizes(&[2]),
             Lowered::Void | Lowered::Missing => Shape::UNKNOWN,
-        };
-        // Symbols mean nothing outside their graph.
-        let plain = |dim: &Dim| dim.known().map_or(Dim::UNKNOWN, Dim::constant);
-        shape.dims().map_or(Shape::UNKNOWN, |dims| dims.iter().map(plain).collect())
+        }
     }
 
     /// Takes in the node that is to follow these, unless it is sure to fail in any run.
