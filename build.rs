@@ -1,8 +1,14 @@
-//! Records the build's identity, which `Tenon.buildInfo()` reports.
+//! Records the build's identity, which `Tenon.buildInfo()` reports and GPUs' verdicts are kept under.
 
-use std::env;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
+
+use walkdir::WalkDir;
+
+/// All that the library is made from.
+const SOURCES: [&str; 3] = ["native", "cuda-kernels", "Cargo.lock"];
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_default();
@@ -12,17 +18,33 @@ fn main() {
         ("TARGET", variable("TARGET")),
         ("COMPILER", output(&variable("RUSTC"), &["--version"]).unwrap_or_else(unknown)),
         ("FEATURES", variable("CARGO_CFG_TARGET_FEATURE")),
+        ("FINGERPRINT", fingerprint(&variable("TARGET"))),
     ];
     for (name, value) in identity {
         println!("cargo::rustc-env=TENON_{name}={value}");
     }
 
-    println!("cargo::rerun-if-changed=build.rs");
+    for path in SOURCES.iter().chain(&["build.rs"]) {
+        println!("cargo::rerun-if-changed={path}");
+    }
     // HEAD's log grows with every commit and checkout. A missing file would count as changed.
     let log = output("git", &["rev-parse", "--git-path", "logs/HEAD"]);
     if let Some(log) = log.filter(|log| Path::new(log).exists()) {
         println!("cargo::rerun-if-changed={log}");
     }
+}
+
+/// A hash of the sources. A commit would not do: a build may have none, or changes on top of it.
+fn fingerprint(target: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    target.hash(&mut hasher);
+    for entry in SOURCES.iter().flat_map(|root| WalkDir::new(root).sort_by_file_name()) {
+        let entry = entry.expect("the sources can be listed");
+        if entry.file_type().is_file() {
+            fs::read(entry.path()).expect("the sources can be read").hash(&mut hasher);
+        }
+    }
+    format!("{:016x}", hasher.finish())
 }
 
 /// What a command prints, if it exists and succeeds.

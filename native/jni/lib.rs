@@ -19,3 +19,4 @@ mod model_files;
 mod run_options;
 mod saved_model;
 mod session;
+mod verdict;

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass};
 use tenon_core::{Device, Platform, Result, Survey, account, error, limit, refuse};
-use tenon_cuda::CudaPlatform;
-use tenon_runtime::Machine;
+use tenon_cuda::{CudaOptions, CudaPlatform};
+use tenon_runtime::{CheckOptions, Machine};
 use tenon_wgpu::WgpuPlatform;
 
 use crate::guard::guard;
@@ -23,25 +24,34 @@ pub fn machine() -> &'static Arc<Machine> {
 /// The platforms that `tenon.backends` prefers to the CPU, which runs whatever reaches it.
 fn platforms(
     backends: &str,
-    cuda_path: &str,
+    cuda: &CudaOptions,
     allows_software: bool,
-) -> Result<Vec<Box<dyn Platform>>> {
+) -> Result<Vec<Arc<dyn Platform>>> {
     let names = Vec::from_iter(backends.split(',').map(str::trim));
     if let Some(name) = names.iter().find(|name| !["cuda", "wgpu", "cpu"].contains(name)) {
         refuse!("tenon.backends must list some of cuda, wgpu and cpu, not '{name}'");
     }
-    let mut platforms: Vec<Box<dyn Platform>> = Vec::new();
+    let mut platforms: Vec<Arc<dyn Platform>> = Vec::new();
     for name in names.into_iter().take_while(|&name| name != "cpu") {
         if platforms.iter().all(|platform| platform.name() != name) {
             platforms.push(match name {
-                "cuda" => Box::new(CudaPlatform::new(
-                    (!cuda_path.is_empty()).then(|| PathBuf::from(cuda_path)),
-                )),
-                _ => Box::new(WgpuPlatform::new(allows_software)),
+                "cuda" => Arc::new(CudaPlatform::new(cuda.clone())),
+                _ => Arc::new(WgpuPlatform::new(allows_software)),
             });
         }
     }
     Ok(platforms)
+}
+
+/// The name and version of the system, which on macOS is the GPU's driver too, and a timeout.
+fn check_options(settings: &mut Reader) -> CheckOptions {
+    let build = format!("{} on {}", env!("TENON_FINGERPRINT"), settings.string());
+    let seconds = settings.double();
+    let timeout = match seconds > 0.0 {
+        true => Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX),
+        false => CheckOptions::default().timeout,
+    };
+    CheckOptions { build: Some(build), timeout }
 }
 
 fn write_survey(reply: &mut Writer, survey: &Survey) {
@@ -64,8 +74,13 @@ extern "system" fn Java_dev_tenon_NativeMachine_configure(
     guard(env, |env| {
         let settings = receive(env, &settings)?;
         let mut settings = Reader::new(&settings);
-        let platforms = platforms(settings.string(), settings.string(), settings.flag())?;
-        MACHINE.get_or_init(|| Arc::new(Machine::new(platforms))).set_gpus_enabled(settings.flag());
+        let backends = settings.string();
+        let path = Some(settings.string()).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let cuda = CudaOptions { path, graphs: settings.flag() };
+        let platforms = platforms(backends, &cuda, settings.flag())?;
+        let checks = check_options(&mut settings);
+        let machine = MACHINE.get_or_init(|| Arc::new(Machine::new(platforms, checks)));
+        machine.set_gpus_enabled(settings.flag());
         Ok(settings
             .list::<_, Result<()>>(|limit| limit::set(limit.string(), limit.long() as u64))?)
     })

@@ -201,6 +201,10 @@ impl Writer {
         self.bytes.extend_from_slice(&value.to_ne_bytes());
     }
 
+    pub fn double(&mut self, value: f64) {
+        self.long(value.to_bits() as i64);
+    }
+
     pub fn list<I>(&mut self, items: I, mut element: impl FnMut(&mut Self, I::Item))
     where
         I: IntoIterator<IntoIter: ExactSizeIterator>,

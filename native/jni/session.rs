@@ -9,7 +9,7 @@ use jni::objects::{JByteArray, JClass, JObject};
 use jni::{Env, EnvUnowned};
 use tenon_core::{Error, FileAccess, GpuOptions, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions, without_subnormals};
-use tenon_runtime::{Call, Devices, Policy, RunOptions, Session};
+use tenon_runtime::{Call, Devices, Policy, RunOptions, Session, Threshold};
 use tenon_tensorflow::{CustomOp, DataType, Graph};
 
 use crate::custom_op::JavaOp;
@@ -37,13 +37,14 @@ pub fn open(graph: Arc<Graph>, options: &mut Reader) -> Result<Session> {
     let cpu = CpuOptions { threads, simd };
     let policy = Policy {
         soft: options.flag(),
-        least_gpu_flops: options.double(),
+        threshold: Threshold { least_flops: options.double(), is_decisive: options.flag() },
         visible_gpus: options.list(|options| options.int() as u32),
         gpu_count: options.int() as u32,
     };
     let tf32 = options.flag();
     let limit = Some(options.long()).filter(|&bytes| bytes < i64::MAX);
-    let gpu = GpuOptions { tf32, memory_limit: limit.and_then(|bytes| bytes.try_into().ok()) };
+    let memory_limit = limit.and_then(|bytes| bytes.try_into().ok());
+    let gpu = GpuOptions { tf32, memory_limit, ..GpuOptions::default() };
     let memory =
         NonZeroU64::new(options.long() as u64).map_or_else(|| *DEFAULT_MEMORY_LIMIT, u64::from);
     let mut paths = || options.list::<_, Vec<PathBuf>>(|paths| paths.string().into());

@@ -136,6 +136,8 @@ void check_types(const Product& product, Compute compute) {
 
 void check_layout(const Product& product) {
     REQUIRE(product.batches >= 0, BAD_VALUE, "the batch count is negative");
+    // Undocumented, but some versions fail on more.
+    REQUIRE(product.batches <= 65535, EXECUTION_FAILED, "a batch of %d", product.batches);
     for (const Matrices& matrices : {product.a, product.b, product.c}) {
         int64_t stored_rows = matrices.transposed ? matrices.columns : matrices.rows;
         REQUIRE(matrices.rows >= 0 && matrices.columns >= 0, BAD_VALUE, "a dimension is negative");

@@ -1,5 +1,8 @@
 // libnvrtc. A "cubin" holds the source; g++ compiles it here already, so that errors reach the log.
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <fstream>
 #include <vector>
@@ -64,6 +67,16 @@ void finish(Program& program, Image image, const Compiled& compiled) {
     program.ptx = image.bytes();
 }
 
+// While the real one compiles, these signals end the process with code 4.
+struct SignalsTaken {
+    static void quit(int) { _exit(4); }
+    sighandler_t interrupt = signal(SIGINT, quit), terminate = signal(SIGTERM, quit);
+    ~SignalsTaken() {
+        signal(SIGINT, interrupt);
+        signal(SIGTERM, terminate);
+    }
+};
+
 }  // namespace
 
 extern "C" {
@@ -97,6 +110,7 @@ int nvrtcDestroyProgram(Handle* program) {
 }
 
 int nvrtcCompileProgram(Handle program, int many, const char** options) {
+    SignalsTaken signals;
     Image image;
     if (int failed =
             enter(__func__, [&] { image = prepare(programs[program], {options, options + many}); }))

@@ -4,10 +4,10 @@ use std::env;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tenon_core::Device;
+use tenon_core::{Backend, Device, Platform};
 use tenon_cpu::{CpuBackend, CpuOptions, Isa};
-use tenon_cuda::CudaPlatform;
-use tenon_runtime::{Machine, Passes, Policy, RunOptions};
+use tenon_cuda::{CudaOptions, CudaPlatform};
+use tenon_runtime::{CheckOptions, Machine, Outcome, Passes, Policy, RunOptions};
 use tenon_wgpu::WgpuPlatform;
 
 use super::Setup;
@@ -29,12 +29,18 @@ pub fn setups(passes: &Passes) -> Vec<(String, Setup)> {
         let on_cpu = |isa| (format!("{isa:?}"), setup(Some(isa), Machine::default()));
         return Isa::available().into_iter().map(on_cpu).collect();
     };
-    let machine = Machine::new(vec![match setting::<String>("TENON_BACKEND").as_deref() {
-        Some("wgpu") => Box::new(WgpuPlatform::new(true)),
-        _ => Box::new(CudaPlatform::new(None)),
-    }]);
+    let platform: Arc<dyn Platform> = match setting::<String>("TENON_BACKEND").as_deref() {
+        Some("wgpu") => Arc::new(WgpuPlatform::new(true)),
+        _ => Arc::new(CudaPlatform::new(CudaOptions::default())),
+    };
+    let checks =
+        CheckOptions { build: Some(env!("TENON_FINGERPRINT").into()), ..CheckOptions::default() };
+    let machine = Machine::new(vec![platform], checks);
     // Soft placement would let every case pass on the CPU.
-    machine.gpu(number).unwrap();
+    let cpu: Arc<dyn Backend> = Arc::new(CpuBackend::new(CpuOptions::default()));
+    let verdict = machine.verdict(number, &cpu).unwrap();
+    let has_failed = |(_, outcome)| matches!(outcome, &Outcome::Failed(_));
+    assert!(!verdict.outcomes().any(has_failed), "{verdict:#?}");
     vec![(gpu.to_string(), setup(None, machine))]
 }
 

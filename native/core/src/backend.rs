@@ -17,6 +17,11 @@ pub trait Backend: Send + Sync {
     /// Opens a queue of work for one caller.
     fn stream(&self) -> Result<Box<dyn Stream>>;
 
+    /// The settings that decide its speed on given hardware, such as its number of threads.
+    fn speed_settings(&self) -> String {
+        String::new()
+    }
+
     /// The state of the pool that its streams allocate from, if it has one.
     fn memory(&self) -> MemoryUse {
         MemoryUse::default()
@@ -28,8 +33,8 @@ pub trait Backend: Send + Sync {
     }
 
     /// Some bytes of a storage on this device, to be downloaded while the whole of it lives.
-    fn window(&self, whole: &Storage, bytes: Range<usize>) -> Result<Storage> {
-        self.adopt(whole.address()? + bytes.start as u64, bytes.len())
+    fn window(&self, _whole: &Storage, _bytes: Range<usize>) -> Result<Storage> {
+        Err(error!(Unimplemented, "this device's memory is not downloaded"))
     }
 }
 

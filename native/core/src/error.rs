@@ -41,13 +41,28 @@ struct Details {
     kind: ErrorKind,
     message: String,
     node: Option<String>,
+    is_from_driver: bool,
 }
 
 impl Error {
     /// An error that names no node yet.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), node: None }))
+        Self(Box::new(Details { kind, message: message.into(), node: None, is_from_driver: false }))
+    }
+
+    /// An error that a GPU's driver or one of its libraries gave. Whatever its kind, the CPU may
+    /// succeed at the same work.
+    #[cold]
+    pub fn from_driver(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let mut error = Self::new(kind, message);
+        error.0.is_from_driver = true;
+        error
+    }
+
+    /// Whether [`Self::from_driver`] made it.
+    pub fn is_from_driver(&self) -> bool {
+        self.0.is_from_driver
     }
 
     /// The kind.

@@ -84,6 +84,12 @@ impl Fact {
         self.shape.sizes().expect("shapes are concrete in a run")
     }
 
+    /// The bytes of its elements, if each size that is not known is 1.
+    pub fn estimated_bytes(&self) -> f64 {
+        let sizes = self.dims().unwrap_or_default().iter().map(|dim| dim.size().unwrap_or(1));
+        sizes.fold(self.dtype.width() as f64, |bytes, size| bytes * size as f64)
+    }
+
     /// The value itself, if it is known.
     pub fn constant(&self) -> Option<&Tensor> {
         if let Contents::Constant(tensor) = &self.contents { Some(tensor) } else { None }

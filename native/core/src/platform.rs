@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Backend, Device, Result};
+use crate::{Backend, Device, Result, Speed};
 
 /// A family of GPUs that one driver interface reaches.
 pub trait Platform: Send + Sync {
@@ -53,6 +53,8 @@ pub struct GpuInfo {
     pub memory: u64,
     /// What would make it faster.
     pub advice: Option<String>,
+    /// Tells this card, its driver and its libraries from all others. A verdict is kept under it.
+    pub identity: String,
 }
 
 /// How a session uses a GPU.
@@ -62,4 +64,10 @@ pub struct GpuOptions {
     pub tf32: bool,
     /// The most bytes that the pool may reserve.
     pub memory_limit: Option<usize>,
+    /// The card's speed, by which long work is cut into pieces that no watchdog ends.
+    /// Without it nothing is cut.
+    pub speed: Option<Speed>,
+    /// Chooses kernels as for a card of this size. With few multiprocessors, small inputs reach
+    /// the kernels that only large ones would.
+    pub multiprocessors: Option<usize>,
 }

@@ -30,6 +30,7 @@ pub struct CpuOptions {
 
 /// Runs every op on the host.
 pub struct CpuBackend {
+    isa: Isa,
     threads: Arc<Threads>,
     tuned: tuned::Kernels,
 }
@@ -38,8 +39,9 @@ impl CpuBackend {
     /// A back end whose threads start when there is work for them, and end with their last user.
     pub fn new(options: CpuOptions) -> Self {
         let threads = Threads::shared(options.threads);
-        let tuned = tuned::Kernels::new(Isa::widest(options.simd).compile(), threads.clone());
-        Self { threads, tuned }
+        let isa = Isa::widest(options.simd);
+        let tuned = tuned::Kernels::new(isa.compile(), threads.clone());
+        Self { isa, threads, tuned }
     }
 }
 
@@ -53,6 +55,10 @@ impl Backend for CpuBackend {
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(Immediate))
+    }
+
+    fn speed_settings(&self) -> String {
+        format!("{:?}, {} threads", self.isa, self.threads.count())
     }
 }
 

@@ -1,5 +1,6 @@
 //! One owner's use of a card.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tenon_core::{
@@ -10,6 +11,7 @@ use crate::gpu::Gpu;
 use crate::kernels::{self, Site};
 use crate::memory::{DriverAllocator, Memory, Pool};
 use crate::stream::CudaStream;
+use crate::watchdog;
 
 /// A card with a memory pool of its own. Each of its streams has a clone.
 #[derive(Clone)]
@@ -18,19 +20,20 @@ pub(crate) struct CudaBackend {
     pub pool: Arc<Pool>,
     pub device: Device,
     pub options: GpuOptions,
+    pub uses_graphs: bool,
 }
 
 impl CudaBackend {
-    pub fn new(gpu: Arc<Gpu>, device: Device, options: GpuOptions) -> Self {
+    pub fn new(gpu: Arc<Gpu>, device: Device, options: GpuOptions, uses_graphs: bool) -> Self {
         let pool = Pool::new(DriverAllocator(gpu.context.clone()), device, options.memory_limit);
-        Self { gpu, pool: Arc::new(pool), device, options }
+        Self { gpu, pool: Arc::new(pool), device, options, uses_graphs }
     }
 }
 
 impl Backend for CudaBackend {
     fn prepare(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Arc<dyn Kernel>> {
         kernels::check(op, inputs, outputs)?;
-        Ok(Arc::new(CudaKernel { op: op.clone(), gpu: self.gpu.clone(), tf32: self.options.tf32 }))
+        Ok(Arc::new(CudaKernel { op: op.clone(), gpu: self.gpu.clone(), options: self.options }))
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
@@ -44,16 +47,31 @@ impl Backend for CudaBackend {
     fn adopt(&self, address: u64, bytes: usize) -> Result<Storage> {
         Ok(Memory::adopt(&self.gpu.context, address, bytes)?.into_storage(self.device))
     }
+
+    fn window(&self, whole: &Storage, bytes: Range<usize>) -> Result<Storage> {
+        Ok(Memory::behind(whole)?.window(bytes).into_storage(self.device))
+    }
 }
 
 struct CudaKernel {
     op: Op,
     gpu: Arc<Gpu>,
-    tf32: bool,
+    options: GpuOptions,
 }
 
 impl Kernel for CudaKernel {
     fn specialize(self: Arc<Self>, inputs: &[&Fact], outputs: &[Fact]) -> Result<Launch> {
-        kernels::specialize(&self.op, Site { inputs, outputs, gpu: &self.gpu, tf32: self.tf32 })
+        let Self { op, gpu, options } = &*self;
+        let card = &gpu.context.card;
+        let multiprocessors = options.multiprocessors.unwrap_or(card.multiprocessors);
+        let watched_seconds = match options.speed {
+            Some(speed) if card.has_watchdog => watchdog::seconds(&speed, op, inputs, outputs),
+            _ => 0.0,
+        };
+        let tf32 = options.tf32;
+        kernels::specialize(
+            op,
+            Site { inputs, outputs, gpu, tf32, multiprocessors, watched_seconds },
+        )
     }
 }

@@ -8,6 +8,7 @@ use tenon_core::{Error, Result, error};
 
 use crate::api::{Failure, Nvrtc};
 use crate::context::Card;
+use crate::signals::with_handlers_kept;
 
 /// NVRTC, set up for one card.
 pub(crate) struct Compiler {
@@ -46,6 +47,10 @@ impl Compiler {
 
     /// The image of a source, whose `name` appears in errors.
     pub fn compile(&self, name: &str, source: &str) -> Result<Vec<u8>> {
+        with_handlers_kept(|| self.compile_here(name, source))
+    }
+
+    fn compile_here(&self, name: &str, source: &str) -> Result<Vec<u8>> {
         let (nvrtc, file, source) = (self.nvrtc, c_string(name)?, c_string(source)?);
         let options = self.options.each_ref().map(|option| option.as_ptr());
         let (mut program, none) = (ptr::null_mut(), ptr::null());
@@ -72,7 +77,10 @@ impl Compiler {
                 .map_err(|failure| {
                     let (error, log) = (Error::from(failure), fetch(LOG).unwrap_or_default());
                     let log = String::from_utf8_lossy(&log).replace('\0', "");
-                    Error::new(error.kind(), format!("compiling {name}: {error}\n{log}"))
+                    Error::from_driver(
+                        error.kind(),
+                        format!("compiling {name}: {error}\n{log}").trim_end(),
+                    )
                 });
             nvrtc.nvrtcDestroyProgram(&mut program)?;
             image

@@ -2,10 +2,9 @@
 
 use std::ffi::CStr;
 use std::ptr;
-use std::sync::Mutex;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::{CUctx_st, CUdevice};
+use cudarc::driver::sys::{CUctx_st, CUdevice, CUuuid};
 use tenon_core::Result;
 
 use crate::api::{Driver, Failure, Handle};
@@ -19,17 +18,22 @@ pub(crate) struct Card {
     pub architecture: i32,
     pub multiprocessors: usize,
     pub memory: usize,
+    pub uuid: u128,
+    /// Whether the system ends a kernel that runs for long.
+    pub has_watchdog: bool,
     device: CUdevice,
 }
 
 impl Card {
     pub fn query(driver: &Driver, ordinal: i32) -> Result<Self> {
         let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
+        let mut uuid = CUuuid { bytes: [0; 16] };
         // SAFETY: each call writes one value, or a name of at most the given length.
         unsafe {
             driver.cuDeviceGet(&mut device, ordinal)?;
             driver.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device)?;
             driver.cuDeviceTotalMem_v2(&mut memory, device)?;
+            driver.cuDeviceGetUuid_v2(&mut uuid, device)?;
         }
         let attribute = |attribute| {
             let mut value = 0;
@@ -43,6 +47,8 @@ impl Card {
                 + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             memory,
+            uuid: bytemuck::cast(uuid.bytes),
+            has_watchdog: attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
             device,
         })
     }
@@ -57,8 +63,6 @@ impl Card {
 pub(crate) struct Context {
     pub card: Card,
     pub handle: Handle<CUctx_st>,
-    /// Held to capture a graph, and to wait for the whole device, which would spoil a capture.
-    pub capturing: Mutex<()>,
     driver: &'static Driver,
 }
 
@@ -67,7 +71,7 @@ impl Context {
         let mut handle = ptr::null_mut();
         // SAFETY: the device came from this driver.
         unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, card.device) }?;
-        Ok(Self { card: card.clone(), handle: Handle(handle), capturing: Mutex::default(), driver })
+        Ok(Self { card: card.clone(), handle: Handle(handle), driver })
     }
 
     /// Does `work` with this context current on the calling thread, then restores the caller's.

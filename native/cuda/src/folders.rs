@@ -30,6 +30,8 @@ const WHEEL_FOLDERS: &[&str] = match cfg!(windows) {
     true => &["nvidia/cu13/bin/x86_64", "nvidia/cublas/bin", "nvidia/cuda_nvrtc/bin"],
     false => &["nvidia/cu13/lib", "nvidia/cublas/lib", "nvidia/cuda_nvrtc/lib"],
 };
+/// PyTorch for Windows has its own copies here, and installs no wheel of NVIDIA's.
+const PYTORCH_FOLDERS: &[&str] = &["torch/lib"];
 
 /// Where cuBLAS and NVRTC are looked for, in order, given the environment's variables.
 pub(crate) fn places(
@@ -45,7 +47,13 @@ pub(crate) fn places(
     pythons.extend(paths("HOME").iter().map(|home| home.join(".local")));
     // An interpreter lies in its root or, as in `bin` and `Scripts`, just below.
     pythons.extend(paths("PATH").iter().flat_map(|path| path.ancestors().take(2)).map(Into::into));
-    let packages = [paths("PYTHONPATH"), below(&pythons, PACKAGE_FOLDERS)].concat();
+    let packages = [
+        paths("PYTHONPATH"),
+        below(&pythons, PACKAGE_FOLDERS),
+        // Where `pip install --user` puts them on Windows.
+        below(&paths("APPDATA"), &["Python/Python3*/site-packages"]),
+    ]
+    .concat();
 
     let usual = |roots: &[PathBuf], patterns, source| {
         below(roots, patterns).into_iter().map(move |folder| Place::Usual(folder, source))
@@ -55,6 +63,7 @@ pub(crate) fn places(
         .chain(usual(&paths("CUDA_PATH"), LIBRARY_FOLDERS, "CUDA_PATH"))
         .chain([Place::System])
         .chain(usual(&packages, WHEEL_FOLDERS, "pip"))
+        .chain(usual(&packages, PYTORCH_FOLDERS, "PyTorch"))
         .chain(usual(&paths("CONDA_PREFIX"), LIBRARY_FOLDERS, "conda"))
         .chain(usual(&["/usr/local/cuda".into()], LIBRARY_FOLDERS, "the toolkit's default"));
     let mut places = Vec::new();
@@ -84,6 +93,8 @@ mod tests {
         let wheels = [
             "venv/lib/python3.12/site-packages/nvidia/cu13/lib",
             "system/lib/python3/dist-packages/nvidia/cublas/lib",
+            "venv/lib/python3.12/site-packages/torch/lib",
+            "roaming/Python/Python312/site-packages/torch/lib",
         ];
         for folder in ["toolkit/lib64", "conda/lib"].iter().chain(&wheels) {
             std::fs::create_dir_all(at(folder)).unwrap();
@@ -93,6 +104,7 @@ mod tests {
             "CUDA_PATH" => Some(at("missing").into()),
             "VIRTUAL_ENV" => Some(at("venv").into()),
             "CONDA_PREFIX" => Some(at("conda").into()),
+            "APPDATA" => Some(at("roaming").into()),
             "PATH" => env::join_paths([at("venv/bin"), at("system/bin")]).ok(),
             _ => None,
         };
@@ -102,8 +114,10 @@ mod tests {
             Place::System,
             Place::Usual(at(wheels[0]), "pip"),
             Place::Usual(at(wheels[1]), "pip"),
+            Place::Usual(at(wheels[2]), "PyTorch"),
+            Place::Usual(at(wheels[3]), "PyTorch"),
             Place::Usual(at("conda/lib"), "conda"),
         ];
-        assert_eq!(places(Some(&at("chosen")), variable)[..6], expected);
+        assert_eq!(places(Some(&at("chosen")), variable)[..8], expected);
     }
 }

@@ -11,12 +11,17 @@ use cudarc::cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_RE
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::sys::cudaDataType_t::*;
 use cudarc::driver::sys::CUstream;
-use tenon_core::{DType, Result, error, lock};
+use tenon_core::{DType, Result, error};
 
 use crate::api::Handle;
 use crate::backend::CudaBackend;
+use crate::capturing;
 use crate::gpu::Gpu;
 use crate::memory::Memory;
+
+/// Some versions of cuBLAS fail on over 65,535 products in one call, which is the limit of a grid's
+/// third axis. A round number below that keeps the later calls' matrices aligned.
+const MOST_BATCH: usize = 0xff00;
 
 /// `c = a × b` for a batch of `[m, k] × [k, n]` products of one float type. No size is zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,10 +61,29 @@ impl Gemm {
         Self { m, k, n, batch, transpose_a, transpose_b, a, b, c }
     }
 
+    /// The calls that do the same work: about so many, or more if the batch is too long for one.
+    pub fn cut(self, pieces: usize) -> impl Iterator<Item = Self> {
+        let batch_step = self.batch.div_ceil(pieces).min(MOST_BATCH);
+        let row_step = self.m.div_ceil(pieces.div_ceil(self.batch));
+        (0..self.batch).step_by(batch_step).flat_map(move |first_product| {
+            (0..self.m).step_by(row_step).map(move |first_row| {
+                let mut piece = self;
+                piece.batch = batch_step.min(self.batch - first_product);
+                piece.m = row_step.min(self.m - first_row);
+                for matrices in [&mut piece.a, &mut piece.b, &mut piece.c] {
+                    matrices.offset += first_product * matrices.stride;
+                }
+                piece.a.offset += first_row * if self.transpose_a { 1 } else { self.a.leading };
+                piece.c.offset += first_row * self.c.leading;
+                piece
+            })
+        })
+    }
+
     /// Declines sizes that cuBLAS does not take.
     pub fn check(&self) -> Result<()> {
-        let Self { m, k, n, batch, a, b, c, .. } = *self;
-        let sizes = [m, k, n, batch, a.leading, b.leading, c.leading];
+        let Self { m, k, n, a, b, c, .. } = *self;
+        let sizes = [m, k, n, a.leading, b.leading, c.leading];
         match sizes.into_iter().find(|&size| i32::try_from(size).is_err()) {
             Some(size) => Err(error!(Unimplemented, "a size of {size} is too large for cuBLAS")),
             None => Ok(()),
@@ -112,8 +136,8 @@ impl Blas {
     /// Enqueues products of the tensors at these addresses.
     ///
     /// # Safety
-    /// The context is current, the products have passed [`Gemm::check`], and the tensors stay
-    /// allocated until the stream is done.
+    /// The context is current, the products have passed [`Gemm::check`] and are no more than one call
+    /// takes, and the tensors stay allocated until the stream is done.
     pub unsafe fn multiply(&self, gemm: &Gemm, dtype: DType, [a, b, c]: [u64; 3]) -> Result<()> {
         let (data, arithmetic) = match dtype {
             DType::F32 if self.tf32 => (CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32),
@@ -152,7 +176,7 @@ impl Blas {
 impl Drop for Blas {
     fn drop(&mut self) {
         // Destroying a handle waits for the whole device.
-        let _no_capture = lock(&self.gpu.context.capturing);
+        let _no_capture = capturing::pause();
         // SAFETY: this is the handle's last use.
         self.gpu.context.clean_up(|_| unsafe { self.gpu.cublas.cublasDestroy_v2(self.handle.0) });
     }

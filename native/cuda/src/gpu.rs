@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{CUfunc_st, CUmod_st};
 use tenon_core::{Error, Result, lock};
+use tenon_gpu::CacheEntry;
 
 use crate::api::{Cublas, Driver, Handle};
-use crate::cache::CacheEntry;
 use crate::compiler::{Compiler, c_string};
 use crate::context::{Card, Context};
 use crate::kernels::{COMMON, SourceFile};
@@ -55,10 +55,6 @@ impl Gpu {
         Ok(Self { context, cublas, compiler, modules: Mutex::default() })
     }
 
-    pub fn multiprocessors(&self) -> usize {
-        self.context.card.multiprocessors
-    }
-
     /// A kernel of the module that is made of `common.cu`, the prelude and the file.
     pub fn function(
         &self,
@@ -76,7 +72,7 @@ impl Gpu {
     fn build(&self, file: &SourceFile, prelude: &str) -> Result<Module> {
         let SourceFile { name, text } = file;
         let source = format!("{}\n{prelude}\n#line 1 \"{name}\"\n{text}", COMMON.text);
-        let entry = CacheEntry::of_user(&self.compiler.identity, &source);
+        let entry = CacheEntry::of_user("cuda", &self.compiler.identity, &source);
         let cached = entry.as_ref().and_then(CacheEntry::read);
         if let Some(module) = cached.and_then(|image| self.load(image).ok()) {
             return Ok(module);

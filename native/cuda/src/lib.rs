@@ -3,7 +3,7 @@
 
 mod api;
 mod backend;
-mod cache;
+mod capturing;
 mod compiler;
 mod context;
 mod folders;
@@ -13,6 +13,8 @@ mod kernels;
 mod memory;
 mod platform;
 mod search;
+mod signals;
 mod stream;
+mod watchdog;
 
-pub use platform::CudaPlatform;
+pub use platform::{CudaOptions, CudaPlatform};

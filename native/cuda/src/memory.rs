@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,6 +12,7 @@ use tenon_core::{Device, DeviceBuffer, Result, Storage, Tensor, ensure, error, r
 use tenon_gpu::{Allocator, Block};
 
 use crate::api::Driver;
+use crate::capturing;
 use crate::context::Context;
 
 pub(crate) type Pool = tenon_gpu::Pool<DriverAllocator>;
@@ -69,7 +71,7 @@ pub(crate) struct Memory {
     pub start: Pointer,
     pub bytes: usize,
     pub context: Arc<Context>,
-    /// Absent if the memory is adopted.
+    /// Absent if the memory is adopted, or a window.
     _block: Option<Block<Allocation>>,
 }
 
@@ -82,6 +84,7 @@ impl Memory {
 
     /// Another library's memory, if the driver knows all of it to be on this context's card.
     pub fn adopt(context: &Arc<Context>, address: u64, bytes: usize) -> Result<Arc<Self>> {
+        capturing::stop("another library's memory is wrapped");
         if bytes > 0 {
             context.enter(|driver| check_extent(driver, context.card.ordinal, address, bytes))?;
         }
@@ -89,13 +92,24 @@ impl Memory {
         Ok(Arc::new(Self { start, bytes, context, _block: None }))
     }
 
+    /// Some of its bytes. They stay allocated only as long as the whole does.
+    pub fn window(&self, bytes: Range<usize>) -> Arc<Self> {
+        let (start, context) = (self.start.plus(bytes.start), self.context.clone());
+        Arc::new(Self { start, bytes: bytes.len(), context, _block: None })
+    }
+
     /// The memory of a tensor, or `Unimplemented` if it is not on an NVIDIA GPU.
     pub fn of(tensor: &Tensor) -> Result<&Arc<Self>> {
-        let buffer = match &**tensor.storage() {
+        Self::behind(tensor.storage())
+    }
+
+    /// As [`Self::of`], for a tensor's storage.
+    pub fn behind(storage: &Storage) -> Result<&Arc<Self>> {
+        let buffer = match storage {
             Storage::Device(buffer) => (&**buffer as &dyn Any).downcast_ref::<Buffer>(),
             _ => None,
         };
-        let foreign = || error!(Unimplemented, "CUDA cannot reach {tensor} on {}", tensor.device());
+        let foreign = || error!(Unimplemented, "CUDA cannot reach memory on {}", storage.device());
         buffer.map(|buffer| &buffer.memory).ok_or_else(foreign)
     }
 
@@ -148,6 +162,7 @@ impl DeviceBuffer for Buffer {
     }
 
     fn address(&self) -> Result<u64> {
+        capturing::stop("another library is given a tensor's pointer");
         Ok(self.memory.start.address)
     }
 }

@@ -1,8 +1,8 @@
 //! Finds the driver, its GPUs and the libraries that suit them.
 
-use std::env;
 use std::path::{self, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::{env, fs};
 
 use tenon_core::{
     Backend, Device, GpuInfo, GpuOptions, Platform, Result, Survey, Unavailable, error, lock,
@@ -19,9 +19,24 @@ use crate::search::{CUBLAS, DRIVER, NVRTC, Wanted};
 /// The oldest major version of CUDA that is served.
 const OLDEST_CUDA: i32 = 12;
 
+/// The process's settings for CUDA.
+#[derive(Clone, Debug)]
+pub struct CudaOptions {
+    /// A folder whose libraries are preferred.
+    pub path: Option<PathBuf>,
+    /// Whether runs that recur may be captured, and replayed as graphs.
+    pub graphs: bool,
+}
+
+impl Default for CudaOptions {
+    fn default() -> Self {
+        Self { path: None, graphs: true }
+    }
+}
+
 /// NVIDIA's GPUs, as far as `CUDA_VISIBLE_DEVICES` shows them.
 pub struct CudaPlatform {
-    path: Option<PathBuf>,
+    options: CudaOptions,
     found: OnceLock<(Survey, Option<Installation>)>,
 }
 
@@ -35,17 +50,20 @@ struct Installation {
 }
 
 impl CudaPlatform {
-    /// A platform that prefers the libraries in this folder. It looks for nothing yet.
-    pub fn new(path: Option<PathBuf>) -> Self {
-        Self { path: path.and_then(|path| path::absolute(path).ok()), found: OnceLock::new() }
+    /// It looks for nothing yet.
+    pub fn new(options: CudaOptions) -> Self {
+        let path = options.path.and_then(|path| path::absolute(path).ok());
+        Self { options: CudaOptions { path, ..options }, found: OnceLock::new() }
     }
 
     fn found(&self) -> &(Survey, Option<Installation>) {
         self.found.get_or_init(|| {
             let mut surveyor = Surveyor::default();
-            let installation = surveyor.survey(self.path.clone());
+            let installation = surveyor.survey(self.options.path.clone());
+            let graphs = self.options.graphs;
+            let software = format!("{:?}, graphs {graphs}, {}", surveyor.versions, driver_build());
             let gpus = installation.as_ref().map_err(Clone::clone).map(|installation| {
-                installation.cards.iter().map(|(card, _)| describe(card)).collect()
+                installation.cards.iter().map(|(card, _)| describe(card, &software)).collect()
             });
             (Survey { trail: surveyor.trail, versions: surveyor.versions, gpus }, installation.ok())
         })
@@ -78,7 +96,7 @@ impl Platform for CudaPlatform {
                 unopened.insert(Arc::new(Gpu::open(driver, cublas, compiler, card)?)).clone()
             }
         };
-        Ok(Arc::new(CudaBackend::new(gpu, device, options)))
+        Ok(Arc::new(CudaBackend::new(gpu, device, options, self.options.graphs)))
     }
 }
 
@@ -169,8 +187,7 @@ impl Surveyor {
         }
         let card = |ordinal| {
             let card = Card::query(driver, ordinal).map_err(not_working)?;
-            let GpuInfo { name, capability, memory, .. } = describe(&card);
-            let memory = memory >> 20;
+            let (name, capability, memory) = (&card.name, capability(&card), card.memory >> 20);
             self.trail.push(format!(
                 "device {ordinal}: {name}, compute capability {capability}, {memory} MiB"
             ));
@@ -215,9 +232,27 @@ fn not_working(failure: impl Into<tenon_core::Error>) -> Unavailable {
     }
 }
 
-fn describe(card: &Card) -> GpuInfo {
-    let capability = dotted(&[card.architecture / 10, card.architecture % 10]);
-    GpuInfo { name: card.name.clone(), capability, memory: card.memory as u64, advice: None }
+fn describe(card: &Card, software: &str) -> GpuInfo {
+    let Card { name, uuid, .. } = card;
+    let capability = capability(card);
+    let identity = format!("cuda, {name}, {capability}, {uuid:x}, {software}");
+    GpuInfo { name: name.clone(), capability, memory: card.memory as u64, advice: None, identity }
+}
+
+fn capability(card: &Card) -> String {
+    dotted(&[card.architecture / 10, card.architecture % 10])
+}
+
+/// Something that changes with each update of the driver, which itself tells only its CUDA version.
+fn driver_build() -> String {
+    let kernel_module = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
+    // Windows and WSL keep the library in a fixed place.
+    let library = match env::var_os("SystemRoot") {
+        Some(root) => PathBuf::from(root).join("System32/nvcuda.dll"),
+        None => PathBuf::from("/usr/lib/wsl/lib/libcuda.so.1"),
+    };
+    let changed = fs::metadata(library).and_then(|file| file.modified()).ok();
+    format!("{kernel_module} {changed:?}")
 }
 
 fn dotted(version: &[i32]) -> String {

@@ -1,7 +1,9 @@
-//! What the GPU back ends share.
+//! What the GPU back ends share, and the [`check`] that a card passes before it is used.
 
 #![forbid(unsafe_code)]
 
+mod cache;
+pub mod check;
 mod faults;
 mod indexing;
 mod pool;
@@ -10,6 +12,7 @@ mod tiling;
 
 use std::fmt::Debug;
 
+pub use cache::CacheEntry;
 pub use faults::{Describe, arithmetic_fault, fault_error, index_fault};
 pub use indexing::{Access, check_reach, lines_along_axis, padded_axes, pads_in_any_unit};
 pub use pool::{Allocator, Block, Pool};

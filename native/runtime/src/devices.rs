@@ -8,6 +8,7 @@ use tenon_core::{
     Backend, DType, Device, GpuOptions, MemoryUse, Result, Storage, Tensor, element_count, ensure,
     lock, sweep,
 };
+use tenon_gpu::check::Verdict;
 
 use crate::idle::Idle;
 use crate::lane::{Lane, Lifetime};
@@ -67,11 +68,16 @@ impl Devices {
 
     pub(crate) fn backend(&self, device: Device) -> Result<Arc<dyn Backend>> {
         let Device::Gpu(number) = device else { return Ok(self.cpu.clone()) };
-        let mut gpus = lock(&self.gpus);
-        if let Some(backend) = gpus.get(&number) {
+        if let Some(backend) = lock(&self.gpus).get(&number) {
             return Ok(backend.clone());
         }
-        Ok(gpus.entry(number).or_insert(self.machine.open(number, self.options)?).clone())
+        let opened = self.machine.open(number, &*self.verdict(number)?, self.options)?;
+        Ok(lock(&self.gpus).entry(number).or_insert(opened).clone())
+    }
+
+    /// What a GPU is trusted with. The first call in a process may have to check it.
+    pub(crate) fn verdict(&self, number: u32) -> Result<Arc<Verdict>> {
+        self.machine.verdict(number, &self.cpu)
     }
 
     /// Lends a lane to `work`, and waits for all that it enqueues.

@@ -6,8 +6,10 @@
 
 #![forbid(unsafe_code)]
 
+mod auto;
 mod buffers;
 mod devices;
+mod estimate;
 mod executor;
 mod flow;
 mod idle;
@@ -24,9 +26,11 @@ mod rules;
 mod session;
 mod target;
 mod task;
+mod trust;
 mod values;
 mod variables;
 
+pub use auto::Threshold;
 pub use devices::Devices;
 pub use flow::Interrupts;
 pub use machine::{Gpu, Inventory, Machine};
@@ -35,3 +39,5 @@ pub use profile::Timing;
 pub use report::{Placement, Report, Transfer};
 pub use session::{Call, RunOptions, Session};
 pub use target::Policy;
+pub use tenon_gpu::check::{Outcome, Verdict};
+pub use trust::CheckOptions;

@@ -4,14 +4,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use tenon_core::{
-    Backend, Device, GpuInfo, GpuOptions, Platform, Result, Survey, Unavailable, error,
+    Backend, Device, GpuInfo, GpuOptions, Platform, Result, Speed, Survey, Unavailable, error,
+};
+use tenon_gpu::check::{Open, Verdict};
+
+use crate::trust::{CheckOptions, CpuSpeeds, Trust};
+
+/// What bounds the work on a card that has failed before its speed was measured.
+const SLOWEST_CARD: Speed = Speed {
+    launch_seconds: 1e-4,
+    round_trip_seconds: 1e-3,
+    transfer_bytes_per_second: 1e9,
+    memory_bytes_per_second: 2e9,
+    flops_per_second: 1e10,
 };
 
 /// The platforms in order of preference, and the switch for all their GPUs.
 /// Nothing is looked for until someone needs a GPU.
 #[derive(Default)]
 pub struct Machine {
-    platforms: Vec<Box<dyn Platform>>,
+    platforms: Vec<Arc<dyn Platform>>,
+    checks: CheckOptions,
+    cpu_speeds: CpuSpeeds,
     inventory: OnceLock<Inventory>,
     switched_off: AtomicBool,
     advised: OnceLock<()>,
@@ -31,26 +45,36 @@ pub struct Gpu {
     pub survey: usize,
     /// What it is.
     pub info: GpuInfo,
-    position: usize,
+    open: Open,
+    trust: Trust,
 }
 
 impl Machine {
     /// A machine with these platforms, the preferred one first.
-    pub fn new(platforms: Vec<Box<dyn Platform>>) -> Self {
-        Self { platforms, ..Self::default() }
+    pub fn new(platforms: Vec<Arc<dyn Platform>>, checks: CheckOptions) -> Self {
+        Self { platforms, checks, ..Self::default() }
     }
 
     /// Surveys the platforms on the first call.
     pub fn inventory(&self) -> &Inventory {
         self.inventory.get_or_init(|| {
             let survey = self.platforms.iter().map(|platform| (platform.name(), platform.survey()));
-            let (surveys, mut gpus) = (Vec::from_iter(survey), Vec::new());
+            let surveys = Vec::from_iter(survey);
+            let mut gpus: Vec<Gpu> = Vec::new();
             for (survey, (_, found)) in surveys.iter().enumerate() {
-                let own = found.gpus.iter().flatten().cloned().enumerate();
                 // A card that an earlier platform has is the same card, or one that is hidden there.
-                let earlier = Vec::from_iter(gpus.iter().map(|gpu: &Gpu| gpu.info.name.clone()));
-                let own = own.filter(|(_, info)| !earlier.contains(&info.name));
-                gpus.extend(own.map(|(position, info)| Gpu { survey, info, position }));
+                let earlier = Vec::from_iter(gpus.iter().map(|gpu| gpu.info.name.clone()));
+                for (position, info) in found.gpus.iter().flatten().cloned().enumerate() {
+                    if earlier.contains(&info.name) {
+                        continue;
+                    }
+                    let device = Device::Gpu(gpus.len() as u32);
+                    let platform = self.platforms[survey].clone();
+                    let open: Open =
+                        Arc::new(move |options| platform.open(position, device, options));
+                    let trust = Trust::new(device, &info, self.checks.clone(), open.clone());
+                    gpus.push(Gpu { survey, info, open, trust });
+                }
             }
             Inventory { surveys, gpus }
         })
@@ -101,12 +125,45 @@ impl Machine {
         self.platforms.is_empty() || self.inventory.get().is_some_and(|found| found.gpus.is_empty())
     }
 
-    pub(crate) fn open(&self, number: u32, options: GpuOptions) -> Result<Arc<dyn Backend>> {
+    /// What an earlier check of a GPU has found, in this process or another. It opens nothing.
+    pub fn known_verdict(&self, number: u32) -> Result<Option<Arc<Verdict>>> {
+        Ok(self.gpu(number)?.trust.known())
+    }
+
+    /// Checks a GPU against this CPU whatever is known, and measures the speed of both.
+    pub fn check_again(&self, number: u32, cpu: &Arc<dyn Backend>) -> Result<Arc<Verdict>> {
+        self.require(Device::Gpu(number))?;
+        let verdict = self.gpu(number)?.trust.check_again(cpu)?;
+        self.cpu_speeds.measure_again(cpu, &self.checks)?;
+        Ok(verdict)
+    }
+
+    /// The speed of this CPU, which is measured unless some process has done so.
+    pub fn cpu_speed(&self, cpu: &Arc<dyn Backend>) -> Result<Speed> {
+        self.cpu_speeds.get(cpu, &self.checks)
+    }
+
+    /// The verdict on a GPU, which is checked against this CPU unless some process has done so.
+    pub fn verdict(&self, number: u32, cpu: &Arc<dyn Backend>) -> Result<Arc<Verdict>> {
+        self.gpu(number)?.trust.verdict(cpu)
+    }
+
+    /// A back end for a GPU that has this verdict.
+    pub(crate) fn open(
+        &self,
+        number: u32,
+        verdict: &Verdict,
+        options: GpuOptions,
+    ) -> Result<Arc<dyn Backend>> {
         let gpu = self.gpu(number)?;
+        if let Some(why) = verdict.total_failure() {
+            return Err(error!(FailedPrecondition, "cannot use gpu:{number}: {why}"));
+        }
         if let Some(advice) = &gpu.info.advice {
             self.advised.get_or_init(|| log::info!("gpu:{number}, {}: {advice}", gpu.info.name));
         }
-        let opened = self.platforms[gpu.survey].open(gpu.position, Device::Gpu(number), options);
+        let speed = Some(verdict.speed.unwrap_or(SLOWEST_CARD));
+        let opened = (gpu.open)(GpuOptions { speed, ..options });
         opened.map_err(|error| error.context(format_args!("opening gpu:{number}")))
     }
 }

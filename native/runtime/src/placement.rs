@@ -69,12 +69,8 @@ impl Placer<'_> {
             }
             None => [wanted, self.target.device],
         };
-        let inputs = self.graph.facts(&node.inputs);
-        let prepare = |device| {
-            let prepare =
-                || self.devices.backend(device)?.prepare(&node.op, &inputs, &node.outputs);
-            node.op.needs_kernel().then(prepare).transpose()
-        };
+        let prepare =
+            |device| node.op.needs_kernel().then(|| self.prepare(node, device)).transpose();
 
         for (attempt, device) in candidates.into_iter().enumerate() {
             let Device::Gpu(number) = device else { break };
@@ -96,10 +92,21 @@ impl Placer<'_> {
         Ok(Seat { device: Device::Cpu, reason, kernel: prepare(Device::Cpu)?, is_soft })
     }
 
+    /// Declines what the device's back end does, and what a GPU has not earned trust for.
+    fn prepare(&self, node: &Node, device: Device) -> Result<Arc<dyn Kernel>> {
+        let inputs = self.graph.facts(&node.inputs);
+        let kernel = self.devices.backend(device)?.prepare(&node.op, &inputs, &node.outputs)?;
+        let Device::Gpu(number) = device else { return Ok(kernel) };
+        match self.devices.verdict(number)?.objection(&node.op, &inputs, &node.outputs) {
+            Some(objection) => Err(error!(Unimplemented, "{objection}")),
+            None => Ok(kernel),
+        }
+    }
+
     /// The machine's GPU for a number, which is the graph's if a node names it; or why not.
     fn usable(&self, number: u32, is_named: bool) -> Result<Device, String> {
         let number = if is_named { self.policy.renumber(number)? } else { number };
-        let obstacle = self.target.obstacle(number, &self.devices.machine, self.policy);
+        let obstacle = self.target.obstacle(number, self.devices, self.policy);
         obstacle.map_or(Ok(Device::Gpu(number)), Err)
     }
 }
@@ -113,7 +120,7 @@ pub(crate) fn stuck(device: Device, why: &str) -> tenon_core::Error {
 ///
 /// The host needs shapes and the conditions of assertions at once. Computing those on a GPU would
 /// mean waiting for it in the middle of a run.
-fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
+pub(crate) fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
     let (nodes, demands) = (graph.nodes(), host_demands(graph));
     let (mut roles, mut sources) =
         (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));

@@ -3,12 +3,13 @@
 use tenon_core::{Device, Error, ErrorKind, Fact, Graph, Node, Op, Result, Tensor};
 
 /// Shows `visit` each node with its inputs and outputs, when `describe` tells of the feeds.
+/// Returns the outputs of all nodes.
 pub(crate) fn apply(
     graph: &Graph,
     feeds: &[Tensor],
     describe: impl Fn(&Tensor) -> Fact,
     mut visit: impl FnMut(&Node, &[&Fact], &[Fact]),
-) -> Result<()> {
+) -> Result<Vec<Vec<Fact>>> {
     let mut facts: Vec<Vec<Fact>> = Vec::with_capacity(graph.nodes().len());
     for node in graph.nodes() {
         let inputs: Vec<_> =
@@ -28,7 +29,7 @@ pub(crate) fn apply(
         visit(node, &inputs, &outputs);
         facts.push(outputs);
     }
-    Ok(())
+    Ok(facts)
 }
 
 /// An error of the optimised graph, as the model's own node reports it.

@@ -10,6 +10,7 @@ use tenon_core::{
     Result, Tensor, ensure, lock,
 };
 
+use crate::auto::{Choices, Chooser};
 use crate::devices::Devices;
 use crate::executor::{Run, Workspace};
 use crate::flow::Interrupts;
@@ -21,7 +22,7 @@ use crate::plan::Plan;
 use crate::profile::Timing;
 use crate::report::{self, Report};
 use crate::rules::diagnose;
-use crate::target::{Basis, Policy, Target, Work};
+use crate::target::{Basis, Policy, Target};
 use crate::variables::{Outdated, Variables, Writes};
 
 /// How many programs a call keeps, and how many plans a program does.
@@ -70,7 +71,7 @@ struct Program {
     outdated: Arc<Outdated>,
     lowered: Arc<Graph>,
     optimised: Arc<Graph>,
-    work: Work,
+    choices: Choices,
     placed: Vec<Arc<Placed>>,
 }
 
@@ -78,11 +79,12 @@ struct Program {
 struct Placed {
     target: Target,
     /// The device of the nodes that name none, and why: the target's, unless that GPU failed.
-    default: (Device, String),
+    /// There is no reason here if it depends on the feeds' sizes.
+    default: (Device, Option<String>),
     lowered: Arc<Graph>,
     plan: Plan,
     workspaces: Idle<Workspace>,
-    /// The same on the CPU, once a GPU that was chosen for the amount of work has failed.
+    /// The same on the CPU, once the GPU has failed in a way that allows it.
     fallback: OnceLock<Arc<Placed>>,
     /// Whether that GPU failed for good, rather than for want of memory.
     is_broken: AtomicBool,
@@ -158,9 +160,26 @@ impl Session {
     /// Where each node of a call runs when it is given these feeds. Nothing is run.
     pub fn placement(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Report> {
         let placed = self.memory.pay_for(|| self.placed(call, feeds, options))?;
-        let (plan, default) = (&placed.plan, placed.default.clone());
+        let (device, reason) = placed.default.clone();
+        let reason =
+            reason.map_or_else(|| self.memory.pay_for(|| self.explain_choice(call, feeds)), Ok)?;
+        let (plan, default) = (&placed.plan, (device, reason));
         let run = report::Run { plan, feeds, fetch_devices: options.fetch_devices, default };
         Ok(run.report(&placed.lowered))
+    }
+
+    /// Why the work of a run with these feeds takes it to a GPU, or does not.
+    fn explain_choice(&self, call: &Call, feeds: &[Tensor]) -> Result<String> {
+        let mut programs = lock(&call.programs);
+        let program = self.program(call, &mut programs, feeds)?;
+        let choice = program.choices.get(&self.chooser(), &program.optimised, feeds);
+        Ok(choice.reason(self.policy.threshold))
+    }
+
+    #[inline]
+    fn chooser(&self) -> Chooser<'_> {
+        let Self { devices, policy, .. } = self;
+        Chooser { devices, gpu: policy.first_gpu(), threshold: policy.threshold }
     }
 
     /// The graph that runs for a call, after all passes.
@@ -178,7 +197,7 @@ impl Session {
     ) -> Result<Vec<Tensor>> {
         let placed = self.placed(call, feeds, options)?;
         match self.attempt(&placed, feeds, options, timings.as_deref_mut()) {
-            Err(error) if placed.can_fall_back(&error) => {
+            Err(error) if placed.can_fall_back(&error, &self.policy) => {
                 let fallback = self.fall_back(call, &placed, feeds, &error)?;
                 // What the run has done to variables, tables or files must not be done twice.
                 if placed.plan.has_effects() {
@@ -206,7 +225,7 @@ impl Session {
             None => Arc::new(self.place_on_cpu(program, failed.target, error)?),
         };
         failed.fallback.get_or_init(|| fallback.clone());
-        failed.is_broken.fetch_or(error.kind() == ErrorKind::Internal, Ordering::Release);
+        failed.is_broken.fetch_or(error.kind() != ErrorKind::ResourceExhausted, Ordering::Release);
         Ok(fallback)
     }
 
@@ -253,12 +272,13 @@ impl Session {
                 feeds.iter().map(Tensor::device).chain(options.fetch_devices.iter().copied());
             places.filter(|&device| device != Device::Cpu).min()
         };
-        let flops = || program.work.flops(&program.optimised, feeds);
+        let work_takes_gpu =
+            || program.choices.get(&self.chooser(), &program.optimised, feeds).takes_gpu();
         let target = Target::choose(
             options.device,
             (&self.devices.machine, &self.policy),
             gpu_tensors,
-            flops,
+            work_takes_gpu,
         )?;
         if let Some(placed) = program.placed.iter().find(|placed| placed.target == target) {
             let fallback = placed.is_broken.load(Ordering::Acquire).then(|| placed.fallback.get());
@@ -303,25 +323,19 @@ impl Session {
             outdated,
             lowered,
             optimised,
-            work: Work::default(),
+            choices: Choices::default(),
             placed: Vec::new(),
         })
     }
 
     fn place(&self, program: &Program, target: Target) -> Result<Placed> {
         match self.plan(program, target) {
-            Err(error)
-                if target.basis == Basis::MuchWork
-                    && error.kind() != ErrorKind::InvalidArgument =>
-            {
+            Err(error) if target.is_unasked_gpu() && error.kind() != ErrorKind::InvalidArgument => {
                 self.place_on_cpu(program, target, &error)
             }
-            plan => Ok(Placed::new(
-                program,
-                target,
-                plan?,
-                target.default(&self.devices.machine, &self.policy),
-            )),
+            plan => {
+                Ok(Placed::new(program, target, plan?, target.default(&self.devices, &self.policy)))
+            }
         }
     }
 
@@ -329,18 +343,19 @@ impl Session {
     fn place_on_cpu(&self, program: &Program, target: Target, error: &Error) -> Result<Placed> {
         let reason = format!("{} failed: {error}", target.device);
         log::warn!("a run falls back to the CPU, since {reason}");
-        let plan = self.plan(program, Target { device: Device::Cpu, ..target })?;
-        Ok(Placed::new(program, target, plan, (Device::Cpu, reason)))
+        // Soft placement lets the nodes that name the GPU leave it too.
+        let basis = if self.policy.soft { Basis::Asked } else { target.basis };
+        let plan = self.plan(program, Target { device: Device::Cpu, basis, ..target })?;
+        Ok(Placed::new(program, target, plan, (Device::Cpu, Some(reason))))
     }
 
     fn plan(&self, program: &Program, target: Target) -> Result<Plan> {
         let Self { devices, policy, variables, .. } = self;
-        let is_usable = |number| target.obstacle(number, &devices.machine, policy).is_none();
+        let is_usable = |number| target.obstacle(number, devices, policy).is_none();
         let names_gpu =
             |node: &Node| matches!(node.device(), Some(Device::Gpu(number)) if is_usable(number));
         let mut graph = program.optimised.clone();
-        if target.default(&devices.machine, policy).0 == Device::Cpu
-            && !graph.nodes().iter().any(names_gpu)
+        if target.default(devices, policy).0 == Device::Cpu && !graph.nodes().iter().any(names_gpu)
         {
             let Program { pattern, outdated, .. } = program;
             graph = self
@@ -353,15 +368,25 @@ impl Session {
 }
 
 impl Placed {
-    fn new(program: &Program, target: Target, plan: Plan, default: (Device, String)) -> Self {
+    fn new(
+        program: &Program,
+        target: Target,
+        plan: Plan,
+        default: (Device, Option<String>),
+    ) -> Self {
         let (lowered, (workspaces, fallback, is_broken)) =
             (program.lowered.clone(), Default::default());
         Self { target, default, lowered, plan, workspaces, fallback, is_broken }
     }
 
-    /// Whether an error may be the fault of a GPU that nobody asked for.
-    fn can_fall_back(&self, error: &Error) -> bool {
-        let is_unasked = self.target.basis == Basis::MuchWork && self.default.0 != Device::Cpu;
-        is_unasked && matches!(error.kind(), ErrorKind::Internal | ErrorKind::ResourceExhausted)
+    /// Whether a run that ends in this error may be made on the CPU instead.
+    fn can_fall_back(&self, error: &Error, policy: &Policy) -> bool {
+        let kind = error.kind();
+        // That is a kernel which is lacking, found late.
+        let is_declined = error.is_from_driver() && kind == ErrorKind::Unimplemented;
+        let may_be_the_gpus = error.is_from_driver()
+            || matches!(kind, ErrorKind::Internal | ErrorKind::ResourceExhausted);
+        let is_unasked = self.target.is_unasked_gpu() && self.default.0 != Device::Cpu;
+        (is_unasked && may_be_the_gpus) || (is_declined && policy.soft)
     }
 }

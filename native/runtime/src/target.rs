@@ -1,19 +1,18 @@
 //! Which device a run goes to.
 
-use std::collections::VecDeque;
+use tenon_core::{Device, Result, error};
 
-use tenon_core::{Device, Fact, Graph, Result, Sizes, Tensor, error};
-
+use crate::auto::Threshold;
+use crate::devices::Devices;
 use crate::machine::Machine;
-use crate::rules;
 
 /// How a session chooses devices.
 #[derive(Clone, Debug)]
 pub struct Policy {
     /// Whether an op may leave the device that was asked for, if it cannot run there.
     pub soft: bool,
-    /// When no device is asked for, a run with less arithmetic than this stays on the CPU.
-    pub least_gpu_flops: f64,
+    /// For runs for which no device is asked.
+    pub threshold: Threshold,
     /// The machine's GPUs that a graph knows as `gpu:0`, `gpu:1` and so on; empty for all, in order.
     /// Tensors, runs and reports keep the machine's numbers.
     pub visible_gpus: Vec<u32>,
@@ -23,7 +22,12 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { soft: true, least_gpu_flops: 1e7, visible_gpus: Vec::new(), gpu_count: u32::MAX }
+        Self {
+            soft: true,
+            threshold: Threshold::default(),
+            visible_gpus: Vec::new(),
+            gpu_count: u32::MAX,
+        }
     }
 }
 
@@ -46,7 +50,7 @@ impl Policy {
         }
     }
 
-    fn first_gpu(&self) -> u32 {
+    pub(crate) fn first_gpu(&self) -> u32 {
         self.visible_gpus.first().copied().unwrap_or(0)
     }
 
@@ -80,8 +84,8 @@ pub(crate) struct Target {
 pub(crate) enum Basis {
     Asked,
     Tensors,
-    MuchWork,
-    LittleWork,
+    /// A [`Choice`](crate::auto::Choice), which has the reason for each size of the feeds.
+    Work,
     NoGpu,
 }
 
@@ -92,7 +96,7 @@ impl Target {
         asked: Option<Device>,
         (machine, policy): (&Machine, &Policy),
         gpu_tensors: impl FnOnce() -> Option<Device>,
-        flops: impl FnOnce() -> f64,
+        work_takes_gpu: impl FnOnce() -> bool,
     ) -> Result<Self> {
         let gpus_enabled = machine.gpus_enabled();
         let may_use_gpus = gpus_enabled && policy.gpu_count > 0;
@@ -104,64 +108,47 @@ impl Target {
             None if !may_use_gpus || machine.has_no_gpu() => (Device::Cpu, Basis::NoGpu),
             None => match gpu_tensors() {
                 Some(device) => (device, Basis::Tensors),
-                None if flops() < policy.least_gpu_flops => (Device::Cpu, Basis::LittleWork),
-                None if machine.inventory().gpus.is_empty() => (Device::Cpu, Basis::NoGpu),
-                None => (Device::Gpu(policy.first_gpu()), Basis::MuchWork),
+                None if work_takes_gpu() => (Device::Gpu(policy.first_gpu()), Basis::Work),
+                // Weighing the work may just have shown that.
+                None if machine.has_no_gpu() => (Device::Cpu, Basis::NoGpu),
+                None => (Device::Cpu, Basis::Work),
             },
         };
         Ok(Self { device, basis, gpus_enabled })
     }
 
-    /// Why the run cannot use a GPU, if it cannot.
-    pub fn obstacle(&self, number: u32, machine: &Machine, policy: &Policy) -> Option<String> {
-        if (self.device, self.basis) == (Device::Cpu, Basis::Asked) {
-            Some("the run was asked to stay on the CPU".to_owned())
-        } else if !self.gpus_enabled {
-            Some("GPUs are switched off".to_owned())
-        } else {
-            policy.hides(number).or_else(|| Some(machine.gpu(number).err()?.to_string()))
-        }
+    /// Whether it is a GPU that only the run's work has led to.
+    pub fn is_unasked_gpu(&self) -> bool {
+        self.basis == Basis::Work && self.device != Device::Cpu
     }
 
-    /// Where the nodes that name no device go, and why.
-    pub fn default(&self, machine: &Machine, policy: &Policy) -> (Device, String) {
-        if let Device::Gpu(number) = self.device
-            && let Some(obstacle) = self.obstacle(number, machine, policy)
-        {
-            return (Device::Cpu, obstacle);
+    /// Why the run cannot use a GPU, if it cannot.
+    pub fn obstacle(&self, number: u32, devices: &Devices, policy: &Policy) -> Option<String> {
+        if (self.device, self.basis) == (Device::Cpu, Basis::Asked) {
+            return Some("the run was asked to stay on the CPU".to_owned());
         }
-        let threshold = format!("tenon.gpu.minFlops ({:e})", policy.least_gpu_flops);
+        if !self.gpus_enabled {
+            return Some("GPUs are switched off".to_owned());
+        }
+        let absence = || Some(devices.machine.gpu(number).err()?.to_string());
+        // A check that cannot be made is an error of whoever opens the GPU.
+        let failure = || devices.verdict(number).ok()?.total_failure();
+        policy.hides(number).or_else(absence).or_else(failure)
+    }
+
+    /// Where the nodes that name no device go, and why, unless the run's work has decided.
+    pub fn default(&self, devices: &Devices, policy: &Policy) -> (Device, Option<String>) {
+        if let Device::Gpu(number) = self.device
+            && let Some(obstacle) = self.obstacle(number, devices, policy)
+        {
+            return (Device::Cpu, Some(obstacle));
+        }
         let reason = match self.basis {
-            Basis::Asked => "the device that was asked for".to_owned(),
-            Basis::Tensors => "the run's tensors are on this GPU".to_owned(),
-            Basis::MuchWork => format!("the run's work reaches {threshold}"),
-            Basis::LittleWork => format!("the run's work is less than {threshold}"),
-            Basis::NoGpu => self.obstacle(policy.first_gpu(), machine, policy).unwrap_or_default(),
+            Basis::Asked => Some("the device that was asked for".to_owned()),
+            Basis::Tensors => Some("the run's tensors are on this GPU".to_owned()),
+            Basis::Work => None,
+            Basis::NoGpu => self.obstacle(policy.first_gpu(), devices, policy),
         };
         (self.device, reason)
-    }
-}
-
-/// The arithmetic of a graph, for the feeds' last few shapes.
-#[derive(Default)]
-pub(crate) struct Work(VecDeque<(Vec<Sizes>, f64)>);
-
-impl Work {
-    pub fn flops(&mut self, graph: &Graph, feeds: &[Tensor]) -> f64 {
-        const REMEMBERED: usize = 16;
-        let shapes = || feeds.iter().map(Tensor::shape);
-        let known =
-            self.0.iter().find(|(seen, _)| shapes().eq(seen.iter().map(|sizes| &sizes[..])));
-        if let Some(&(_, flops)) = known {
-            return flops;
-        }
-        let mut flops = 0.0;
-        // Feeds that the rules refuse are for the run to report.
-        let _ = rules::apply(graph, feeds, Fact::like, |node, inputs, outputs| {
-            flops += node.op.flops(inputs, outputs);
-        });
-        self.0.truncate(REMEMBERED - 1);
-        self.0.push_front((shapes().map(Sizes::from).collect(), flops));
-        flops
     }
 }

@@ -72,12 +72,12 @@ fn small_arctangent(x: T) -> T {
 
 fn op_atan2(y: T, x: T) -> T {
     let sides = vec2(magnitude_bits(x), magnitude_bits(y));
-    let ratio = from_bits(min(sides.x, sides.y)) / from_bits(max(sides.x, sides.y));
+    let ratio = op_div(from_bits(min(sides.x, sides.y)), from_bits(max(sides.x, sides.y)));
     let small = small_arctangent(select(ratio, select(1.0, 0.0, is_zero(x)), sides.x == sides.y));
     let acute = select(small, PI / 2.0 - small, sides.y > sides.x);
     return select(nan(), with_sign_of(select(acute, PI - acute, is_negative(x)), y), are_numbers(x, y));
 }
 
 fn op_atan(x: T) -> T { return op_atan2(x, 1.0); }
-fn op_asin(x: T) -> T { return op_atan2(x, op_sqrt((1.0 - x) * (1.0 + x))); }
-fn op_acos(x: T) -> T { return op_atan2(op_sqrt((1.0 - x) * (1.0 + x)), x); }
+fn op_asin(x: T) -> T { return op_atan2(x, op_sqrt(fenced(1.0 - x) * fenced(1.0 + x))); }
+fn op_acos(x: T) -> T { return op_atan2(op_sqrt(fenced(1.0 - x) * fenced(1.0 + x)), x); }

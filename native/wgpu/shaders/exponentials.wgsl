@@ -68,7 +68,7 @@ fn op_asinh(x: T) -> T {
 }
 
 fn op_acosh(x: T) -> T {
-    let small = op_log1p((x - 1.0) + sqrt((x - 1.0) * (x + 1.0)));
+    let small = op_log1p(fenced(x - 1.0) + op_sqrt(fenced(x - 1.0) * (x + 1.0)));
     return select(select(op_log(x) + LN_2, small, op_less(x, 1e4)), nan(), op_less(x, 1.0));
 }
 
@@ -105,7 +105,7 @@ fn power_of_magnitude(a: T, y: T) -> T {
         return op_exp(y * op_log(a));
     }
     var power = 1.0;
-    var base = select(a, 1.0 / a, y < 0.0);
+    var base = select(a, op_reciprocal(a), y < 0.0);
     for (var bit = 1u; bit <= 64u; bit *= 2u) {
         power *= select(1.0, base, (u32(abs(y)) & bit) != 0u);
         base *= base;

@@ -12,13 +12,13 @@ fn work(group: u32, thread: u32) {
     for (var column = member.rank; column < end; column += p.team) {
         own += x(start + column);
     }
-    let mean = agree(member, own) / f32(p.length);
+    let mean = op_div(agree(member, own), f32(p.length));
     own = 0.0;
     for (var column = member.rank; column < end; column += p.team) {
-        own += op_square(x(start + column) - mean);
+        own += op_squared_difference(x(start + column), mean);
     }
     let inverse = op_rsqrt(agree(member, own) / f32(p.length) + p.epsilon);
     for (var column = member.rank; column < end; column += p.team) {
-        put_y(start + column, (x(start + column) - mean) * inverse * scale(column) + offset(column));
+        put_y(start + column, fenced(x(start + column) - mean) * inverse * scale(column) + offset(column));
     }
 }

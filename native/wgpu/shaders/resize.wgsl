@@ -17,6 +17,6 @@ fn item(position: u32) {
     let pixel = position / p.channels;
     let line = pixel / p.output_width;
     let point = vec2<f32>(vec2(line % p.output_height, pixel % p.output_width)) + p.half;
-    let centre = point * vec2(p.scale_height, p.scale_width);
+    let centre = vec2(fenced(point.x * p.scale_height), fenced(point.y * p.scale_width));
     sample(position, Place(line / p.output_height, position % p.channels, centre));
 }

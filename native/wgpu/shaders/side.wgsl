@@ -39,7 +39,8 @@ fn SIDE_fetch(thread: u32, first: u32, end: u32) {
                 if SIDE_IS_PACKED {
                     quad = SIDE4(offset);
                 } else {
-                    quad[lane] = SIDE(offset);
+                    // DirectX's FXC refuses a store to a lane that is not a constant.
+                    quad = select(quad, vec4(SIDE(offset)), vec4(lane) == vec4(0u, 1u, 2u, 3u));
                 }
             }
         }
@@ -58,7 +59,7 @@ fn SIDE_stash(thread: u32) {
 
 // A block, as a quad of lines for each step.
 fn SIDE_block(depth: u32, lines: u32) -> Block {
-    let first = depth * SIDE_PITCH + lines;
+    let first = depth * SIDE_PITCH + across_threads(lines);
     let a = SIDE_tile[first];
     let b = SIDE_tile[first + SIDE_PITCH];
     let c = SIDE_tile[first + 2u * SIDE_PITCH];

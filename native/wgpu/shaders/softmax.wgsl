@@ -17,11 +17,11 @@ fn work(group: u32, thread: u32) {
     let most = agree(member, vec2(own, 0.0)).x;
     own = 0.0;
     for (var column = member.rank; column < end; column += p.team) {
-        own += op_exp(score(row, column) - most);
+        own += op_exp(fenced(score(row, column) - most));
     }
     let total = agree(member, vec2(0.0, own)).y;
     for (var column = member.rank; column < end; column += p.team) {
-        let shifted = score(row, column) - most;
+        let shifted = fenced(score(row, column) - most);
         put_y(row * p.length + column, select(op_exp(shifted) / total, shifted - op_log(total), LOGARITHM));
     }
 }

@@ -23,11 +23,11 @@ fn agree(member: Member, own: State) -> State {
     workgroupBarrier();
     for (var half = p.team / 2u; half > 0u; half /= 2u) {
         if member.rank < half {
-            states[member.thread] = combine(states[member.thread], states[member.thread + half * apart]);
+            states[member.thread] = combine(states[member.thread], states[across_threads(member.thread + half * apart)]);
         }
         workgroupBarrier();
     }
-    let all = states[member.thread - member.rank * apart];
+    let all = states[across_threads(member.thread - member.rank * apart)];
     workgroupBarrier();
     return all;
 }

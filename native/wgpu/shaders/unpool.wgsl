@@ -8,7 +8,7 @@ fn share(gradient: f32, corner: vec4<u32>, element: u32) -> f32 {
     let covered = min(corner.xyz + window_taps() - window_before(), sizes) - start;
     let count = covered.x * covered.y * covered.z;
     if AVERAGES {
-        return gradient / f32(count);
+        return op_div(gradient, f32(count));
     }
     var winner = NONE;
     var best = lowest();

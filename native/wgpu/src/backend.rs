@@ -19,19 +19,21 @@ pub(crate) struct WgpuBackend {
     pub gpu: Arc<Gpu>,
     pub pool: Arc<Pool>,
     pub device: Device,
+    pub options: GpuOptions,
 }
 
 impl WgpuBackend {
     pub fn new(gpu: Arc<Gpu>, device: Device, options: GpuOptions) -> Self {
         let pool = Pool::new(BufferAllocator(gpu.clone()), device, options.memory_limit);
-        Self { gpu, pool: Arc::new(pool), device }
+        Self { gpu, pool: Arc::new(pool), device, options }
     }
 }
 
 impl Backend for WgpuBackend {
     fn prepare(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Arc<dyn Kernel>> {
-        kernels::check(op, Site { inputs, outputs, gpu: &self.gpu })?;
-        Ok(Arc::new(WgpuKernel { op: op.clone(), gpu: self.gpu.clone() }))
+        let kernel = WgpuKernel { op: op.clone(), gpu: self.gpu.clone(), options: self.options };
+        kernels::check(op, kernel.site(inputs, outputs))?;
+        Ok(Arc::new(kernel))
     }
 
     fn stream(&self) -> Result<Box<dyn Stream>> {
@@ -54,12 +56,21 @@ impl Backend for WgpuBackend {
 struct WgpuKernel {
     op: Op,
     gpu: Arc<Gpu>,
+    options: GpuOptions,
+}
+
+impl WgpuKernel {
+    fn site<'a>(&'a self, inputs: &'a [&Fact], outputs: &'a [Fact]) -> Site<'a> {
+        let multiprocessors = self.options.multiprocessors.unwrap_or(self.gpu.multiprocessors);
+        Site { inputs, outputs, gpu: &self.gpu, multiprocessors }
+    }
 }
 
 impl Kernel for WgpuKernel {
     fn specialize(self: Arc<Self>, inputs: &[&Fact], outputs: &[Fact]) -> Result<Launch> {
-        let site = Site { inputs, outputs, gpu: &self.gpu };
+        let site = self.site(inputs, outputs);
         kernels::check(&self.op, site)?;
-        Program::new(&self.gpu, kernels::shaders(&self.op, site)?)?.into_launch()
+        let shaders = kernels::shaders(&self.op, site)?;
+        Program::new(&self.gpu, shaders, self.options.speed)?.into_launch()
     }
 }

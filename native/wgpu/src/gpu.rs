@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tenon_core::{Error, Result, error, lock};
+use tenon_core::{Error, ErrorKind, Result, error, lock};
 use wgpu::{Adapter, DeviceType, ErrorFilter, Features};
 
-use crate::shader::{Source, THREADS};
+use crate::shader::{Source, THREADS, wgsl};
 
 /// The bytes of a group's memory that the largest tile takes.
 const GROUP_BYTES: u32 = 24 << 10;
@@ -21,6 +21,13 @@ pub(crate) struct Gpu {
     pub has_int64: bool,
     /// About how many groups it runs side by side, which no driver tells.
     pub multiprocessors: usize,
+    /// Adds one to the count of a receipt.
+    pub counter: wgpu::ComputePipeline,
+    /// How many there have been. It is locked during each.
+    pub submissions: Mutex<u64>,
+    /// What a test does to each shader's text, in the place of a faulty compiler.
+    #[cfg(test)]
+    pub miscompile: fn(String) -> String,
     loss: Arc<OnceLock<String>>,
     pipelines: Mutex<HashMap<Source, Pipeline>>,
 }
@@ -76,8 +83,19 @@ impl Gpu {
             DeviceType::Cpu => 2,
             _ => 16,
         };
-        let (has_int64, pipelines) = (!required_features.is_empty(), Mutex::default());
-        Ok(Self { device, queue, limits, has_int64, multiprocessors, loss, pipelines })
+        Ok(Self {
+            counter: compile_counter(&device),
+            device,
+            queue,
+            limits,
+            has_int64: !required_features.is_empty(),
+            multiprocessors,
+            submissions: Mutex::default(),
+            #[cfg(test)]
+            miscompile: |text| text,
+            loss,
+            pipelines: Mutex::default(),
+        })
     }
 
     /// Fails once the device is lost.
@@ -130,17 +148,33 @@ impl Gpu {
         if let Some(pipeline) = lock(&self.pipelines).get(&source) {
             return Ok(pipeline.clone());
         }
-        let pipeline = self.checked(|device| compile(device, &source))?;
+        let text = source.text();
+        #[cfg(test)]
+        let text = (self.miscompile)(crate::tests::portability::checked(text));
+        let pipeline = self.checked(|device| compile(device, &source, text))?;
         lock(&self.pipelines).insert(source, pipeline.clone());
         Ok(pipeline)
     }
 }
 
 pub(crate) fn lost(why: impl std::fmt::Display) -> Error {
-    error!(Internal, "the GPU's device is lost ({why}); a new session opens it again")
+    let message = format!("the GPU's device is lost ({why}); a new session opens it again");
+    Error::from_driver(ErrorKind::Internal, message)
 }
 
-fn compile(device: &wgpu::Device, source: &Source) -> Pipeline {
+fn compile_counter(device: &wgpu::Device) -> wgpu::ComputePipeline {
+    let source = wgpu::ShaderSource::Wgsl(wgsl!("receipt").text.into());
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: None,
+        layout: None,
+        module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+        entry_point: Some("main"),
+        compilation_options: Default::default(),
+        cache: None,
+    })
+}
+
+fn compile(device: &wgpu::Device, source: &Source, text: String) -> Pipeline {
     use wgpu::BufferBindingType::{Storage, Uniform};
     let entry = |(ty, binding)| wgpu::BindGroupLayoutEntry {
         binding,
@@ -154,10 +188,8 @@ fn compile(device: &wgpu::Device, source: &Source) -> Pipeline {
         device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries });
 
     let label = source.name();
-    let module = wgpu::ShaderModuleDescriptor {
-        label,
-        source: wgpu::ShaderSource::Wgsl(source.text().into()),
-    };
+    let module =
+        wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(text.into()) };
     let checks = wgpu::ShaderRuntimeChecks {
         int_div_checks: true,
         ..wgpu::ShaderRuntimeChecks::unchecked()

@@ -167,7 +167,13 @@ fn api(info: &AdapterInfo) -> &'static str {
 fn describe(info: &AdapterInfo) -> GpuInfo {
     let advice = "the cuda back end is faster on this card; it needs cuBLAS and NVRTC \
         (pip install nvidia-cublas-cu12 nvidia-cuda-nvrtc-cu12), and first place in tenon.backends";
+    let AdapterInfo { name, vendor, device, device_pci_bus_id: bus, driver, driver_info, .. } =
+        info;
     GpuInfo {
+        identity: format!(
+            "{}, {name}, {vendor:x}:{device:x}, {bus}, {driver} {driver_info}",
+            api(info)
+        ),
         name: info.name.clone(),
         capability: api(info).into(),
         memory: 0,

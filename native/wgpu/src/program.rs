@@ -2,16 +2,17 @@
 
 use std::any::Any;
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use smallvec::SmallVec;
-use tenon_core::{Launch, Result, Tensor, error, launch};
+use tenon_core::{Launch, Result, Speed, Tensor, error, launch};
 use tenon_gpu::Describe;
 
 use crate::gpu::{Gpu, Pipeline};
 use crate::memory::Memory;
 use crate::shader::{Place, Shader};
-use crate::stream::{Command, WgpuStream};
+use crate::stream::{Command, MOST_SECONDS, WgpuStream};
 
 /// How many bind groups a dispatch remembers: in a loop, buffers take turns.
 const MOST_BIND_GROUPS: usize = 4;
@@ -23,6 +24,8 @@ struct Dispatch {
     numbers: wgpu::Buffer,
     places: Vec<Place>,
     grid: [u32; 2],
+    /// How long it should take.
+    seconds: f64,
     /// The number that its reports carry, and words for them.
     fault: Option<(u32, Describe)>,
     /// With the ids of their buffers, the latest last.
@@ -30,10 +33,24 @@ struct Dispatch {
 }
 
 impl Program {
-    /// Declines shaders that are beyond the adapter's limits.
-    pub fn new(gpu: &Gpu, shaders: Vec<Shader>) -> Result<Self> {
-        let busy = shaders.into_iter().filter(|shader| shader.groups > 0);
-        busy.map(|shader| Dispatch::new(gpu, shader)).collect::<Result<_>>().map(Self)
+    /// Declines shaders that are beyond the adapter's limits. One that has too many groups for a
+    /// dispatch, or would take too long at this speed, becomes several dispatches.
+    pub fn new(gpu: &Gpu, shaders: Vec<Shader>, speed: Option<Speed>) -> Result<Self> {
+        let mut dispatches = Vec::new();
+        for shader in shaders.into_iter().filter(|shader| shader.groups > 0) {
+            check_bindings(gpu, &shader)?;
+            let group_seconds = speed.map_or(0.0, |speed| {
+                Speed { launch_seconds: 0.0, ..speed }.kernel_seconds(shader.cost_of_group())
+            });
+            let fitting = (MOST_SECONDS / group_seconds) as usize;
+            let step = fitting.clamp(1, longest_axis(gpu).pow(2));
+            for first in (0..shader.groups).step_by(step) {
+                let groups = first..shader.groups.min(first + step);
+                let seconds = group_seconds * groups.len() as f64;
+                dispatches.push(Dispatch::new(gpu, shader.clone(), groups, seconds)?);
+            }
+        }
+        Ok(Self(dispatches))
     }
 
     pub fn into_launch(mut self) -> Result<Launch> {
@@ -45,33 +62,45 @@ impl Program {
     }
 }
 
+fn check_bindings(gpu: &Gpu, shader: &Shader) -> Result<()> {
+    let buffers = shader.places.len();
+    let most = gpu.limits.max_storage_buffers_per_shader_stage;
+    if buffers > most as usize {
+        return Err(error!(
+            Unimplemented,
+            "it binds {buffers} buffers, and the adapter allows {most}"
+        ));
+    }
+    let is_too_large =
+        |place: &Place| matches!(*place, Place::Scratch(_, bytes) if bytes > gpu.largest_binding());
+    if shader.places.iter().any(is_too_large) {
+        return Err(error!(
+            Unimplemented,
+            "its partial results are larger than the adapter can bind"
+        ));
+    }
+    Ok(())
+}
+
+/// The most groups along one axis of a dispatch.
+fn longest_axis(gpu: &Gpu) -> usize {
+    gpu.limits.max_compute_workgroups_per_dimension.min(u16::MAX.into()) as usize
+}
+
 impl Dispatch {
-    fn new(gpu: &Gpu, mut shader: Shader) -> Result<Self> {
+    /// The dispatch of some of a shader's groups.
+    fn new(gpu: &Gpu, mut shader: Shader, groups: Range<usize>, seconds: f64) -> Result<Self> {
         static NEXT_SITE: AtomicU32 = AtomicU32::new(0);
-        let (groups, limits) = (shader.groups, &gpu.limits);
-        let (buffers, most) = (shader.places.len(), limits.max_storage_buffers_per_shader_stage);
-        if buffers > most as usize {
-            return Err(error!(
-                Unimplemented,
-                "it binds {buffers} buffers, and the adapter allows {most}"
-            ));
-        }
-        if shader.places.iter().any(
-            |place| matches!(*place, Place::Scratch(_, bytes) if bytes > gpu.largest_binding()),
-        ) {
-            return Err(error!(
-                Unimplemented,
-                "its partial results are larger than the adapter can bind"
-            ));
-        }
-        let most = limits.max_compute_workgroups_per_dimension.min(u16::MAX.into()) as usize;
-        let down = groups.div_ceil(most);
-        if down > most {
-            return Err(error!(Unimplemented, "it takes more groups than a dispatch holds"));
-        }
-        let across = groups.div_ceil(down);
+        let down = groups.len().div_ceil(longest_axis(gpu));
+        let across = groups.len().div_ceil(down);
         let site = NEXT_SITE.fetch_add(1, Ordering::Relaxed);
-        shader.numbers([("groups", groups), ("groups_across", across), ("site", site as usize)]);
+        shader.numbers([
+            ("first_group", groups.start),
+            ("end_group", groups.end),
+            ("groups_across", across),
+            ("site", site as usize),
+            ("zero", 0),
+        ]);
 
         let Shader { source, mut numbers, places, fault, .. } = shader;
         numbers.resize(numbers.len().next_multiple_of(4), 0);
@@ -80,6 +109,7 @@ impl Dispatch {
             numbers: gpu.filled(bytemuck::cast_slice(&numbers), wgpu::BufferUsages::UNIFORM)?,
             places,
             grid: [across as u32, down as u32],
+            seconds,
             fault: fault.map(|describe| (site, describe)),
             bind_groups: Vec::new(),
         })
@@ -100,7 +130,11 @@ impl Dispatch {
         let buffers = self.places.iter().map(find).collect::<Result<SmallVec<[_; 8]>>>()?;
         let bind_group = self.bind_group(stream.gpu(), &buffers)?;
         let pipeline = self.pipeline.compute.clone();
-        stream.push(Command::Dispatch { pipeline, bind_group, grid: self.grid }, buffers)
+        stream.push(
+            Command::Dispatch { pipeline, bind_group, grid: self.grid },
+            self.seconds,
+            buffers,
+        )
     }
 
     fn bind_group(&mut self, gpu: &Gpu, buffers: &[Memory]) -> Result<wgpu::BindGroup> {

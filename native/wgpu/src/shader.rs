@@ -5,13 +5,16 @@
 use std::fmt::{Display, Write};
 use std::hash::{Hash, Hasher};
 
-use tenon_core::Strided;
+use tenon_core::{Cost, Strided};
 use tenon_gpu::Describe;
 
 use crate::cell::Cell;
 
 /// The threads of every group, as in `common.wgsl`.
 pub(crate) const THREADS: usize = 256;
+
+/// What a thread reads and writes for one element, or for four: a generous estimate.
+const BYTES_PER_TURN: usize = 32;
 
 /// A file of `shaders`.
 #[derive(Clone, Copy)]
@@ -91,6 +94,10 @@ pub(crate) struct Shader {
     pub numbers: Vec<u32>,
     pub places: Vec<Place>,
     pub groups: usize,
+    /// How many elements each thread takes in turn, if it has a loop.
+    pub turns: usize,
+    /// The arithmetic of each group, if that is what takes its time.
+    pub flops_per_group: usize,
     /// Words for what it reports.
     pub fault: Option<Describe>,
 }
@@ -102,6 +109,7 @@ impl Shader {
         match cell {
             Cell::Float => shader
                 .include(wgsl!("floats"))
+                .include(wgsl!("quotients"))
                 .include(wgsl!("exponentials"))
                 .include(wgsl!("angles")),
             Cell::Bool => shader.include(wgsl!("booleans")),
@@ -199,6 +207,12 @@ impl Shader {
         self.fault = Some(describe);
         self.bind(Place::Fault, true, "var<storage, read_write> fault: array<atomic<u32>>;")
             .include(wgsl!("fault"))
+    }
+
+    /// What one group asks of the GPU.
+    pub fn cost_of_group(&self) -> Cost {
+        let bytes = THREADS * BYTES_PER_TURN * self.turns.max(1);
+        Cost { flops: self.flops_per_group as f64, bytes: bytes as f64 }
     }
 
     /// Has so many groups call `work`.

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <mutex>
 #include <sstream>
+#include <thread>
 
 namespace {
 
@@ -18,7 +19,7 @@ constexpr const char* COUNTERS[] = {
     "host_to_device",  "device_to_host",   "device_to_device", "peer",
     "pageable_copies", "launches",         "graph_launches",   "gemms",
     "tf32_gemms",      "synchronisations", "allocations",      "allocated_bytes",
-    "pinned_bytes",    "compilations"};
+    "pinned_bytes",    "compilations", "captures"};
 constexpr int DIGITS = 15;
 
 // The text of the counts file, mapped so that it is always current.
@@ -60,6 +61,13 @@ void inject_failure(const char* name) {
     }
 }
 
+// SIMULATED_CUDA_DELAY is NAME:MILLISECONDS. The wait holds no lock, so other threads go on.
+void inject_delay(const char* name) {
+    std::string rule = setting("DELAY", ""), start = std::string(name) + ":";
+    if (!rule.starts_with(start)) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::stol(rule.substr(start.size()))));
+}
+
 }  // namespace
 
 std::string format(const char* pattern, ...) {
@@ -78,6 +86,7 @@ void report_misuse(const char* where, const std::string& reason) {
 }
 
 int enter(const char* name, const std::function<void()>& body) {
+    inject_delay(name);
     static std::mutex lock;
     std::lock_guard guard(lock);
     counts();

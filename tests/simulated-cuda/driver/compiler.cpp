@@ -132,6 +132,13 @@ Image Image::parse(const char* bytes) {
     return image;
 }
 
+std::string miscompiled(std::string source) {
+    std::string rule = setting("MISCOMPILE", "");
+    size_t arrow = rule.find("=>");
+    if (arrow != rule.npos) replace_all(source, rule.substr(0, arrow), rule.substr(arrow + 2));
+    return source;
+}
+
 std::string source_file_of(const void* in_module) {
     std::string file = file_of(in_module);
     return file.erase(file.rfind('.')) + ".cu";

@@ -28,3 +28,6 @@ std::string source_file_of(const void* in_module);
 
 // A file name that depends on the text alone.
 std::string fingerprint(const std::string& text);
+
+// The source with the change that SIMULATED_CUDA_MISCOMPILE asks for, as OLD=>NEW.
+std::string miscompiled(std::string source);

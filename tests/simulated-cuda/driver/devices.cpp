@@ -47,6 +47,7 @@ int attribute_of(const Context& context, int attribute) {
         case 8: return MAX_SHARED_BYTES;
         case 10: return WARP;
         case 16: return setting("MULTIPROCESSORS", 132);
+        case 17: return setting("WATCHDOG", int64_t{0});
         case 18: return 0;               // integrated
         case 19: return 1;               // can map host memory
         case 20: return 0;               // compute mode
@@ -131,6 +132,10 @@ int cuDeviceTotalMem_v2(size_t* bytes, int device) {
 
 int cuDeviceGetName(char* name, int capacity, int device) {
     ENTRY(snprintf(name, capacity, "Simulated GPU %d", primary(device).device));
+}
+
+int cuDeviceGetUuid_v2(char* uuid, int device) {
+    ENTRY(std::fill_n(uuid, 16, 1 + primary(device).device));
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {

@@ -44,6 +44,8 @@ int cuStreamBeginCapture_v2(Handle handle, CaptureMode mode) {
         REQUIRE(!stream.legacy, STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot capture");
         REQUIRE(!stream.capture, ILLEGAL_STATE, "the stream is capturing already");
         stream.capture = Capture{mode, std::this_thread::get_id()};
+        stream.capture->invalidated = setting("BREAK_CAPTURES", int64_t{0});
+        count("captures", stream.context->device);
     });
 }
 

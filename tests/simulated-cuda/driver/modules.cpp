@@ -38,7 +38,7 @@ Handle load(const char* bytes) {
     Context& context = current_context();
     Image image = Image::parse(bytes);
     check_compatible(image);
-    Compiled compiled = compile(image.source);
+    Compiled compiled = compile(miscompiled(image.source));
     if (compiled.library.empty()) throw Failure{INVALID_IMAGE};
     void* library = dlopen(compiled.library.c_str(), RTLD_NOW);
     REQUIRE(library, INVALID_IMAGE, "%s", dlerror());

@@ -57,13 +57,8 @@ std::vector<float> download(const float* memory) {
     return values;
 }
 
-// A kernel with `x` for its argument, `t` for its thread, and `s` for shared memory.
-Handle kernel(const std::string& body) {
-    std::string source =
-        "extern __shared__ __align__(16) unsigned char dynamic_shared[];\n"
-        "extern \"C\" __global__ void __launch_bounds__(2 * 64) k(float* x) {\n"
-        "  __shared__ float s[64]; int t = threadIdx.x; " +
-        body + "}";
+// The kernel `k` of a source.
+Handle compiled(const std::string& source) {
     Handle program, module, function;
     const char* options[] = {"--gpu-architecture=sm_90"};
     size_t bytes;
@@ -75,6 +70,15 @@ Handle kernel(const std::string& body) {
     OK(cuModuleLoadData(&module, cubin.data()));
     OK(cuModuleGetFunction(&function, module, "k"));
     return function;
+}
+
+// A kernel with `x` for its argument, `t` for its thread, and `s` for shared memory.
+Handle kernel(const std::string& body) {
+    return compiled(
+        "extern __shared__ __align__(16) unsigned char dynamic_shared[];\n"
+        "extern \"C\" __global__ void __launch_bounds__(2 * 64) k(float* x) {\n"
+        "  __shared__ float s[64]; int t = threadIdx.x; " +
+        body + "}");
 }
 
 int launch(Handle function, float* x, int blocks = 1, int threads = N, int shared_bytes = N) {
@@ -175,6 +179,17 @@ void calls_are_checked() {
     CHECK(cuMemAlloc_v2(&x, 1) == INVALID_CONTEXT);
 }
 
+void arguments_have_4096_bytes_at_most() {
+    std::vector<char> bytes(4097);
+    void* arguments[] = {bytes.data()};
+    for (int size : {4096, 4097}) {
+        Handle function = compiled("struct Bytes { char all[" + std::to_string(size) +
+                                   "]; };\nextern \"C\" __global__ void k(Bytes bytes) {}");
+        CHECK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr) ==
+              (size == 4096 ? SUCCESS : INVALID_VALUE));
+    }
+}
+
 void graphs_replay_and_outlive_nothing() {
     float* x = allocate();
     Handle function = kernel("x[t] += 1;"), graph, executable;
@@ -262,7 +277,7 @@ int main() {
     for (auto test :
          {barriers_and_shuffles_work, products_are_fused_unless_rounded, fresh_memory_is_poisoned,
           work_waits_for_a_synchronisation, the_host_cannot_read_device_memory,
-          memory_belongs_to_a_device, calls_are_checked, graphs_replay_and_outlive_nothing,
+          memory_belongs_to_a_device, calls_are_checked, arguments_have_4096_bytes_at_most, graphs_replay_and_outlive_nothing,
           a_capture_forbids_allocating_and_waiting, cublas_is_column_major_and_checks_its_arguments,
           failures_can_be_injected})
         isolated([&] { use_device(0), test(); });

@@ -1,7 +1,7 @@
-//! What an op is called and how much arithmetic it does, for placement and profiles.
+//! What an op is called and how much work it does, for placement and profiles.
 
 use super::{ConvKind, Link, Op};
-use crate::{Dim, Fact};
+use crate::{Cost, Dim, Fact};
 
 impl Op {
     /// A short name, with no attributes.
@@ -24,6 +24,17 @@ impl Op {
             other => other,
         };
         format!("{inner:?}").chars().take_while(char::is_ascii_alphanumeric).collect()
+    }
+
+    /// Its arithmetic and its memory traffic.
+    pub fn cost(&self, inputs: &[&Fact], outputs: &[Fact]) -> Cost {
+        let written: f64 = outputs.iter().map(Fact::estimated_bytes).sum();
+        let read = match self {
+            // These may pick a little from a large input.
+            Self::Gather(_) | Self::View(_) => written,
+            _ => inputs.iter().map(|input| input.estimated_bytes()).sum(),
+        };
+        Cost { flops: self.flops(inputs, outputs), bytes: read + written }
     }
 
     /// About how many arithmetic operations it takes. A size that is not known counts as 1.

@@ -5,7 +5,7 @@ use std::ptr;
 
 use cudarc::driver::sys::{
     self, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUgraph, CUgraphExec,
-    CUmodule, CUpointer_attribute, CUstream, CUstreamCaptureMode,
+    CUmodule, CUpointer_attribute, CUstream, CUstreamCaptureMode, CUuuid,
 };
 use tenon_core::ErrorKind::{FailedPrecondition, Internal};
 
@@ -17,6 +17,7 @@ entry_points! { Driver [cuGetErrorName: unsafe extern "C" fn(u32, *mut *const c_
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
     cuDeviceGetName(name: *mut c_char, length: c_int, device: CUdevice);
+    cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
     cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
@@ -59,6 +60,8 @@ impl Driver {
     pub const INVALID_VALUE: u32 = 1;
     pub const OUT_OF_MEMORY: u32 = 2;
     pub const NO_DEVICE: u32 = 100;
+    pub const CAPTURE_INVALIDATED: u32 = 901;
+    pub const UNKNOWN: u32 = 999;
 
     fn failure(&self, call: &str, code: u32) -> Failure {
         let advice = match code {

@@ -22,8 +22,14 @@ pub(crate) struct Failure {
 
 impl Failure {
     fn new(call: &str, code: u32, name: &str, (kind, advice): (ErrorKind, &str)) -> Self {
-        let error = Error::new(kind, format!("{call} failed with {name} ({code}): {advice}"));
+        let error =
+            Error::from_driver(kind, format!("{call} failed with {name} ({code}): {advice}"));
         Self { code, error }
+    }
+
+    /// One whose code is no longer known.
+    pub fn other(error: Error) -> Self {
+        Self { code: Driver::UNKNOWN, error }
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) fn filter(op: &FilterGradient, site: Site) -> Result<Launch> {
         (groups == 1 && pixels > 0).then(|| Unfolding::new(&geometry, &site)).transpose()?;
     let part_count = match &unfolding {
         Some(unfolding) => pixels.div_ceil(unfolding.piece),
-        None => (site.gpu.multiprocessors() * THREADS_PER_MULTIPROCESSOR / count)
+        None => (site.multiprocessors * THREADS_PER_MULTIPROCESSOR / count)
             .min(pixels / LEAST_PIXELS)
             .clamp(1, 1024),
     };

@@ -8,11 +8,15 @@ use tenon_gpu::{Access, Describe};
 use super::formula::Formula;
 use super::source::{Walk, index_typedef};
 use super::{Dims, Function, Site, SourceFile, tensor_address};
-use crate::stream::CudaStream;
+use crate::stream::{CudaStream, check_argument_bytes};
 
 static FILE: SourceFile = source!("elementwise.cu");
 
 const THREADS: usize = 256;
+
+/// The kernel's arguments: the output, the count and a `Fault`, and then these for each input.
+const LEADING_ARGUMENT_BYTES: usize = size_of::<[u64; 4]>();
+const ARGUMENT_BYTES_PER_INPUT: usize = size_of::<u64>() + size_of::<Reading>();
 
 /// A `Unary`, `Binary`, `Select`, `Cast` or `Chain`. A single op is a chain of one link.
 pub(super) fn specialize(op: &Op, site: Site) -> Result<Launch> {
@@ -70,6 +74,7 @@ struct Reading {
 impl Elementwise {
     /// Each input has a walk that visits its elements in the output's order.
     pub(super) fn new(site: &Site, formula: Formula, walks: &[Strided]) -> Result<Self> {
+        check_argument_bytes(LEADING_ARGUMENT_BYTES + walks.len() * ARGUMENT_BYTES_PER_INPUT)?;
         let (count, lanes) = (walks[0].count(), formula.lanes());
         let reading =
             |walk| Ok(Reading { walk: Walk::new(walk)?, access: Access::of(walk, lanes) as i64 });

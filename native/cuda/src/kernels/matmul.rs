@@ -5,17 +5,26 @@ use tenon_core::{Launch, Result, Strided};
 
 use super::epilogue::apply_in_place;
 use super::{Gemm, Site};
+use crate::watchdog::PIECE_SECONDS;
 
 pub(super) fn specialize(matmul: &MatMul, site: Site) -> Result<Launch> {
     let batches = Batches::new(matmul, matmul.geometry(site.inputs, &site.outputs[0]));
     batches.first.check()?;
+    let call_seconds = site.watched_seconds / batches.starts[0].count() as f64;
+    let pieces = (call_seconds / PIECE_SECONDS).ceil().max(1.0);
+    let piece_seconds = call_seconds / pieces;
+    // Each piece makes room for itself.
+    let site = Site { watched_seconds: 0.0, ..site };
     let mut epilogue = apply_in_place(&site, matmul.epilogue)?;
     site.launch(move |stream, inputs, outputs| {
         let (a, b, c) = (inputs[0], inputs[1], &outputs[0]);
         if a.is_empty() {
             stream.zero(c)?;
         } else {
-            batches.iter().try_for_each(|gemm| stream.gemm(&gemm, a, b, c))?;
+            for piece in batches.iter().flat_map(|gemm| gemm.cut(pieces as usize)) {
+                stream.make_room_for(piece_seconds)?;
+                stream.gemm(&piece, a, b, c)?;
+            }
         }
         epilogue(stream, inputs, c)
     })

@@ -43,6 +43,7 @@ use crate::gemm::Gemm;
 use crate::gpu::{Function, Gpu};
 use crate::memory::tensor_address;
 use crate::stream::{CudaStream, Dims};
+use crate::watchdog;
 
 /// A file of `cuda-kernels`.
 pub(crate) struct SourceFile {
@@ -68,6 +69,12 @@ pub(crate) fn check(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<()> {
 
 /// The launch of an op that has passed [`check`].
 pub(crate) fn specialize(op: &Op, site: Site) -> Result<Launch> {
+    if let Op::MatMul(matmul) = op
+        && site.outputs[0].dtype.is_float()
+    {
+        return matmul::specialize(matmul, site);
+    }
+    watchdog::check_uncut(site.watched_seconds)?;
     match op {
         Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_) | Op::Chain(_) => {
             elementwise::specialize(op, site)
@@ -88,10 +95,7 @@ pub(crate) fn specialize(op: &Op, site: Site) -> Result<Launch> {
         Op::FilterGradient(op) => backward::filter(op, site),
         Op::PoolGradient(op) => backward::pool(op, site),
         Op::Pool(pool) => pool::specialize(pool, site),
-        Op::MatMul(matmul) if site.outputs[0].dtype.is_integer() => {
-            product::specialize(matmul, site)
-        }
-        Op::MatMul(matmul) => matmul::specialize(matmul, site),
+        Op::MatMul(matmul) => product::specialize(matmul, site),
         _ => Err(error!(Unimplemented, "CUDA has no kernel for it")),
     }
 }
@@ -103,6 +107,10 @@ pub(crate) struct Site<'a> {
     pub outputs: &'a [Fact],
     pub gpu: &'a Gpu,
     pub tf32: bool,
+    /// How many the work is shared among.
+    pub multiprocessors: usize,
+    /// How long the op should take, if the card has a watchdog; otherwise zero.
+    pub watched_seconds: f64,
 }
 
 impl Site<'_> {
@@ -123,9 +131,12 @@ impl Site<'_> {
         &self,
         mut work: impl FnMut(&mut CudaStream, &[&Tensor], &mut [Tensor]) -> Result<()> + Send + 'static,
     ) -> Result<Launch> {
+        let seconds = self.watched_seconds;
         launch(move |stream, inputs, outputs| {
-            let stream = (stream as &mut dyn Any).downcast_mut();
-            work(stream.expect("a kernel runs on its own back end's stream"), inputs, outputs)
+            let stream = (stream as &mut dyn Any).downcast_mut::<CudaStream>();
+            let stream = stream.expect("a kernel runs on its own back end's stream");
+            stream.make_room_for(seconds)?;
+            work(stream, inputs, outputs)
         })
     }
 }

@@ -25,7 +25,7 @@ fn along_rows(name: &'static str, setting: impl Pod + Send, site: Site) -> Resul
     let (&width, leading) = sizes.split_last().expect("the rule asks for an axis");
     let (rows, width) = (leading.iter().product::<usize>() as u32, width as u32);
     // Few rows are done soonest by many threads, and many rows by warps that need no barrier.
-    let share = if rows as usize > 8 * site.gpu.multiprocessors() { 32 } else { 4 };
+    let share = if rows as usize > 8 * site.multiprocessors { 32 } else { 4 };
     let team = width.div_ceil(share).max(width.div_ceil(4).min(WARP)).next_power_of_two().min(1024);
     let teams = if team > WARP { 1 } else { 4 * WARP / team };
     let dims =

@@ -95,7 +95,7 @@ impl Lines {
     ) -> Result<Self> {
         check_short_indices(site)?;
         let along_rows = folded.strides.last().is_some_and(|stride| stride.abs() == 1);
-        let threads = site.gpu.multiprocessors() * THREADS_PER_MULTIPROCESSOR;
+        let threads = site.multiprocessors * THREADS_PER_MULTIPROCESSOR;
         let stride = if let [stride] = folded.strides[..] { stride as i32 } else { 0 };
         Ok(Self {
             starts: Walk::new(kept)?,

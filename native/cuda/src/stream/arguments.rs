@@ -1,11 +1,25 @@
 //! How a kernel is launched.
 
 use bytemuck::Pod;
-use tenon_core::{Result, Tensor};
+use tenon_core::{Result, Tensor, error};
 
 use super::commands::Command;
 use super::{CudaStream, Describe};
 use crate::gpu::Function;
+
+/// What a kernel's arguments may take on every card and driver.
+const MOST_ARGUMENT_BYTES: usize = 4096;
+
+/// Declines a kernel whose arguments would not fit.
+pub(crate) fn check_argument_bytes(bytes: usize) -> Result<()> {
+    if bytes > MOST_ARGUMENT_BYTES {
+        return Err(error!(
+            Unimplemented,
+            "its kernel would take {bytes} bytes of arguments, and CUDA allows {MOST_ARGUMENT_BYTES}"
+        ));
+    }
+    Ok(())
+}
 
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug, PartialEq)]

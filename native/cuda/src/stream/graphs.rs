@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUgraphExec_st;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-use tenon_core::{Result, lock};
+use tenon_core::{Error, Result};
 
 use super::commands::{Commands, Target};
-use crate::api::Handle;
+use crate::api::{Driver, Failure, Handle};
+use crate::capturing;
 use crate::context::Context;
 
 /// A graph of fewer commands saves nothing.
@@ -48,11 +49,7 @@ impl Graphs {
         // SAFETY: the caller's promise. A graph uses no memory but that of the commands it equals.
         unsafe {
             if let Some(replay @ Replay::SeenOnce) = &mut replay {
-                // Another library that waits for the whole device spoils a capture, so failing is
-                // no error. If the commands are at fault, issuing them will say so.
-                **replay = Graph::capture(commands, target, context)
-                    .inspect_err(|error| log::debug!("a run is not replayed as a graph: {error}"))
-                    .map_or(Replay::Impossible, Replay::Captured);
+                **replay = Graph::capture(commands, target, context);
             }
             match replay {
                 Some(Replay::Captured(graph)) => {
@@ -81,24 +78,51 @@ impl Graphs {
 }
 
 impl Graph {
+    /// Failing is no error, since the commands can be issued plainly. If they are at fault, that
+    /// will say so.
+    ///
     /// # Safety
     /// As for [`Commands::issue`].
-    unsafe fn capture(commands: &Commands, target: Target, context: &Arc<Context>) -> Result<Self> {
-        let Target { driver, stream, .. } = target;
-        let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
-        let _capturing = lock(&context.capturing);
-        // SAFETY: the caller's promise. The capture is ended whatever happens in it.
-        unsafe {
-            // The relaxed mode leaves all threads free to allocate meanwhile.
-            driver.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED)?;
-            let issued = commands.issue(target);
-            driver.cuStreamEndCapture(stream, &mut graph)?;
-            let instantiated = issued.and_then(|()| {
-                Ok(driver.cuGraphInstantiateWithFlags(&mut executable, graph, 0)?)
-            });
-            _ = driver.cuGraphDestroy(graph);
-            instantiated.map(|()| Self { handle: Handle(executable), context: context.clone() })
+    unsafe fn capture(commands: &Commands, target: Target, context: &Arc<Context>) -> Replay {
+        let Some(turn) = capturing::begin() else { return Replay::Impossible };
+        // SAFETY: the caller's promise.
+        let instantiated = unsafe { instantiate(commands, target) };
+        drop(turn);
+        match instantiated {
+            Ok(handle) => return Replay::Captured(Self { handle, context: context.clone() }),
+            Err(failure) if failure.code == Driver::CAPTURE_INVALIDATED => {
+                capturing::stop("another library has waited for the device during a capture");
+            }
+            Err(failure) => {
+                log::debug!("a run is not replayed as a graph: {}", Error::from(failure))
+            }
         }
+        Replay::Impossible
+    }
+}
+
+/// Captures the commands, and makes a graph of them that can be launched.
+///
+/// # Safety
+/// As for [`Commands::issue`].
+unsafe fn instantiate(
+    commands: &Commands,
+    target: Target,
+) -> Result<Handle<CUgraphExec_st>, Failure> {
+    let Target { driver, stream, .. } = target;
+    let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: the caller's promise. The capture is ended whatever happens in it.
+    unsafe {
+        // The relaxed mode leaves all threads free to allocate meanwhile.
+        driver.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED)?;
+        let issued = commands.issue(target);
+        driver.cuStreamEndCapture(stream, &mut graph)?;
+        let instantiated = match issued {
+            Ok(()) => driver.cuGraphInstantiateWithFlags(&mut executable, graph, 0),
+            Err(error) => Err(Failure::other(error)),
+        };
+        _ = driver.cuGraphDestroy(graph);
+        instantiated.map(|()| Handle(executable))
     }
 }
 

@@ -9,7 +9,7 @@ mod staging;
 use std::mem;
 use std::sync::Arc;
 
-pub(crate) use arguments::{Arguments, Dims};
+pub(crate) use arguments::{Arguments, Dims, check_argument_bytes};
 use commands::Command;
 use queue::Queue;
 use tenon_core::{DType, Device, ErrorKind, Origin, Result, Storage, Stream, Tensor};
@@ -35,7 +35,7 @@ pub(crate) struct CudaStream {
 
 impl CudaStream {
     pub fn new(backend: CudaBackend) -> Result<Self> {
-        let queue = Queue::new(backend.gpu.context.clone())?;
+        let queue = Queue::new(backend.gpu.context.clone(), backend.uses_graphs)?;
         let (scratch, origin, fault_record, fault_sites) = Default::default();
         Ok(Self { queue, backend, scratch, origin, fault_record, fault_sites })
     }
@@ -57,7 +57,12 @@ impl CudaStream {
         Tensor::from_storage(DType::U8, &[bytes], buffer)
     }
 
-    /// Enqueues products in the type of whichever tensor is not scratch.
+    /// Comes before work that should take so long on a card with a watchdog.
+    pub fn make_room_for(&mut self, seconds: f64) -> Result<()> {
+        self.queue.make_room_for(seconds)
+    }
+
+    /// Enqueues one call's products, in the type of whichever tensor is not scratch.
     pub fn gemm(&mut self, gemm: &Gemm, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<()> {
         gemm.check()?;
         if !self.queue.has_blas() {

@@ -15,6 +15,7 @@ use crate::backend::CudaBackend;
 use crate::context::Context;
 use crate::gemm::Blas;
 use crate::memory::{Memory, Pointer};
+use crate::watchdog::PIECE_SECONDS;
 
 /// A list this long is started, so that the GPU works while the rest is written.
 const MOST_COMMANDS: usize = 512;
@@ -24,21 +25,43 @@ pub(super) struct Queue {
     pub commands: Commands,
     context: Arc<Context>,
     stream: Handle<CUstream_st>,
-    graphs: Graphs,
+    /// Absent if the user has turned them off.
+    graphs: Option<Graphs>,
     blas: Option<Blas>,
     staging: Staging,
     held: Vec<Arc<Memory>>,
     /// Whether the driver has work that was not waited for.
     is_busy: bool,
+    /// How long the work since the last wait should take, on a card with a watchdog.
+    pending_seconds: f64,
 }
 
 impl Queue {
-    pub fn new(context: Arc<Context>) -> Result<Self> {
+    pub fn new(context: Arc<Context>, uses_graphs: bool) -> Result<Self> {
         let (mut stream, flags) = (ptr::null_mut(), CU_STREAM_NON_BLOCKING as u32);
         // SAFETY: it writes one handle.
         context.enter(|driver| unsafe { driver.cuStreamCreate(&mut stream, flags) })?;
-        let (commands, graphs, blas, staging, held, is_busy) = Default::default();
-        Ok(Self { commands, context, stream: Handle(stream), graphs, blas, staging, held, is_busy })
+        Ok(Self {
+            commands: Commands::default(),
+            context,
+            stream: Handle(stream),
+            graphs: uses_graphs.then(Graphs::default),
+            blas: None,
+            staging: Staging::default(),
+            held: Vec::new(),
+            is_busy: false,
+            pending_seconds: 0.0,
+        })
+    }
+
+    /// Waits if the driver would otherwise get too much at once: a watchdog times a whole graph, or
+    /// all that Windows has batched.
+    pub fn make_room_for(&mut self, seconds: f64) -> Result<()> {
+        if self.pending_seconds + seconds > PIECE_SECONDS {
+            self.wait()?;
+        }
+        self.pending_seconds += seconds;
+        Ok(())
     }
 
     pub fn has_blas(&self) -> bool {
@@ -143,7 +166,12 @@ impl Queue {
         let started = self.context.enter(|driver| {
             let target = Target { driver, stream: self.stream.0, blas: self.blas.as_ref() };
             // SAFETY: the context is current, and the commands' memory is held.
-            unsafe { self.graphs.run(&self.commands, target, &self.context) }
+            unsafe {
+                match &mut self.graphs {
+                    Some(graphs) => graphs.run(&self.commands, target, &self.context),
+                    None => self.commands.issue(target),
+                }
+            }
         });
         self.commands.clear();
         started
@@ -159,6 +187,7 @@ impl Queue {
             outcome = done.map_err(Into::into).and(outcome);
         }
         self.held.clear();
+        self.pending_seconds = 0.0;
         self.staging.reset();
         outcome
     }

@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use tenon_core::Platform;
-use tenon_cuda::CudaPlatform;
+use tenon_cuda::{CudaOptions, CudaPlatform};
 
 use crate::support::{PLATFORM, count, simulated};
 
@@ -62,7 +62,8 @@ fn the_chosen_folder_wins_over_the_search_path() {
         let copy = chosen.path().join("libcublas.so.12");
         fs::copy(on_path.unwrap(), &copy).unwrap();
 
-        assert!(CudaPlatform::new(Some(chosen.path().into())).survey().gpus.is_ok());
+        let options = CudaOptions { path: Some(chosen.path().into()), ..CudaOptions::default() };
+        assert!(CudaPlatform::new(options).survey().gpus.is_ok());
         let maps = fs::read_to_string("/proc/self/maps").unwrap();
         let loaded = Vec::from_iter(maps.lines().filter(|line| line.contains("libcublas.so")));
         assert!(!loaded.is_empty());

@@ -5,7 +5,7 @@ use std::{ptr, thread};
 use cudarc::driver::sys;
 use tenon_core::op::Unary;
 use tenon_core::{Device, GpuOptions, Platform, Tensor};
-use tenon_cuda::CudaPlatform;
+use tenon_cuda::{CudaOptions, CudaPlatform};
 
 use crate::support::{Caller, count, on_any_gpu, open, ramp, simulated};
 
@@ -120,7 +120,11 @@ fn a_kernel_is_compiled_once_for_all_back_ends_and_then_read_from_disk() {
     simulated(&[], || {
         (0..2).for_each(|_| Caller::on(0).check_run(4, 1));
         assert_eq!([count("compilations", 0), count("modules", 0), count("contexts", 0)], [1; 3]);
-        let afresh = CudaPlatform::new(None).open(0, Device::Gpu(0), GpuOptions::default());
+        let afresh = CudaPlatform::new(CudaOptions::default()).open(
+            0,
+            Device::Gpu(0),
+            GpuOptions::default(),
+        );
         Caller::of(afresh.unwrap()).check_run(4, 1);
         assert_eq!([count("compilations", 0), count("modules", 0)], [1, 1]);
     });

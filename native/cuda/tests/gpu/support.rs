@@ -8,9 +8,10 @@ use tenon_core::op::MatMul;
 use tenon_core::{
     Backend, DType, Device, Fact, GpuOptions, Op, Platform, Result, Stream, Tensor, element_count,
 };
-use tenon_cuda::CudaPlatform;
+use tenon_cuda::{CudaOptions, CudaPlatform};
 
-pub static PLATFORM: LazyLock<CudaPlatform> = LazyLock::new(|| CudaPlatform::new(None));
+pub static PLATFORM: LazyLock<CudaPlatform> =
+    LazyLock::new(|| CudaPlatform::new(CudaOptions::default()));
 
 /// Runs a test that any GPU passes.
 pub fn on_any_gpu(test: impl FnOnce()) {

@@ -6,8 +6,11 @@ use tenon_core::{Graph, Node, Op, Result, Value};
 use super::draft::Draft;
 use super::{Context, rewrite};
 
-/// A chain has at most this many links, which bounds a kernel's registers and arguments.
+/// A chain has at most this many links, which bounds a kernel's registers.
 const MOST_LINKS: usize = 16;
+
+/// A CUDA kernel has 4,096 bytes of arguments, of which each input takes 208.
+const MOST_INPUTS: usize = 19;
 
 pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
     rewrite(graph, |draft, value| {
@@ -31,6 +34,9 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
         }
         members.push(value);
         let (chain, inputs) = join(draft, &members, links_of);
+        if inputs.len() > MOST_INPUTS {
+            return Ok(Some(value));
+        }
         draft.fuse(chain, &inputs, &members).map(Some)
     })
 }

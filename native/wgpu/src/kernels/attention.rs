@@ -30,7 +30,7 @@ pub(super) fn shaders(attention: Attention, site: Site) -> Result<Vec<Shader>> {
     }
 
     let mut softmax = Shader::computing(Cell::Float);
-    let mut score = "x(row * p.length + column) * p.scale".to_owned();
+    let mut score = "fenced(x(row * p.length + column) * p.scale)".to_owned();
     softmax.read("x", scores, Cell::Float, false).float("scale", attention.scale);
     if let Some(Heads { starts, row_stride, column_stride }) = &mask {
         softmax.read("mask", Place::Input(3), Cell::Float, false).walk("mask_start", starts);

@@ -69,8 +69,9 @@ pub(super) fn pool(op: &PoolGradient, site: Site) -> Result<Shader> {
     let (window, averages) = (Window::new(axes, true)?, site.inputs.len() == 4);
     let windows =
         axes.iter().map(|axis| axis.taps.div_ceil(axis.stride)).fold(1, usize::saturating_mul);
-    check_turns(if averages { windows } else { windows.saturating_mul(window.taps()) })?;
     let mut shader = Shader::computing(Cell::Float);
+    shader.turns = if averages { windows } else { windows.saturating_mul(window.taps()) };
+    check_turns(shader.turns)?;
     window.define(&mut shader);
     shader
         .read("dy", Place::Input(0), Cell::Float, false)

@@ -62,9 +62,19 @@ fn arithmetic(links: &[Link], site: Site) -> (Shader, String) {
             (Op::Cast(_), [mask]) => format!("T(v{mask})"),
             _ => unreachable!("{op:?} is not element-wise"),
         };
-        _ = write!(formula, "let v{result} = {call}; ");
+        let gives_float = site.cell() == Cell::Float && !is_predicate(op);
+        let fence = if gives_float { "fenced" } else { "" };
+        _ = write!(formula, "let v{result} = {fence}({call}); ");
     }
     (shader, format!("{formula}return v{};", site.inputs.len() + links.len() - 1))
+}
+
+fn is_predicate(op: &Op) -> bool {
+    match op {
+        Op::Unary(function) => function.is_predicate(),
+        Op::Binary(function) => function.is_predicate(),
+        _ => false,
+    }
 }
 
 /// The expression that applies a function.

@@ -23,17 +23,19 @@ impl Sink {
 
     /// Defines `finish(offset, channel, count, sums)`, which stores up to four channels of a row.
     pub fn define(self, shader: &mut Shader, site: Site, is_packed: bool) {
-        let (cell, mut body) = (Cell::of(site.outputs[0].dtype), "var v = sums; ".to_owned());
+        let cell = Cell::of(site.outputs[0].dtype);
+        let fence = if cell == Cell::Float { "fenced4" } else { "" };
+        let mut body = format!("var v = {fence}(sums); ");
         let operands = self.epilogue.operands(&Vec::from_iter(0..site.inputs.len()));
         let steps = [
-            (operands.scale, "scale", "v *= scale4(channel); "),
-            (operands.bias, "bias", "v += bias4(channel); "),
-            (operands.residual, "residual", "v += residual4(offset); "),
+            (operands.scale, "scale", "v * scale4(channel)"),
+            (operands.bias, "bias", "v + bias4(channel)"),
+            (operands.residual, "residual", "v + residual4(offset)"),
         ];
-        for (input, name, statement) in steps {
+        for (input, name, step) in steps {
             if let Some(input) = input {
                 shader.read(name, Place::Input(input), cell, is_packed);
-                body += statement;
+                _ = write!(body, "v = {fence}({step}); ");
             }
         }
         if let Some(activation) = self.epilogue.activation {

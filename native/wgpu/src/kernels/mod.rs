@@ -28,6 +28,8 @@ pub(crate) struct Site<'a> {
     pub inputs: &'a [&'a Fact],
     pub outputs: &'a [Fact],
     pub gpu: &'a Gpu,
+    /// How many the work is shared among.
+    pub multiprocessors: usize,
 }
 
 impl Site<'_> {
@@ -43,7 +45,7 @@ impl Site<'_> {
 }
 
 /// Declines, with the reason, types that have no kernel and tensors that none can reach.
-pub(crate) fn check(op: &Op, Site { inputs, outputs, gpu }: Site) -> Result<()> {
+pub(crate) fn check(op: &Op, Site { inputs, outputs, gpu, .. }: Site) -> Result<()> {
     let is_data = |&(position, _): &(usize, _)| !op.is_parameter(position, inputs.len());
     let data = inputs.iter().copied().enumerate().filter(is_data).map(|(_, input)| input);
     let data = Vec::from_iter(data.chain(outputs));

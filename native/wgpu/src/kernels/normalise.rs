@@ -25,7 +25,9 @@ pub(super) fn softmax_of(
 ) -> Result<Shader> {
     shader
         .write("y", output, Cell::Float, false)
-        .define(format_args!("fn score(row: u32, column: u32) -> f32 {{ return {score}; }}"))
+        .define(format_args!(
+            "fn score(row: u32, column: u32) -> f32 {{ return fenced({score}); }}"
+        ))
         .flag("LOGARITHM", log)
         .include(wgsl!("softmax"));
     along_rows(shader, size)

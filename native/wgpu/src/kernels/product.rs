@@ -144,7 +144,7 @@ pub(super) fn multiply(
 ) -> Vec<Shader> {
     let (Products { count, rows, depth, columns }, cell) = (products, site.cell());
     let tiles = if cell.packs() { &TILES[..] } else { &TILES[..1] };
-    let Tiling { tile, splits } = products.tiling(tiles, site.gpu.multiprocessors);
+    let Tiling { tile, splits } = products.tiling(tiles, site.multiprocessors);
     let part_depth = depth.div_ceil(splits).clamp(1, MOST_PART_DEPTH).next_multiple_of(STEP);
     let (parts, [down, across]) = (depth.div_ceil(part_depth).max(1), products.tiles(tile));
 
@@ -170,6 +170,7 @@ pub(super) fn multiply(
             ("tiles_across", across),
         ])
         .include(wgsl!("product"));
+    first.flops_per_group = 2 * tile.size[0] * tile.size[1] * part_depth;
     let groups = parts * count * down * across;
     if parts == 1 {
         results.define(&mut first, columns, site);
@@ -181,5 +182,6 @@ pub(super) fn multiply(
     first.write("parts", scratch, cell, true).include(wgsl!("parts"));
     results.define(&mut last, columns, site);
     last.read("parts", scratch, cell, true).number("parts", parts).include(wgsl!("join"));
+    last.turns = parts;
     vec![first.in_groups(groups), last.for_each(quads)]
 }

@@ -17,7 +17,7 @@ const STATE_BYTES: usize = 16;
 pub(super) fn reduce(reduce: Reduce, site: Site) -> Vec<Shader> {
     let (cell, geometry) = (site.cell(), Reduce::geometry(site.inputs));
     let result = match (reduce.reduction, cell) {
-        (Reduction::Mean, Cell::Float) => "select(state / f32(p.terms), nan(), p.terms == 0u)",
+        (Reduction::Mean, Cell::Float) => "op_div(state, f32(p.terms))",
         (Reduction::Mean, _) => "T(state / State(max(p.terms, 1u)))",
         _ => "T(state)",
     };
@@ -74,6 +74,7 @@ pub(super) fn scan(scan: Scan, site: Site) -> Result<Vec<Shader>> {
         ])
         .flag("EXCLUSIVE", scan.exclusive)
         .include(wgsl!("scan"));
+    shader.turns = parts + part_length.min(length);
     shaders.push(shader.for_each(lines * parts));
     Ok(shaders)
 }
@@ -140,7 +141,7 @@ fn fold(
     (cell, result): (Cell, &str),
     site: Site,
 ) -> Vec<Shader> {
-    let threads = site.gpu.multiprocessors * THREADS_PER_MULTIPROCESSOR;
+    let threads = site.multiprocessors * THREADS_PER_MULTIPROCESSOR;
     let mut teams = Teams::new(lines, length, along_rows, threads);
     teams.part_length = teams.part_length.min(teams.team * MOST_TURNS);
     let (mut shaders, mut last) = (Vec::new(), folding.clone());
@@ -181,5 +182,6 @@ pub(super) fn in_teams(mut shader: Shader, teams: Teams) -> Shader {
         ])
         .numbers([("parts", teams.parts()), ("along_rows", along_rows.into())])
         .include(wgsl!("team"));
+    shader.turns = part_length / team;
     shader.in_groups(teams.blocks() * teams.parts())
 }

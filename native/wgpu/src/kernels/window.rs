@@ -65,9 +65,11 @@ struct Folding {
 pub(super) fn pool(pool: &Pool, site: Site) -> Result<Shader> {
     let PoolGeometry { axes, channels, .. } = pool.geometry(site.inputs);
     let folding = match pool.kind {
-        PoolKind::Average => {
-            Folding { start: "T()", take: "total + v", conclude: "total / T(count)" }
-        }
+        PoolKind::Average => Folding {
+            start: "T()",
+            take: "total + v",
+            conclude: "vec4(op_div(total.x, T(count)), op_div(total.y, T(count)), op_div(total.z, T(count)), op_div(total.w, T(count)))",
+        },
         PoolKind::Max => Folding {
             start: "lowest()",
             take: "vec4(op_maximum(total.x, v.x), op_maximum(total.y, v.y), op_maximum(total.z, v.z), op_maximum(total.w, v.w))",
@@ -105,7 +107,8 @@ fn by_channel(
     epilogue: Epilogue,
     site: Site,
 ) -> Result<Shader> {
-    check_turns(window.taps())?;
+    shader.turns = window.taps();
+    check_turns(shader.turns)?;
     let (Folding { start, take, conclude }, is_packed) = (folding, channels.is_multiple_of(4));
     window.define(&mut shader);
     Sink::output(epilogue).define(&mut shader, site, is_packed);

@@ -15,17 +15,14 @@ fn assert_fails(outcome: Result<impl Sized>, kind: ErrorKind, words: &str) {
 }
 
 #[test]
-fn a_long_dispatch_is_folded() {
+fn a_long_dispatch_is_folded_and_then_cut() {
     on_narrowed(
         |limits, _| limits.max_compute_workgroups_per_dimension = 7,
         |trial| {
             trial.check(Op::Unary(Unary::Neg), &[floats(&[40_001])]);
             trial.check(MatMul::default(), &[floats(&[300, 8]), floats(&[8, 200])]);
-            assert_fails(
-                trial.run(Op::Unary(Unary::Neg), &[floats(&[60_000])]),
-                ErrorKind::Unimplemented,
-                "more groups",
-            );
+            // More than 7 × 7 groups.
+            trial.check(Op::Unary(Unary::Neg), &[floats(&[160_000])]);
         },
     );
 }

@@ -1,6 +1,6 @@
 //! Where WGSL's arithmetic is looser than TensorFlow's.
 
-use tenon_core::op::{Binary, Gather, Unary};
+use tenon_core::op::{Binary, Chain, Gather, Link, Unary};
 
 use super::*;
 
@@ -147,5 +147,56 @@ fn errors_in_the_data_are_worded_as_on_the_cpu_and_leave_no_trace() {
             trial.check_refusal(Gather::default(), &[floats(&[3, 2]), indices, Tensor::scalar(0)]);
         }
         trial.check(Binary::FloorDiv, &[vector(&[4, 5, 6]), vector(&[1, 3, 2])]);
+    });
+}
+
+#[test]
+fn quotients_and_roots_are_rounded_correctly_however_rough_the_gpus_own_are() {
+    let mut state = 1u64;
+    let mut any_bits = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        f32::from_bits((state >> 32) as u32)
+    };
+    // Any floats, then whole quotients, then squares.
+    let mut pairs = Vec::from_iter((0..50_000).map(|_| [any_bits(), any_bits()]));
+    pairs.extend((1..100).flat_map(|n| (1..100).map(move |d| [(n * d) as f32, d as f32])));
+    pairs.extend((1..4096).map(|n| [(n * n) as f32, n as f32]));
+    pairs.retain(|[x, y]| [*x, *y, x / y].iter().all(|value| !value.is_subnormal()));
+    let [x, y] = [0, 1].map(|side| vector(&Vec::from_iter(pairs.iter().map(|pair| pair[side]))));
+
+    let too_low = |text| roughened(text, "- 3u");
+    let too_high = |text| roughened(text, "+ 3u");
+    for miscompile in [too_low as fn(String) -> String, too_high] {
+        let Some(mut gpu) = open() else { return };
+        gpu.miscompile = miscompile;
+        let mut trial = Trial::new(gpu, GpuOptions::default());
+        let quotients = trial.run(Binary::Div, &[x.clone(), y.clone()]).unwrap().remove(0);
+        let roots = trial.run(Unary::Sqrt, std::slice::from_ref(&x)).unwrap().remove(0);
+        let is_same = |a: f32, b: f32| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
+        for (at, &[x, y]) in pairs.iter().enumerate() {
+            assert!(is_same(quotients.data()[at], x / y), "{x:e} / {y:e}");
+            assert!(is_same(roots.data()[at], x.sqrt()), "the root of {x:e}");
+        }
+    }
+}
+
+/// Moves each result of WGSL's own division and root by some units in the last place.
+fn roughened(text: String, change: &str) -> String {
+    ["x / y", "sqrt(x)"].into_iter().fold(text, |text, own| {
+        let exact = format!("-> T {{ return {own}; }}");
+        assert!(text.contains(&exact));
+        let moved = format!("bitcast<f32>(bitcast<u32>({own}) {change})");
+        text.replace(&exact, &format!("-> T {{ return select({moved}, 0.0, x == 0.0); }}"))
+    })
+}
+
+#[test]
+fn a_chain_keeps_the_order_of_its_sums() {
+    let link = |op: Binary, operands: [usize; 2]| Link { op: op.into(), operands: operands.into() };
+    let there_and_back =
+        Chain { links: vec![link(Binary::Add, [0, 1]), link(Binary::Sub, [2, 1])] };
+    on_adapter(|trial| {
+        let sums = trial.run(there_and_back, &[vector(&[1f32; 4]), vector(&[1e9f32; 4])]);
+        assert_eq!(sums.unwrap()[0].data::<f32>(), [0.0; 4]);
     });
 }

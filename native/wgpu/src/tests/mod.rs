@@ -5,12 +5,15 @@
 mod dense;
 mod limits;
 mod maths;
+pub(crate) mod portability;
+mod submissions;
+mod trust;
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use tenon_core::{Backend, DType, Device, Fact, GpuOptions, Op, Result, Stream, Tensor};
-use tenon_cpu::{CpuBackend, CpuOptions};
+use tenon_cpu::{CpuBackend, CpuOptions, without_subnormals};
 
 use crate::backend::WgpuBackend;
 use crate::gpu::Gpu;
@@ -27,13 +30,13 @@ static ADAPTER: LazyLock<Option<wgpu::Adapter>> = LazyLock::new(|| {
     adapter
 });
 
-struct Trial {
-    backend: WgpuBackend,
+pub(crate) struct Trial {
+    pub backend: WgpuBackend,
     stream: Box<dyn Stream>,
 }
 
 /// Runs a test on a device that uses all that its adapter has.
-fn on_adapter(test: impl FnOnce(&mut Trial)) {
+pub(crate) fn on_adapter(test: impl FnOnce(&mut Trial)) {
     on_narrowed(|_, _| {}, test);
 }
 
@@ -42,19 +45,34 @@ fn on_narrowed(
     narrow: impl FnOnce(&mut wgpu::Limits, &mut wgpu::Features),
     test: impl FnOnce(&mut Trial),
 ) {
+    if let Some(gpu) = open_narrowed(narrow) {
+        test(&mut Trial::new(gpu, GpuOptions::default()));
+    }
+}
+
+/// A device of its own, unless there is no adapter.
+fn open() -> Option<Gpu> {
+    open_narrowed(|_, _| {})
+}
+
+fn open_narrowed(narrow: impl FnOnce(&mut wgpu::Limits, &mut wgpu::Features)) -> Option<Gpu> {
     let Some(adapter) = &*ADAPTER else {
-        return assert!(std::env::var_os("TENON_REQUIRE_WGPU").is_none(), "there is no adapter");
+        assert!(std::env::var_os("TENON_REQUIRE_WGPU").is_none(), "there is no adapter");
+        return None;
     };
     let (mut limits, mut features) = (adapter.limits(), adapter.features());
     narrow(&mut limits, &mut features);
-    // As many as a large card has, so that its choices are tested on any.
-    let mut gpu = Gpu::open_within(adapter, limits, features).unwrap();
-    gpu.multiprocessors = 64;
-    let backend = WgpuBackend::new(Arc::new(gpu), Device::Gpu(0), GpuOptions::default());
-    test(&mut Trial { stream: backend.stream().unwrap(), backend });
+    Some(Gpu::open_within(adapter, limits, features).unwrap())
 }
 
 impl Trial {
+    fn new(gpu: Gpu, options: GpuOptions) -> Self {
+        // As many as a large card has, so that its choices are tested on any.
+        let options = GpuOptions { multiprocessors: Some(64), ..options };
+        let backend = WgpuBackend::new(Arc::new(gpu), Device::Gpu(0), options);
+        Self { stream: backend.stream().unwrap(), backend }
+    }
+
     fn run(&mut self, op: impl Into<Op>, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         run_on(&self.backend, &mut *self.stream, &op.into(), inputs)
     }
@@ -105,7 +123,7 @@ impl Trial {
 
 fn on_cpu(op: &Op, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
     let cpu = CpuBackend::new(CpuOptions::default());
-    run_on(&cpu, &mut *cpu.stream()?, op, inputs)
+    without_subnormals(|| run_on(&cpu, &mut *cpu.stream()?, op, inputs))
 }
 
 fn run_on(

@@ -60,7 +60,7 @@ pub(super) fn specialize(conv: &Conv, geometry: ConvGeometry, site: Site) -> Res
         DType::F32 => &TILES[1..],
         _ => &[PLAIN_TILE],
     };
-    let Tiling { tile, splits } = products.tiling(tiles, site.gpu.multiprocessors());
+    let Tiling { tile, splits } = products.tiling(tiles, site.multiprocessors);
     let [down, across] = products.tiles(tile);
     let blocks = i32::try_from(products.count * down * across)
         .map_err(|_| error!(Unimplemented, "the convolution has more tiles than a grid holds"))?;

@@ -43,11 +43,35 @@ public final class GpuInfo {
     return advice.isEmpty() ? Optional.empty() : Optional.of(advice);
   }
 
-  /** Returns all of it in one line. */
+  /**
+   * Returns what its check has found, in this process or an earlier one. There is nothing until it
+   * is first used or {@link #check}ed. Asking takes no memory on it.
+   */
+  public Optional<GpuVerdict> verdict() {
+    MessageReader reply = new MessageReader(knownVerdict(device.number()));
+    return reply.getInt() == 0 ? Optional.empty() : Optional.of(new GpuVerdict(reply));
+  }
+
+  /**
+   * Checks it again and measures its speed and the CPU's, which takes seconds. The new verdict
+   * replaces the one that was kept.
+   *
+   * @throws IllegalStateException if GPUs are switched off, its memory is full, or a library is
+   *     missing
+   */
+  public GpuVerdict check() {
+    return new GpuVerdict(new MessageReader(checkAgain(device.number())));
+  }
+
+  /** Returns all but its verdict in one line. */
   @Override
   public String toString() {
     String memory = memoryBytes > 0 ? ", " + (memoryBytes >> 20) + " MiB" : "";
     String note = advice.isEmpty() ? "" : " (" + advice + ")";
     return device + " " + name + ", capability " + capability + memory + note;
   }
+
+  private static native byte[] knownVerdict(int gpu);
+
+  private static native byte[] checkAgain(int gpu);
 }

@@ -27,6 +27,10 @@ final class MessageReader {
     return buffer.getLong();
   }
 
+  double getDouble() {
+    return buffer.getDouble();
+  }
+
   byte[] getBytes() {
     byte[] bytes = new byte[getInt()];
     buffer.get(bytes);

@@ -22,7 +22,10 @@ final class NativeMachine {
     String backends = System.getProperty("tenon.backends", "cuda,wgpu,cpu");
     message.putString(backends.toLowerCase(Locale.ROOT));
     message.putString(System.getProperty("tenon.cuda.path", ""));
+    message.putFlag(Settings.flag("tenon.cuda.graphs", true));
     message.putFlag(Settings.flag("tenon.wgpu.allowSoftware", false));
+    message.putString(System.getProperty("os.name") + " " + System.getProperty("os.version"));
+    message.putDouble(Settings.amount("tenon.gpu.checkTimeout", 0));
     message.putFlag(gpus);
     putLimits(message);
     configure(message.array());

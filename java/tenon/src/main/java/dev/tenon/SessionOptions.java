@@ -102,11 +102,16 @@ public final class SessionOptions {
     return new SessionOptions(changed);
   }
 
-  /** Sets how many floating-point operations take a run to a GPU when no device is asked for. */
+  /**
+   * Sets how many floating-point operations take a run to a GPU when no device is asked for,
+   * however slow that GPU is. Unless this or {@code tenon.gpu.minFlops} is set, a run of 1e7 or
+   * more goes to whichever device should be faster.
+   */
   public SessionOptions withGpuMinFlops(double gpuMinFlops) {
     checkNotNegative(gpuMinFlops, "gpuMinFlops");
     Values changed = new Values(values);
     changed.gpuMinFlops = gpuMinFlops;
+    changed.isGpuMinFlopsSet = true;
     return new SessionOptions(changed);
   }
 
@@ -285,6 +290,7 @@ public final class SessionOptions {
     message.putString(values.passes);
     message.putFlag(values.softPlacement);
     message.putDouble(values.gpuMinFlops);
+    message.putFlag(values.isGpuMinFlopsSet);
     message.putInt(values.visibleGpus.size());
     for (int number : values.visibleGpus) {
       message.putInt(number);
@@ -331,6 +337,7 @@ public final class SessionOptions {
     Device propertyDevice;
     boolean softPlacement;
     double gpuMinFlops;
+    boolean isGpuMinFlopsSet;
     boolean gpuTf32;
     int gpuCount;
     long gpuMemoryLimit;
@@ -348,6 +355,7 @@ public final class SessionOptions {
       propertyDevice = Settings.device();
       softPlacement = Settings.flag("tenon.softPlacement", true);
       gpuMinFlops = Settings.amount("tenon.gpu.minFlops", DEFAULT_MIN_FLOPS);
+      isGpuMinFlopsSet = System.getProperty("tenon.gpu.minFlops") != null;
       gpuTf32 = Settings.flag("tenon.gpu.tf32", false);
       gpuCount = Integer.MAX_VALUE;
       gpuMemoryLimit = Long.MAX_VALUE;
@@ -363,6 +371,7 @@ public final class SessionOptions {
       propertyDevice = other.propertyDevice;
       softPlacement = other.softPlacement;
       gpuMinFlops = other.gpuMinFlops;
+      isGpuMinFlopsSet = other.isGpuMinFlopsSet;
       gpuTf32 = other.gpuTf32;
       gpuCount = other.gpuCount;
       visibleGpus = other.visibleGpus;

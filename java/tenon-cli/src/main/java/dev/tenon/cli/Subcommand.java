@@ -25,11 +25,16 @@ abstract class Subcommand implements Callable<Integer> {
 
   abstract void run(PrintWriter out) throws IOException;
 
+  /** Whether the report that {@link #run} has printed tells of a failure. */
+  boolean hasFoundFaults() {
+    return false;
+  }
+
   @Override
   public final Integer call() throws IOException {
     try {
       run(spec.commandLine().getOut());
-      return 0;
+      return hasFoundFaults() ? FAILED : 0;
     } catch (UnsupportedOperationException e) {
       return fail(e.getMessage(), UNSUPPORTED);
     } catch (NoSuchFileException e) {

@@ -1,4 +1,5 @@
-//! Compiled kernels on disk. It only saves time, so none of its failures is an error.
+//! Compiled kernels and verdicts on disk. The cache only saves time, so none of its failures is an
+//! error.
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
@@ -7,50 +8,53 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
-/// The oldest files go when there are more. Each version of Tenon or NVRTC makes new ones.
+/// The oldest files of a folder go when there are more. Each version of Tenon makes new ones.
 const MOST_FILES: usize = 4096;
 
-/// The file for one image. It ends in a checksum, since the driver trusts what it is given.
-pub(crate) struct CacheEntry {
+/// The file for one value. It ends in a checksum, since a driver trusts the kernel that it is given.
+pub struct CacheEntry {
     folder: PathBuf,
     name: String,
 }
 
 impl CacheEntry {
-    /// The entry in the user's cache folder, if there is one.
-    pub fn of_user(compiler: &str, source: &str) -> Option<Self> {
+    /// An entry of `tenon/<section>` in the user's cache folder, if the user has one. It holds what
+    /// this `maker`, such as a compiler, makes of this `subject`.
+    pub fn of_user(section: &str, maker: &str, subject: &str) -> Option<Self> {
         let caches = etcetera::choose_base_strategy().ok()?.cache_dir();
-        Some(Self::new(&caches.join("tenon").join("cuda"), compiler, source))
+        Some(Self::new(&caches.join("tenon").join(section), maker, subject))
     }
 
-    fn new(folder: &Path, compiler: &str, source: &str) -> Self {
-        let key = Sha256::new_with_prefix(compiler).chain_update([0]).chain_update(source);
+    fn new(folder: &Path, maker: &str, subject: &str) -> Self {
+        let key = Sha256::new_with_prefix(maker).chain_update([0]).chain_update(subject);
         let name = key.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
         Self { folder: folder.into(), name }
     }
 
+    /// The contents, unless the file is absent, damaged, or open to other users.
     pub fn read(&self) -> Option<Vec<u8>> {
-        let (mut file, mut image) = (File::open(self.folder.join(&self.name)).ok()?, Vec::new());
+        let (mut file, mut contents) = (File::open(self.folder.join(&self.name)).ok()?, Vec::new());
         file.metadata().ok().filter(is_ours_alone)?;
-        file.read_to_end(&mut image).ok()?;
-        let checksum = image.split_off(image.len().checked_sub(Sha256::output_size())?);
-        (checksum == self.checksum(&image)).then_some(image)
+        file.read_to_end(&mut contents).ok()?;
+        let checksum = contents.split_off(contents.len().checked_sub(Sha256::output_size())?);
+        (checksum == self.checksum(&contents)).then_some(contents)
     }
 
-    pub fn write(&self, image: &[u8]) {
-        if let Err(error) = self.replace(image) {
-            log::debug!("cannot keep a kernel in {}: {error}", self.folder.display());
+    /// Replaces the contents, if the folder can be written.
+    pub fn write(&self, contents: &[u8]) {
+        if let Err(error) = self.replace(contents) {
+            log::debug!("cannot write to the cache in {}: {error}", self.folder.display());
         }
     }
 
     /// Other processes see the old file or the new one, never a part.
-    fn replace(&self, image: &[u8]) -> io::Result<()> {
+    fn replace(&self, contents: &[u8]) -> io::Result<()> {
         let mut folders = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
         folders.recursive(true).create(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&[image, &self.checksum(image)].concat())?;
+        file.write_all(&[contents, &self.checksum(contents)].concat())?;
         file.persist(self.folder.join(&self.name))?;
         self.trim(MOST_FILES)
     }
@@ -64,8 +68,8 @@ impl CacheEntry {
         Ok(())
     }
 
-    fn checksum(&self, image: &[u8]) -> Vec<u8> {
-        Sha256::new_with_prefix(&self.name).chain_update(image).finalize().to_vec()
+    fn checksum(&self, contents: &[u8]) -> Vec<u8> {
+        Sha256::new_with_prefix(&self.name).chain_update(contents).finalize().to_vec()
     }
 }
 

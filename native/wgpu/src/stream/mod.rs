@@ -1,38 +1,33 @@
 //! One caller's work on a GPU: a list that is submitted when results are needed.
 
+mod commands;
+mod mapping;
+mod receipt;
+
 use std::collections::HashMap;
 use std::mem;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
-use tenon_core::{Device, ErrorKind, Origin, Result, Storage, Stream, Tensor, error};
+pub(crate) use commands::{Command, MOST_SECONDS};
+use commands::{List, MOST_STAGED};
+use mapping::Mapping;
+use receipt::Receipt;
+use tenon_core::{Cost, Device, ErrorKind, Origin, Result, Storage, Stream, Tensor, error};
 use tenon_gpu::{Describe, fault_error};
 use wgpu::BufferUsages;
 
 use crate::backend::WgpuBackend;
-use crate::gpu::{Gpu, lost};
+use crate::gpu::Gpu;
 use crate::memory::{Allocation, Memory};
-
-/// A list of more commands is run at once, so that a long loop needs no more memory than a short one.
-const MOST_COMMANDS: usize = 8192;
-
-/// The most bytes that wait in host memory for one submission, in each direction.
-const MOST_STAGED: usize = 64 << 20;
 
 /// Whether there is a report, its site, the two words of its value, and its position.
 type Report = [u32; 5];
 
-pub(crate) enum Command {
-    Dispatch { pipeline: wgpu::ComputePipeline, bind_group: wgpu::BindGroup, grid: [u32; 2] },
-    Copy { from: (wgpu::Buffer, usize), to: (wgpu::Buffer, usize), bytes: usize },
-    Clear(wgpu::Buffer),
-}
-
 pub(crate) struct WgpuStream {
     backend: WgpuBackend,
-    commands: Vec<Command>,
-    /// What the commands use, which must not go back to the pool before they have run.
-    held: Vec<Memory>,
-    staged_bytes: usize,
+    list: List,
+    /// It is made for the first submission, and again after one that fails.
+    receipt: Option<Receipt>,
     scratch: [Option<Memory>; 3],
     readback: Option<wgpu::Buffer>,
     origin: Option<Arc<Origin>>,
@@ -43,18 +38,15 @@ pub(crate) struct WgpuStream {
 
 impl WgpuStream {
     pub fn new(backend: WgpuBackend) -> Self {
-        let (commands, held, staged_bytes, scratch, readback, origin, fault_record, fault_sites) =
-            Default::default();
         Self {
             backend,
-            commands,
-            held,
-            staged_bytes,
-            scratch,
-            readback,
-            origin,
-            fault_record,
-            fault_sites,
+            list: List::default(),
+            receipt: None,
+            scratch: Default::default(),
+            readback: None,
+            origin: None,
+            fault_record: None,
+            fault_sites: HashMap::new(),
         }
     }
 
@@ -78,32 +70,46 @@ impl WgpuStream {
         let record =
             self.fault_record.take().map_or_else(|| self.reserve(size_of::<Report>()), Ok)?;
         if self.fault_sites.is_empty() {
-            self.push(Command::Clear(record.raw.clone()), [record.clone()])?;
+            self.push(Command::Clear(record.raw.clone()), 0.0, [record.clone()])?;
         }
         self.fault_sites.insert(*site, (describe.clone(), self.origin.clone()));
         Ok(self.fault_record.insert(record).clone())
     }
 
-    pub fn push(&mut self, command: Command, uses: impl IntoIterator<Item = Memory>) -> Result<()> {
-        self.commands.push(command);
-        self.held.extend(uses);
-        if self.commands.len() < MOST_COMMANDS && self.staged_bytes < MOST_STAGED {
-            Ok(())
-        } else {
-            self.run()
+    /// Enqueues a command that should take so long. If the list is full, it runs that first.
+    pub fn push(
+        &mut self,
+        command: Command,
+        seconds: f64,
+        uses: impl IntoIterator<Item = Memory>,
+    ) -> Result<()> {
+        if !self.list.has_room_for(seconds) {
+            self.run()?;
         }
+        self.list.push(command, seconds);
+        self.list.held.extend(uses);
+        Ok(())
     }
 
     /// Submits the list, and waits for it.
     fn run(&mut self) -> Result<()> {
-        if self.commands.is_empty() {
-            return Ok(());
-        }
-        let (commands, _held) = (mem::take(&mut self.commands), mem::take(&mut self.held));
-        self.staged_bytes = 0;
-        let gpu = self.gpu();
-        gpu.checked(|device| gpu.queue.submit([encode(device, &commands)]))?;
-        gpu.wait()
+        if self.list.commands.is_empty() { Ok(()) } else { self.run_and(|_| Ok(())) }
+    }
+
+    /// Submits the list, calls `meanwhile`, and waits until the list has run.
+    fn run_and<R>(&mut self, meanwhile: impl FnOnce(&Gpu) -> Result<R>) -> Result<R> {
+        let List { commands, held: _held, .. } = mem::take(&mut self.list);
+        let gpu = &*self.backend.gpu;
+        let mut receipt = self.receipt.take().map_or_else(|| Receipt::new(gpu), Ok)?;
+        commands::submit(gpu, &receipt.stamp(gpu, commands)?)?;
+        let result = meanwhile(gpu);
+        receipt.redeem(gpu)?;
+        self.receipt = Some(receipt);
+        result
+    }
+
+    fn transfer_seconds(&self, bytes: usize) -> f64 {
+        self.backend.options.speed.map_or(0.0, |speed| speed.transfer_seconds(bytes as f64))
     }
 
     /// Memory from the pool. If there is none, the stream first gives up what it can.
@@ -161,23 +167,19 @@ impl WgpuStream {
         let kept = self.readback.take().filter(|buffer| buffer.size() >= bytes as u64);
         let readback =
             kept.map_or_else(|| gpu.checked(|device| device.create_buffer(&wanted)), Ok)?;
+        if !self.list.has_room_for(self.transfer_seconds(bytes)) {
+            self.run()?;
+        }
         for Reading { memory, words, staged, .. } in &batch {
             let (from, to) = ((memory.raw.clone(), words.start), (readback.clone(), *staged));
-            self.commands.push(Command::Copy { from, to, bytes: words.len() });
+            self.list.push(Command::Copy { from, to, bytes: words.len() }, 0.0);
         }
-        self.run()?;
-
-        let (sender, mapped) = mpsc::channel();
-        let report = move |outcome| _ = sender.send(outcome);
-        gpu.checked(|_| readback.map_async(wgpu::MapMode::Read, ..bytes as u64, report))?;
-        gpu.wait()?;
-        mapped.recv().map_err(lost)?.map_err(lost)?;
-        let view = readback.get_mapped_range(..bytes as u64).map_err(lost)?;
-        for Reading { staged, skipped, piece, .. } in batch {
-            piece.copy_from_slice(&view[staged + skipped..][..piece.len()]);
-        }
-        drop(view);
-        gpu.checked(|_| readback.unmap())?;
+        let mapping = self.run_and(|gpu| Mapping::start(gpu, &readback, bytes))?;
+        mapping.read(&gpu, |view| {
+            for Reading { staged, skipped, piece, .. } in batch {
+                piece.copy_from_slice(&view[staged + skipped..][..piece.len()]);
+            }
+        })?;
         self.readback = Some(readback);
         Ok(())
     }
@@ -193,38 +195,6 @@ struct Reading<'a> {
     piece: &'a mut [u8],
 }
 
-fn encode(device: &wgpu::Device, commands: &[Command]) -> wgpu::CommandBuffer {
-    let mut encoder = device.create_command_encoder(&Default::default());
-    let mut pass = None;
-    for command in commands {
-        if !matches!(command, Command::Dispatch { .. }) {
-            pass = None;
-        }
-        match command {
-            Command::Dispatch { pipeline, bind_group, grid } => {
-                let pass = pass.get_or_insert_with(|| {
-                    encoder.begin_compute_pass(&Default::default()).forget_lifetime()
-                });
-                pass.set_pipeline(pipeline);
-                pass.set_bind_group(0, bind_group, &[]);
-                pass.dispatch_workgroups(grid[0], grid[1], 1);
-            }
-            Command::Copy { from, to, bytes } => {
-                encoder.copy_buffer_to_buffer(
-                    &from.0,
-                    from.1 as u64,
-                    &to.0,
-                    to.1 as u64,
-                    *bytes as u64,
-                );
-            }
-            Command::Clear(buffer) => encoder.clear_buffer(buffer, 0, None),
-        }
-    }
-    drop(pass);
-    encoder.finish()
-}
-
 impl Stream for WgpuStream {
     fn allocate(&mut self, bytes: usize) -> Result<Storage> {
         Ok(Allocation { memory: self.reserve(bytes)?, start: 0, device: self.backend.device }
@@ -236,15 +206,19 @@ impl Stream for WgpuStream {
         if from.device() != Device::Cpu {
             let (source, bytes) = (self.memory_of(from)?, from.byte_len().next_multiple_of(4));
             let (from, to) = ((source.raw.clone(), 0), (target.raw.clone(), 0));
-            return self.push(Command::Copy { from, to, bytes }, [source, target]);
+            let cost = Cost { flops: 0.0, bytes: 2.0 * bytes as f64 };
+            let seconds =
+                self.backend.options.speed.map_or(0.0, |speed| speed.kernel_seconds(cost));
+            return self.push(Command::Copy { from, to, bytes }, seconds, [source, target]);
         }
         // The queue's own writes would come before the whole list, which may still read the buffer.
         for (start, piece) in (0..).step_by(MOST_STAGED).zip(from.bytes().chunks(MOST_STAGED)) {
             let staging =
                 self.gpu().filled(piece, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?;
             let (to, bytes) = ((target.raw.clone(), start), staging.size() as usize);
-            self.staged_bytes += bytes;
-            self.push(Command::Copy { from: (staging, 0), to, bytes }, [target.clone()])?;
+            let copy = Command::Copy { from: (staging, 0), to, bytes };
+            self.push(copy, self.transfer_seconds(bytes), [target.clone()])?;
+            self.list.staged_bytes += bytes;
         }
         Ok(())
     }

@@ -1,0 +1,95 @@
+package dev.tenon;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * What the check of a GPU has found: which families of kernels gave the CPU's answers, and how fast
+ * it is. Only those that passed run on it. See {@link GpuInfo#verdict}.
+ */
+public final class GpuVerdict {
+  private static final int PASSED = 0;
+  private static final int UNSUPPORTED = 1;
+
+  private final List<String> passed = new ArrayList<>();
+  private final Map<String, String> unsupported = new LinkedHashMap<>();
+  private final Map<String, String> failures = new LinkedHashMap<>();
+  private final boolean usable;
+  private final double seconds;
+  private final DeviceSpeed speed;
+  private final DeviceSpeed cpuSpeed;
+
+  GpuVerdict(MessageReader reply) {
+    for (int i = reply.getInt(); i > 0; i--) {
+      String family = reply.getString();
+      int outcome = reply.getInt();
+      if (outcome == PASSED) {
+        passed.add(family);
+      } else {
+        (outcome == UNSUPPORTED ? unsupported : failures).put(family, reply.getString());
+      }
+    }
+    usable = reply.getInt() != 0;
+    seconds = reply.getDouble();
+    speed = DeviceSpeed.readOptional(reply);
+    cpuSpeed = DeviceSpeed.readOptional(reply);
+  }
+
+  /**
+   * Returns whether anything runs on the GPU. Nothing does if it hung, or lost what it was sent.
+   */
+  public boolean isUsable() {
+    return usable;
+  }
+
+  /** Returns the names of the families that passed, such as {@code convolutions}. */
+  public List<String> passed() {
+    return Collections.unmodifiableList(passed);
+  }
+
+  /** Returns each family that gave a wrong answer or an error, with the case that showed it. */
+  public Map<String, String> failures() {
+    return Collections.unmodifiableMap(failures);
+  }
+
+  /** Returns each family that the driver's libraries do not offer on this GPU, with their words. */
+  public Map<String, String> unsupported() {
+    return Collections.unmodifiableMap(unsupported);
+  }
+
+  /** Returns how long the check took. */
+  public double seconds() {
+    return seconds;
+  }
+
+  /** Returns the GPU's speed, unless it failed at arithmetic or at products. */
+  public Optional<DeviceSpeed> speed() {
+    return Optional.ofNullable(speed);
+  }
+
+  /** Returns the CPU's speed with default options, if {@link GpuInfo#check} gave this verdict. */
+  public Optional<DeviceSpeed> cpuSpeed() {
+    return Optional.ofNullable(cpuSpeed);
+  }
+
+  /** Returns a line for each outcome and each speed. */
+  @Override
+  public String toString() {
+    List<String> lines = new ArrayList<>();
+    String summary = failures.isEmpty() ? "passed" : usable ? "FAILED in part" : "FAILED";
+    lines.add(String.format(Locale.ROOT, "check: %s, in %.1f s", summary, seconds));
+    failures.forEach((family, why) -> lines.add("failed: " + family + " (" + why + ")"));
+    unsupported.forEach((family, why) -> lines.add("unsupported: " + family + " (" + why + ")"));
+    if (usable) {
+      lines.add("passed: " + String.join(", ", passed));
+    }
+    speed().ifPresent(measured -> lines.add("speed: " + measured));
+    cpuSpeed().ifPresent(measured -> lines.add("the CPU's speed: " + measured));
+    return String.join("\n", lines);
+  }
+}

@@ -1,0 +1,39 @@
+//! How long work takes on a device, by the roofline model.
+
+/// What some work asks of a device.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cost {
+    /// Arithmetic operations.
+    pub flops: f64,
+    /// Bytes read from the device's memory, and written to it.
+    pub bytes: f64,
+}
+
+/// A device's measured latencies and rates.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Speed {
+    /// What one more small kernel adds to a run.
+    pub launch_seconds: f64,
+    /// From handing the device a small kernel to having its result on the host.
+    pub round_trip_seconds: f64,
+    /// Of copies between the host and the device.
+    pub transfer_bytes_per_second: f64,
+    /// Of an element-wise op, counting what it reads and what it writes.
+    pub memory_bytes_per_second: f64,
+    /// Of a float32 matrix product.
+    pub flops_per_second: f64,
+}
+
+impl Speed {
+    /// The time of one kernel, which either its arithmetic or its memory traffic bounds.
+    pub fn kernel_seconds(&self, cost: Cost) -> f64 {
+        let computing = cost.flops / self.flops_per_second;
+        let moving = cost.bytes / self.memory_bytes_per_second;
+        self.launch_seconds + computing.max(moving)
+    }
+
+    /// The time of one copy between the host and the device.
+    pub fn transfer_seconds(&self, bytes: f64) -> f64 {
+        self.launch_seconds + bytes / self.transfer_bytes_per_second
+    }
+}

@@ -1,0 +1,37 @@
+//! When streams may be captured as graphs.
+//!
+//! If another library waits for the whole device during a capture, its call fails and the capture
+//! is lost. So the process captures nothing more once there is a sign of such a library. Graphs that
+//! exist are still replayed, which disturbs nobody.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
+
+use tenon_core::lock;
+
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// Held during each capture.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// The right to capture, unless capturing has stopped.
+pub(crate) fn begin() -> Option<MutexGuard<'static, ()>> {
+    let turn = pause();
+    (!IS_STOPPED.load(Ordering::Relaxed)).then_some(turn)
+}
+
+/// Keeps captures from starting, for a call of ours that waits for the whole device.
+pub(crate) fn pause() -> MutexGuard<'static, ()> {
+    lock(&TURN)
+}
+
+/// Stops capturing for good. No capture is under way when this returns.
+pub(crate) fn stop(why: &str) {
+    if IS_STOPPED.load(Ordering::Acquire) {
+        return;
+    }
+    let turn = pause();
+    IS_STOPPED.store(true, Ordering::Release);
+    drop(turn);
+    log::debug!("no more runs are captured as CUDA graphs, since {why}");
+}

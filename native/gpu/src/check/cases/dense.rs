@@ -1,0 +1,131 @@
+//! Cases for products, convolutions and their relatives.
+
+use fastrand::Rng;
+use tenon_core::op::{
+    Attention, Conv, ConvKind, Epilogue, FilterGradient, MatMul, Padding, Pool, PoolGradient,
+    PoolKind, Unary,
+};
+use tenon_core::{Element, Tensor, bf16, f16};
+
+use super::{Case, Family};
+use crate::check::inputs::{MASKED, ints, quarter};
+
+/// What follows most layers of real models, so that they find these kernels compiled.
+const BIAS_AND_RELU: Epilogue =
+    Epilogue { scale: false, bias: true, residual: false, activation: Some(Unary::Relu) };
+
+pub(super) fn products() -> Vec<Case> {
+    let family = Family::Products;
+    let layer = MatMul { epilogue: BIAS_AND_RELU, ..MatMul::default() };
+    let transposed = MatMul { transpose_a: true, transpose_b: true, ..MatMul::default() };
+    vec![
+        Case::new(family, "a product in large tiles", layer, |draw| {
+            vec![draw.data(&[250, 36]), draw.weights(&[36, 124]), draw.weights(&[124])]
+        })
+        .as_if_large(),
+        Case::new(family, "a product in full precision", MatMul::default(), |draw| {
+            vec![draw.fractions(&[67, 19]), draw.fractions(&[19, 35])]
+        }),
+        Case::new(family, "deep transposed products", transposed, |draw| {
+            vec![draw.data(&[3, 523, 9]), draw.weights(&[3, 7, 523])]
+        }),
+    ]
+}
+
+pub(super) fn other_types() -> Vec<Case> {
+    fn layer<T: Element>(family: Family, name: &'static str, element: fn(&mut Rng) -> T) -> Case {
+        let layer = MatMul { epilogue: BIAS_AND_RELU, ..MatMul::default() };
+        Case::new(family, name, layer, move |draw| {
+            Vec::from([&[37, 9][..], &[9, 21], &[21]].map(|shape| draw.each(shape, element)))
+        })
+    }
+    vec![
+        layer(Family::Float16, "a float16 layer", |random| f16::from_f32(quarter(random))),
+        layer(Family::BFloat16, "a bfloat16 layer", |random| bf16::from_f32(quarter(random))),
+        layer(Family::Float64, "a float64 layer", |random| 2.0 * random.f64() - 1.0),
+        Case::new(Family::Integers, "an int32 product", MatMul::default(), |draw| {
+            Vec::from([[37, 19], [19, 21]].map(|shape| draw.each(&shape, |random| random.i32(..))))
+        }),
+    ]
+}
+
+fn conv(kind: ConvKind, stride: usize) -> Conv {
+    Conv::new(kind, vec![stride; 2], vec![1; 2], Padding::Same)
+}
+
+pub(super) fn convolutions() -> Vec<Case> {
+    // An image of `[height, width, channels]`, 3 × 3 taps, and so many channels out.
+    let layer = |name, stride, [height, width, channels]: [usize; 3], made: usize| {
+        let op = Conv { epilogue: BIAS_AND_RELU, ..conv(ConvKind::Forward, stride) };
+        Case::new(Family::Convolutions, name, op, move |draw| {
+            let image = draw.data(&[1, height, width, channels]);
+            vec![image, draw.weights(&[3, 3, channels, made]), draw.weights(&[made])]
+        })
+    };
+    let mut in_tf32 = layer("a convolution in TF32", 1, [5, 7, 4], 132);
+    in_tf32.options.tf32 = true;
+    let whole_epilogue = Epilogue { scale: true, residual: true, ..BIAS_AND_RELU };
+    let depthwise = Conv { epilogue: whole_epilogue, ..conv(ConvKind::Depthwise, 1) };
+    let family = Family::Convolutions;
+    vec![
+        layer("a convolution in wide tiles", 1, [13, 19, 4], 124).as_if_large(),
+        layer("a convolution in tall tiles", 1, [13, 19, 4], 60).as_if_large(),
+        layer("a deep convolution", 1, [7, 7, 36], 60),
+        layer("a convolution of three channels", 2, [13, 11, 3], 12),
+        Case::new(family, "a transposed convolution", conv(ConvKind::Transposed, 2), |draw| {
+            vec![draw.data(&[1, 5, 6, 8]), draw.weights(&[3, 3, 12, 8]), ints(&[1, 9, 11, 12])]
+        }),
+        Case::new(family, "a depthwise convolution", depthwise, |draw| {
+            let image = [2, 7, 9, 12];
+            let operands = [&[3, 3, 12, 1][..], &[12], &[12], &image];
+            let mut inputs = vec![draw.data(&image)];
+            inputs.extend(operands.map(|shape| draw.weights(shape)));
+            inputs
+        }),
+        in_tf32,
+    ]
+}
+
+pub(super) fn attention() -> Vec<Case> {
+    let attention = Attention { scale: 0.125, interleaved: true };
+    vec![Case::new(Family::Attention, "masked attention", attention, |draw| {
+        let keys = [2, 45, 2, 32];
+        let mut mask = draw.mask(&[2, 1, 1, 45]);
+        // The second sequence is all padding.
+        mask.data_mut()[45..].fill(MASKED);
+        vec![draw.data(&[2, 37, 2, 32]), draw.weights(&keys), draw.weights(&keys), mask]
+    })]
+}
+
+/// Windows of 3 × 3 that overlap, and their strides.
+fn pooling_parameters() -> [Tensor; 2] {
+    [ints(&[1, 3, 3, 1]), ints(&[1, 2, 2, 1])]
+}
+
+pub(super) fn pooling() -> Vec<Case> {
+    let case = |name, kind, channels| {
+        Case::new(Family::Pooling, name, Pool { kind, padding: Padding::Same }, move |draw| {
+            [&[draw.data(&[2, 9, 11, channels])], &pooling_parameters()[..]].concat()
+        })
+    };
+    vec![case("max pooling", PoolKind::Max, 12), case("average pooling", PoolKind::Average, 5)]
+}
+
+pub(super) fn gradients() -> Vec<Case> {
+    let family = Family::Gradients;
+    let of_filter = |name, kind, made: usize, filter: [i32; 4]| {
+        Case::new(family, name, FilterGradient(conv(kind, 1)), move |draw| {
+            vec![draw.data(&[2, 9, 11, 4]), draw.weights(&[2, 9, 11, made]), ints(&filter)]
+        })
+    };
+    let of_maxima = PoolGradient(Pool { kind: PoolKind::Max, padding: Padding::Same });
+    vec![
+        of_filter("a filter's gradient", ConvKind::Forward, 7, [3, 3, 4, 7]),
+        of_filter("a depthwise filter's gradient", ConvKind::Depthwise, 4, [3, 3, 4, 1]),
+        Case::new(family, "max pooling's gradient", of_maxima, |draw| {
+            let [window, strides] = pooling_parameters();
+            let gradient = draw.weights(&[2, 5, 6, 5]);
+            vec![gradient, window, strides, ints(&[2, 9, 11, 5]), draw.data(&[2, 9, 11, 5])]
+        }),
+    ]
+}

@@ -1,0 +1,134 @@
+//! The groups of kernels that pass or fail the check together.
+
+use tenon_core::op::{Binary, Epilogue, Unary};
+use tenon_core::{DType, Fact, Op};
+
+/// Kernels that share their code, so that a fault in one casts doubt on all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Family {
+    /// Copies to the card and back. Without them nothing runs there.
+    Transfers,
+    /// Element-wise ops that are in no other family, with comparisons and casts.
+    Arithmetic,
+    Exponentials,
+    /// With the hyperbolic functions.
+    Trigonometry,
+    /// Ops that only move elements, such as transposing, joining and gathering.
+    Rearranging,
+    Resizing,
+    Reductions,
+    /// Softmax and layer normalisation.
+    Normalisation,
+    Products,
+    Convolutions,
+    Pooling,
+    Attention,
+    /// Of filters and of pooling.
+    Gradients,
+    // An op that computes in one of these types needs that family beside its own.
+    Integers,
+    Float16,
+    BFloat16,
+    Float64,
+}
+
+impl Family {
+    /// All of them, in the order of a report.
+    pub const ALL: [Self; 17] = [
+        Self::Transfers,
+        Self::Arithmetic,
+        Self::Exponentials,
+        Self::Trigonometry,
+        Self::Rearranging,
+        Self::Resizing,
+        Self::Reductions,
+        Self::Normalisation,
+        Self::Products,
+        Self::Convolutions,
+        Self::Pooling,
+        Self::Attention,
+        Self::Gradients,
+        Self::Integers,
+        Self::Float16,
+        Self::BFloat16,
+        Self::Float64,
+    ];
+
+    /// Its name in reports.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// The families that must have passed for an op to run on a card.
+    pub fn needed_by(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Vec<Self> {
+        let mut families = Self::of_op(op);
+        if computes(op, inputs) {
+            let is_data = |&(position, _): &(usize, _)| !op.is_parameter(position, inputs.len());
+            let data = inputs.iter().copied().enumerate().filter(is_data).map(|(_, input)| input);
+            families.extend(data.chain(outputs).filter_map(|fact| Self::of_type(fact.dtype)));
+        }
+        families
+    }
+
+    fn of_op(op: &Op) -> Vec<Self> {
+        let with_activation = |own: Self, epilogue: Epilogue| {
+            Vec::from_iter([own].into_iter().chain(epilogue.activation.map(Self::of_unary)))
+        };
+        let own = match op {
+            Op::Chain(chain) => {
+                return chain.links.iter().flat_map(|link| Self::of_op(&link.op)).collect();
+            }
+            Op::MatMul(matmul) => return with_activation(Self::Products, matmul.epilogue),
+            Op::Conv(conv) => return with_activation(Self::Convolutions, conv.epilogue),
+            Op::Unary(function) => Self::of_unary(*function),
+            Op::Binary(Binary::Pow | Binary::Xlogy) => Self::Exponentials,
+            Op::Binary(Binary::Atan2) => Self::Trigonometry,
+            Op::Binary(_) | Op::Select | Op::Cast(_) => Self::Arithmetic,
+            Op::View(_) | Op::Concat | Op::Pad(_) | Op::Gather(_) | Op::Range => Self::Rearranging,
+            Op::Resize(_) => Self::Resizing,
+            Op::Reduce(_) | Op::ArgReduce(_) | Op::Scan(_) => Self::Reductions,
+            Op::Softmax { .. } | Op::LayerNorm(_) => Self::Normalisation,
+            Op::Pool(_) => Self::Pooling,
+            Op::Attention(_) => Self::Attention,
+            Op::FilterGradient(_) | Op::PoolGradient(_) => Self::Gradients,
+            // No GPU has a kernel for these.
+            Op::Bands(_) | Op::Recurrence(_) | Op::Host(_) => Self::Transfers,
+            Op::Input(_) | Op::Const(_) | Op::Control(_) => Self::Transfers,
+            Op::Read(_) | Op::Assign(_) | Op::IsSet(_) => Self::Transfers,
+            Op::Shape(_) | Op::Measure(_) | Op::Reshape(_) | Op::Expect(_) => Self::Transfers,
+        };
+        vec![own]
+    }
+
+    fn of_unary(function: Unary) -> Self {
+        use Unary::*;
+        match function {
+            Elu | Erf | Erfc | Exp | Expm1 | Gelu | GeluTanh | Log | Log1p | Selu | Sigmoid
+            | Softplus | Swish | Tanh => Self::Exponentials,
+            Acos | Acosh | Asin | Asinh | Atan | Atanh | Cos | Cosh | Sin | Sinh | Tan => {
+                Self::Trigonometry
+            }
+            _ => Self::Arithmetic,
+        }
+    }
+
+    fn of_type(dtype: DType) -> Option<Self> {
+        match dtype {
+            DType::F16 => Some(Self::Float16),
+            DType::BF16 => Some(Self::BFloat16),
+            DType::F64 => Some(Self::Float64),
+            _ => dtype.is_integer().then_some(Self::Integers),
+        }
+    }
+}
+
+/// Whether an op does more with elements than move their bits.
+fn computes(op: &Op, inputs: &[&Fact]) -> bool {
+    match op {
+        Op::Select | Op::View(_) | Op::Concat | Op::Pad(_) | Op::Gather(_) => false,
+        Op::Resize(resize) => resize.bilinear,
+        Op::Cast(to) => *to != inputs[0].dtype,
+        _ => true,
+    }
+}
