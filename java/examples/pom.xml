@@ -52,8 +52,6 @@
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <systemPropertyVariables>
             <tenon.root>${tenon.root}</tenon.root>
-            <!-- A simulated GPU is too slow to train on unasked. -->
-            <tenon.gpu.minFlops>1e15</tenon.gpu.minFlops>
           </systemPropertyVariables>
         </configuration>
       </plugin>

@@ -64,6 +64,7 @@
               </includes>
               <excludes>
                 <exclude>GpuProcessTest</exclude>
+                <exclude>GpuTrustTest</exclude>
               </excludes>
               <skip>${skipWgpuTests}</skip>
               <reportNameSuffix>wgpu</reportNameSuffix>

@@ -3,7 +3,7 @@
 mod support;
 
 use support::{Builder, Model, noise};
-use tenon_core::op::Binary::{Add, Div, Maximum, Mul, Pow, SquaredDifference, Sub};
+use tenon_core::op::Binary::{Add, Div, Less, Maximum, Mul, Pow, SquaredDifference, Sub};
 use tenon_core::op::{
     Attention, Conv, ConvKind, Epilogue, Gather, LayerNorm, MatMul, PadMode, Padding, Pool,
     PoolKind, Reduce, Reduction, Reshape, Unary, View,
@@ -327,6 +327,21 @@ fn chains_join_branches_and_stay_bounded() {
             left = b.op(Sub, &[x, scaled]);
         }
         b.op(Mul, &[right, left])
+    });
+    assert!(matches!(steps[..], [Op::Chain(_), Op::Chain(_)]), "{steps:?}");
+}
+
+#[test]
+fn a_chain_has_no_more_inputs_than_a_cuda_kernel_takes() {
+    // Each selection brings three inputs with its two links, so eight would have 25.
+    let steps = optimise(&[&[5, 24][..]; 25], |b| {
+        let first = b.feed(&[5, 24]);
+        let last = (0..8).fold(first, |so_far, _| {
+            let [left, right, other] = [(); 3].map(|()| b.feed(&[5, 24]));
+            let is_less = b.op(Less, &[left, right]);
+            b.op(Op::Select, &[is_less, other, so_far])
+        });
+        vec![last]
     });
     assert!(matches!(steps[..], [Op::Chain(_), Op::Chain(_)]), "{steps:?}");
 }

@@ -8,6 +8,7 @@ mod dense;
 mod discovery;
 mod elementwise;
 mod failures;
+mod limits;
 mod memory;
 mod products;
 mod streams;

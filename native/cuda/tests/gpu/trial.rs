@@ -33,7 +33,7 @@ impl Trial {
         Some(Self { is_misaligned: true, ..Self::new()? })
     }
 
-    fn open(options: GpuOptions) -> Option<Self> {
+    pub fn open(options: GpuOptions) -> Option<Self> {
         let mut gpu = None;
         on_any_gpu(|| gpu = Some(Caller::of(open(0, options))));
         Some(Self { state: 1, gpu: gpu?, is_misaligned: false })

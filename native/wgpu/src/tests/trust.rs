@@ -43,7 +43,10 @@ fn each_wrong_shader_fails_its_own_family_and_no_other() {
             // Fast math: NaN is lost.
             ("Reduced(0u, select(nan(), abs(x)", "Reduced(0u, select(0.0, abs(x)"),
             // A tail that fills no team is left out.
-            ("column < end; column += p.team) {\n        own += x(", "column < end / p.team * p.team; column += p.team) {\n        own += x("),
+            (
+                "column < end; column += p.team) {\n        own += x(",
+                "column < end / p.team * p.team; column += p.team) {\n        own += x(",
+            ),
             // Only the largest tile is wrong, and only in convolutions.
             (
                 "pixel == NONE);\n}\n",

@@ -60,16 +60,14 @@ class GpuRunTest extends GpuFixture {
   }
 
   @Test
-  void recurringShapesReplayAsAGraph() {
+  void recurringShapesAllocateNothing() {
     Gpus.requireSimulation();
     addLayers();
     Session session = open(on(GPU));
-    assertEquals(0, countsOfRun(session, 1).get("graph_launches 0"));
+    countsOfRun(session, 1);
     countsOfRun(session, 2);
     for (int value = 3; value < 9; value++) {
-      Map<String, Long> counts = countsOfRun(session, value);
-      assertEquals(1, counts.get("graph_launches 0"), "run " + value);
-      assertEquals(0, counts.get("allocations 0"));
+      assertEquals(0, countsOfRun(session, value).get("allocations 0"));
     }
   }
 

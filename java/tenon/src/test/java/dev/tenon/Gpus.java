@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
@@ -33,6 +34,12 @@ final class Gpus {
         found == 0 && System.getenv(ON_WGPU ? "TENON_REQUIRE_WGPU" : "TENON_REQUIRE_GPU") != null,
         lack);
     assumeTrue(found >= count, lack);
+    Backend.list().forEach(backend -> backend.gpus().forEach(Gpus::requireSound));
+  }
+
+  /** Checks a GPU before a test counts its calls, and before soft placement could hide a fault. */
+  private static void requireSound(GpuInfo gpu) {
+    assertEquals(Map.of(), gpu.verdict().orElseGet(gpu::check).failures());
   }
 
   static void requireCuda() {

@@ -13,6 +13,17 @@ import java.util.Map;
 final class Jvm {
   private Jvm() {}
 
+  /** As {@link #run}, with this process's library and settings such as {@code device=gpu}. */
+  static String runWithTenon(
+      Path folder, Class<?> main, Map<String, String> environment, String... settings)
+      throws Exception {
+    List<String> flags = new ArrayList<>(List.of("-Dtenon.library=" + NativeLibrary.load()));
+    for (String setting : settings) {
+      flags.add("-Dtenon." + setting);
+    }
+    return run(folder, main, environment, flags.toArray(new String[0]));
+  }
+
   /** Returns all that it prints. The folder is on its class path, and is its library path. */
   static String run(Path folder, Class<?> main, Map<String, String> environment, String... flags)
       throws Exception {

@@ -51,13 +51,9 @@ class WgpuProcessTest {
 
   private static String program(Map<String, String> environment, String... settings)
       throws Exception {
-    List<String> flags =
-        new ArrayList<>(
-            List.of("-Dtenon.library=" + NativeLibrary.load(), "-Dtenon.backends=wgpu,cpu"));
-    for (String setting : settings) {
-      flags.add("-Dtenon." + setting);
-    }
-    return Jvm.run(folder, Program.class, environment, flags.toArray(new String[0]));
+    List<String> all = new ArrayList<>(List.of(settings));
+    all.add("backends=wgpu,cpu");
+    return Jvm.runWithTenon(folder, Program.class, environment, all.toArray(new String[0]));
   }
 
   private static String printed(String device, boolean driver) {
