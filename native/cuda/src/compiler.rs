@@ -8,7 +8,7 @@ use tenon_core::{Error, Result, error};
 
 use crate::api::{Failure, Nvrtc};
 use crate::context::Card;
-use crate::signals::with_handlers_kept;
+use crate::isolation::isolated;
 
 /// NVRTC, set up for one card.
 pub(crate) struct Compiler {
@@ -47,7 +47,7 @@ impl Compiler {
 
     /// The image of a source, whose `name` appears in errors.
     pub fn compile(&self, name: &str, source: &str) -> Result<Vec<u8>> {
-        with_handlers_kept(|| self.compile_here(name, source))
+        isolated(|| self.compile_here(name, source))
     }
 
     fn compile_here(&self, name: &str, source: &str) -> Result<Vec<u8>> {

@@ -9,11 +9,11 @@ mod context;
 mod folders;
 mod gemm;
 mod gpu;
+mod isolation;
 mod kernels;
 mod memory;
 mod platform;
 mod search;
-mod signals;
 mod stream;
 mod watchdog;
 

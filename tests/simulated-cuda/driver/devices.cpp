@@ -115,6 +115,9 @@ int cuInit(unsigned flags) {
     });
 }
 
+// The real NVRTC asks for the driver's private tables, and crashes if it cannot.
+int cuGetExportTable(const void**, const void*) { return NOT_SUPPORTED; }
+
 int cuDriverGetVersion(int* version) { ENTRY(*version = driver_version()); }
 int cuDeviceGetCount(int* devices) {
     return enter(__func__, [&] {
