@@ -82,7 +82,7 @@ public final class SessionOptions {
 
   /**
    * Undoes {@link #withDevice} and ignores {@code tenon.device}: the thread's current device
-   * decides, or else the amount of work.
+   * decides, or else which device should be faster.
    */
   public SessionOptions withAutoDevice() {
     Values changed = new Values(values);

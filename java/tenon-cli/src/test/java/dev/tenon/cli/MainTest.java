@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import dev.tenon.DataType;
+import dev.tenon.Device;
 import dev.tenon.Graph;
 import dev.tenon.Output;
 import dev.tenon.Shape;
@@ -75,6 +76,18 @@ class MainTest {
     assertMentions(tenon(0, "devices"), "cuda: ", "cpu: available");
     Map<String, Object> report = JSON.std.mapFrom(tenon(0, "devices", "--json"));
     assertTrue(((List<?>) report.get("devices")).contains("cpu:0"));
+  }
+
+  @Test
+  void devicesChecksEachGpuAndRemembersItsVerdict() throws IOException {
+    String report = tenon(0, "devices", "--check");
+    assertMentions(report, System.getProperty("os.version"));
+    long gpus = Device.list().size() - 1;
+    for (String line : List.of("check: passed", "speed: products", "the CPU's speed: products")) {
+      assertEquals(gpus, report.lines().filter(it -> it.strip().startsWith(line)).count(), report);
+    }
+    String json = tenon(0, "devices", "--json");
+    assertEquals(gpus, json.lines().filter(it -> it.contains("\"usable\" : true")).count(), json);
   }
 
   @Test
