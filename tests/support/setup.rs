@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tenon_core::{Backend, Device, Platform};
 use tenon_cpu::{CpuBackend, CpuOptions, Isa};
 use tenon_cuda::{CudaOptions, CudaPlatform};
-use tenon_runtime::{CheckOptions, Machine, Outcome, Passes, Policy, RunOptions};
+use tenon_runtime::{CheckOptions, Machine, Passes, Policy, RunOptions};
 use tenon_wgpu::WgpuPlatform;
 
 use super::Setup;
@@ -39,8 +39,7 @@ pub fn setups(passes: &Passes) -> Vec<(String, Setup)> {
     // Soft placement would let every case pass on the CPU.
     let cpu: Arc<dyn Backend> = Arc::new(CpuBackend::new(CpuOptions::default()));
     let verdict = machine.verdict(number, &cpu).unwrap();
-    let has_failed = |(_, outcome)| matches!(outcome, &Outcome::Failed(_));
-    assert!(!verdict.outcomes().any(has_failed), "{verdict:#?}");
+    assert!(!verdict.outcomes().any(|(_, outcome)| outcome.is_failure()), "{verdict:#?}");
     vec![(gpu.to_string(), setup(None, machine))]
 }
 

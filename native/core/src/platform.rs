@@ -20,6 +20,14 @@ pub trait Platform: Send + Sync {
         device: Device,
         options: GpuOptions,
     ) -> Result<Arc<dyn Backend>>;
+
+    /// Says that another library uses its GPUs too, before any memory is shared with it.
+    fn expect_another_library(&self) {}
+
+    /// Names the way in which it runs work now, if it has several. A verdict holds for one.
+    fn mode(&self) -> &'static str {
+        ""
+    }
 }
 
 /// What a [`Platform`] found.

@@ -17,7 +17,11 @@ static TURN: Mutex<()> = Mutex::new(());
 /// The right to capture, unless capturing has stopped.
 pub(crate) fn begin() -> Option<MutexGuard<'static, ()>> {
     let turn = pause();
-    (!IS_STOPPED.load(Ordering::Relaxed)).then_some(turn)
+    (!is_stopped()).then_some(turn)
+}
+
+pub(crate) fn is_stopped() -> bool {
+    IS_STOPPED.load(Ordering::Acquire)
 }
 
 /// Keeps captures from starting, for a call of ours that waits for the whole device.
@@ -27,7 +31,7 @@ pub(crate) fn pause() -> MutexGuard<'static, ()> {
 
 /// Stops capturing for good. No capture is under way when this returns.
 pub(crate) fn stop(why: &str) {
-    if IS_STOPPED.load(Ordering::Acquire) {
+    if is_stopped() {
         return;
     }
     let turn = pause();

@@ -84,7 +84,6 @@ impl Memory {
 
     /// Another library's memory, if the driver knows all of it to be on this context's card.
     pub fn adopt(context: &Arc<Context>, address: u64, bytes: usize) -> Result<Arc<Self>> {
-        capturing::stop("another library's memory is wrapped");
         if bytes > 0 {
             context.enter(|driver| check_extent(driver, context.card.ordinal, address, bytes))?;
         }

@@ -10,6 +10,7 @@ use tenon_core::{
 
 use crate::api::{Cublas, Driver, Nvrtc};
 use crate::backend::CudaBackend;
+use crate::capturing;
 use crate::compiler::Compiler;
 use crate::context::Card;
 use crate::folders::{Place, places};
@@ -60,8 +61,7 @@ impl CudaPlatform {
         self.found.get_or_init(|| {
             let mut surveyor = Surveyor::default();
             let installation = surveyor.survey(self.options.path.clone());
-            let graphs = self.options.graphs;
-            let software = format!("{:?}, graphs {graphs}, {}", surveyor.versions, driver_build());
+            let software = format!("{:?}, {}", surveyor.versions, driver_build());
             let gpus = installation.as_ref().map_err(Clone::clone).map(|installation| {
                 installation.cards.iter().map(|(card, _)| describe(card, &software)).collect()
             });
@@ -97,6 +97,14 @@ impl Platform for CudaPlatform {
             }
         };
         Ok(Arc::new(CudaBackend::new(gpu, device, options, self.options.graphs)))
+    }
+
+    fn expect_another_library(&self) {
+        capturing::stop("another library's memory is wrapped");
+    }
+
+    fn mode(&self) -> &'static str {
+        if self.options.graphs && !capturing::is_stopped() { "graphs" } else { "plain launches" }
     }
 }
 

@@ -1,12 +1,14 @@
 //! Whether a run for which no device was asked goes to a GPU.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
-use tenon_core::{Device, Fact, Graph, Result, Sizes, Tensor};
+use tenon_core::{Device, Error, Fact, Graph, Result, Sizes, Tensor};
 
 use crate::devices::Devices;
 use crate::estimate::{Contestants, Estimates};
 use crate::rules;
+use crate::trust::FIRST_RETRY_AFTER;
 
 /// For how many of the feeds' last shapes a choice is kept.
 const REMEMBERED: usize = 16;
@@ -31,17 +33,26 @@ pub(crate) enum Choice {
     LittleWork,
     MuchWork,
     Estimated(Estimates),
-    /// The GPU is absent or cannot be trusted, as these words say.
+    /// The GPU cannot be trusted, as these words say.
     Unfit(String),
+    /// The GPU is absent or could not be checked. The choice is made again after a while.
+    Postponed {
+        why: String,
+        since: Instant,
+    },
 }
 
 impl Choice {
     pub fn takes_gpu(&self) -> bool {
         match self {
-            Self::LittleWork | Self::Unfit(_) => false,
+            Self::LittleWork | Self::Unfit(_) | Self::Postponed { .. } => false,
             Self::MuchWork => true,
             Self::Estimated(estimates) => estimates.on_gpu < estimates.on_cpu,
         }
+    }
+
+    fn has_expired(&self) -> bool {
+        matches!(self, Self::Postponed { since, .. } if since.elapsed() >= FIRST_RETRY_AFTER)
     }
 
     pub fn reason(&self, threshold: Threshold) -> String {
@@ -50,7 +61,7 @@ impl Choice {
             Self::LittleWork => format!("the run's work is less than {threshold}"),
             Self::MuchWork => format!("the run's work reaches {threshold}"),
             Self::Estimated(estimates) => format!("the faster device: the run takes {estimates}"),
-            Self::Unfit(why) => why.clone(),
+            Self::Unfit(why) | Self::Postponed { why, .. } => why.clone(),
         }
     }
 }
@@ -72,7 +83,9 @@ impl Chooser<'_> {
         if flops < self.threshold.least_flops {
             return Choice::LittleWork;
         }
-        self.weigh(graph, feeds).unwrap_or_else(|error| Choice::Unfit(error.to_string()))
+        let postponed =
+            |error: Error| Choice::Postponed { why: error.to_string(), since: Instant::now() };
+        self.weigh(graph, feeds).unwrap_or_else(postponed)
     }
 
     fn weigh(&self, graph: &Graph, feeds: &[Tensor]) -> Result<Choice> {
@@ -102,7 +115,11 @@ impl Choices {
         let shapes = || feeds.iter().map(Tensor::shape);
         let is_for_feeds = |seen: &[Sizes]| shapes().eq(seen.iter().map(|sizes| &sizes[..]));
         if let Some(position) = self.0.iter().position(|(seen, _)| is_for_feeds(seen)) {
-            return &self.0[position].1;
+            let (_, choice) = &mut self.0[position];
+            if choice.has_expired() {
+                *choice = chooser.choose(graph, feeds);
+            }
+            return choice;
         }
         self.0.truncate(REMEMBERED - 1);
         self.0.push_front((shapes().map(Sizes::from).collect(), chooser.choose(graph, feeds)));

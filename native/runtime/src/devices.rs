@@ -56,6 +56,8 @@ impl Devices {
         // A kernel that read a misaligned element would ruin the context for the whole process.
         let is_aligned = address.is_multiple_of(dtype.width() as u64);
         ensure!(is_aligned, "the pointer {address:#x} is not aligned to {dtype} elements");
+        // Opening the GPU may run its check, which must not disturb that library either.
+        self.machine.expect_another_library(on)?;
         let storage = self.backend(on)?.adopt(address, element_count(shape)? * dtype.width())?;
         Tensor::from_storage(dtype, shape, Arc::new(storage))
     }

@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use tenon_core::{
     Backend, Device, GpuInfo, GpuOptions, Platform, Result, Speed, Survey, Unavailable, error,
 };
-use tenon_gpu::check::{Open, Verdict};
+use tenon_gpu::check::Verdict;
 
-use crate::trust::{CheckOptions, CpuSpeeds, Trust};
+use crate::trust::{Card, CheckOptions, CpuSpeeds, Trust};
 
 /// What bounds the work on a card that has failed before its speed was measured.
 const SLOWEST_CARD: Speed = Speed {
@@ -45,7 +45,6 @@ pub struct Gpu {
     pub survey: usize,
     /// What it is.
     pub info: GpuInfo,
-    open: Open,
     trust: Trust,
 }
 
@@ -70,10 +69,9 @@ impl Machine {
                     }
                     let device = Device::Gpu(gpus.len() as u32);
                     let platform = self.platforms[survey].clone();
-                    let open: Open =
-                        Arc::new(move |options| platform.open(position, device, options));
-                    let trust = Trust::new(device, &info, self.checks.clone(), open.clone());
-                    gpus.push(Gpu { survey, info, open, trust });
+                    let card = Card { platform, position, device, info: info.clone() };
+                    let trust = Trust::new(card, self.checks.clone());
+                    gpus.push(Gpu { survey, info, trust });
                 }
             }
             Inventory { surveys, gpus }
@@ -148,6 +146,14 @@ impl Machine {
         self.gpu(number)?.trust.verdict(cpu)
     }
 
+    /// See [`Platform::expect_another_library`].
+    pub(crate) fn expect_another_library(&self, device: Device) -> Result<()> {
+        if let Device::Gpu(number) = device {
+            self.platforms[self.gpu(number)?.survey].expect_another_library();
+        }
+        Ok(())
+    }
+
     /// A back end for a GPU that has this verdict.
     pub(crate) fn open(
         &self,
@@ -163,7 +169,7 @@ impl Machine {
             self.advised.get_or_init(|| log::info!("gpu:{number}, {}: {advice}", gpu.info.name));
         }
         let speed = Some(verdict.speed.unwrap_or(SLOWEST_CARD));
-        let opened = (gpu.open)(GpuOptions { speed, ..options });
+        let opened = gpu.trust.card.open(GpuOptions { speed, ..options });
         opened.map_err(|error| error.context(format_args!("opening gpu:{number}")))
     }
 }

@@ -1,19 +1,24 @@
 //! Each card's verdict and the CPU's speed: found once, and kept in memory and on disk.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use tenon_core::account::Account;
-use tenon_core::{Backend, Device, Error, GpuInfo, Result, Speed, lock};
+use tenon_core::{Backend, Device, Error, GpuInfo, GpuOptions, Platform, Result, Speed, lock};
 use tenon_gpu::CacheEntry;
-use tenon_gpu::check::{self, Family, Open, Outcome, Verdict};
+use tenon_gpu::check::{self, Family, Outcome, Verdict};
 
 /// The folder of the cache that holds verdicts and speeds.
 const CACHE_SECTION: &str = "checks";
 
 /// A check that could not be made, as on a card whose memory is full, is tried again after this.
-const RETRY_AFTER: Duration = Duration::from_secs(10);
+/// The wait doubles with each try, since a run waits for the check.
+pub(crate) const FIRST_RETRY_AFTER: Duration = Duration::from_secs(10);
+
+/// How long later processes go by a provisional verdict.
+const PROVISIONAL_FOR: Duration = Duration::from_secs(3600);
 
 /// How cards are checked.
 #[derive(Clone, Debug)]
@@ -46,27 +51,49 @@ impl CheckOptions {
     }
 }
 
+/// A GPU, and the way to open it.
+#[derive(Clone)]
+pub(crate) struct Card {
+    pub platform: Arc<dyn Platform>,
+    /// In the platform's survey.
+    pub position: usize,
+    pub device: Device,
+    pub info: GpuInfo,
+}
+
+impl Card {
+    pub fn open(&self, options: GpuOptions) -> Result<Arc<dyn Backend>> {
+        self.platform.open(self.position, self.device, options)
+    }
+
+    /// What a verdict is about.
+    fn subject(&self) -> String {
+        format!("{}, {}", self.info.identity, self.platform.mode())
+    }
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.device, self.info.name)
+    }
+}
+
 /// What this process knows of one card. Callers who arrive during its check wait for that.
 pub(crate) struct Trust {
-    /// As in `gpu:0 (NVIDIA H100)`.
-    title: String,
-    identity: String,
+    pub card: Card,
     options: CheckOptions,
-    open: Open,
     state: Mutex<State>,
 }
 
 enum State {
     Unchecked,
-    Postponed { error: Error, since: Instant },
+    Postponed { error: Error, since: Instant, wait: Duration },
     Checked(Arc<Verdict>),
 }
 
 impl Trust {
-    pub fn new(device: Device, info: &GpuInfo, options: CheckOptions, open: Open) -> Self {
-        let title = format!("{device} ({})", info.name);
-        let state = Mutex::new(State::Unchecked);
-        Self { title, identity: info.identity.clone(), options, open, state }
+    pub fn new(card: Card, options: CheckOptions) -> Self {
+        Self { card, options, state: Mutex::new(State::Unchecked) }
     }
 
     /// The verdict of this process or of an earlier one, with no check made for the purpose.
@@ -81,26 +108,29 @@ impl Trust {
     /// whatever has failed.
     pub fn verdict(&self, cpu: &Arc<dyn Backend>) -> Result<Arc<Verdict>> {
         let mut state = lock(&self.state);
-        match &*state {
+        let last_wait = match &*state {
             State::Checked(verdict) => return Ok(verdict.clone()),
-            State::Postponed { error, since } if since.elapsed() < RETRY_AFTER => {
+            State::Postponed { error, since, wait } if since.elapsed() < *wait => {
                 return Err(error.clone());
             }
-            _ => {}
-        }
+            State::Postponed { wait, .. } => Some(*wait),
+            State::Unchecked => None,
+        };
         let start = Instant::now();
-        let is_first_try = matches!(*state, State::Unchecked);
         let found = self.cached().map_or_else(|| self.run_check(cpu), Ok).map(Arc::new);
         *state = match &found {
             Ok(verdict) => State::Checked(verdict.clone()),
-            Err(error) => State::Postponed { error: error.clone(), since: Instant::now() },
+            Err(error) => {
+                let wait = last_wait.map_or(FIRST_RETRY_AFTER, |wait| 2 * wait);
+                State::Postponed { error: error.clone(), since: Instant::now(), wait }
+            }
         };
         // A log handler may call Tenon.
         drop(state);
-        log::debug!("the verdict on {} took {:?}", self.title, start.elapsed());
+        log::debug!("the verdict on {} took {:?}", self.card, start.elapsed());
         match &found {
             Ok(verdict) => self.warn_of_failures(verdict),
-            Err(error) if is_first_try => log::warn!("{error}"),
+            Err(error) if last_wait.is_none() => log::warn!("{error}"),
             Err(_) => {}
         }
         found
@@ -115,13 +145,15 @@ impl Trust {
     }
 
     fn cached(&self) -> Option<Verdict> {
-        Verdict::from_text(&self.options.read(&self.identity)?)
+        let text = self.options.read(&self.card.subject())?;
+        still_valid(&text, self.options.timeout, SystemTime::now())
     }
 
     fn run_check(&self, cpu: &Arc<dyn Backend>) -> Result<Verdict> {
-        let verdict = check::run(self.open.clone(), cpu.clone(), self.options.timeout)
-            .map_err(|error| error.context(format_args!("{} cannot be checked", self.title)))?;
-        self.options.write(&self.identity, &verdict.to_text());
+        let (card, timeout) = (self.card.clone(), self.options.timeout);
+        let verdict = check::run(Arc::new(move |options| card.open(options)), cpu.clone(), timeout)
+            .map_err(|error| error.context(format_args!("{} cannot be checked", self.card)))?;
+        self.options.write(&self.card.subject(), &dated(&verdict, timeout, SystemTime::now()));
         Ok(verdict)
     }
 
@@ -131,14 +163,30 @@ impl Trust {
             _ => None,
         };
         let failures = Vec::from_iter(verdict.outcomes().filter_map(failure)).join("; ");
-        let title = &self.title;
+        let card = &self.card;
         let advice = "Run `tenon devices --check` to check it again, and please report its output";
         if let Some(why) = verdict.total_failure() {
-            log::warn!("{title} is not used, since {why}. {advice}");
+            log::warn!("{card} is not used, since {why}. {advice}");
         } else if !failures.is_empty() {
-            log::warn!("{title} failed its check, and is not used for: {failures}. {advice}");
+            log::warn!("{card} failed its check, and is not used for: {failures}. {advice}");
         }
     }
+}
+
+/// A verdict as it is kept: after a line with the timeout of its check, and one with the time.
+fn dated(verdict: &Verdict, timeout: Duration, now: SystemTime) -> String {
+    let time = now.duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("{}\n{}\n{}", timeout.as_millis(), time.as_secs(), verdict.to_text())
+}
+
+/// Reads what [`dated`] wrote, unless the verdict is provisional and a new check may well differ.
+fn still_valid(text: &str, timeout: Duration, now: SystemTime) -> Option<Verdict> {
+    let mut parts = text.splitn(3, '\n');
+    let was_less_patient = parts.next()?.parse::<u128>().ok()? < timeout.as_millis();
+    let made = UNIX_EPOCH + Duration::from_secs(parts.next()?.parse().ok()?);
+    let is_recent = now.duration_since(made).is_ok_and(|age| age < PROVISIONAL_FOR);
+    let verdict = Verdict::from_text(parts.next()?)?;
+    (!verdict.is_provisional || (is_recent && !was_less_patient)).then_some(verdict)
 }
 
 /// The CPU's speed, for each of its back end's settings.
@@ -172,4 +220,23 @@ fn measure(cpu: &Arc<dyn Backend>, options: &CheckOptions) -> Result<Speed> {
     let speed = Arc::new(Account::with_limit(usize::MAX)).pay_for(|| check::measure(cpu))?;
     options.write(&cpu.speed_settings(), &check::speed_to_text(&speed));
     Ok(speed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_provisional_verdict_ends_with_time_or_with_more_patience() {
+        let (now, timeout) = (SystemTime::now(), Duration::from_secs(30));
+        for is_provisional in [false, true] {
+            let mut verdict = Verdict::default();
+            verdict.is_provisional = is_provisional;
+            let text = dated(&verdict, timeout, now);
+            assert_eq!(still_valid(&text, timeout, now + PROVISIONAL_FOR / 2), Some(verdict));
+            let later = still_valid(&text, timeout, now + PROVISIONAL_FOR);
+            let more_patient = still_valid(&text, 2 * timeout, now);
+            assert_eq!([later.is_none(), more_patient.is_none()], [is_provisional; 2]);
+        }
+    }
 }

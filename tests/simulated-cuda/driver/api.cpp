@@ -19,7 +19,7 @@ constexpr const char* COUNTERS[] = {
     "host_to_device",  "device_to_host",   "device_to_device", "peer",
     "pageable_copies", "launches",         "graph_launches",   "gemms",
     "tf32_gemms",      "synchronisations", "allocations",      "allocated_bytes",
-    "pinned_bytes",    "compilations", "captures"};
+    "pinned_bytes",    "compilations",     "captures"};
 constexpr int DIGITS = 15;
 
 // The text of the counts file, mapped so that it is always current.

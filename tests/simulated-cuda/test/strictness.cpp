@@ -277,9 +277,9 @@ int main() {
     for (auto test :
          {barriers_and_shuffles_work, products_are_fused_unless_rounded, fresh_memory_is_poisoned,
           work_waits_for_a_synchronisation, the_host_cannot_read_device_memory,
-          memory_belongs_to_a_device, calls_are_checked, arguments_have_4096_bytes_at_most, graphs_replay_and_outlive_nothing,
-          a_capture_forbids_allocating_and_waiting, cublas_is_column_major_and_checks_its_arguments,
-          failures_can_be_injected})
+          memory_belongs_to_a_device, calls_are_checked, arguments_have_4096_bytes_at_most,
+          graphs_replay_and_outlive_nothing, a_capture_forbids_allocating_and_waiting,
+          cublas_is_column_major_and_checks_its_arguments, failures_can_be_injected})
         isolated([&] { use_device(0), test(); });
     isolated(devices_can_be_hidden);
     for (auto& fault : FAULTS)

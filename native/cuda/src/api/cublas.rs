@@ -44,7 +44,8 @@ impl Cublas {
     fn failure(&self, call: &str, code: u32) -> Failure {
         let unsupported = (ErrorKind::Unimplemented, "use another type, or the CPU");
         let (name, advice) = match code {
-            1 => ("CUBLAS_STATUS_NOT_INITIALIZED", UNEXPECTED),
+            // This is how making a handle usually fails on a card that is full.
+            1 => ("CUBLAS_STATUS_NOT_INITIALIZED", OUT_OF_MEMORY),
             3 => ("CUBLAS_STATUS_ALLOC_FAILED", OUT_OF_MEMORY),
             7 => ("CUBLAS_STATUS_INVALID_VALUE", UNEXPECTED),
             8 => ("CUBLAS_STATUS_ARCH_MISMATCH", unsupported),

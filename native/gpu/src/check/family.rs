@@ -72,15 +72,19 @@ impl Family {
     }
 
     fn of_op(op: &Op) -> Vec<Self> {
-        let with_activation = |own: Self, epilogue: Epilogue| {
-            Vec::from_iter([own].into_iter().chain(epilogue.activation.map(Self::of_unary)))
+        // Convolutions and attention are matrix products too, and share their kernels.
+        let multiplying = |own: Self, epilogue: Epilogue| {
+            let activation = epilogue.activation.map(Self::of_unary);
+            Vec::from_iter([own, Self::Products].into_iter().chain(activation))
         };
         let own = match op {
             Op::Chain(chain) => {
                 return chain.links.iter().flat_map(|link| Self::of_op(&link.op)).collect();
             }
-            Op::MatMul(matmul) => return with_activation(Self::Products, matmul.epilogue),
-            Op::Conv(conv) => return with_activation(Self::Convolutions, conv.epilogue),
+            Op::MatMul(matmul) => return multiplying(Self::Products, matmul.epilogue),
+            Op::Conv(conv) => return multiplying(Self::Convolutions, conv.epilogue),
+            Op::Attention(_) => return vec![Self::Attention, Self::Products],
+            Op::FilterGradient(_) => return vec![Self::Gradients, Self::Products],
             Op::Unary(function) => Self::of_unary(*function),
             Op::Binary(Binary::Pow | Binary::Xlogy) => Self::Exponentials,
             Op::Binary(Binary::Atan2) => Self::Trigonometry,
@@ -90,8 +94,7 @@ impl Family {
             Op::Reduce(_) | Op::ArgReduce(_) | Op::Scan(_) => Self::Reductions,
             Op::Softmax { .. } | Op::LayerNorm(_) => Self::Normalisation,
             Op::Pool(_) => Self::Pooling,
-            Op::Attention(_) => Self::Attention,
-            Op::FilterGradient(_) | Op::PoolGradient(_) => Self::Gradients,
+            Op::PoolGradient(_) => Self::Gradients,
             // No GPU has a kernel for these.
             Op::Bands(_) | Op::Recurrence(_) | Op::Host(_) => Self::Transfers,
             Op::Input(_) | Op::Const(_) | Op::Control(_) => Self::Transfers,

@@ -1,4 +1,4 @@
-//! Measures a back end's speed, in a few tenths of a second however slow or fast it is.
+//! Measures a back end's speed, with work that grows to suit it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,8 +9,10 @@ use tenon_core::{Backend, DType, ErrorKind, Op, Result, Speed, Tensor};
 use super::inputs::Draw;
 use super::runner::{Compiled, Runner};
 
-/// Work grows until it takes this long, so that latency does not hide a rate.
+/// Work grows until it takes this long, and so many round trips. On a card that is shared, the
+/// latency alone may be milliseconds.
 const LONG_ENOUGH: Duration = Duration::from_millis(4);
+const ENOUGH_ROUND_TRIPS: f64 = 4.0;
 
 /// The fastest of at least so many runs counts, since other programs only ever add time. Runs go on
 /// for [`TIMED_FOR`], in which an idle card raises its clock.
@@ -31,12 +33,13 @@ pub fn measure(backend: &Arc<dyn Backend>) -> Result<Speed> {
         (0..LAUNCHES).try_for_each(|_| tiny.launch())?;
         tiny.synchronize()
     })?;
+    let latency = Latency(round_trip_seconds);
     Ok(Speed {
-        launch_seconds: many / LAUNCHES as f64,
+        launch_seconds: latency.taken_from(many) / LAUNCHES as f64,
         round_trip_seconds,
-        transfer_bytes_per_second: rate(&VECTOR_LENGTHS, |length| transfer(backend, length))?,
-        memory_bytes_per_second: rate(&VECTOR_LENGTHS, |length| traffic(backend, length))?,
-        flops_per_second: rate(&PRODUCT_SIDES, |side| product(backend, side))?,
+        transfer_bytes_per_second: latency.rate(&VECTOR_LENGTHS, |n| transfer(backend, n))?,
+        memory_bytes_per_second: latency.rate(&VECTOR_LENGTHS, |n| traffic(backend, n))?,
+        flops_per_second: latency.rate(&PRODUCT_SIDES, |side| product(backend, side))?,
     })
 }
 
@@ -46,19 +49,30 @@ struct Sample {
     seconds: f64,
 }
 
-/// The rate at the first size that takes long enough, or else at the last that fits in memory.
-fn rate(sizes: &[usize], sample: impl Fn(usize) -> Result<Sample>) -> Result<f64> {
-    let mut latest = sample(sizes[0])?;
-    for &size in &sizes[1..] {
-        if latest.seconds >= LONG_ENOUGH.as_secs_f64() {
-            break;
-        }
-        latest = match sample(size) {
-            Err(error) if error.kind() == ErrorKind::ResourceExhausted => break,
-            larger => larger?,
-        };
+/// The seconds of the one round trip that each sample includes.
+struct Latency(f64);
+
+impl Latency {
+    /// The work's own time. Where that is lost in the latency's noise, it errs on the long side.
+    fn taken_from(&self, seconds: f64) -> f64 {
+        (seconds - self.0).max(seconds / ENOUGH_ROUND_TRIPS)
     }
-    Ok(latest.amount / latest.seconds)
+
+    /// The rate at the first size that takes long enough, or else at the last that fits in memory.
+    fn rate(&self, sizes: &[usize], sample: impl Fn(usize) -> Result<Sample>) -> Result<f64> {
+        let enough = LONG_ENOUGH.as_secs_f64().max(ENOUGH_ROUND_TRIPS * self.0);
+        let mut latest = sample(sizes[0])?;
+        for &size in &sizes[1..] {
+            if latest.seconds >= enough {
+                break;
+            }
+            latest = match sample(size) {
+                Err(error) if error.kind() == ErrorKind::ResourceExhausted => break,
+                larger => larger?,
+            };
+        }
+        Ok(latest.amount / self.taken_from(latest.seconds))
+    }
 }
 
 /// A feed's way there, and a result's way back into new memory.
@@ -140,4 +154,20 @@ pub fn speed_from_text(line: &str) -> Option<Speed> {
         memory_bytes_per_second: next()?,
         flops_per_second: next()?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_latency_does_not_hide_a_rate() {
+        let (latency, rate) = (0.01, 1e11);
+        let sample = |side: usize| {
+            let amount = 2.0 * (side as f64).powi(3);
+            Ok(Sample { amount, seconds: latency + amount / rate })
+        };
+        let measured = Latency(latency).rate(&PRODUCT_SIDES, sample).unwrap();
+        assert!((measured / rate - 1.0).abs() < 1e-9, "{measured}");
+    }
 }

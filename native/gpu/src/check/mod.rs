@@ -14,7 +14,7 @@ mod verdict;
 mod watchdog;
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -45,7 +45,10 @@ pub fn run(open: Open, cpu: Arc<dyn Backend>, timeout: Duration) -> Result<Verdi
     match check.fill(&mut verdict) {
         Ok(()) => {}
         Err(Abort::Postponed(error)) => return Err(error),
-        Err(Abort::Broken(reason)) => verdict.record(Family::Transfers, Outcome::Failed(reason)),
+        Err(Abort::Broken(reason)) => {
+            verdict.is_provisional = true;
+            verdict.record(Family::Transfers, Outcome::Failed(reason));
+        }
     }
     verdict.seconds = start.elapsed().as_secs_f64();
     Ok(verdict)
@@ -102,7 +105,8 @@ impl Check {
     fn check_cases(&self, verdict: &mut Verdict) -> Result<(), Abort> {
         let cases = cases::all();
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let compiling = cases.iter().map(|case| self.compiling(case)).collect();
+        let obstacle = Arc::default();
+        let compiling = cases.iter().map(|case| self.compiling(case, &obstacle)).collect();
         let compiled = self.watchdog.run_all(compiling, cores.min(MOST_COMPILING_THREADS))?;
 
         for (case, compiled) in cases.into_iter().zip(compiled) {
@@ -110,7 +114,9 @@ impl Check {
             let result = match compiled {
                 Ok(compiled) => {
                     let cpu = self.cpu.clone();
-                    let job = Job::new(name, move || compare::case(&case, compiled, cpu));
+                    let job = Job::new(format!("running {name}"), move || {
+                        compare::case(&case, compiled, cpu)
+                    });
                     self.watchdog.run_one(job)?
                 }
                 Err(error) => Err(error),
@@ -123,17 +129,29 @@ impl Check {
                 Err(error) if error.kind() == ErrorKind::Unimplemented => {
                     Outcome::Unsupported(format!("{name}: {error}"))
                 }
-                Err(error) => Outcome::Failed(format!("{name}: {error}")),
+                Err(error) => {
+                    verdict.is_provisional |= error.is_from_driver();
+                    Outcome::Failed(format!("{name}: {error}"))
+                }
             };
             verdict.record(family, outcome);
         }
         Ok(())
     }
 
-    fn compiling(&self, case: &Case) -> Job<Compiled> {
-        let (open, case) = (self.open.clone(), case.clone());
-        Job::new(case.name, move || {
-            Compiled::new(open(case.options)?, &case.op, &case.inputs_of_round(0), None)
+    /// The first job that meets a temporary `obstacle` spares the others their work.
+    fn compiling(&self, case: &Case, obstacle: &Arc<OnceLock<Error>>) -> Job<Compiled> {
+        let (open, case, obstacle) = (self.open.clone(), case.clone(), obstacle.clone());
+        Job::new(format!("compiling {}", case.name), move || {
+            if let Some(error) = obstacle.get() {
+                return Err(error.clone());
+            }
+            let compiled =
+                Compiled::new(open(case.options)?, &case.op, &case.inputs_of_round(0), None);
+            if let Some(error) = compiled.as_ref().err().filter(|error| is_temporary(error)) {
+                obstacle.get_or_init(|| error.clone());
+            }
+            compiled
         })
     }
 }

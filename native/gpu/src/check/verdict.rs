@@ -12,10 +12,18 @@ use super::{Family, speed_from_text, speed_to_text};
 pub enum Outcome {
     /// Its answers were the CPU's.
     Passed,
-    /// The driver's libraries say that the card cannot do it, in these words. That is no fault.
+    /// The driver's libraries have no matrix products for it on this card, as these words say. That is
+    /// no fault, and its other kernels have passed.
     Unsupported(String),
     /// A case gave a wrong answer or an error, as these words tell.
     Failed(String),
+}
+
+impl Outcome {
+    /// Whether it is [`Self::Failed`].
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed(_))
+    }
 }
 
 /// What a card is trusted with, and how fast it is.
@@ -27,6 +35,8 @@ pub struct Verdict {
     pub speed: Option<Speed>,
     /// How long the check took.
     pub seconds: f64,
+    /// Whether it rests on a hang or on a driver's error, which another program may have caused.
+    pub is_provisional: bool,
 }
 
 impl Verdict {
@@ -44,11 +54,19 @@ impl Verdict {
     /// Why an op may not run on the card, if it may not.
     pub fn objection(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Option<String> {
         let families = Family::needed_by(op, inputs, outputs);
-        let family = families.into_iter().find(|&family| !self.has_passed(family))?;
+        let multiplies = families.contains(&Family::Products);
+        let is_fit = |family: &Family| match self.outcomes.get(family) {
+            Some(Outcome::Passed) => true,
+            Some(Outcome::Unsupported(_)) => !multiplies,
+            Some(Outcome::Failed(_)) | None => false,
+        };
+        let family = families.into_iter().find(|family| !is_fit(family))?;
         let name = family.name();
         Some(match self.outcomes.get(&family) {
             Some(Outcome::Failed(why)) => format!("it failed the check of {name} ({why})"),
-            Some(Outcome::Unsupported(why)) => format!("it does not support {name} ({why})"),
+            Some(Outcome::Unsupported(why)) => {
+                format!("it does not support products of {name} ({why})")
+            }
             _ => format!("it has no kernels for {name}"),
         })
     }
@@ -57,19 +75,19 @@ impl Verdict {
         self.outcomes.get(&family) == Some(&Outcome::Passed)
     }
 
-    /// Adds the outcome of one case. A family keeps the first that is not a pass.
+    /// Adds the outcome of one case. A family keeps the first of the worst kind.
     pub fn record(&mut self, family: Family, outcome: Outcome) {
         let known = self.outcomes.entry(family).or_insert(Outcome::Passed);
-        if *known == Outcome::Passed {
+        if *known == Outcome::Passed || (outcome.is_failure() && !known.is_failure()) {
             *known = outcome;
         }
     }
 
-    /// A line for the time, one for the speed, and one for each family. Only the build that wrote
+    /// A line for each field, and one for each family. Only the build that wrote
     /// the text reads it.
     pub fn to_text(&self) -> String {
         let speed = self.speed.as_ref().map(speed_to_text).unwrap_or_default();
-        let mut text = format!("{}\n{speed}\n", self.seconds);
+        let mut text = format!("{}\n{}\n{speed}\n", self.seconds, self.is_provisional);
         for (family, outcome) in self.outcomes() {
             let (word, why) = match outcome {
                 Outcome::Passed => ("passed", ""),
@@ -85,9 +103,10 @@ impl Verdict {
     pub fn from_text(text: &str) -> Option<Self> {
         let mut lines = text.lines();
         let seconds = lines.next()?.parse().ok()?;
+        let is_provisional = lines.next()?.parse().ok()?;
         let speed = speed_from_text(lines.next()?);
         let outcomes = lines.map(parse_outcome).collect::<Option<_>>()?;
-        Some(Self { outcomes, speed, seconds })
+        Some(Self { outcomes, speed, seconds, is_provisional })
     }
 }
 
@@ -105,7 +124,7 @@ fn parse_outcome(line: &str) -> Option<(Family, Outcome)> {
 #[cfg(test)]
 mod tests {
     use tenon_core::DType;
-    use tenon_core::op::{MatMul, Unary, View};
+    use tenon_core::op::{Attention, Conv, ConvKind, FilterGradient, MatMul, Padding, Unary, View};
     use tenon_core::{Shape, Speed};
 
     use super::*;
@@ -134,6 +153,24 @@ mod tests {
     }
 
     #[test]
+    fn what_shares_the_kernel_of_products_fails_with_them() {
+        let attention = Attention { scale: 1.0, interleaved: false };
+        let conv = Conv::new(ConvKind::Forward, vec![1], vec![1], Padding::Same);
+        for op in [Op::from(attention), FilterGradient(conv.clone()).into(), conv.into()] {
+            assert!(objection(Family::Products, op, DType::F32).is_some());
+        }
+    }
+
+    #[test]
+    fn a_type_without_products_keeps_its_other_kernels() {
+        let mut verdict = with_failure(Family::Pooling);
+        verdict.record(Family::BFloat16, Outcome::Unsupported("too old".into()));
+        let fact = Fact::new(DType::BF16, Shape::UNKNOWN);
+        let objects = |op: Op| verdict.objection(&op, &[&fact], &[]).is_some();
+        assert!(objects(MatMul::default().into()) && !objects(Unary::Neg.into()));
+    }
+
+    #[test]
     fn a_family_that_was_never_tried_is_not_trusted() {
         let fact = Fact::new(DType::F32, Shape::UNKNOWN);
         assert!(Verdict::default().objection(&Unary::Neg.into(), &[&fact], &[]).is_some());
@@ -145,6 +182,7 @@ mod tests {
         verdict.record(Family::BFloat16, Outcome::Unsupported("too old".into()));
         assert_eq!(Verdict::from_text(&verdict.to_text()).as_ref(), Some(&verdict));
         verdict.seconds = 1.25;
+        verdict.is_provisional = true;
         verdict.speed = Some(Speed {
             launch_seconds: 1e-6,
             round_trip_seconds: 2e-5,

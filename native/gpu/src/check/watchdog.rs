@@ -14,13 +14,13 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// A step, with its name in reports.
 pub(super) struct Job<T> {
-    name: &'static str,
+    name: String,
     work: Box<dyn FnOnce() -> Result<T> + Send>,
 }
 
 impl<T> Job<T> {
-    pub fn new(name: &'static str, work: impl FnOnce() -> Result<T> + Send + 'static) -> Self {
-        Self { name, work: Box::new(work) }
+    pub fn new(name: impl Into<String>, work: impl FnOnce() -> Result<T> + Send + 'static) -> Self {
+        Self { name: name.into(), work: Box::new(work) }
     }
 
     fn run(self) -> Result<T> {
@@ -31,7 +31,7 @@ impl<T> Job<T> {
 
 /// A step that did not end in time.
 pub(super) struct Hang {
-    name: &'static str,
+    name: String,
     timeout: Duration,
 }
 
@@ -57,7 +57,7 @@ impl Watchdog {
         jobs: Vec<Job<T>>,
         threads: usize,
     ) -> Result<Vec<Result<T>>, Hang> {
-        let names = Vec::from_iter(jobs.iter().map(|job| job.name));
+        let names = Vec::from_iter(jobs.iter().map(|job| job.name.clone()));
         let queue = Arc::new(Mutex::new(jobs.into_iter().enumerate()));
         let (sender, receiver) = mpsc::channel();
         for _ in 0..threads {
@@ -79,7 +79,7 @@ impl Watchdog {
 
         let mut results = Vec::from_iter(names.iter().map(|_| None));
         while let Some(first_open) = results.iter().position(Option::is_none) {
-            let hang = |_| Hang { name: names[first_open], timeout: self.timeout };
+            let hang = |_| Hang { name: names[first_open].clone(), timeout: self.timeout };
             let (position, result) = receiver.recv_timeout(self.timeout).map_err(hang)?;
             results[position] = Some(result);
         }

@@ -11,8 +11,8 @@ use super::*;
 /// Time enough on the busiest machine.
 const PATIENT: Duration = Duration::from_secs(300);
 
-fn verdict(gpu: Gpu, timeout: Duration) -> Verdict {
-    let gpu = Arc::new(gpu);
+fn verdict(gpu: impl Into<Arc<Gpu>>, timeout: Duration) -> Verdict {
+    let gpu = gpu.into();
     let open: check::Open = Arc::new(move |options| {
         Ok(Arc::new(WgpuBackend::new(gpu.clone(), Device::Gpu(0), options)))
     });
@@ -85,15 +85,25 @@ fn a_shader_that_hangs_ends_the_check_and_fails_the_card() {
     if env::var_os(IS_CHILD).is_some() {
         // Lavapipe leaves a loop after 65,535 turns, so each turn is made long.
         gpu.miscompile = |text| {
-            let turn = "spun = sin(spun) + 1.0; ".repeat(300);
+            let turn = "spun = sin(spun) + 1.0; ".repeat(400);
             let spin = format!("var spun = f32(thread); while spun != -1.0 {{ {turn} }}");
             let spoiled = format!("{spin} let layer = u32(spun == -2.0) + group /");
+            assert_eq!(text.contains("fn add_block"), text.contains("let layer = group /"));
             text.replace("let layer = group /", &spoiled)
         };
-        return println!("{:?}", verdict(gpu, Duration::from_secs(2)).total_failure());
+        // On a busy machine a sound step may take as long. Its pipelines are kept for the next try.
+        let gpu = Arc::new(gpu);
+        let failures =
+            (0..20).map(|_| verdict(gpu.clone(), Duration::from_secs(2)).total_failure());
+        let mut while_running =
+            failures.filter(|why| why.as_ref().is_none_or(|why| why.contains("running")));
+        return println!("{:?}", while_running.next());
     }
     let mut child = Command::new(env::current_exe().unwrap());
     child.args(["--exact", "--nocapture", thread::current().name().unwrap()]).env(IS_CHILD, "1");
     let printed = String::from_utf8(child.output().unwrap().stdout).unwrap();
-    assert!(printed.contains("no answer within 2s"), "{printed}");
+    assert!(
+        printed.contains("running a convolution in wide tiles: no answer within 2s"),
+        "{printed}"
+    );
 }

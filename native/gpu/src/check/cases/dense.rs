@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tenon_core::op::{
-    Attention, Conv, ConvKind, Epilogue, FilterGradient, MatMul, Padding, Pool, PoolGradient,
-    PoolKind, Unary,
+    Attention, Binary, Conv, ConvKind, Epilogue, FilterGradient, MatMul, Padding, Pool,
+    PoolGradient, PoolKind, Unary,
 };
 use tenon_core::{Element, Tensor, bf16, f16};
 
@@ -22,7 +22,7 @@ pub(super) fn products() -> Vec<Case> {
         Case::new(family, "a product in large tiles", layer, |draw| {
             vec![draw.data(&[250, 36]), draw.weights(&[36, 124]), draw.weights(&[124])]
         })
-        .as_if_large(),
+        .in_large_tiles(),
         Case::new(family, "a product in full precision", MatMul::default(), |draw| {
             vec![draw.fractions(&[67, 19]), draw.fractions(&[19, 35])]
         }),
@@ -33,20 +33,28 @@ pub(super) fn products() -> Vec<Case> {
 }
 
 pub(super) fn other_types() -> Vec<Case> {
-    fn layer<T: Element>(family: Family, name: &'static str, element: fn(&mut Rng) -> T) -> Case {
+    /// A layer, and a product of elements for a card whose libraries refuse that.
+    fn both<T: Element>(family: Family, element: fn(&mut Rng) -> T) -> Vec<Case> {
         let layer = MatMul { epilogue: BIAS_AND_RELU, ..MatMul::default() };
-        Case::new(family, name, layer, move |draw| {
-            Vec::from([&[37, 9][..], &[9, 21], &[21]].map(|shape| draw.each(shape, element)))
-        })
+        vec![
+            Case::new(family, "a layer", layer, move |draw| {
+                Vec::from([&[37, 9][..], &[9, 21], &[21]].map(|shape| draw.each(shape, element)))
+            }),
+            Case::new(family, "multiplication", Binary::Mul, move |draw| {
+                vec![draw.each(&[1031], element), draw.each(&[1031], element)]
+            }),
+        ]
     }
-    vec![
-        layer(Family::Float16, "a float16 layer", |random| f16::from_f32(quarter(random))),
-        layer(Family::BFloat16, "a bfloat16 layer", |random| bf16::from_f32(quarter(random))),
-        layer(Family::Float64, "a float64 layer", |random| 2.0 * random.f64() - 1.0),
-        Case::new(Family::Integers, "an int32 product", MatMul::default(), |draw| {
-            Vec::from([[37, 19], [19, 21]].map(|shape| draw.each(&shape, |random| random.i32(..))))
-        }),
+    let of_integers = Case::new(Family::Integers, "an int32 product", MatMul::default(), |draw| {
+        Vec::from([[37, 19], [19, 21]].map(|shape| draw.each(&shape, |random| random.i32(..))))
+    });
+    [
+        both(Family::Float16, |random| f16::from_f32(quarter(random))),
+        both(Family::BFloat16, |random| bf16::from_f32(quarter(random))),
+        both(Family::Float64, |random| 2.0 * random.f64() - 1.0),
+        vec![of_integers],
     ]
+    .concat()
 }
 
 fn conv(kind: ConvKind, stride: usize) -> Conv {
@@ -55,23 +63,25 @@ fn conv(kind: ConvKind, stride: usize) -> Conv {
 
 pub(super) fn convolutions() -> Vec<Case> {
     // An image of `[height, width, channels]`, 3 × 3 taps, and so many channels out.
-    let layer = |name, stride, [height, width, channels]: [usize; 3], made: usize| {
-        let op = Conv { epilogue: BIAS_AND_RELU, ..conv(ConvKind::Forward, stride) };
+    let layer = |name, [height, width, channels]: [usize; 3], made: usize| {
+        let op = Conv { epilogue: BIAS_AND_RELU, ..conv(ConvKind::Forward, 1) };
         Case::new(Family::Convolutions, name, op, move |draw| {
             let image = draw.data(&[1, height, width, channels]);
             vec![image, draw.weights(&[3, 3, channels, made]), draw.weights(&[made])]
         })
     };
-    let mut in_tf32 = layer("a convolution in TF32", 1, [5, 7, 4], 132);
+    let mut in_tf32 = layer("a convolution in TF32", [5, 7, 4], 132);
     in_tf32.options.tf32 = true;
     let whole_epilogue = Epilogue { scale: true, residual: true, ..BIAS_AND_RELU };
     let depthwise = Conv { epilogue: whole_epilogue, ..conv(ConvKind::Depthwise, 1) };
     let family = Family::Convolutions;
     vec![
-        layer("a convolution in wide tiles", 1, [13, 19, 4], 124).as_if_large(),
-        layer("a convolution in tall tiles", 1, [13, 19, 4], 60).as_if_large(),
-        layer("a deep convolution", 1, [7, 7, 36], 60),
-        layer("a convolution of three channels", 2, [13, 11, 3], 12),
+        layer("a convolution in wide tiles", [13, 19, 4], 124).in_large_tiles(),
+        layer("a convolution in tall tiles", [13, 19, 4], 60).in_large_tiles(),
+        layer("a deep convolution", [7, 7, 36], 60),
+        Case::new(family, "a convolution in full precision", conv(ConvKind::Forward, 2), |draw| {
+            vec![draw.fractions(&[1, 13, 11, 3]), draw.fractions(&[3, 3, 3, 12])]
+        }),
         Case::new(family, "a transposed convolution", conv(ConvKind::Transposed, 2), |draw| {
             vec![draw.data(&[1, 5, 6, 8]), draw.weights(&[3, 3, 12, 8]), ints(&[1, 9, 11, 12])]
         }),

@@ -16,6 +16,8 @@ use super::inputs::Draw;
 /// So many multiprocessors leave small inputs to small tiles, and split their sums.
 const LARGE_CARD: usize = 64;
 
+type DrawInputs = dyn Fn(&mut Draw) -> Vec<Tensor> + Send + Sync;
+
 /// An op, and the way to draw its inputs.
 #[derive(Clone)]
 pub(super) struct Case {
@@ -23,7 +25,7 @@ pub(super) struct Case {
     pub name: &'static str,
     pub op: Op,
     pub options: GpuOptions,
-    inputs: Arc<dyn Fn(&mut Draw) -> Vec<Tensor> + Send + Sync>,
+    inputs: Arc<DrawInputs>,
 }
 
 impl Case {
@@ -38,7 +40,7 @@ impl Case {
     }
 
     /// With the kernel that a model's large tensors get.
-    fn as_if_large(mut self) -> Self {
+    fn in_large_tiles(mut self) -> Self {
         self.options.multiprocessors = Some(1);
         self
     }

@@ -10,6 +10,7 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -73,6 +74,28 @@ class CudaNeighboursTest {
     Map<String, String> environment = Map.of("SIMULATED_CUDA_BREAK_CAPTURES", breaksCaptures);
     String[] settings = {"test.between=" + between, "cuda.graphs=" + graphs};
     assertEquals(expected, Jvm.runWithTenon(folder, Repeating.class, environment, settings));
+  }
+
+  /** Starts with another library's memory. */
+  static final class Wrapping {
+    private Wrapping() {}
+
+    public static void main(String[] args) {
+      Tensor.wrap(Gpus.FIRST, 0, DataType.FLOAT32, 0).close();
+      Map<String, Long> counts = Gpus.counts();
+      System.out.println(counts.get("captures 0") + " captured, " + (counts.get("gemms 0") > 0));
+    }
+  }
+
+  @Test
+  void aCheckThatWrappingStartsCapturesNothing() throws Exception {
+    Gpus.requireSimulation();
+    Map<String, String> environment = Map.of("XDG_CACHE_HOME", folder.resolve("cache").toString());
+    assertEquals("0 captured, true", Jvm.runWithTenon(folder, Wrapping.class, environment));
+    // That verdict says nothing of graphs, so a process that uses them checks again.
+    Map<String, String> stale = new HashMap<>(environment);
+    stale.put("SIMULATED_CUDA_FAIL", "cuGraphLaunch:0");
+    assertMentions(Jvm.runWithTenon(folder, Repeating.class, stale), "failed its check");
   }
 
   /** Sends itself a signal while NVRTC compiles. */

@@ -60,6 +60,30 @@ class GpuTrustTest {
     }
   }
 
+  /** Repeats one run until it is on the GPU. */
+  static final class Patient {
+    private Patient() {}
+
+    public static void main(String[] args) throws InterruptedException {
+      try (Graph graph = Fixtures.product();
+          Session session = new Session(graph)) {
+        Session.Runner runner = session.runner().feed("x", matrix(2, 1)).fetch("y");
+        System.out.println("first on " + runner.placement().get(0).device());
+        Fixtures.await(() -> runner.placement().get(0).device().equals(Gpus.FIRST));
+        System.out.println("then on the GPU");
+      }
+    }
+  }
+
+  @Test
+  void aCardThatWasFullIsTakenOnceItHasRoom() throws Exception {
+    Gpus.requireSimulation();
+    Map<String, String> environment =
+        Map.of("XDG_CACHE_HOME", folder.toString(), "SIMULATED_CUDA_FAIL", "cublasCreate:1:1:1");
+    String printed = Jvm.runWithTenon(folder, Patient.class, environment, "gpu.minFlops=0");
+    assertMentions(printed, "first on cpu:0", "then on the GPU");
+  }
+
   /** The fault is a setting of the simulation, as in {@code FAIL=cuInit:1}, or empty. */
   private String program(String fault, String... settings) throws Exception {
     Gpus.requireSimulation();
@@ -134,11 +158,15 @@ class GpuTrustTest {
   @Test
   void aCardThatHangsIsGivenUpAndNotTouchedAgain() throws Exception {
     String fault = "DELAY=cuStreamSynchronize:3600000";
-    String printed = program(fault, ASKED, "gpu.checkTimeout=2");
+    String impatient = "gpu.checkTimeout=2";
+    String printed = program(fault, ASKED, impatient);
     assertMentions(printed, RIGHT, "y on cpu:0", "no answer within 2s");
     assertWarnsOnce(printed, "is not used", "no answer within 2s");
-    assertMentions(program(fault, "gpu.minFlops=0"), RIGHT, "no answer within 2s", "contexts: 0");
-    assertMentions(program(fault, ASKED, "softPlacement=false"), "Exception", "no answer");
+    assertMentions(
+        program(fault, "gpu.minFlops=0", impatient), RIGHT, "no answer within 2s", "contexts: 0");
+    assertMentions(
+        program(fault, ASKED, "softPlacement=false", impatient), "Exception", "no answer");
+    assertMentions(program("", ASKED, "gpu.checkTimeout=60"), "shares on gpu:0", "check: passed");
   }
 
   @Test
@@ -152,6 +180,7 @@ class GpuTrustTest {
   @CsvSource({
     "nvrtcCompileProgram:7, nvrtc-builtins",
     "cuModuleLoadData:222, update the driver",
+    "cublasCreate:1, stop other work on the GPU",
     "cuMemAlloc:2, out of memory"
   })
   void aCheckThatCannotBeMadeIsNoVerdict(String failure, String advice) throws Exception {

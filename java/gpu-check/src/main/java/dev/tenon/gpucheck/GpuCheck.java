@@ -10,14 +10,18 @@ import java.io.IOException;
 import java.nio.file.Path;
 
 /**
- * One section of the GPU bundle, on the first back end's first GPU. Its arguments are {@code card},
- * or else a network's name, the folder for its results, and perhaps {@code --small}.
+ * One section of the GPU bundle, on the first back end's first GPU. Its arguments are {@code card}
+ * and perhaps {@code --nvidia}, or else a network's name, the folder for its results, and perhaps
+ * {@code --small}.
  */
 public final class GpuCheck {
   private static final int PASSED = 0;
   private static final int FAILED = 1;
 
-  /** The card has failed some of its check, but other sections can still tell something. */
+  /**
+   * The card has failed some of its check or is the wrong one, but other sections can still tell
+   * something.
+   */
   private static final int USABLE_IN_PART = 3;
 
   private final boolean small;
@@ -37,7 +41,7 @@ public final class GpuCheck {
       System.exit(FAILED);
     }
     if (args[0].equals("card")) {
-      System.exit(checkCard(backend.gpus().get(0)));
+      System.exit(checkCard(backend, args.length > 1 && args[1].equals("--nvidia")));
     }
     boolean small = args.length > 2 && args[2].equals("--small");
     Trial trial = new Trial(backend.name(), Path.of(args[1]), small);
@@ -45,10 +49,15 @@ public final class GpuCheck {
     System.exit(trial.hasFailed() ? FAILED : PASSED);
   }
 
-  private static int checkCard(GpuInfo gpu) {
+  private static int checkCard(Backend backend, boolean mustBeNvidias) {
+    GpuInfo gpu = backend.gpus().get(0);
     GpuVerdict verdict = gpu.check();
     System.out.println(gpu + "\n" + verdict);
-    if (verdict.failures().isEmpty()) {
+    // For NVIDIA's cards alone, wgpu advises CUDA.
+    boolean isNvidias = backend.name().equals("cuda") || gpu.advice().isPresent();
+    if (mustBeNvidias && !isNvidias) {
+      System.out.println("This is not NVIDIA's card, which " + backend.name() + " does not reach.");
+    } else if (verdict.failures().isEmpty()) {
       return PASSED;
     }
     return verdict.isUsable() ? USABLE_IN_PART : FAILED;

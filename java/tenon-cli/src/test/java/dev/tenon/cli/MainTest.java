@@ -82,7 +82,7 @@ class MainTest {
   void devicesChecksEachGpuAndRemembersItsVerdict() throws IOException {
     String report = tenon(0, "devices", "--check");
     assertMentions(report, System.getProperty("os.version"));
-    long gpus = Device.list().size() - 1;
+    int gpus = Device.list().size() - 1;
     for (String line : List.of("check: passed", "speed: products", "the CPU's speed: products")) {
       assertEquals(gpus, report.lines().filter(it -> it.strip().startsWith(line)).count(), report);
     }
