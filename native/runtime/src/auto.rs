@@ -6,7 +6,7 @@ use std::time::Instant;
 use tenon_core::{Device, Error, Fact, Graph, Result, Sizes, Tensor};
 
 use crate::devices::Devices;
-use crate::estimate::{Contestants, Estimates};
+use crate::estimate::{Estimates, Estimator};
 use crate::rules;
 use crate::trust::FIRST_RETRY_AFTER;
 
@@ -101,7 +101,7 @@ impl Chooser<'_> {
             return Ok(unfit("it failed the check of arithmetic or of products"));
         };
         let cpu = self.devices.machine.cpu_speed(&self.devices.cpu)?;
-        Ok(Choice::Estimated(Contestants { cpu, gpu, verdict: &verdict }.estimate(graph, feeds)))
+        Ok(Choice::Estimated(Estimator { cpu, gpu, verdict: &verdict }.estimate(graph, feeds)))
     }
 }
 

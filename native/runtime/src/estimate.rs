@@ -22,8 +22,8 @@ pub(crate) struct Estimates {
     pub on_gpu: f64,
 }
 
-/// The devices to choose between.
-pub(crate) struct Contestants<'a> {
+/// What is known of the two devices.
+pub(crate) struct Estimator<'a> {
     pub cpu: Speed,
     pub gpu: Speed,
     pub verdict: &'a Verdict,
@@ -38,7 +38,7 @@ enum Side {
     Both,
 }
 
-impl Contestants<'_> {
+impl Estimator<'_> {
     /// For feeds on the host, and results that are wanted there.
     pub fn estimate(&self, graph: &Graph, feeds: &[Tensor]) -> Estimates {
         let roles = host_roles(graph);
@@ -66,7 +66,7 @@ impl Contestants<'_> {
 
 /// The times so far, in a walk through a graph.
 struct Tally<'a> {
-    devices: &'a Contestants<'a>,
+    estimator: &'a Estimator<'a>,
     /// For each node so far.
     sides: Vec<Side>,
     /// The values that have been copied to the other side.
@@ -75,9 +75,9 @@ struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    fn new(devices: &'a Contestants<'a>) -> Self {
+    fn new(estimator: &'a Estimator<'a>) -> Self {
         let estimates = Estimates::default();
-        Self { devices, sides: Vec::new(), copied: HashSet::new(), estimates }
+        Self { estimator, sides: Vec::new(), copied: HashSet::new(), estimates }
     }
 
     fn add(&mut self, node: &Node, inputs: &[&Fact], outputs: &[Fact], belongs_on_host: bool) {
@@ -86,7 +86,7 @@ impl<'a> Tally<'a> {
             Op::Const(_) | Op::Read(_) => Side::Both,
             Op::Reshape(_) | Op::Expect(_) | Op::Assign(_) => self.sides[node.inputs[0].node],
             Op::Control(Control::Merge | Control::Carry(_)) => Side::Both,
-            _ if belongs_on_host || !self.devices.has_kernel(op, inputs, outputs) => Side::Host,
+            _ if belongs_on_host || !self.estimator.has_kernel(op, inputs, outputs) => Side::Host,
             _ => Side::Gpu,
         };
         self.sides.push(side);
@@ -102,14 +102,14 @@ impl<'a> Tally<'a> {
         self.bring(data.map(|(_, operand)| operand), side);
 
         let cost = op.cost(inputs, outputs);
-        let Contestants { cpu, gpu, .. } = self.devices;
+        let Estimator { cpu, gpu, .. } = self.estimator;
         self.estimates.on_cpu += cpu.kernel_seconds(cost);
         self.estimates.on_gpu += if side == Side::Gpu { gpu } else { cpu }.kernel_seconds(cost);
     }
 
     /// Copies those values that are not on this side yet. The host waits once for all of them.
     fn bring<'f>(&mut self, values: impl Iterator<Item = (Value, &'f Fact)>, to: Side) {
-        let gpu = &self.devices.gpu;
+        let gpu = &self.estimator.gpu;
         let mut has_copied = false;
         for (value, fact) in values {
             let from = self.sides[value.node];
@@ -173,7 +173,7 @@ mod tests {
         let mut verdict = Verdict::default();
         failed.inspect(|&family| verdict.record(family, Outcome::Failed("wrong".into())));
         Family::ALL.into_iter().for_each(|family| verdict.record(family, Outcome::Passed));
-        Contestants { cpu: CPU, gpu, verdict: &verdict }.estimate(&graph, &[feed])
+        Estimator { cpu: CPU, gpu, verdict: &verdict }.estimate(&graph, &[feed])
     }
 
     fn product() -> Op {

@@ -7,6 +7,7 @@
 
 const MANTISSA_BITS = 23u;
 const EXPONENT_BIAS = 127u;
+const LARGEST_EXPONENT = 254;
 const LEAST_NORMAL_BITS = 0x800000u;
 
 fn rough_quotient(x: T, y: T) -> T { return x / y; }
@@ -16,8 +17,8 @@ fn counts_as_zero(x: T) -> bool { return magnitude_bits(x) < LEAST_NORMAL_BITS; 
 
 // A finite magnitude as an integer of 24 bits, and the biased exponent that goes with that.
 fn integer_and_exponent(x: T) -> vec2<u32> {
-    let exponent = max(magnitude_bits(x) >> 23u, 1u);
-    return vec2(magnitude_bits(x) - ((exponent - 1u) << 23u), exponent);
+    let exponent = max(magnitude_bits(x) >> MANTISSA_BITS, 1u);
+    return vec2(magnitude_bits(x) - ((exponent - 1u) << MANTISSA_BITS), exponent);
 }
 
 // The inverse of that. A mantissa that was rounded up to 2²⁴ carries into the exponent.
@@ -46,7 +47,7 @@ fn op_div(x: T, y: T) -> T {
 
     var magnitude = from_integer_and_exponent(mantissa, bitcast<u32>(exponent));
     magnitude = select(magnitude, 0.0, exponent < 1);
-    magnitude = select(magnitude, infinity(), exponent > 254);
+    magnitude = select(magnitude, infinity(), exponent > LARGEST_EXPONENT);
     let vanishes = counts_as_zero(x) | op_is_inf(y);
     let is_infinite = op_is_inf(x) | counts_as_zero(y);
     magnitude = select(select(magnitude, 0.0, vanishes), infinity(), is_infinite);
@@ -97,7 +98,7 @@ fn op_mod(x: T, y: T) -> T {
     for (var left = dividend.y - divisor.y; left > 0u; left -= min(left, 8u)) {
         rest = (rest << min(left, 8u)) % divisor.x;
     }
-    return with_sign_of(fenced(f32(rest) * 0x1p-23f) * from_bits(divisor.y << 23u), x);
+    return with_sign_of(fenced(f32(rest) * 0x1p-23f) * from_bits(divisor.y << MANTISSA_BITS), x);
 }
 
 fn op_floor_mod(x: T, y: T) -> T {

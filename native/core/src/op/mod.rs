@@ -202,6 +202,22 @@ impl Op {
         }
     }
 
+    /// The inputs and outputs that lie on the op's device: all but its parameters.
+    pub fn data<'a>(&self, inputs: &[&'a Fact], outputs: &'a [Fact]) -> Vec<&'a Fact> {
+        let positions = (0..inputs.len()).filter(|&at| !self.is_parameter(at, inputs.len()));
+        positions.map(|at| inputs[at]).chain(outputs).collect()
+    }
+
+    /// Whether it only moves the bits of elements, and so needs no arithmetic in their type.
+    pub fn only_moves_elements(&self, inputs: &[&Fact]) -> bool {
+        match self {
+            Self::Select | Self::View(_) | Self::Concat | Self::Pad(_) | Self::Gather(_) => true,
+            Self::Resize(resize) => !resize.bilinear,
+            Self::Cast(to) => *to == inputs[0].dtype,
+            _ => false,
+        }
+    }
+
     /// Whether this input's elements matter, rather than its shape alone.
     pub fn reads_elements(&self, input: usize) -> bool {
         !matches!((self, input), (Self::Shape(_) | Self::Measure(_), _) | (Self::Expect(_), 1..))

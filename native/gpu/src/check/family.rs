@@ -63,10 +63,9 @@ impl Family {
     /// The families that must have passed for an op to run on a card.
     pub fn needed_by(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Vec<Self> {
         let mut families = Self::of_op(op);
-        if computes(op, inputs) {
-            let is_data = |&(position, _): &(usize, _)| !op.is_parameter(position, inputs.len());
-            let data = inputs.iter().copied().enumerate().filter(is_data).map(|(_, input)| input);
-            families.extend(data.chain(outputs).filter_map(|fact| Self::of_type(fact.dtype)));
+        if !op.only_moves_elements(inputs) {
+            let data = op.data(inputs, outputs);
+            families.extend(data.iter().filter_map(|fact| Self::of_type(fact.dtype)));
         }
         families
     }
@@ -123,15 +122,5 @@ impl Family {
             DType::F64 => Some(Self::Float64),
             _ => dtype.is_integer().then_some(Self::Integers),
         }
-    }
-}
-
-/// Whether an op does more with elements than move their bits.
-fn computes(op: &Op, inputs: &[&Fact]) -> bool {
-    match op {
-        Op::Select | Op::View(_) | Op::Concat | Op::Pad(_) | Op::Gather(_) => false,
-        Op::Resize(resize) => resize.bilinear,
-        Op::Cast(to) => *to != inputs[0].dtype,
-        _ => true,
     }
 }

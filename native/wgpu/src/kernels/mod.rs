@@ -46,9 +46,7 @@ impl Site<'_> {
 
 /// Declines, with the reason, types that have no kernel and tensors that none can reach.
 pub(crate) fn check(op: &Op, Site { inputs, outputs, gpu, .. }: Site) -> Result<()> {
-    let is_data = |&(position, _): &(usize, _)| !op.is_parameter(position, inputs.len());
-    let data = inputs.iter().copied().enumerate().filter(is_data).map(|(_, input)| input);
-    let data = Vec::from_iter(data.chain(outputs));
+    let data = op.data(inputs, outputs);
     for fact in &data {
         if fact.dtype.width() == 0 {
             return Err(error!(Unimplemented, "wgpu has no kernels for strings"));
@@ -61,10 +59,10 @@ pub(crate) fn check(op: &Op, Site { inputs, outputs, gpu, .. }: Site) -> Result<
             ));
         }
     }
+    if op.only_moves_elements(inputs) {
+        return Ok(());
+    }
     let computed = match op {
-        Op::Select | Op::View(_) | Op::Concat | Op::Pad(_) | Op::Gather(_) => return Ok(()),
-        Op::Resize(resize) if !resize.bilinear => return Ok(()),
-        Op::Cast(to) if *to == inputs[0].dtype => return Ok(()),
         Op::ArgReduce(_) => &data[..1],
         _ => &data[..],
     };

@@ -7,7 +7,7 @@ use tenon_core::op::{
 };
 use tenon_core::{Element, Tensor, bf16, f16};
 
-use super::{Case, Family};
+use super::{Case, Family, ODD_LENGTH};
 use crate::check::inputs::{MASKED, ints, quarter};
 
 /// What follows most layers of real models, so that they find these kernels compiled.
@@ -41,7 +41,7 @@ pub(super) fn other_types() -> Vec<Case> {
                 Vec::from([&[37, 9][..], &[9, 21], &[21]].map(|shape| draw.each(shape, element)))
             }),
             Case::new(family, "multiplication", Binary::Mul, move |draw| {
-                vec![draw.each(&[1031], element), draw.each(&[1031], element)]
+                vec![draw.each(&[ODD_LENGTH], element), draw.each(&[ODD_LENGTH], element)]
             }),
         ]
     }

@@ -3,7 +3,7 @@
 use tenon_core::op::{Binary, Chain, Link, Unary};
 use tenon_core::{Bool, DType, Op, Tensor};
 
-use super::{Case, Family};
+use super::{Case, Family, ODD_LENGTH};
 use crate::check::inputs::{MASKED, quarter};
 
 /// How many arguments each function is tried on, about.
@@ -115,17 +115,17 @@ pub(super) fn masks() -> Vec<Case> {
 pub(super) fn integers() -> Vec<Case> {
     vec![
         Case::new(Family::Integers, "int32 division", Binary::FloorDiv, |draw| {
-            let divisors = draw.each(&[1031], |random| random.i32(-99..99) | 1);
-            vec![draw.each(&[1031], |random| random.i32(-i32::MAX..)), divisors]
+            let divisors = draw.each(&[ODD_LENGTH], |random| random.i32(-99..99) | 1);
+            vec![draw.each(&[ODD_LENGTH], |random| random.i32(-i32::MAX..)), divisors]
         }),
         Case::new(Family::Integers, "int64 multiplication", Binary::Mul, |draw| {
-            Vec::from([(); 2].map(|()| draw.each(&[1031], |random| random.i64(..))))
+            Vec::from([(); 2].map(|()| draw.each(&[ODD_LENGTH], |random| random.i64(..))))
         }),
         Case::new(Family::Integers, "a cast to int32", Op::Cast(DType::I32), |draw| {
-            vec![draw.each(&[1031], |random| 1001.0 * quarter(random))]
+            vec![draw.each(&[ODD_LENGTH], |random| 1001.0 * quarter(random))]
         }),
         Case::new(Family::Integers, "a cast from uint8", Op::Cast(DType::F32), |draw| {
-            vec![draw.each(&[1031], |random| random.u8(..))]
+            vec![draw.each(&[ODD_LENGTH], |random| random.u8(..))]
         }),
     ]
 }

@@ -5,7 +5,7 @@ use tenon_core::op::{
 };
 use tenon_core::{DType, Op, Tensor};
 
-use super::{Case, Family};
+use super::{Case, Family, ODD_LENGTH};
 use crate::check::inputs::{MASKED, ints, quarter, tensor};
 
 pub(super) fn reductions() -> Vec<Case> {
@@ -37,12 +37,12 @@ pub(super) fn normalisation() -> Vec<Case> {
     vec![
         Case::new(family, "softmax", Op::Softmax { log: false }, |draw| vec![draw.data(&[9, 37])]),
         Case::new(family, "masked log-softmax", Op::Softmax { log: true }, |draw| {
-            let mut scores = draw.each(&[3, 1031], |random| match random.bool() {
+            let mut scores = draw.each(&[3, ODD_LENGTH], |random| match random.bool() {
                 true => MASKED,
                 false => quarter(random),
             });
             // A row of padding has nothing left.
-            scores.data_mut()[..1031].fill(MASKED);
+            scores.data_mut()[..ODD_LENGTH].fill(MASKED);
             vec![scores]
         }),
         Case::new(family, "layer normalisation", LayerNorm { epsilon: 1e-5 }, |draw| {

@@ -16,6 +16,9 @@ use super::inputs::Draw;
 /// So many multiprocessors leave small inputs to small tiles, and split their sums.
 const LARGE_CARD: usize = 64;
 
+/// A prime, so that a vector of this length fills no whole number of groups or packs.
+const ODD_LENGTH: usize = 1031;
+
 type DrawInputs = dyn Fn(&mut Draw) -> Vec<Tensor> + Send + Sync;
 
 /// An op, and the way to draw its inputs.
