@@ -2,6 +2,7 @@ package org.tensorflow;
 
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.DoubleBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
@@ -210,7 +211,9 @@ public final class Tensor<T> implements AutoCloseable {
     if (type != expected) {
       throw refusal("cannot use %s with Tensor of type %s", destination.getClass().getName(), type);
     }
-    open().copyTo(destination);
+    Buffer view = inNativeOrder(destination);
+    open().copyTo(view);
+    destination.position(view.position());
   }
 
   @Override
@@ -245,7 +248,17 @@ public final class Tensor<T> implements AutoCloseable {
           "buffer with %s elements is not compatible with a Tensor with shape %s",
           data.remaining() / width, Arrays.toString(sizes));
     }
-    return new Tensor<>(dev.tenon.Tensor.of(type.delegate, data, shape));
+    Buffer view = inNativeOrder(data);
+    Tensor<T> tensor = new Tensor<>(dev.tenon.Tensor.of(type.delegate, view, shape));
+    data.position(view.position());
+    return tensor;
+  }
+
+  /** TensorFlow copies a {@code ByteBuffer}'s bytes as they are, whatever order it declares. */
+  private static Buffer inNativeOrder(Buffer buffer) {
+    return buffer instanceof ByteBuffer
+        ? ((ByteBuffer) buffer).duplicate().order(ByteOrder.nativeOrder())
+        : buffer;
   }
 
   private static <T> Tensor<T> fromNested(Object value, DataType type) {

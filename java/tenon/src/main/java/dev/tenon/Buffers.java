@@ -41,7 +41,33 @@ final class Buffers {
       throw new IllegalArgumentException(
           "a buffer of " + own + " cannot hold " + type + " elements");
     }
+    if (buffer instanceof ByteBuffer && type.byteSize() > 1) {
+      requireNativeOrder(((ByteBuffer) buffer).order(), type);
+    }
     return (long) buffer.remaining() * own.byteSize();
+  }
+
+  /**
+   * A buffer of another order may have been filled by {@code putFloat}, or with a file's raw bytes.
+   * Only the first needs swapping, and nothing tells them apart.
+   */
+  private static void requireNativeOrder(ByteOrder order, DataType type) {
+    if (order.equals(ByteOrder.nativeOrder())) {
+      return;
+    }
+    String carrier = Elements.javaType(Elements.carrier(type)).getName();
+    String view = Character.toUpperCase(carrier.charAt(0)) + carrier.substring(1) + "Buffer";
+    throw new IllegalArgumentException(
+        "the ByteBuffer is "
+            + order
+            + ", but this machine's "
+            + type
+            + " elements are "
+            + ByteOrder.nativeOrder()
+            + ": call order(ByteOrder.nativeOrder()) on it before any number is put or read,"
+            + " or pass buffer.as"
+            + view
+            + "(), which converts");
   }
 
   /** A buffer over an array of any primitive number. */

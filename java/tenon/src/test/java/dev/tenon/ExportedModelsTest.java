@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -61,7 +62,8 @@ class ExportedModelsTest {
       String[] fields = line.split("\t", -1);
       DataType type = DataType.valueOf(fields[2].toUpperCase(Locale.ROOT));
       long[] shape = Arrays.stream(fields[3].split(",", -1)).mapToLong(Long::parseLong).toArray();
-      ByteBuffer data = ByteBuffer.wrap(Base64.getDecoder().decode(fields[4]));
+      ByteBuffer data =
+          ByteBuffer.wrap(Base64.getDecoder().decode(fields[4])).order(ByteOrder.LITTLE_ENDIAN);
       tensors.put(fields[1], Tensor.of(type, data, shape));
     }
     return tensors;

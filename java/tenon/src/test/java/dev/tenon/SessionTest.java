@@ -17,6 +17,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
@@ -77,8 +78,8 @@ class SessionTest {
         for (int i = 0; i < bytes.length; i++) {
           bytes[i] = (byte) (type == BOOL ? i % 2 : i % 61);
         }
-        ByteBuffer back = ByteBuffer.allocate(bytes.length);
-        echo(Tensor.of(type, ByteBuffer.wrap(bytes))).copyTo(back);
+        ByteBuffer back = ByteBuffer.allocate(bytes.length).order(ByteOrder.nativeOrder());
+        echo(Tensor.of(type, ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder()))).copyTo(back);
         assertArrayEquals(bytes, back.array());
       }
     }

@@ -184,10 +184,9 @@ class TensorTest {
       assertArrayEquals(ints, Tensor.of(source).toIntArray());
       assertFalse(source.hasRemaining());
     }
-    ByteBuffer raw = ByteBuffer.allocate(bytes);
+    ByteBuffer raw = ByteBuffer.allocate(bytes).order(ByteOrder.nativeOrder());
     Tensor.of(ints).copyTo(raw);
-    assertEquals(ByteOrder.BIG_ENDIAN, raw.order());
-    assertEquals(1, raw.duplicate().order(ByteOrder.nativeOrder()).getInt(Integer.BYTES));
+    assertEquals(1, raw.getInt(Integer.BYTES));
     assertArrayEquals(ints, Tensor.of(INT32, raw.flip()).toIntArray());
   }
 
@@ -198,7 +197,8 @@ class TensorTest {
     assertRefused(bad, () -> pair.copyTo(IntBuffer.allocate(2)), "int32", "float32");
     assertThrows(BufferOverflowException.class, () -> pair.copyTo(FloatBuffer.allocate(1)));
     assertThrows(IndexOutOfBoundsException.class, () -> pair.copyTo(FloatBuffer.allocate(1), 3));
-    assertRefused(bad, () -> Tensor.of(FLOAT32, ByteBuffer.allocate(7)), "7");
+    assertRefused(
+        bad, () -> Tensor.of(FLOAT32, ByteBuffer.allocate(7).order(ByteOrder.nativeOrder())), "7");
     assertRefused(bad, () -> Tensor.of(STRING, ByteBuffer.allocate(8)), "string");
     assertRefused(bad, () -> Tensor.of(CharBuffer.allocate(1)), "no numbers");
     for (int length : new int[] {1, 3}) {

@@ -133,7 +133,7 @@ final class Npy {
               .findAny()
               .orElseThrow();
       writeHeader("<" + type, tensor.shape(), file);
-      ByteBuffer part = ByteBuffer.allocate(1 << 20);
+      ByteBuffer part = ByteBuffer.allocate(1 << 20).order(LITTLE_ENDIAN);
       for (long done = 0; done < tensor.elementCount(); part.clear()) {
         done += tensor.copyTo(part, done);
         file.write(part.array(), 0, part.position());
