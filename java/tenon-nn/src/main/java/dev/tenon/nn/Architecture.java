@@ -55,7 +55,7 @@ final class Architecture {
   private void chooseNames() {
     Set<String> taken = new HashSet<>();
     for (Symbol symbol : symbols) {
-      String given = symbol.layer == null ? ((Input) symbol).name : symbol.layer.givenName();
+      String given = symbol.givenName();
       if (given != null && names.put(owner(symbol), given) == null) {
         require(taken.add(given), "two layers or inputs are named '%s'", given);
       }

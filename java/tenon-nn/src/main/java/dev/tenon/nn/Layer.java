@@ -42,7 +42,12 @@ public abstract class Layer {
   /** Returns what this layer makes of these values. */
   public final Symbol apply(Symbol... inputs) {
     require(inputs.length > 0, "a layer needs an input");
-    return new Symbol(this, List.of(inputs));
+    return new Symbol(this, arrange(List.of(inputs)));
+  }
+
+  /** Puts the values that the layer is applied to in the order that {@link #build} takes them. */
+  List<Symbol> arrange(List<Symbol> given) {
+    return given;
   }
 
   /** Sets the name, in place of one such as {@code dense_1}, and returns this layer. */

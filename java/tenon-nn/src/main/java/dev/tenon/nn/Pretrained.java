@@ -16,12 +16,14 @@ import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -30,10 +32,17 @@ import java.util.stream.Stream;
  * its moving averages stay as they are.
  *
  * <p>The layer has its own copy of the graph, the variables and the lookup tables, so the
- * SavedModel may be closed at once. It takes the signature's inputs in the order of their keys.
+ * SavedModel may be closed at once.
+ *
+ * <p>Several inputs are bound by name, never by position. {@link #apply(Symbol...)} matches the
+ * names of inputs and layers with the signature's keys, and throws {@link IllegalArgumentException}
+ * if they leave more than one open. {@link #apply(Map)} takes any values.
  */
 public final class Pretrained extends Layer {
   private static final Set<String> VARIABLES = Set.of("VarHandleOp", "Variable", "VariableV2");
+
+  /** The signature's keys, in the order of {@link #inputs}. */
+  private final List<String> keys;
 
   private final List<TensorSpec> inputs;
   private final String output;
@@ -49,6 +58,7 @@ public final class Pretrained extends Layer {
   private final Map<String, Result> tables = new LinkedHashMap<>();
 
   private Pretrained(SavedModel model, Signature signature, String output) {
+    keys = List.copyOf(signature.inputs().keySet());
     inputs = List.copyOf(signature.inputs().values());
     this.output = output;
     Proto metaGraph = Proto.parse(model.metaGraphDef());
@@ -102,9 +112,57 @@ public final class Pretrained extends Layer {
     return new Pretrained(model, chosen, listed == null ? output : listed.name());
   }
 
+  /**
+   * Returns what this layer makes of a value for each of the signature's input keys.
+   *
+   * @throws IllegalArgumentException if a key is missing or unknown
+   */
+  public Symbol apply(Map<String, ? extends Symbol> values) {
+    require(
+        values.keySet().equals(Set.copyOf(keys)),
+        "the pretrained model takes the inputs %s, not %s",
+        keys,
+        values.keySet());
+    return new Symbol(
+        this, keys.stream().map(values::get).collect(Collectors.toUnmodifiableList()));
+  }
+
+  @Override
+  List<Symbol> arrange(List<Symbol> given) {
+    require(
+        given.size() == keys.size(),
+        "the pretrained model takes the inputs %s, but got %s values",
+        keys,
+        given.size());
+    Map<String, Symbol> bound = new HashMap<>();
+    List<Symbol> unbound = new ArrayList<>();
+    for (Symbol value : given) {
+      String name = value.givenName();
+      if (name != null && keys.contains(name)) {
+        require(bound.put(name, value) == null, "two values are named '%s': %s", name, howToBind());
+      } else {
+        unbound.add(value);
+      }
+    }
+    // A single value that is left over can only be meant for the key that is.
+    require(
+        unbound.size() <= 1,
+        "cannot tell which value is which of the pretrained model's inputs %s: %s",
+        keys,
+        howToBind());
+    return keys.stream()
+        .map(key -> bound.containsKey(key) ? bound.get(key) : unbound.get(0))
+        .collect(Collectors.toUnmodifiableList());
+  }
+
+  private String howToBind() {
+    String pairs =
+        keys.stream().map(key -> '"' + key + "\", ...").collect(Collectors.joining(", "));
+    return "call apply(Map.of(" + pairs + ")), or name each Input after its key";
+  }
+
   @Override
   protected Output build(LayerContext context, List<Output> given) {
-    require(given.size() == inputs.size(), "it takes %s", inputs);
     String scope = context.freeName(".graph");
     Tower.Builder tower = context.tower();
     byte[] graphDef = graphDef(context.scope, given);

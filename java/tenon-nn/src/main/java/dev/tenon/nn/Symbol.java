@@ -22,4 +22,9 @@ public class Symbol {
     }
     return result;
   }
+
+  /** The name that the program gave this input, or the layer that makes this value; else null. */
+  final String givenName() {
+    return layer == null ? ((Input) this).name : layer.givenName();
+  }
 }
