@@ -49,7 +49,10 @@ final class Checkpoints {
                 + checkpoint
                 + ": "
                 + e.getMessage()
-                + "; give a new run a folder of its own",
+                + "; give a new run a folder of its own, and to start it from these weights,"
+                + " first call model.loadWeights(Path.of(\""
+                + checkpoint
+                + "\"))",
             e);
       }
     }

@@ -9,4 +9,7 @@ interface Column {
 
   /** A new tensor of these rows, stacked along its first axis. */
   Tensor gather(int[] rows);
+
+  /** Bytes that tell a row from others, and are the same on every machine and in every release. */
+  byte[] identify(int row);
 }

@@ -169,6 +169,15 @@ public final class Dataset {
     return size() + " examples" + (classNames.isEmpty() ? "" : " of " + classNames);
   }
 
+  /** Text that tells these examples from others, whatever their order. */
+  String fingerprint() {
+    List<Column> columns = new ArrayList<>(inputs);
+    if (labels != null) {
+      columns.add(labels);
+    }
+    return Fingerprint.of(columns, Arrays.stream(rows).sorted().toArray());
+  }
+
   /** Starts to prepare the batches, in order. The last may be smaller than the others. */
   Batches batches(int batchSize) {
     if (batchSize < 1) {

@@ -28,7 +28,10 @@ final class Fit implements AutoCloseable {
 
   History run() {
     checkBeforeTraining();
-    checkpoints.ifPresent(folder -> folder.resume(state));
+    if (checkpoints.isPresent()) {
+      state.tieTo(data);
+      checkpoints.get().resume(state);
+    }
     History history = state.history;
     while (history.epochs() < epochs
         && !trainer.stopped

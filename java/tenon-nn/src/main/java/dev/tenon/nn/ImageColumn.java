@@ -3,6 +3,10 @@ package dev.tenon.nn;
 import dev.tenon.Images;
 import dev.tenon.Tensor;
 import java.awt.image.BufferedImage;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
@@ -10,6 +14,9 @@ import java.util.stream.Collectors;
 
 /** Image files, of which a batch's are decoded side by side. */
 final class ImageColumn implements Column {
+  /** The start of a file tells it from others, and reaches past any usual header. */
+  private static final int IDENTIFYING_BYTES = 1 << 17;
+
   private final List<Path> files;
   private final int height;
   private final int width;
@@ -35,5 +42,15 @@ final class ImageColumn implements Column {
             .mapToObj(row -> ImageFiles.read(files.get(row), height, width))
             .collect(Collectors.toList());
     return format.toBatch(images);
+  }
+
+  /** From the file. Pixels would not do, since JDKs' decoders round differently. */
+  @Override
+  public byte[] identify(int row) {
+    try (InputStream file = Files.newInputStream(files.get(row))) {
+      return file.readNBytes(IDENTIFYING_BYTES);
+    } catch (IOException e) {
+      throw new UncheckedIOException("cannot read " + files.get(row), e);
+    }
   }
 }

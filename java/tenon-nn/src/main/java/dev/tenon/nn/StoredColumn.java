@@ -79,13 +79,21 @@ final class StoredColumn implements Column {
 
   @Override
   public Tensor gather(int[] rows) {
-    ByteBuffer part = ByteBuffer.allocate(Math.min(rowsPerPage, rows.length) * rowBytes);
+    ByteBuffer part =
+        ByteBuffer.allocate(Math.min(rowsPerPage, rows.length) * rowBytes)
+            .order(ByteOrder.nativeOrder());
     Iterable<ByteBuffer> parts =
         () ->
             IntStream.rangeClosed(0, (rows.length - 1) / rowsPerPage)
                 .mapToObj(index -> refill(part, rows, index * rowsPerPage))
                 .iterator();
     return Tensor.ofParts(type, parts, Shape.of(withRows(shape, rows.length)));
+  }
+
+  @Override
+  public byte[] identify(int row) {
+    int start = row % rowsPerPage * rowBytes;
+    return Arrays.copyOfRange(pages[row / rowsPerPage], start, start + rowBytes);
   }
 
   private ByteBuffer refill(ByteBuffer part, int[] rows, int first) {
@@ -133,6 +141,13 @@ final class StoredColumn implements Column {
         System.arraycopy(strings, rows[i] * rowLength, chosen, i * rowLength, rowLength);
       }
       return Tensor.ofByteStrings(chosen, withRows(shape, rows.length));
+    }
+
+    @Override
+    public byte[] identify(int row) {
+      int rowLength = strings.length / size();
+      return Fingerprint.digest(
+          Arrays.asList(strings).subList(row * rowLength, (row + 1) * rowLength));
     }
   }
 }

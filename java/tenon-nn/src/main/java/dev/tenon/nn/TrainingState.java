@@ -15,12 +15,17 @@ import java.util.stream.Stream;
  * All that a run needs in order to go on, and its keys in a checkpoint. Weights have their names.
  */
 final class TrainingState implements AutoCloseable {
-  private static final int FORMAT = 1;
+  private static final int FORMAT = 2;
+
+  /** It has no fingerprints. */
+  private static final int OLDEST_FORMAT = 1;
 
   private static final String VERSION = ".training/version";
   private static final String STEPS = ".training/steps";
   private static final String METRICS = ".training/metrics";
   private static final String HISTORY = ".training/history";
+  private static final String DATA = ".training/data";
+  private static final String VALIDATION_DATA = ".training/validation_data";
   private static final String SLOTS = ".training/optimizer/";
   private static final String BEST = ".training/best/";
 
@@ -31,12 +36,23 @@ final class TrainingState implements AutoCloseable {
   /** The session's name for the variable of each key. */
   private final Map<String, String> variables = new LinkedHashMap<>();
 
+  /** The fingerprints of the run's datasets, by their keys. */
+  private final Map<String, String> fingerprints = new LinkedHashMap<>();
+
   private Tensors best = new Tensors();
 
   TrainingState(Trainer trainer) {
     this.trainer = trainer;
     trainer.model.weights().keySet().forEach(name -> variables.put(name, name));
     trainer.step.slots.forEach((key, name) -> variables.put(SLOTS + key, name));
+  }
+
+  /** Ties what is written and restored to a dataset, and to the trainer's validation data. */
+  void tieTo(Dataset data) {
+    fingerprints.put(DATA, data.fingerprint());
+    if (trainer.validation != null) {
+      fingerprints.put(VALIDATION_DATA, trainer.validation.fingerprint());
+    }
   }
 
   void keepAsBest() {
@@ -56,6 +72,7 @@ final class TrainingState implements AutoCloseable {
       String[] metrics = history.metrics().toArray(new String[0]);
       stored.put(VERSION, Tensor.scalar(FORMAT));
       stored.put(STEPS, Tensor.scalar(trainer.steps));
+      fingerprints.forEach((key, text) -> stored.put(key, Tensor.scalar(text)));
       stored.put(METRICS, Tensor.of(metrics));
       stored.put(
           HISTORY,
@@ -67,7 +84,8 @@ final class TrainingState implements AutoCloseable {
   /**
    * Takes on what {@link #write} stored.
    *
-   * @throws IllegalArgumentException if that was another model or optimizer; nothing changes then
+   * @throws IllegalArgumentException if that was another model, optimizer or dataset; nothing
+   *     changes then
    */
   void restore(Map<String, Tensor> stored) {
     require(
@@ -75,7 +93,11 @@ final class TrainingState implements AutoCloseable {
         "no trainer wrote it");
     int version = stored.get(VERSION).intValue();
     require(
-        version == FORMAT, "its format has version %s, and this Tenon reads %s", version, FORMAT);
+        version >= OLDEST_FORMAT && version <= FORMAT,
+        "its format has version %s, and this Tenon reads %s to %s",
+        version,
+        OLDEST_FORMAT,
+        FORMAT);
     Map<String, Tensor> values = new LinkedHashMap<>();
     variables.forEach(
         (key, name) -> {
@@ -89,11 +111,14 @@ final class TrainingState implements AutoCloseable {
           } else {
             require(
                 variables.containsKey(key)
-                    || Set.of(VERSION, STEPS, METRICS, HISTORY).contains(key),
+                    || Set.of(VERSION, STEPS, METRICS, HISTORY, DATA, VALIDATION_DATA)
+                        .contains(key),
                 "it has '%s', which this trainer lacks",
                 key);
           }
         });
+    requireSameData(stored, DATA, "trained");
+    requireSameData(stored, VALIDATION_DATA, "validated");
     trainer.model.write(values);
     trainer.steps = stored.get(STEPS).longValue();
 
@@ -105,6 +130,15 @@ final class TrainingState implements AutoCloseable {
         row.put(metrics[i], columns[i][epoch]);
       }
       history.add(row);
+    }
+  }
+
+  /** Validation may begin or end in the midst of a run, so either side may lack a fingerprint. */
+  private void requireSameData(Map<String, Tensor> stored, String key, String use) {
+    if (stored.containsKey(key) && fingerprints.containsKey(key)) {
+      String then = stored.get(key).stringValue();
+      String now = fingerprints.get(key);
+      require(then.equals(now), "it was %s on other data (%s) than this (%s)", use, then, now);
     }
   }
 

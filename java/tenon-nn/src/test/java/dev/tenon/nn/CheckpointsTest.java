@@ -122,11 +122,11 @@ class CheckpointsTest {
 
       Path prefix = folder.resolve("checkpoint-1/model");
       try (Tensors stored = Tensors.read(prefix, key -> true)) {
-        stored.put(".training/version", Tensor.scalar(2));
+        stored.put(".training/version", Tensor.scalar(3));
         stored.write(prefix);
       }
       Examples.assertRefused(
-          "version 2", () -> Examples.trainer(same).checkpoints(folder).fit(data, 2));
+          "version 3", () -> Examples.trainer(same).checkpoints(folder).fit(data, 2));
     }
   }
 
