@@ -21,6 +21,7 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
   static Binding of(
       Signature signature,
       StructType given,
+      Sources sources,
       Map<String, String> inputColumns,
       Map<String, String> outputColumns,
       boolean vectors) {
@@ -34,14 +35,15 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
         .inputs()
         .forEach(
             (key, spec) ->
-                inputs.add(InputColumn.of(key, spec, inputColumns.getOrDefault(key, key), given)));
+                inputs.add(
+                    InputColumn.of(key, spec, inputColumns.getOrDefault(key, key), sources)));
 
     List<OutputColumn> outputs = new ArrayList<>();
     StructType schema = given;
     for (String key :
         outputColumns.isEmpty() ? signature.outputs().keySet() : outputColumns.keySet()) {
       String column = outputColumns.getOrDefault(key, key);
-      if (Arrays.stream(schema.fieldNames()).anyMatch(column::equalsIgnoreCase)) {
+      if (Arrays.stream(schema.fieldNames()).anyMatch(name -> sources.areSame(name, column))) {
         throw new IllegalArgumentException(
             "there is a column '"
                 + column
@@ -54,6 +56,11 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
       schema = schema.add(column, output.sparkType());
     }
     return new Binding(inputs, outputs, schema);
+  }
+
+  /** How many columns the DataFrame had. */
+  int givenColumns() {
+    return schema.length() - outputs.size();
   }
 
   /** The rows that the model takes at a time, or 0 if it takes any number. */

@@ -1,7 +1,5 @@
 package dev.tenon.spark;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.tenon.DataType;
 import dev.tenon.Ops;
 import dev.tenon.Shape;
@@ -64,7 +62,9 @@ final class Example {
           examples.stream().flatMap(each -> each.strings.stream()).toArray(byte[][]::new), shape);
     }
     List<ByteBuffer> parts =
-        examples.stream().map(each -> ByteBuffer.wrap(each.numbers.array())).toList();
+        examples.stream()
+            .map(each -> ByteBuffer.wrap(each.numbers.array()).order(ByteOrder.nativeOrder()))
+            .toList();
     Tensor stored = Tensor.ofParts(storedAs(first.type), parts, Shape.of(shape));
     if (stored.dataType() == first.type) {
       return stored;
@@ -99,7 +99,7 @@ final class Example {
         addReal(number);
       }
     } else if (type == DataType.STRING) {
-      strings.add(value instanceof String text ? text.getBytes(UTF_8) : (byte[]) value);
+      strings.add((byte[]) value); // Text arrives as its bytes too.
     } else if (value instanceof byte[] bytes) {
       requireLength(bytes.length, axis);
       for (byte level : bytes) {

@@ -5,7 +5,6 @@ import dev.tenon.Shape;
 import dev.tenon.TensorSpec;
 import java.io.Serializable;
 import java.util.Arrays;
-import java.util.List;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.ArrayType;
@@ -13,7 +12,6 @@ import org.apache.spark.sql.types.BinaryType;
 import org.apache.spark.sql.types.BooleanType;
 import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StringType;
-import org.apache.spark.sql.types.StructType;
 
 /** A column that feeds an input, whose first axis counts the rows. */
 final class InputColumn implements Serializable {
@@ -35,22 +33,27 @@ final class InputColumn implements Serializable {
     this.sizes = spec.shape().rank() < 0 ? null : spec.shape().toArray();
   }
 
-  static InputColumn of(String key, TensorSpec spec, String name, StructType schema) {
-    int position = List.of(schema.fieldNames()).indexOf(name);
+  static InputColumn of(String key, TensorSpec spec, String name, Sources sources) {
     String input = "the input '" + key + "', " + spec;
-    if (position < 0) {
+    int position;
+    try {
+      position = sources.resolve(name);
+    } catch (IllegalArgumentException e) {
       throw new IllegalArgumentException(
           "there is no column '"
               + name
               + "' for "
               + input
               + "; choose among "
-              + List.of(schema.fieldNames())
-              + " with setInput");
-    } else if (spec.shape().rank() == 0) {
+              + sources.names()
+              + " with setInput: "
+              + e.getMessage(),
+          e);
+    }
+    if (spec.shape().rank() == 0) {
       throw new IllegalArgumentException(input + ", has no axis for the rows");
     }
-    var columnType = schema.fields()[position].dataType();
+    var columnType = sources.field(position).dataType();
     var leaf = columnType;
     while (leaf instanceof ArrayType array) {
       leaf = array.elementType();

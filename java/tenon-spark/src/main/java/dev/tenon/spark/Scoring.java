@@ -1,5 +1,7 @@
 package dev.tenon.spark;
 
+import static org.apache.spark.sql.functions.col;
+
 import dev.tenon.Device;
 import dev.tenon.Result;
 import dev.tenon.SavedModel;
@@ -18,8 +20,13 @@ import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.resource.ResourceInformation;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
 
 /** What a task does: it takes a batch of rows at a time, and keeps their order. */
 record Scoring(ShippedModel shipped, Binding binding, int batchSize, String handleInvalid)
@@ -28,6 +35,25 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, String hand
   @Override
   public Iterator<Row> call(Iterator<Row> rows) {
     return new Partition(rows, TaskContext.get());
+  }
+
+  /** Scores the rows of the sources that the binding was made with. */
+  Dataset<Row> applyTo(Sources sources) {
+    Dataset<Row> packed = sources.packed();
+    StructField[] fields = binding.schema().fields();
+    StructType carried = new StructType();
+    Column[] unpacked = new Column[fields.length];
+    for (int i = 0; i < fields.length; i++) {
+      String name = Carriers.numbered(i);
+      if (i < binding.givenColumns()) {
+        carried = carried.add(packed.schema().apply(i));
+        unpacked[i] = Carriers.unpack(col(name), fields[i]);
+      } else {
+        carried = carried.add(name, fields[i].dataType());
+        unpacked[i] = col(name).as(fields[i].name());
+      }
+    }
+    return packed.mapPartitions(this, Encoders.row(carried)).select(unpacked);
   }
 
   /** The first GPU that Spark has given the task. With none, it leaves all to other tasks. */
@@ -95,8 +121,8 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, String hand
     }
 
     private Item read(Row row) {
-      Object[] fields = new Object[row.length() + binding.outputs().size()];
-      IntStream.range(0, row.length()).forEach(i -> fields[i] = row.get(i));
+      Object[] fields = new Object[binding.schema().length()];
+      IntStream.range(0, binding.givenColumns()).forEach(i -> fields[i] = row.get(i));
       try {
         return new Item(
             Arrays.asList(fields),

@@ -17,7 +17,6 @@ import org.apache.spark.ml.util.MLReader;
 import org.apache.spark.ml.util.MLWritable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
@@ -105,7 +104,10 @@ public final class TenonTransformer extends Transformer implements MLWritable {
     return (TenonTransformer) set(signature, name);
   }
 
-  /** Feeds an input of the signature from a column. By default that has the input's name. */
+  /**
+   * Feeds an input of the signature from a column or a nested field, named as in Spark. By default
+   * that is the column with the input's name.
+   */
   public TenonTransformer setInput(String key, String column) {
     return pair(inputKeys, key, inputCols, column);
   }
@@ -180,19 +182,22 @@ public final class TenonTransformer extends Transformer implements MLWritable {
 
   @Override
   public StructType transformSchema(StructType schema) {
-    return bind(schema).schema();
+    Dataset<Row> empty = SparkSession.active().createDataFrame(List.<Row>of(), schema);
+    return bind(schema, new Sources(empty)).schema();
   }
 
   @Override
   public Dataset<Row> transform(Dataset<?> rows) {
-    Binding binding = bind(rows.schema());
+    Dataset<Row> given = rows.toDF();
+    Sources sources = new Sources(given);
+    Binding binding = bind(given.schema(), sources);
     Scoring scoring =
         new Scoring(
             model.ship(rows.sparkSession()),
             binding,
             (Integer) getOrDefault(batchSize),
             getOrDefault(handleInvalid));
-    return rows.toDF().mapPartitions(scoring, Encoders.row(binding.schema()));
+    return ColumnIdentity.restore(rows, scoring.applyTo(sources));
   }
 
   @Override
@@ -212,10 +217,11 @@ public final class TenonTransformer extends Transformer implements MLWritable {
     write().save(path);
   }
 
-  private Binding bind(StructType schema) {
+  private Binding bind(StructType schema, Sources sources) {
     return Binding.of(
         model.signature(getOrDefault(signature)),
         schema,
+        sources,
         pairs(inputKeys, inputCols),
         pairs(outputKeys, outputCols),
         (Boolean) getOrDefault(vectorOutputs));
