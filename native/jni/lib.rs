@@ -5,6 +5,7 @@
 //! structure crosses as one byte array, a [`message`].
 
 mod callable;
+mod cgroup;
 mod checkpoint;
 mod custom_op;
 mod gpu_memory;

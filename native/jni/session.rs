@@ -12,21 +12,20 @@ use tenon_cpu::{CpuBackend, CpuOptions, without_subnormals};
 use tenon_runtime::{Call, Devices, Policy, RunOptions, Session, Threshold};
 use tenon_tensorflow::{CustomOp, DataType, Graph};
 
+use crate::cgroup;
 use crate::custom_op::JavaOp;
 use crate::guard::{Outcome, guard};
 use crate::handles::{self, Id};
 use crate::machine::machine;
-use crate::message::{Reader, Writer, default_device_of, device_of, receive};
+use crate::message::{Reader, Writer, default_device_of, device_of, receive, receive_string};
 use crate::run_options::Controls;
 
-/// Nine tenths of the machine's memory, or of its container's. Past that the JVM would be killed.
+/// Nine tenths of the machine's memory, or of the process's cgroup. Past that the JVM would be killed.
 static DEFAULT_MEMORY_LIMIT: LazyLock<u64> = LazyLock::new(|| {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    let known = NonZeroU64::new(system.total_memory());
-    let granted =
-        |all: NonZeroU64| system.cgroup_limits().map_or(all.get(), |group| group.total_memory);
-    known.map_or(u64::MAX, granted) / 10 * 9
+    let installed = NonZeroU64::new(system.total_memory()).map_or(u64::MAX, u64::from);
+    installed.min(cgroup::memory_limit().unwrap_or(u64::MAX)) / 10 * 9
 });
 
 /// Opens a session with the `SessionOptions` that come next in a message.
@@ -178,6 +177,31 @@ extern "system" fn Java_dev_tenon_NativeSession_place<'local>(
     runner: JByteArray,
 ) -> JByteArray<'local> {
     guard(env, |env| perform(env, (id, device), &runner, place))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeSession_discard(
+    env: EnvUnowned,
+    _: JObject,
+    id: Id,
+    graph: Id,
+    prefix: JByteArray,
+) {
+    guard(env, |env| {
+        let (graph, prefix) = (handles::get::<Graph>(graph)?, receive_string(env, &prefix)?);
+        let has_prefix = |name: &str| name.starts_with(&prefix);
+        let node_has_prefix = |id| graph.node(id).is_ok_and(|node| has_prefix(node.name()));
+        handles::get::<Session>(id)?.discard(has_prefix, node_has_prefix);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_NativeSession_defaultMemoryLimit(
+    env: EnvUnowned,
+    _: JClass,
+) -> i64 {
+    guard(env, |_| Ok(i64::try_from(*DEFAULT_MEMORY_LIMIT).unwrap_or(i64::MAX)))
 }
 
 #[unsafe(no_mangle)]

@@ -139,6 +139,19 @@ impl Session {
         lock(&self.calls).entry(request).or_insert_with_key(new).clone()
     }
 
+    /// Frees the values of some variables, and the plans of the requests that name some nodes.
+    pub fn discard(&self, is_variable: impl Fn(&str) -> bool, is_node: impl Fn(u32) -> bool) {
+        self.variables.clear(is_variable);
+        let calls = Vec::from_iter(lock(&self.calls).values().cloned());
+        for call in calls {
+            let Request { feeds, fetches, targets, .. } = &call.request;
+            let outputs = feeds.iter().chain(fetches).map(|output| output.node);
+            let is_named = outputs.chain(targets.iter().copied()).any(&is_node);
+            // An outdated program may hold a value that was just cleared.
+            lock(&call.programs).retain(|program| !is_named && !program.outdated.get());
+        }
+    }
+
     /// Runs one of this session's calls, with a tensor for each feed, and returns the fetches.
     pub fn run(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Vec<Tensor>> {
         self.memory.pay_for(|| self.execute(call, feeds, options, None))

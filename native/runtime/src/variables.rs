@@ -19,6 +19,15 @@ impl Variables {
     pub fn cell(&self, variable: &Variable) -> Arc<Cell> {
         lock(&self.0).entry(variable.name.clone()).or_default().clone()
     }
+
+    /// Makes some variables uninitialised again, and outdates what was derived from them.
+    pub fn clear(&self, is_chosen: impl Fn(&str) -> bool) {
+        for (_, cell) in lock(&self.0).iter().filter(|(name, _)| is_chosen(name)) {
+            let old = std::mem::take(&mut *lock(&cell.0));
+            let watchers = old.watchers.iter().filter_map(Weak::upgrade);
+            watchers.for_each(|outdated| outdated.0.store(true, Ordering::Release));
+        }
+    }
 }
 
 /// Says that a variable has changed since something was derived from it.

@@ -2,13 +2,14 @@
 
 mod buckets;
 mod column;
+mod entries;
 mod text_file;
 
-use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
 pub use buckets::Buckets;
 pub use column::Column;
+use entries::Entries;
 use tenon_core::{Dim, Environment, Error, Result, Shape, Tensor, ensure, error, refuse};
 pub use text_file::TextFile;
 
@@ -30,9 +31,6 @@ pub enum Kind {
     /// A mutable table that is exported and imported as an array of buckets.
     Dense(Buckets),
 }
-
-/// Keys and values of any type, as the rows of a [`Column`].
-type Entries = HashMap<Box<[u8]>, Box<[u8]>>;
 
 /// `None` until something is written.
 #[derive(Default)]
@@ -93,13 +91,16 @@ impl LookupTable {
 
     pub fn insert(&self, environment: Environment, keys: &Tensor, values: &Tensor) -> Result<()> {
         let more = self.entries(keys, values)?;
-        self.change(environment, |entries| entries.extend(more))
+        self.change(environment, |entries| entries.merge(more))
     }
 
     pub fn remove(&self, environment: Environment, keys: &Tensor) -> Result<()> {
         let rows = (0..self.sizes_of_values(keys)?.1).map(|row| self.key(keys, row));
         let keys = rows.collect::<Result<Vec<_>>>()?;
-        self.change(environment, |entries| keys.iter().for_each(|key| drop(entries.remove(&**key))))
+        self.change(environment, |entries| {
+            keys.iter().for_each(|key| entries.remove(key));
+            Ok(())
+        })
     }
 
     /// Replaces all entries. A static table takes only those that it has, if it has any.
@@ -110,7 +111,7 @@ impl LookupTable {
         };
         let store = self.store(environment);
         let mut entries = store.0.write().unwrap_or_else(PoisonError::into_inner);
-        if self.kind == Kind::Static && entries.as_ref().is_some_and(|old| *old != new) {
+        if self.kind == Kind::Static && entries.as_ref().is_some_and(|old| **old != *new) {
             return Err(self.not_now("was initialized already, with other entries"));
         }
         *entries = Some(new);
@@ -152,11 +153,10 @@ impl LookupTable {
             "keys {keys} need values of shape {sizes:?}, not {values}"
         );
         let mut entries = Entries::new();
-        let exhausted = |_| error!(ResourceExhausted, "cannot allocate a table of {count} entries");
-        entries.try_reserve(count).map_err(exhausted)?;
+        entries.reserve(count)?;
         for row in 0..count {
             let value = self.values.row(values, row);
-            let earlier = entries.insert(self.key(keys, row)?.into(), value[..].into());
+            let earlier = entries.insert(&self.key(keys, row)?, &value)?;
             if self.kind == Kind::Static && earlier.is_some_and(|earlier| *earlier != *value) {
                 let key = column::show(keys, row);
                 return Err(self.not_now(&format!("is given two values for the key {key}")));
@@ -181,13 +181,17 @@ impl LookupTable {
         }
     }
 
-    fn change(&self, environment: Environment, change: impl FnOnce(&mut Entries)) -> Result<()> {
+    fn change(
+        &self,
+        environment: Environment,
+        change: impl FnOnce(&mut Entries) -> Result<()>,
+    ) -> Result<()> {
         if self.kind == Kind::Static {
             refuse!("table {} is not mutable", self.name);
         }
         let store = self.store(environment);
-        change(store.0.write().unwrap_or_else(PoisonError::into_inner).get_or_insert_default());
-        Ok(())
+        let mut entries = store.0.write().unwrap_or_else(PoisonError::into_inner);
+        change(entries.get_or_insert_with(Entries::new))
     }
 
     fn not_now(&self, why: &str) -> Error {

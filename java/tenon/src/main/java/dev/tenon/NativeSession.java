@@ -27,6 +27,11 @@ final class NativeSession extends NativeRunner {
   @Override
   native byte[] place(long id, int device, byte[] request);
 
+  native void discard(long id, long graph, byte[] prefix);
+
+  /** What a session may hold on the host unless its options set a limit. */
+  static native long defaultMemoryLimit();
+
   native byte[] describePool(long id, int device);
 
   private static native long create(long graph, byte[] options);

@@ -1,5 +1,7 @@
 package dev.tenon;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -76,6 +78,23 @@ public final class Session implements AutoCloseable {
    */
   public MemoryUse memoryUse(Device device) {
     return new MemoryUse(handle.describePool(handle.id, device.code));
+  }
+
+  /**
+   * Frees what the session holds for a part of the graph that has served its purpose, given the
+   * prefix of its names, such as {@code "optimizer/"}. Variables with such a name become
+   * uninitialized. Runs that feed, fetch or target such a node lose their plans, and would prepare
+   * them again.
+   *
+   * @throws IllegalStateException if the session is closed
+   */
+  public void discard(String prefix) {
+    checkOpen();
+    try {
+      handle.discard(handle.id, nodes.id, prefix.getBytes(UTF_8));
+    } finally {
+      Reference.reachabilityFence(nodes);
+    }
   }
 
   /**

@@ -35,7 +35,9 @@ public final class SessionOptions {
     return new SessionOptions(new Values());
   }
 
-  /** Sets the threads of one run, the caller's included; 0 is all the cores the process may use. */
+  /**
+   * Sets the threads of one run, the caller's included; 0 is {@link Runtime#availableProcessors}.
+   */
   public SessionOptions withThreads(int threads) {
     checkNotNegative(threads, "threads");
     Values changed = new Values(values);
@@ -159,8 +161,9 @@ public final class SessionOptions {
 
   /**
    * Sets the most bytes that the session may hold on the host, in variables, prepared weights,
-   * buffers and open results. A run that needs more throws {@link IllegalStateException}. The
-   * default, 0, stands for nine tenths of the machine's memory, or of its container's.
+   * lookup tables, buffers and open results. A run that needs more throws {@link
+   * IllegalStateException}. The default, 0, stands for nine tenths of the machine's memory, or of
+   * the limit of the process's cgroup.
    */
   public SessionOptions withMemoryLimit(long memoryLimit) {
     checkNotNegative(memoryLimit, "memoryLimit");
@@ -285,7 +288,8 @@ public final class SessionOptions {
 
   /** The message holds only while these options are reachable. */
   void putIn(MessageWriter message) {
-    message.putInt(values.threads);
+    message.putInt(
+        values.threads > 0 ? values.threads : Runtime.getRuntime().availableProcessors());
     message.putString(values.simd);
     message.putString(values.passes);
     message.putFlag(values.softPlacement);

@@ -33,8 +33,8 @@ public final class Tenon {
   }
 
   /**
-   * Returns the bytes that this process holds outside the Java heap in tensors, weights and the
-   * buffers of runs. Strings, lookup tables and the graphs' nodes are not counted.
+   * Returns the bytes that this process holds outside the Java heap in tensors, weights, lookup
+   * tables and the buffers of runs. String tensors and the graphs' nodes are not counted.
    */
   public static long liveHostBytes() {
     NativeLibrary.load();
