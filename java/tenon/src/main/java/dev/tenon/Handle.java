@@ -43,9 +43,7 @@ abstract class Handle {
   }
 
   public final void close() {
-    if (TRACKS_LEAKS) {
-      release.birth = null;
-    }
+    release.isClosed = true;
     cleanable.clean();
   }
 
@@ -57,7 +55,10 @@ abstract class Handle {
     private long bytes;
     private boolean done;
 
-    /** Null unless it is a leak for the cleaner to be the one that releases this. */
+    /** Whether the owner released this, and not the cleaner. */
+    private volatile boolean isClosed;
+
+    /** Null unless leaks of this are logged. */
     private volatile Throwable birth;
 
     Release(long id, NativeBytes account) {
@@ -67,7 +68,7 @@ abstract class Handle {
 
     synchronized void add(long more) {
       if (done) {
-        account.freed(more);
+        account.closed(more);
       } else {
         bytes += more;
       }
@@ -77,7 +78,11 @@ abstract class Handle {
     public synchronized void run() {
       done = true;
       release(id);
-      account.freed(bytes);
+      if (isClosed) {
+        account.closed(bytes);
+        return;
+      }
+      account.collected(bytes);
       if (birth != null) {
         String message = "a tensor of " + bytes + " bytes was never closed";
         NativeLibrary.logger().log(System.Logger.Level.WARNING, message, birth);

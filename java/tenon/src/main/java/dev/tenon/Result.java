@@ -23,6 +23,7 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
     for (int i = 0; i < names.length; i++) {
       tensors[i] = Tensor.takeFrom(reply);
     }
+    NativeBytes.keepWithinLimits(session);
     return new Result(names, tensors, run.profile() ? new Profile(reply, session) : null);
   }
 
