@@ -13,11 +13,13 @@ import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -47,6 +49,9 @@ public final class Model implements AutoCloseable {
   private final Callable predict;
   private final Map<String, TensorSpec> weights = new LinkedHashMap<>();
   private final boolean deviceIsFixed;
+
+  /** By the digests of the training towers' GraphDefs. */
+  private final Map<ByteBuffer, String> towerPrefixes = new HashMap<>();
 
   /** Null while each call uses its thread's. */
   private volatile Device device;
@@ -223,6 +228,20 @@ public final class Model implements AutoCloseable {
   /** A scope that no node has. No layer's name starts with a dot. */
   String newScope(String purpose) {
     return "." + purpose + "_" + ++scopes;
+  }
+
+  /**
+   * Returns the prefix of a training tower's nodes in the graph. Nodes cannot be removed, and may
+   * hold a pretrained base's constants, so trainers with equal towers share one.
+   */
+  String importTower(Tower training) {
+    return towerPrefixes.computeIfAbsent(
+        ByteBuffer.wrap(Fingerprint.digest(List.of(training.graphDef))),
+        digest -> {
+          String prefix = newScope("training") + "/";
+          graph.importGraphDef(training.graphDef, prefix);
+          return prefix;
+        });
   }
 
   /** Starts a callable that is fed the inputs of the tower whose nodes have this prefix. */

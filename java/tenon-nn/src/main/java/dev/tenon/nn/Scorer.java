@@ -20,6 +20,7 @@ import java.util.function.BiConsumer;
 /** Runs a tower and a loss on batches. It makes one callable for each type and shape of labels. */
 final class Scorer {
   private final Model model;
+  private final String scope;
   private final Loss loss;
   private final String prefix;
   private final Output output;
@@ -28,16 +29,19 @@ final class Scorer {
   private List<String> metricNames = List.of();
 
   /**
+   * @param scope the trainer's, which gets the nodes of the loss
    * @param prefix that of the tower's nodes in the model's graph
    * @param extension adds feeds and targets to a callable, given the loss and the other metrics
    */
   Scorer(
       Model model,
+      String scope,
       Loss loss,
       String prefix,
       Tower tower,
       BiConsumer<Callable.Builder, Collection<Output>> extension) {
     this.model = model;
+    this.scope = scope;
     this.loss = loss;
     this.prefix = prefix;
     this.extension = extension;
@@ -87,7 +91,7 @@ final class Scorer {
   }
 
   private Callable build(DataType type, Shape shape) {
-    GraphOps ops = new GraphOps(model.graph, model.newScope("loss"));
+    GraphOps ops = new GraphOps(model.graph, scope + "/" + model.newScope("loss"));
     Output labels = ops.placeholder(type, shape);
     Map<String, Output> metrics = loss.build(ops, labels, output);
     metricNames = List.copyOf(metrics.keySet());

@@ -22,6 +22,7 @@ final class Step {
   private static final String BAD_LOSS = "the training loss is not finite";
 
   private final Model model;
+  private final String scope;
   private final Optimizer optimizer;
   private final Tower tower;
   private final String prefix;
@@ -31,8 +32,10 @@ final class Step {
   /** The optimizer's variables, by keys that are the same in every process. */
   final Map<String, String> slots = new LinkedHashMap<>();
 
-  Step(Model model, Loss loss, Optimizer optimizer) {
+  /** The scope is the trainer's, and gets all nodes but the tower's. */
+  Step(Model model, String scope, Loss loss, Optimizer optimizer) {
     this.model = model;
+    this.scope = scope;
     this.optimizer = optimizer;
     tower = new Tower(model.architecture, true);
     require(
@@ -42,9 +45,8 @@ final class Step {
         model.weights().keySet());
     trainable =
         tower.weights.values().stream().filter(Weight::isTrainable).collect(Collectors.toList());
-    prefix = model.newScope("training") + "/";
-    model.graph.importGraphDef(tower.graphDef, prefix);
-    scorer = new Scorer(model, loss, prefix, tower, this::addUpdates);
+    prefix = model.importTower(tower);
+    scorer = new Scorer(model, scope, loss, prefix, tower, this::addUpdates);
     addSlots();
   }
 
@@ -80,12 +82,11 @@ final class Step {
   }
 
   private void addSlots() {
-    String scope = model.newScope("optimizer");
     try (Tensors zeros = new Tensors()) {
       for (Weight weight : trainable) {
         for (String slot : optimizer.rule.slots()) {
           String key = weight.name + "/" + slot;
-          String name = scope + "/" + key;
+          String name = scope + "/optimizer/" + key;
           Variables.declare(model.graph, name, weight.type, weight.shape);
           model.variables.adopt(name, weight.type, weight.shape);
           zeros.put(name, Tensor.zeros(weight.type, weight.shape.toArray()));
@@ -100,7 +101,7 @@ final class Step {
     if (trainable.isEmpty()) {
       throw new IllegalStateException("the model has no trainable weights");
     }
-    GraphOps ops = new GraphOps(model.graph, model.newScope("update"));
+    GraphOps ops = new GraphOps(model.graph, scope + "/" + model.newScope("update"));
     Output loss = metrics.iterator().next();
     List<Output> handles =
         trainable.stream().map(weight -> inTower(weight.name)).collect(Collectors.toList());

@@ -1,6 +1,8 @@
 package dev.tenon.nn;
 
 import dev.tenon.Tensor;
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -10,7 +12,8 @@ import java.util.Objects;
 
 /**
  * Trains a {@link Model}, and holds its optimizer's state. It trains the layers that are
- * {@linkplain Layer#trainable trainable} when it is made, and lasts as long as the model.
+ * {@linkplain Layer#trainable trainable} when it is made. That state is freed when the trainer is
+ * closed or garbage collected, or its model is closed.
  *
  * <pre>{@code
  * History history =
@@ -23,7 +26,9 @@ import java.util.Objects;
  * <p>Metrics are named {@code loss} and, for the cross-entropies, {@code accuracy}. A trainer
  * belongs to one thread, but for {@link #stop}.
  */
-public final class Trainer {
+public final class Trainer implements AutoCloseable {
+  private static final Cleaner CLEANER = Cleaner.create();
+
   final Model model;
   final Step step;
   final Scorer evaluation;
@@ -42,12 +47,19 @@ public final class Trainer {
   long steps;
   volatile boolean stopped;
 
+  private final Cleaner.Cleanable state;
+  private boolean closed;
+
   /** Makes a trainer whose optimizer starts afresh. */
   public Trainer(Model model, Loss loss, Optimizer optimizer) {
     this.model = Objects.requireNonNull(model, "model");
     Objects.requireNonNull(loss, "loss");
-    step = new Step(model, loss, Objects.requireNonNull(optimizer, "optimizer"));
-    evaluation = new Scorer(model, loss, "", model.tower, (callable, metrics) -> {});
+    String scope = model.newScope("trainer");
+    // The action must not refer to this trainer, nor to the model, whose layers might.
+    Variables variables = model.variables;
+    state = CLEANER.register(this, () -> variables.discard(scope));
+    step = new Step(model, scope, loss, Objects.requireNonNull(optimizer, "optimizer"));
+    evaluation = new Scorer(model, scope, loss, "", model.tower, (callable, metrics) -> {});
   }
 
   /** Sets the examples in a batch, which are 32 by default. The last batch may have fewer. */
@@ -88,7 +100,8 @@ public final class Trainer {
 
   /**
    * Has {@link #fit} write a checkpoint to a local folder after each epoch, and start from the last
-   * whole one that is there. The newest two are kept.
+   * whole one that is there. The newest two are kept. A checkpoint of other data is refused; {@link
+   * Model#loadWeights} starts a new run from its weights.
    */
   public Trainer checkpoints(Path folder) {
     checkpointFolder = Objects.requireNonNull(folder, "folder");
@@ -105,14 +118,18 @@ public final class Trainer {
    * Trains for so many passes over the data, and returns each one's metrics. The epochs of a {@link
    * #checkpoints checkpoint} that it resumes count among them.
    *
-   * @throws IllegalArgumentException if the data or a checkpoint does not fit the model
+   * @throws IllegalArgumentException if the data or a checkpoint does not fit the model, or the
+   *     checkpoint is of other data
    * @throws ArithmeticException if the loss turns NaN or infinite; that step changes no weight
    */
   public History fit(Dataset data, int epochs) {
     Objects.requireNonNull(data, "data");
+    checkOpen();
     stopped = false;
     try (Fit fit = new Fit(this, data, Checks.positive(epochs, "the number of epochs"))) {
       return fit.run();
+    } finally {
+      Reference.reachabilityFence(this);
     }
   }
 
@@ -133,9 +150,14 @@ public final class Trainer {
 
   /** As {@link #trainOnBatch(Tensor, Tensor)}, for a model with several inputs. */
   public Map<String, Double> trainOnBatch(List<Tensor> inputs, Tensor labels) {
-    Map<String, Double> metrics = step.run(inputs, labels, seed, steps);
-    steps++;
-    return metrics;
+    checkOpen();
+    try {
+      Map<String, Double> metrics = step.run(inputs, labels, seed, steps);
+      steps++;
+      return metrics;
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   /** Returns the number of steps so far, those of a resumed checkpoint included. */
@@ -145,6 +167,7 @@ public final class Trainer {
 
   /** Returns the metrics over all of the data, without training. */
   public Map<String, Double> evaluate(Dataset data) {
+    checkOpen();
     Means means = new Means();
     Batching.forEach(
         data,
@@ -155,6 +178,20 @@ public final class Trainer {
 
   /** Returns the model's outputs for all of the data, in order. The caller closes them. */
   public Tensor predict(Dataset data) {
+    checkOpen();
     return model.predict(data, batchSize);
+  }
+
+  /** Frees the optimizer's state, and the buffers of the steps. The model keeps its weights. */
+  @Override
+  public void close() {
+    closed = true;
+    state.clean();
+  }
+
+  private void checkOpen() {
+    if (closed) {
+      throw new IllegalStateException("the Trainer is closed");
+    }
   }
 }

@@ -15,16 +15,16 @@ import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /** The variables of a model's session: its weights, and the state of its trainers' optimizers. */
 final class Variables {
   private final Graph graph;
   private final Session session;
-  private final Map<String, TensorSpec> specs = new LinkedHashMap<>();
+  private final Map<String, TensorSpec> specs = new ConcurrentHashMap<>();
 
   Variables(Graph graph, Session session) {
     this.graph = graph;
@@ -51,6 +51,16 @@ final class Variables {
     specs.put(name, TensorSpec.of(name, type, shape));
   }
 
+  /** Frees the variables and the plans under a scope. Any thread may call this. */
+  synchronized void discard(String scope) {
+    specs.keySet().removeIf(name -> name.startsWith(scope + "/"));
+    try {
+      session.discard(scope + "/");
+    } catch (IllegalStateException closed) {
+      // Closing the model has freed them.
+    }
+  }
+
   /** The present values, on the host. */
   Tensors read(Collection<String> names) {
     return read(names, Device.cpu());
@@ -70,7 +80,7 @@ final class Variables {
   }
 
   /** A variable lies where the value that it was last given does. Strings stay on the host. */
-  void moveTo(Device device) {
+  synchronized void moveTo(Device device) {
     List<String> names = new ArrayList<>(specs.keySet());
     names.removeIf(name -> specs.get(name).dataType() == DataType.STRING);
     try (Tensors values = read(names, device)) {
