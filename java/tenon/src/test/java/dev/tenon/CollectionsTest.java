@@ -3,7 +3,6 @@ package dev.tenon;
 import static dev.tenon.Fixtures.apply;
 import static dev.tenon.Fixtures.constant;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
@@ -23,11 +22,10 @@ class CollectionsTest {
 
   @TempDir Path folder;
 
-  private long run(Class<?> program) throws Exception {
+  private String run(Class<?> program) throws Exception {
     String library = "-Dtenon.library=" + NativeLibrary.load();
     // The heap is so calm that only System.gc() collects.
-    return Long.parseLong(
-        Jvm.run(folder, program, Map.of(), library, "-XX:+UseSerialGC", "-Xmn256m"));
+    return Jvm.run(folder, program, Map.of(), library, "-XX:+UseSerialGC", "-Xmn256m");
   }
 
   private static void closedBurst() {
@@ -58,26 +56,31 @@ class CollectionsTest {
 
   @Test
   void burstsThatAreClosedCauseNone() throws Exception {
-    assertEquals(0, run(Bursts.class));
+    assertEquals("0", run(Bursts.class));
   }
 
-  /** Prints the most tensors that were live. */
+  private static int forgetUntilACollection() {
+    int count = 0;
+    for (long before = collections(); collections() == before; count++) {
+      Tensor.zeros(DataType.INT8, TENSOR_BYTES);
+    }
+    return count;
+  }
+
+  /** Prints how many tensors are forgotten before a collection, after a burst and then again. */
   static final class Forgetting {
-    public static void main(String[] args) {
+    public static void main(String[] args) throws InterruptedException {
       closedBurst();
-      long most = 0;
-      for (int i = 0; i < 10 * BURST; i++) {
-        Tensor.zeros(DataType.INT8, TENSOR_BYTES);
-        most = Math.max(most, NativeBytes.HOST.live() / TENSOR_BYTES);
-      }
-      System.out.println(most);
+      int first = forgetUntilACollection();
+      System.gc(); // For the last tensor, which was in use during that collection.
+      Fixtures.await(() -> NativeBytes.HOST.live() == 0);
+      System.out.println(first + " " + forgetUntilACollection());
     }
   }
 
   @Test
-  void forgottenTensorsHardlyExceedAnEarlierBurst() throws Exception {
-    long most = run(Forgetting.class);
-    assertTrue(most < 1.5 * BURST, most + " tensors");
+  void forgottenTensorsPassAnEarlierBurstOnceAndThenStayAt256MiB() throws Exception {
+    assertEquals("42 18", run(Forgetting.class));
   }
 
   /** Prints how many runs fit in a limit that is smaller than an earlier burst. */
@@ -101,6 +104,6 @@ class CollectionsTest {
 
   @Test
   void forgottenResultsAreCollectedBeforeASessionsLimit() throws Exception {
-    assertEquals(BURST, run(ForgettingResults.class));
+    assertEquals(String.valueOf(BURST), run(ForgettingResults.class));
   }
 }
