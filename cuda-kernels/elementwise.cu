@@ -101,13 +101,16 @@ BINARY(bool, logical_and, x&& y)
 BINARY(bool, logical_or, x || y)
 BINARY(bool, not_equal, x != y)
 
-// A float outside an integer's range gives what it does on the CPU: the lowest signed integer, of
-// which a narrower type keeps the low bits.
+// A float outside an integer's range gives what it does on the CPU. Types of 8 and 16 bits clamp
+// it, and give zero for NaN. Wider types give the lowest signed integer.
 template <class To, class From>
 __device__ __forceinline__ To cast(From x) {
     if constexpr (!IS_FLOAT<From> || IS_FLOAT<To> || SAME_TYPE<To, bool>) {
         return To(x);
-    } else if constexpr (sizeof(To) < 4 || SAME_TYPE<To, i32>) {
+    } else if constexpr (sizeof(To) < 4) {
+        const From clamped = minimum(maximum(x, From(lowest<To>())), From(highest<To>()));
+        return x == x ? To(i32(clamped)) : To(0);
+    } else if constexpr (SAME_TYPE<To, i32>) {
         return To(fabs(x) < From(0x1p31) ? i32(x) : lowest<i32>());
     } else {
         if (SAME_TYPE<To, u64> && x >= 0) return To(x < From(0x1p64) ? u64(x) : highest<u64>());

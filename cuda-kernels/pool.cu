@@ -1,6 +1,6 @@
 // The maximum or the mean of a sliding window. A thread makes LANES channels of one pixel.
 //
-// Follows window.cu. Prelude: LANES, and AVERAGE as 0 or 1.
+// Follows window.cu. Prelude: LANES, and AVERAGE and ZERO_PADDED as 0 or 1.
 
 // The part of a window that lies in the input.
 struct Span {
@@ -11,6 +11,13 @@ struct Span {
     __device__ int length() const { return end - start; }
 };
 
+// Where a maximum starts: the lowest finite number.
+template <class S> __device__ __forceinline__ S least_peak() {
+    if constexpr (SAME_TYPE<S, float>) return S(-0x1.fffffep127f);
+    else if constexpr (SAME_TYPE<S, double>) return S(-0x1.fffffffffffffp1023);
+    else return lowest<S>();
+}
+
 extern "C" __global__ void pool(const T* __restrict__ x, T* __restrict__ y, Window window,
                                 u32 channels, u32 threads) {
     const u32 thread = blockIdx.x * blockDim.x + threadIdx.x, index = thread * LANES;
@@ -20,9 +27,13 @@ extern "C" __global__ void pool(const T* __restrict__ x, T* __restrict__ y, Wind
         columns(corner.w, window.width);
     x += index % channels;
 
+    const bool is_padded = planes.length() < window.depth.taps ||
+                           rows.length() < window.height.taps ||
+                           columns.length() < window.width.taps;
+    const Sum first = AVERAGE || (ZERO_PADDED && is_padded) ? Sum(0) : least_peak<Sum>();
     Pack<Sum, LANES> totals;
 #pragma unroll
-    for (int i = 0; i < LANES; ++i) totals.lanes[i] = AVERAGE ? Sum(0) : lowest<Sum>();
+    for (int i = 0; i < LANES; ++i) totals.lanes[i] = first;
     for (int d = planes.start; d < planes.end; ++d) {
         for (int h = rows.start; h < rows.end; ++h) {
             for (int w = columns.start; w < columns.end; ++w) {
@@ -31,7 +42,9 @@ extern "C" __global__ void pool(const T* __restrict__ x, T* __restrict__ y, Wind
 #pragma unroll
                 for (int i = 0; i < LANES; ++i) {
                     Sum& total = totals.lanes[i];
-                    total = AVERAGE ? Sum(total + pixel.lanes[i]) : maximum(total, pixel.lanes[i]);
+                    const Sum value = pixel.lanes[i];
+                    // The comparison passes over NaN.
+                    total = AVERAGE ? Sum(total + value) : value > total ? value : total;
                 }
             }
         }

@@ -23,6 +23,7 @@ from fixtures import (
     matmul,
     media,
     models,
+    precision,
     ragged,
     randomness,
     recurrent,
@@ -67,7 +68,12 @@ FAMILIES: dict[str, Table] = {
     "random": randomness.TABLE,
     "media": media.TABLE,
 }
-PROGRAMS = {"control": control.programs, "lists": lists.programs, "recurrent": recurrent.programs}
+PROGRAMS = {
+    "control": control.programs,
+    "lists": lists.programs,
+    "recurrent": recurrent.programs,
+    "precision": precision.programs,
+}
 
 
 def main(names: list[str]) -> None:

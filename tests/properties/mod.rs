@@ -1,5 +1,6 @@
 //! What must hold for inputs that nobody wrote by hand. `TENON_SEEDS=0..100000` tries more of them.
 
+mod badly_scaled;
 mod hostile;
 mod mutate;
 mod random_graph;
@@ -8,6 +9,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arbitrary::Unstructured;
+use badly_scaled::BadlyScaled;
 use fastrand::Rng;
 use random_graph::RandomGraph;
 use tenon_runtime::Passes;
@@ -35,6 +37,20 @@ fn random_graphs_agree_across_passes_and_devices() {
             for (want, got) in wanted.iter().zip(graph.run(setup)) {
                 compare(want, &got, 1e-3).unwrap_or_else(|how| panic!("{name}: {how}\n{graph}"));
             }
+        }
+    });
+}
+
+#[test]
+fn passes_keep_the_accuracy_of_the_graph_on_badly_scaled_data() {
+    let (plain, optimised) = (setups(&"none".parse().unwrap()), setups(&Passes::default()));
+    let count = if optimised[0].1.options.device.is_some() { 6 } else { 1500 };
+    for_seeds(0..count, |random| {
+        let graph = BadlyScaled::new(random);
+        let exact = graph.run_in_float64(&hostile::plain_setup("none"));
+        for ((name, plain), (_, optimised)) in plain.iter().zip(&optimised) {
+            let outcome = badly_scaled::compare(&exact, &graph.run(plain), &graph.run(optimised));
+            outcome.unwrap_or_else(|how| panic!("{name}: {how}\n{graph}"));
         }
     });
 }

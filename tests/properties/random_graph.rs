@@ -68,7 +68,7 @@ impl fmt::Display for RandomGraph {
     }
 }
 
-fn choose<T: Copy, const N: usize>(random: &mut Rng, options: [T; N]) -> T {
+pub fn choose<T: Copy, const N: usize>(random: &mut Rng, options: [T; N]) -> T {
     options[random.usize(..N)]
 }
 
@@ -77,7 +77,7 @@ fn noise(random: &mut Rng, shape: &[usize], scale: f32) -> Tensor {
     Tensor::new(shape, &Vec::from_iter(elements)).unwrap()
 }
 
-fn per_pixel(size: usize) -> Attr {
+pub fn per_pixel(size: usize) -> Attr {
     Attr::List([1, size as i64, size as i64, 1].map(Attr::Int).into())
 }
 
@@ -223,11 +223,20 @@ impl Builder<'_> {
     }
 
     fn add(&self, op: &str, inputs: Vec<InputSpec>, attrs: &[(&str, Attr)]) -> Result<Endpoint> {
-        let attrs = attrs.iter().map(|(name, attr)| ((*name).into(), attr.clone())).collect();
-        let name = format!("n{}", self.graph.len());
-        let spec = NodeSpec { name, op: op.into(), inputs, attrs, ..NodeSpec::default() };
-        Ok(Endpoint { node: self.graph.add(spec)?, index: 0 })
+        add_node(&self.graph, op, inputs, attrs)
     }
+}
+
+pub fn add_node(
+    graph: &Arc<Graph>,
+    op: &str,
+    inputs: Vec<InputSpec>,
+    attrs: &[(&str, Attr)],
+) -> Result<Endpoint> {
+    let attrs = attrs.iter().map(|(name, attr)| ((*name).into(), attr.clone())).collect();
+    let name = format!("n{}", graph.len());
+    let spec = NodeSpec { name, op: op.into(), inputs, attrs, ..NodeSpec::default() };
+    Ok(Endpoint { node: graph.add(spec)?, index: 0 })
 }
 
 /// The scale of weights that keeps a sum of so many products near 1.

@@ -15,6 +15,9 @@ const MOST_SYMBOLS: usize = 4;
 ///
 /// It also serves as an element of a small integer tensor, so the constant may be negative.
 /// Arithmetic that leaves this form, or overflows, gives `UNKNOWN`.
+///
+/// An element's product may overflow in a run, and then wraps around as its type does. Sums and
+/// products of such elements are still right. Quotients and casts to a wider type are not.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Dim {
     factor: i64,
@@ -55,6 +58,16 @@ impl Dim {
     /// The constant and the symbols that it multiplies, unless this is `UNKNOWN`.
     pub fn factors(self) -> Option<(i64, impl Iterator<Item = Symbol>)> {
         (self != Self::UNKNOWN).then(|| (self.factor, self.present()))
+    }
+
+    /// Whether it is a number or a single size, and so no product that could overflow in a run.
+    pub(crate) fn is_simple(self) -> bool {
+        self.known().is_some() || (self.factor == 1 && self.present().count() == 1)
+    }
+
+    /// The same element of an int32 tensor, with its constant wrapped around.
+    pub(crate) fn wrapped_to_i32(self) -> Self {
+        self.with_factor(Some(i64::from(self.factor as i32)))
     }
 
     /// Whether the two are equal in every run.

@@ -60,7 +60,10 @@ impl Fact {
     /// Adds what is known of the elements. Asks only if this is a small integer tensor.
     pub(crate) fn with_elements(mut self, elements: impl FnOnce() -> Option<Vec<Dim>>) -> Self {
         let Some(sizes) = self.tracked_sizes() else { return self };
-        let Some(elements) = elements() else { return self };
+        let Some(mut elements) = elements() else { return self };
+        if self.dtype == DType::I32 {
+            elements.iter_mut().for_each(|element| *element = element.wrapped_to_i32());
+        }
         self.contents = match elements.iter().map(|dim| dim.known()).collect::<Option<Vec<_>>>() {
             Some(ints) => Tensor::from_ints(self.dtype, &sizes, &ints)
                 .map_or(Contents::Unknown, Contents::Constant),

@@ -20,6 +20,7 @@ pub mod op;
 mod platform;
 mod shape;
 mod speed;
+pub mod stop;
 mod storage;
 mod strided;
 mod sync;

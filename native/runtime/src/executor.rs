@@ -1,7 +1,9 @@
 //! Runs a plan's steps in order.
 
 use smallvec::SmallVec;
-use tenon_core::{Bool, Device, Environment, ErrorKind, Fact, Graph, Op, Result, Sizes, Tensor};
+use tenon_core::{
+    Bool, Device, Environment, ErrorKind, Fact, Graph, Op, Result, Sizes, Tensor, stop,
+};
 
 use crate::devices::Devices;
 use crate::flow::{Interrupts, Tokens};
@@ -56,8 +58,9 @@ impl Workspace {
 
     /// Enqueues the plan, and returns its results on these devices, or else on the host.
     pub fn run(&mut self, plan: &Plan, run: &mut Run, wanted: &[Device]) -> Result<Vec<Tensor>> {
+        let interrupts = run.interrupts;
         let results = check_feeds(plan, run.feeds)
-            .and_then(|()| self.run_steps(plan, run))
+            .and_then(|()| stop::watching(&|| interrupts.check(), || self.run_steps(plan, run)))
             .and_then(|()| self.values.deliver(&plan.results, wanted, run));
         self.values.end_run(plan, run.lane, results.is_ok());
         results

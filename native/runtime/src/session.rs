@@ -354,14 +354,11 @@ impl Session {
         let is_usable = |number| target.obstacle(number, devices, policy).is_none();
         let names_gpu =
             |node: &Node| matches!(node.device(), Some(Device::Gpu(number)) if is_usable(number));
-        let mut graph = program.optimised.clone();
-        if target.default(devices, policy).0 == Device::Cpu && !graph.nodes().iter().any(names_gpu)
-        {
-            let Program { pattern, outdated, .. } = program;
-            graph = self
-                .passes
-                .tune_for_cpu(graph, &Context { devices, pattern, variables, outdated })?;
-        }
+        let Program { optimised, pattern, outdated, .. } = program;
+        let stays_on_cpu = target.default(devices, policy).0 == Device::Cpu
+            && !optimised.nodes().iter().any(names_gpu);
+        let context = Context { devices, pattern, variables, outdated };
+        let graph = self.passes.tune(optimised.clone(), stays_on_cpu, &context)?;
         let seats = place(&graph, target, devices, policy)?;
         Plan::new(graph, seats, devices, variables)
     }

@@ -5,34 +5,12 @@ mod support;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use support::{Builder, Model, noise};
+use support::{Builder, Model, noise, repeat};
 use tenon_core::op::Binary::{Add, Less, Mul};
-use tenon_core::op::Control::{Carry, Loop, Merge, Repeat, Update, When};
+use tenon_core::op::Control::{Loop, Merge, When};
 use tenon_core::op::{Gather, Host, HostOp, Input, MatMul, Reshape, Unary, View};
 use tenon_core::{DType, Environment, ErrorKind, Fact, Graph, Op, Result, Shape, Tensor, Value};
 use tenon_runtime::{Interrupts, RunOptions};
-
-/// Runs `body` on scalar variables while the first is less than the limit.
-fn repeat(
-    b: &mut Builder,
-    initial: &[Value],
-    limit: Value,
-    body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
-) -> Vec<Value> {
-    let carry = |&x: &Value| b.op(Carry(b.graph.fact(x).rank().map(|rank| vec![true; rank])), &[x]);
-    let carries = Vec::from_iter(initial.iter().map(carry));
-    let head = b.graph.add(Loop, &[]).unwrap();
-    let outer = b.graph.set_scope(Some(head));
-    let condition = b.op(Less, &[carries[0], limit]);
-    let token = b.op(When(true), &[condition]);
-    b.graph.set_scope(Some(token));
-    for (&carry, next) in carries.iter().zip(body(b, &carries)) {
-        b.op(Update, &[carry, next]);
-    }
-    b.op(Repeat, &[head]);
-    b.graph.set_scope(outer);
-    carries
-}
 
 fn branch(b: &mut Builder, condition: Value, arm: impl Fn(&mut Builder, bool) -> Value) -> Value {
     let pairs = [true, false].map(|side| {

@@ -269,23 +269,30 @@ fn a_residual_block_is_one_convolution() {
 }
 
 #[test]
-fn zeros_enter_a_max_pool_only_after_a_relu() {
-    let pads = |first: Unary| {
-        let steps = optimise(&[&[1, 5, 5, 2]], |b| {
-            let x = b.feed(&[1, 5, 5, 2]);
-            let (x, sides, zero) =
-                (b.op(first, &[x]), b.ints(&[4, 2], &[0, 0, 1, 1, 1, 1, 0, 0]), b.number(0.0));
-            let (padded, window) =
-                (b.op(Op::Pad(PadMode::Constant), &[x, sides, zero]), b.ints(&[4], &[1, 2, 2, 1]));
-            vec![b.op(
-                Pool { kind: PoolKind::Max, padding: Padding::Valid },
-                &[padded, window, window],
-            )]
-        });
-        steps.contains(&Op::Pad(PadMode::Constant))
+fn zeros_enter_a_max_pool() {
+    let steps = optimise(&[&[1, 5, 5, 2]], |b| {
+        let x = b.feed(&[1, 5, 5, 2]);
+        let (sides, zero) = (b.ints(&[4, 2], &[0, 0, 1, 1, 1, 1, 0, 0]), b.number(0.0));
+        let padded = b.op(Op::Pad(PadMode::Constant), &[x, sides, zero]);
+        let window = b.ints(&[4], &[1, 2, 2, 1]);
+        vec![b.op(Pool { kind: PoolKind::Max, padding: Padding::Valid }, &[padded, window, window])]
+    });
+    let padding = Padding::Explicit(vec![[1, 1]; 2]);
+    assert_eq!(steps, [Pool { kind: PoolKind::ZeroPaddedMax, padding }.into()]);
+}
+
+#[test]
+fn a_normalisation_joins_its_product_unless_the_mean_is_large() {
+    let steps = |mean: f32| {
+        of_rows(|b, x| {
+            let (weights, offset) = (b.weights(&[24, 8]), b.weights(&[8]));
+            let product = b.op(MatMul::default(), &[x, weights]);
+            let centred = b.with(Sub, product, mean);
+            let scaled = b.with(Div, centred, 58.4);
+            b.op(Add, &[scaled, offset])
+        })
     };
-    assert!(!pads(Unary::Relu));
-    assert!(pads(Unary::Tanh));
+    assert_eq!([123.7, 1e6].map(|mean| steps(mean).len()), [1, 2]);
 }
 
 #[test]

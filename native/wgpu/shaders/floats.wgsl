@@ -4,6 +4,7 @@
 alias T = f32;
 
 fn lowest() -> T { return from_bits(INFINITY_BITS | 0x80000000u); }
+fn lowest_finite() -> T { return from_bits(0xff7fffffu); }
 fn highest() -> T { return infinity(); }
 
 fn op_is_finite(x: T) -> bool { return magnitude_bits(x) < INFINITY_BITS; }

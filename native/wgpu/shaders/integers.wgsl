@@ -2,6 +2,7 @@
 
 fn lowest() -> T { return ~highest(); }
 fn highest() -> T { return ((T(1) << (BITS - 2u)) - T(1)) * T(2) + T(1); }
+fn lowest_finite() -> T { return lowest(); }
 
 fn op_abs(x: T) -> T { return select(x, T(0) - x, x < T(0)); }
 fn op_conj(x: T) -> T { return x; }

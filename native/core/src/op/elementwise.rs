@@ -172,8 +172,13 @@ impl Binary {
             Self::Add => a + b,
             Self::Sub => a - b,
             Self::Mul => a * b,
-            // A symbol might be zero, and that division has to fail in the run.
-            Self::Div | Self::FloorDiv | Self::TruncateDiv if b.known().is_some() => a.exact_div(b),
+            // A divisor with a symbol might be zero, and that division has to fail in the run.
+            // A dividend that is a product might have wrapped around.
+            Self::Div | Self::FloorDiv | Self::TruncateDiv
+                if b.known().is_some() && a.is_simple() =>
+            {
+                a.exact_div(b)
+            }
             _ => Dim::UNKNOWN,
         }
     }
@@ -190,7 +195,11 @@ pub(super) fn infer_cast(to: DType, x: &Fact) -> Result<Fact> {
     let from = x.dtype;
     let possible = from == to || (from != DType::String && to != DType::String);
     ensure!(possible, "cannot cast {from} to {to}");
-    Ok(Fact::new(to, x.shape.clone()).with_elements(|| x.elements()))
+    // A product that has wrapped around is another number than the product in a wider type.
+    let widens = to.width() > from.width();
+    let kept = |element: Dim| if widens && !element.is_simple() { Dim::UNKNOWN } else { element };
+    let elements = || Some(x.elements()?.into_iter().map(kept).collect());
+    Ok(Fact::new(to, x.shape.clone()).with_elements(elements))
 }
 
 /// (x…): element-wise ops in one pass over memory. All the inputs broadcast together.

@@ -15,7 +15,7 @@ pub struct Measure {
     pub terms: Vec<Term>,
 }
 
-/// A constant times some sizes.
+/// A constant times some sizes. It wraps around, as the arithmetic that it replaces would.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
     /// The constant.
@@ -29,8 +29,12 @@ impl Measure {
         let size = |&(input, axis): &(usize, usize)| {
             inputs[input].dims().map_or(Dim::UNKNOWN, |dims| dims[axis])
         };
+        let times = |a: Dim, b: Dim| match a.known().zip(b.known()) {
+            Some((a, b)) => Dim::constant(a.wrapping_mul(b)),
+            None => a * b,
+        };
         let evaluate =
-            |term: &Term| term.axes.iter().map(size).fold(Dim::constant(term.factor), |a, b| a * b);
+            |term: &Term| term.axes.iter().map(size).fold(Dim::constant(term.factor), times);
         Fact::new(self.dtype, Shape::of_sizes(&self.sizes))
             .with_elements(|| Some(self.terms.iter().map(evaluate).collect()))
     }

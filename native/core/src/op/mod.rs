@@ -42,7 +42,7 @@ pub use host::{Host, HostOp};
 pub use matmul::{MatMul, MatMulGeometry};
 pub use measure::{Measure, Term};
 pub use pool::{Pool, PoolGeometry, PoolKind};
-pub use recurrence::Recurrence;
+pub use recurrence::{Collected, Recurrence};
 pub use reduce::{ArgReduce, AxisGeometry, LayerNorm, Reduce, ReduceGeometry, Reduction, Scan};
 pub use reshape::Reshape;
 pub use resize::{Resize, ResizeAxis};

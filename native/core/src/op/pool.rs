@@ -4,11 +4,15 @@ use super::window::Window;
 use super::{Padding, WindowAxis, common_dtype, concrete_ints};
 use crate::{DType, Dim, Fact, Result, Shape, ensure};
 
-/// What a window gives. Padding counts for neither.
+/// What a window gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum PoolKind {
+    /// The largest element, padding left out. As in TensorFlow it passes over NaN, and is never
+    /// below the lowest finite number.
     Max,
+    /// As `Max`, but padding counts as zeros.
+    ZeroPaddedMax,
+    /// The mean, padding left out.
     Average,
 }
 
@@ -34,12 +38,19 @@ pub struct PoolGeometry {
     pub channels: usize,
 }
 
+impl PoolGeometry {
+    /// The elements of a window that has no part in the padding.
+    pub fn whole_window(&self) -> usize {
+        self.axes.iter().fold(1, |count, axis| axis.taps.saturating_mul(count))
+    }
+}
+
 impl Pool {
     pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
         let x = inputs[0];
         common_dtype(
             &[x],
-            if self.kind == PoolKind::Max { DType::is_real } else { DType::is_float },
+            if self.kind == PoolKind::Average { DType::is_float } else { DType::is_real },
         )?;
         let window = inputs[1].list_parameter("the window")?;
         inputs[2].list_parameter("the strides")?;

@@ -5,7 +5,7 @@ use crate::{Dim, Fact, Result, Shape, ensure};
 
 /// (state…, sequence…, other…, *limit*): runs its body for each step from 0 to below the limit.
 ///
-/// The results are the last states, and then some of the body's values from every turn, along a new
+/// The results are the last states, and then some of the body's values from many turns, along a new
 /// first axis. The body sees the states, one step of each sequence, and the others.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recurrence {
@@ -15,8 +15,17 @@ pub struct Recurrence {
     pub next: Vec<usize>,
     /// How many sequences there are.
     pub sequences: usize,
-    /// The positions of the values that are collected.
-    pub collected: Vec<usize>,
+    /// The values that are collected.
+    pub collected: Vec<Collected>,
+}
+
+/// A value of a [`Recurrence`]'s body that is among its results.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Collected {
+    /// Its position among the body's values.
+    pub position: usize,
+    /// How many of the last turns it is collected from, if not from all.
+    pub last_turns: Option<usize>,
 }
 
 impl Recurrence {
@@ -41,8 +50,11 @@ impl Recurrence {
             );
             Ok(state.with_shape(state.shape.clone()))
         };
-        let all = |&position: &usize| {
+        let all = |&Collected { position, last_turns }: &Collected| {
             let each = &values[position];
+            let at_most =
+                |most: usize| turns.size().map_or(Dim::UNKNOWN, |all| all.min(most).into());
+            let turns = last_turns.map_or(turns, at_most);
             Ok(each.with_shape(
                 each.dims().map_or(Shape::UNKNOWN, |dims| [&[turns], dims].concat().into()),
             ))

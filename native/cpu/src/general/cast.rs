@@ -46,20 +46,21 @@ macro_rules! converts {
 }
 
 converts! {
-    i8: Signed, truncate_to_i32;
-    i16: Signed, truncate_to_i32;
+    i8: Signed, f64::from;
+    i16: Signed, f64::from;
     i32: Signed, truncate_to_i32;
     i64: Signed, truncate_to_i64;
-    u8: Unsigned, truncate_to_i32;
-    u16: Unsigned, truncate_to_i32;
+    u8: Unsigned, f64::from;
+    u16: Unsigned, f64::from;
     u32: Unsigned, truncate_to_i64;
     u64: Unsigned, truncate_to_u64;
     f32: Float, f64::from;
     f64: Float, f64::from;
 }
 
-// TensorFlow leaves a float outside an integer's range to the CPU. These give x86's answer on every
-// CPU: the lowest integer, of which a narrower type keeps the low bits.
+// A float outside the range of an integer of 8 or 16 bits is clamped, which `as` does, and NaN gives
+// zero. For wider integers TensorFlow has x86's answer, the lowest signed one, which these give on
+// every CPU.
 
 #[inline]
 fn truncate_to_i32(float: f64) -> i32 {

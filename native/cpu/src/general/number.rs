@@ -53,6 +53,7 @@ pub(crate) trait Number: Element + Copy + ConstZero + ConstOne {
 /// A [`Number`] with an order.
 pub(crate) trait Real: Number + PartialOrd {
     const LOWEST: Self;
+    const LOWEST_FINITE: Self;
     const HIGHEST: Self;
 }
 
@@ -103,6 +104,7 @@ macro_rules! reals {
     ($($real:ident: $lowest:ident..=$highest:ident),+) => {$(
         impl Real for $real {
             const LOWEST: Self = $real::$lowest;
+            const LOWEST_FINITE: Self = $real::MIN;
             const HIGHEST: Self = $real::$highest;
         }
     )+};

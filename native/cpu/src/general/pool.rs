@@ -7,19 +7,32 @@ use tenon_core::{Launch, Result, launch};
 
 use super::Site;
 use super::conv::coordinates;
-use super::number::{Float, Real, by_type, maximum};
+use super::number::{Float, Real, by_type};
 use super::walk::{in_chunks, row_pieces};
 
 pub(super) fn specialize(pool: &Pool, site: Site) -> Result<Launch> {
     let geometry = pool.geometry(site.inputs);
     match pool.kind {
         PoolKind::Max => by_type!(reals, max(geometry; site)),
+        PoolKind::ZeroPaddedMax => by_type!(reals, zero_padded_max(geometry; site)),
         PoolKind::Average => by_type!([f32, f64], average(geometry; site)),
     }
 }
 
 fn max<T: Real>(geometry: PoolGeometry, site: Site) -> Result<Launch> {
-    slide(geometry, T::LOWEST, maximum, |peak, _| peak, site)
+    slide(geometry, T::LOWEST_FINITE, larger, |peak, _| peak, site)
+}
+
+fn zero_padded_max<T: Real>(geometry: PoolGeometry, site: Site) -> Result<Launch> {
+    let whole = geometry.whole_window();
+    let finish = move |peak, count| if count < whole { larger(peak, T::ZERO) } else { peak };
+    slide(geometry, T::LOWEST_FINITE, larger, finish, site)
+}
+
+/// Passes over an x that is NaN.
+#[inline]
+fn larger<T: PartialOrd>(peak: T, x: T) -> T {
+    if x > peak { x } else { peak }
 }
 
 fn average<T: Float>(geometry: PoolGeometry, site: Site) -> Result<Launch> {

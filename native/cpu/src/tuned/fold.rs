@@ -27,6 +27,7 @@ pub(super) struct Table {
     sum: Fold,
     max: Fold,
     min: Fold,
+    peak: Fold,
 }
 
 impl Compiled for Table {
@@ -34,7 +35,12 @@ impl Compiled for Table {
         fn of<V: Vector, C: Combine>() -> Fold {
             Fold { along: along::<V, C>, down: down::<V, C> }
         }
-        Self { sum: of::<V, Sum>(), max: of::<V, Max>(), min: of::<V, Min>() }
+        Self {
+            sum: of::<V, Sum>(),
+            max: of::<V, Max>(),
+            min: of::<V, Min>(),
+            peak: of::<V, Peak>(),
+        }
     }
 }
 
@@ -76,9 +82,11 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Work> {
 }
 
 pub(super) fn pool(pool: &Pool, site: Site) -> Option<Work> {
-    let PoolGeometry { axes: [depth, height, width], channels, .. } = pool.geometry(site.inputs);
+    let geometry = pool.geometry(site.inputs);
+    let PoolGeometry { axes: [depth, height, width], channels, .. } = geometry;
     let (folds, averages) = (&site.machine.routines.folds, pool.kind == PoolKind::Average);
-    let fold = if averages { folds.sum } else { folds.max };
+    let fold = if averages { folds.sum } else { folds.peak };
+    let (pads_with_zeros, whole) = (pool.kind == PoolKind::ZeroPaddedMax, geometry.whole_window());
     let taps =
         [depth, height, width].map(|axis| axis.taps.min(axis.input)).iter().product::<usize>();
     let line_len = width.output * channels;
@@ -105,6 +113,9 @@ pub(super) fn pool(pool: &Pool, site: Site) -> Option<Work> {
                     let x = &inputs[0][(corner * width.input + covered.start) * channels..];
                     let scale = if averages { 1.0 / offsets.len() as f32 } else { 1.0 };
                     (fold.down)(x, &offsets, scale, pixel);
+                    if pads_with_zeros && offsets.len() < whole {
+                        pixel.iter_mut().for_each(|peak| *peak = peak.max(0.0));
+                    }
                 }
             }
         });
@@ -135,6 +146,13 @@ combinations! {
     Sum: 0.0, std::ops::Add::add;
     Max: f32::NEG_INFINITY, V::maximum;
     Min: f32::INFINITY, V::minimum;
+    Peak: f32::MIN, larger;
+}
+
+/// Passes over an x that is NaN.
+#[inline(always)]
+fn larger<V: Vector>(peak: V, x: V) -> V {
+    peak.if_less(x, x, peak)
 }
 
 fn along<V: Vector, C: Combine>(run: &[f32]) -> f32 {

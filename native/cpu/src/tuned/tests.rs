@@ -11,6 +11,8 @@ use crate::simd::Compiled;
 use crate::threads::Threads;
 use crate::{Immediate, general};
 
+const POOL_KINDS: [PoolKind; 3] = [PoolKind::Max, PoolKind::ZeroPaddedMax, PoolKind::Average];
+
 /// Seeded inputs, and the kernels to try on them.
 struct Trials {
     state: u64,
@@ -213,7 +215,7 @@ fn convolutions_by_winograd() {
             .data_mut::<f32>()
             .iter_mut()
             .for_each(|weight| *weight /= (9.0 * reads as f32).sqrt());
-        let inputs = vec![trials.floats(&shape), filter];
+        let inputs = vec![trials.with_oddities(&shape), filter];
         trials.check_finished(|epilogue| Conv { epilogue, ..conv.clone() }.into(), inputs);
     }
 }
@@ -309,7 +311,7 @@ fn random_stage(trials: &mut Trials, x: &[usize]) -> (Op, Vec<Option<Tensor>>) {
             (conv(ConvKind::Transposed, 2, Padding::Same).into(), vec![None, growing, Some(shape)])
         }
         5 => {
-            let pool = Pool { kind: trials.pick(&[PoolKind::Max, PoolKind::Average]), padding };
+            let pool = Pool { kind: trials.pick(&POOL_KINDS), padding };
             (
                 pool.into(),
                 vec![None, Some(ints(&[1, taps, taps, 1])), Some(ints(&[1, stride, stride, 1]))],
@@ -338,8 +340,9 @@ fn pooling() {
         let (mut shape, window, strides) =
             (each_axis([2, 12, 1]), each_axis([1, 4, 1]), each_axis([1, 3, 1]));
         shape[axes + 1] = trials.pick(&[1, 5, 16, 70]);
-        let kind = trials.pick(&[PoolKind::Max, PoolKind::Average]);
-        let (pool, x) = (Pool { kind, padding: trials.padding(axes, 1) }, trials.floats(&shape));
+        let kind = trials.pick(&POOL_KINDS);
+        let (pool, x) =
+            (Pool { kind, padding: trials.padding(axes, 1) }, trials.with_oddities(&shape));
         trials.check(&pool.into(), &[x, ints(&window), ints(&strides)]);
     }
 }

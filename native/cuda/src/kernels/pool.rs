@@ -15,7 +15,11 @@ pub(super) fn specialize(pool: &Pool, site: Site) -> Result<Launch> {
     let (dtype, window) = (site.outputs[0].dtype, Window::new(axes)?);
     let lanes = lanes(dtype, channels);
     let typedefs = format!("typedef {} T;\ntypedef Wide<T> Sum;\n", c_type(dtype));
-    let constants = [("LANES", lanes), ("AVERAGE", usize::from(pool.kind == PoolKind::Average))];
+    let constants = [
+        ("LANES", lanes),
+        ("AVERAGE", usize::from(pool.kind == PoolKind::Average)),
+        ("ZERO_PADDED", usize::from(pool.kind == PoolKind::ZeroPaddedMax)),
+    ];
     let function = site.function(&FILE, &prelude(&typedefs, None, &constants), "pool")?;
     site.launch(move |stream, inputs, outputs| {
         let (x, threads) = (aligned(stream, inputs[0])?, outputs[0].len() / lanes);

@@ -5,7 +5,15 @@ use tenon_core::{Dim, Graph, Op, Result, Value};
 
 use super::draft::Draft;
 use super::polynomial::{Coefficient, Polynomial};
+use super::rounding::may_multiply_exactly;
 use super::{Context, rewrite};
+
+/// The largest bias, before and after scaling, that is merged with a later constant.
+///
+/// `(y + bias) × factor + shift` becomes `y × factor + (bias × factor + shift)`. Rounding that new
+/// bias is an error of up to `2⁻²⁴ × |bias × factor|`, which stays when y cancels the bias. This
+/// bound keeps it to 1.5e-5, and admits the means of images and of trained layers.
+const LARGEST_MERGED_BIAS: f64 = 256.0;
 
 pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
     rewrite(graph, |draft, value| {
@@ -34,6 +42,8 @@ struct Product {
     /// Its result as the next op sees it: itself, or reshaped with the same last axis.
     seen: Value,
     width: Dim,
+    /// Whether it may have no rounding error, so that any which a new order adds would show.
+    may_be_exact: bool,
     operands: EpilogueOperands<Value>,
     activation: Option<Unary>,
 }
@@ -64,6 +74,7 @@ impl Product {
             value,
             seen,
             width,
+            may_be_exact: may_multiply_exactly(draft, node.inputs[1]),
             operands: epilogue.operands(&node.inputs),
             activation: None,
         })
@@ -84,6 +95,10 @@ impl Product {
         }
         let slot = match function {
             Binary::Add if draft.fact(other).dims() == Some(&[self.width]) => {
+                // The bias is added first, and would be rounded away if the residual cancels.
+                if self.may_be_exact && self.operands.residual.is_some() {
+                    return Ok(false);
+                }
                 &mut self.operands.bias
             }
             Binary::Add if draft.same_shape(other, self.value) && self.seen == self.value => {
@@ -119,14 +134,27 @@ impl Product {
         Coefficient::of(draft, constant).filter(|_| self.operands.residual.is_none())?;
         let [factor, shift] =
             Polynomial::expand(draft, next, self.seen)?.coefficients([&[self.seen.into()], &[]])?;
-        let scaled = |operand: Option<Value>, absent: f64| {
-            let own = operand
-                .map_or(Some(Coefficient::number(absent)), |value| Coefficient::of(draft, value))?;
-            Some(own.combine(&factor, |a, b| a * b))
+        let own = |operand: Option<Value>, absent: f64| {
+            operand.map_or(Some(Coefficient::number(absent)), |value| Coefficient::of(draft, value))
         };
-        let bias = scaled(self.operands.bias, 0.0)?.combine(&shift, |a, b| a + b);
+        let (scale, bias) = (own(self.operands.scale, 1.0)?, own(self.operands.bias, 0.0)?);
+        if !self.can_merge(&bias, &factor, &shift) {
+            return None;
+        }
+        let scale = scale.combine(&factor, |a, b| a * b);
+        let bias = bias.combine(&factor, |a, b| a * b).combine(&shift, |a, b| a + b);
         let width = self.width.size()?;
-        Some((scaled(self.operands.scale, 1.0)?.row(width)?, bias.row(width)?))
+        Some((scale.factors(width)?, bias.row(width)?))
+    }
+
+    /// Whether one bias can stand for `bias × factor + shift` with no loss that matters.
+    fn can_merge(&self, bias: &Coefficient, factor: &Coefficient, shift: &Coefficient) -> bool {
+        let is_zero = |number: f64| number == 0.0;
+        let is_power_of_two = |number: f64| number.abs().log2().fract() == 0.0;
+        let is_exact = bias.all(is_zero) || (shift.all(is_zero) && factor.all(is_power_of_two));
+        let is_modest = |bias: f64| bias.abs() <= LARGEST_MERGED_BIAS;
+        let stays_modest = bias.all(is_modest) && bias.combine(factor, |a, b| a * b).all(is_modest);
+        is_exact || (stays_modest && !self.may_be_exact)
     }
 
     fn rebuild(self, draft: &mut Draft, next: Value) -> Result<Value> {

@@ -1,5 +1,8 @@
 //! Moves work out of loops: what is the same in every turn, and the products that a recurrent layer
 //! takes of each step's input, which become one large product.
+//!
+//! That product is as long as the sequence. The last passes, `recurrence` and `blocks`, have it
+//! computed a block of steps at a time.
 
 use std::collections::{HashMap, HashSet};
 
@@ -48,6 +51,34 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
     Ok(new)
 }
 
+/// Whether a loop's variable goes up by one in each turn, given its next value.
+pub(super) fn counts_up(graph: &Graph, carry: Value, next: Value) -> bool {
+    let next = graph.producer(next);
+    let is_one = |value: &Value| graph.fact(*value).ints() == Some(vec![1]);
+    next.op == Binary::Add.into() && next.inputs.contains(&carry) && next.inputs.iter().any(is_one)
+}
+
+/// The sequence and the weights of a value that is their product, and that only one node of a loop
+/// reads. `uses` are those of [`count_uses`](super::liveness::count_uses).
+pub(super) fn hoisted_product(
+    graph: &Graph,
+    uses: &[Option<usize>],
+    product: Value,
+    head: usize,
+) -> Option<[Value; 2]> {
+    const ONE_READ_IN_A_LOOP: usize = 2;
+    let node = graph.producer(product);
+    let (Op::MatMul(MatMul { transpose_a: false, .. }), &[sequence, weights]) =
+        (&node.op, &node.inputs[..])
+    else {
+        return None;
+    };
+    let is_plain = [sequence, weights].map(|value| graph.fact(value).rank()) == [Some(3), Some(2)];
+    let is_beside_loop = product.node < head && node.scope == graph.nodes()[head].scope;
+    (is_plain && is_beside_loop && uses[product.node] == Some(ONE_READ_IN_A_LOOP))
+        .then_some([sequence, weights])
+}
+
 struct Hoister<'a> {
     graph: &'a Graph,
     loops: Vec<Option<usize>>,
@@ -74,12 +105,7 @@ impl<'a> Hoister<'a> {
             };
             hoister.variables.insert(carry.node, head);
             hoister.bodies.insert(node.scope);
-            let next = graph.producer(next);
-            let is_one = |value: &Value| graph.fact(*value).ints() == Some(vec![1]);
-            if next.op == Binary::Add.into()
-                && next.inputs.contains(&carry)
-                && next.inputs.iter().any(is_one)
-            {
+            if counts_up(graph, carry, next) {
                 hoister.counters.insert(carry.node);
             }
         }

@@ -31,7 +31,7 @@ fn recognise(draft: &Draft, value: Value) -> Option<(Value, f32, Vec<f32>, Vec<f
         operands(draft, value).into_iter().find_map(|part| {
             around_deviation(draft, value, part).or_else(|| around_norm(draft, value, part))
         })?;
-    draft.same_shape(x, value).then_some((x, epsilon, scale.row(width)?, offset.row(width)?))
+    draft.same_shape(x, value).then_some((x, epsilon, scale.factors(width)?, offset.row(width)?))
 }
 
 /// The formula itself, given the value that might be its square root.

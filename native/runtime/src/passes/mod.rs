@@ -3,6 +3,7 @@
 mod activations;
 mod attention;
 mod bands;
+mod blocks;
 mod chains;
 mod copier;
 mod draft;
@@ -16,6 +17,7 @@ mod padding;
 mod polynomial;
 mod recurrence;
 mod reshapes;
+mod rounding;
 mod shapes;
 mod share;
 mod simplify;
@@ -40,7 +42,7 @@ type Pass = fn(&Graph, &Context<'_>) -> Result<Graph>;
 type Anchor = fn(&Op) -> bool;
 
 /// All passes in order, under the names that users type.
-const PASSES: [(&str, Pass, Anchor); 17] = [
+const PASSES: [(&str, Pass, Anchor); 18] = [
     ("feeds", feeds::run, |op| matches!(op, Op::Input(input) if input.position > 0)),
     ("variables", variables::run, |op| matches!(op, Op::Read(_))),
     ("fold", fold::run, |_| true),
@@ -58,10 +60,12 @@ const PASSES: [(&str, Pass, Anchor); 17] = [
     ("winograd", winograd::run, |op| matches!(op, Op::Conv(_))),
     ("bands", bands::run, |op| matches!(op, Op::Conv(_) | Op::Pool(_) | Op::Concat)),
     ("recurrence", recurrence::run, |op| matches!(op, Op::Control(Control::Loop))),
+    ("blocks", blocks::run, |op| matches!(op, Op::Control(Control::Loop))),
 ];
 
-/// From this pass on they serve the CPU's kernels, and are for runs that stay there.
-const FIRST_FOR_CPU: usize = PASSES.len() - 3;
+/// The passes that serve the CPU's kernels, and are for runs that stay there. Those after them serve
+/// every device again.
+const FOR_CPU: Range<usize> = PASSES.len() - 4..PASSES.len() - 1;
 
 /// What passes may use of their session.
 pub(crate) struct Context<'a> {
@@ -85,17 +89,19 @@ impl Passes {
 
     /// The passes that serve every device.
     pub(crate) fn optimise(&self, lowered: &Graph, context: &Context<'_>) -> Result<Graph> {
-        let graph = self.apply(0..FIRST_FOR_CPU, lowered, context)?;
+        let graph = self.apply(0..FOR_CPU.start, lowered, context)?;
         without_unused(graph.as_ref().unwrap_or(lowered))
     }
 
-    /// The further passes for an optimised graph that runs on the CPU alone.
-    pub(crate) fn tune_for_cpu(
+    /// The further passes for an optimised graph, once it is known where that runs.
+    pub(crate) fn tune(
         &self,
         optimised: Arc<Graph>,
+        stays_on_cpu: bool,
         context: &Context<'_>,
     ) -> Result<Arc<Graph>> {
-        let graph = self.apply(FIRST_FOR_CPU..PASSES.len(), &optimised, context)?;
+        let first = if stays_on_cpu { FOR_CPU.start } else { FOR_CPU.end };
+        let graph = self.apply(first..PASSES.len(), &optimised, context)?;
         graph.map_or(Ok(optimised), |graph| without_unused(&graph).map(Arc::new))
     }
 

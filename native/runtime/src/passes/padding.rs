@@ -1,6 +1,6 @@
 //! Turns a `Pad` with zeros into the padding of the convolution or pooling that reads it.
 
-use tenon_core::op::{Conv, ConvKind, PadMode, Padding, Pool, PoolKind, Unary};
+use tenon_core::op::{Conv, ConvKind, PadMode, Padding, Pool, PoolKind};
 use tenon_core::{Graph, Op, Result, Value};
 
 use super::draft::Draft;
@@ -25,12 +25,10 @@ fn absorb(draft: &Draft, value: Value) -> Option<(Op, Value)> {
         Op::Conv(conv) if conv.kind != ConvKind::Transposed && conv.padding == Padding::Valid => {
             Conv { padding, ..conv.clone() }.into()
         }
-        // A maximum ignores its padding, and so it does zeros around values that are not negative.
-        Op::Pool(Pool { kind: kind @ PoolKind::Max, padding: Padding::Valid })
-            if matches!(draft.as_unary(x)?.0, Unary::Relu | Unary::Relu6)
-                && draft.fact(node.inputs[1]).constant().is_some() =>
+        Op::Pool(Pool { kind: PoolKind::Max, padding: Padding::Valid })
+            if draft.fact(node.inputs[1]).constant().is_some() =>
         {
-            Pool { kind: *kind, padding }.into()
+            Pool { kind: PoolKind::ZeroPaddedMax, padding }.into()
         }
         _ => return None,
     };

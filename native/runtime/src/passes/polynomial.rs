@@ -40,6 +40,16 @@ impl Coefficient {
         fits.then_some(row)
     }
 
+    /// As [`Self::row`], for factors, which must not underflow either.
+    pub fn factors(&self, width: usize) -> Option<Vec<f32>> {
+        self.row(width).filter(|_| self.all(|factor| factor == 0.0 || (factor as f32).is_normal()))
+    }
+
+    /// Whether each number passes a test.
+    pub fn all(&self, test: impl Fn(f64) -> bool) -> bool {
+        self.0.iter().all(|&number| test(number))
+    }
+
     pub fn combine(&self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         let pairs = self.0.iter().cycle().zip(other.0.iter().cycle());
         Self(pairs.take(self.0.len().max(other.0.len())).map(|(&a, &b)| combine(a, b)).collect())
@@ -47,10 +57,7 @@ impl Coefficient {
 
     /// Whether the two are equal, up to the rounding of a constant that someone typed.
     pub fn is_near(&self, other: &Self) -> bool {
-        self.combine(other, |a, b| (a - b).abs() - 2e-6 * b.abs())
-            .0
-            .iter()
-            .all(|&excess| excess <= 0.0)
+        self.combine(other, |a, b| (a - b).abs() - 2e-6 * b.abs()).all(|excess| excess <= 0.0)
     }
 }
 

@@ -1,25 +1,34 @@
 //! Makes one op of a recurrent layer's loop, whose small ops would each cost more to start than to do.
 //!
 //! Such a loop counts from 0 to a limit, picks the steps of sequences by that count, computes in
-//! float32, and may write a value of each turn to a list.
+//! float32, and may write a value of each turn to a list. A product that was hoisted out of it moves
+//! back in, since the op's kernel multiplies a block of steps at a time.
 
 use std::collections::HashMap;
 
-use tenon_core::op::{Binary, Chain, Control, Gather, Host, Link, Recurrence, View};
+use tenon_core::op::{
+    Binary, Chain, Collected, Control, Gather, Host, Link, Measure, Recurrence, Term, View,
+};
 use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
 
 use super::Context;
 use super::copier::Copier;
-use super::liveness::innermost_loops;
+use super::hoist::hoisted_product;
+use super::liveness::{count_uses, innermost_loops};
+
+/// Of the items that go to one index of a list only the last counts. The one before it is written
+/// too, so that a list which refuses a second write still does.
+const WRITES_TO_ONE_INDEX: usize = 2;
 
 pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
-    let (nodes, heads) = (graph.nodes(), innermost_loops(graph));
+    let (nodes, heads, uses) = (graph.nodes(), innermost_loops(graph), count_uses(graph));
     let mut members: HashMap<usize, Vec<usize>> = HashMap::new();
     for (position, head) in heads.iter().enumerate() {
         head.inspect(|&head| members.entry(head).or_default().push(position));
     }
     // A loop within a loop has its variables in the outer one, which is then not recognised.
-    let recognised = |(head, own): (usize, Vec<usize>)| Some((head, Found::new(graph, &own)?));
+    let recognised =
+        |(head, own): (usize, Vec<usize>)| Some((head, Found::new(graph, &uses, &own)?));
     let loops: HashMap<_, _> = members.into_iter().filter_map(recognised).collect();
 
     let (mut new, mut copier) = (Graph::default(), Copier::new(graph));
@@ -47,8 +56,18 @@ struct Found {
     states: Vec<(Value, Value)>,
     /// Each with the value that is its present step.
     sequences: Vec<(Value, Value)>,
+    products: Vec<Product>,
     links: Vec<usize>,
     lists: Vec<Writing>,
+}
+
+/// A sequence whose present step is multiplied by weights.
+struct Product {
+    /// The product of the whole sequence, and its present step.
+    whole: Value,
+    step: Value,
+    sequence: Value,
+    weights: Value,
 }
 
 /// A list that gets an item in each turn: at the count, or always at one index.
@@ -60,7 +79,7 @@ struct Writing {
 }
 
 impl Found {
-    fn new(graph: &Graph, members: &[usize]) -> Option<Self> {
+    fn new(graph: &Graph, uses: &[Option<usize>], members: &[usize]) -> Option<Self> {
         let nodes = graph.nodes();
         let is_update = |node: &&Node| node.op == Control::Update.into();
         let updates = members.iter().map(|&position| &nodes[position]).filter(is_update);
@@ -113,7 +132,19 @@ impl Found {
                 (Op::Gather(Gather { batch_dims: 0 }), [all, count, axis]) => {
                     let is_step =
                         is_fixed(all) && is_counter(count) && is(*axis, 0) && is_plain(graph, own);
-                    is_step.then(|| found.sequences.push((*all, own)))?;
+                    is_step.then_some(())?;
+                    let operands = hoisted_product(graph, uses, *all, members[0]);
+                    match operands.filter(|&[_, weights]| has_elements(graph, weights)) {
+                        Some([sequence, weights]) => {
+                            found.products.push(Product {
+                                whole: *all,
+                                step: own,
+                                sequence,
+                                weights,
+                            });
+                        }
+                        None => found.sequences.push((*all, own)),
+                    }
                 }
                 (Op::Host(host), &[index, item, list])
                     if is_fixed(&index) || is_counter(&index) =>
@@ -129,35 +160,41 @@ impl Found {
                 _ => is_link(graph, position, is_fixed).then(|| found.links.push(position))?,
             }
         }
-        // A sequence bounds the turns, which can then do without a look at the deadline.
         let is_one_type = found
             .limits
             .iter()
             .all(|&limit| graph.fact(limit).dtype == graph.fact(found.limits[0]).dtype);
-        (writes.is_empty()
-            && is_one_type
-            && !found.limits.is_empty()
-            && !found.sequences.is_empty())
-        .then_some(found)
+        let has_sequence = !found.sequences.is_empty() || !found.products.is_empty();
+        (writes.is_empty() && is_one_type && !found.limits.is_empty() && has_sequence)
+            .then_some(found)
     }
 
     /// The op, and its inputs but for the limit.
     fn op(&self, graph: &Graph) -> (Recurrence, Vec<Value>) {
         let linked = || self.links.iter().map(|&position| &graph.nodes()[position]);
         let results = self.links.iter().zip(linked());
-        let results = Vec::from_iter(results.flat_map(|(&node, own)| {
+        let results = results.flat_map(|(&node, own)| {
             (0..own.outputs.len()).map(move |index| Value { node, index })
-        }));
+        });
+        let results =
+            Vec::from_iter(self.products.iter().map(|product| product.step).chain(results));
         let (mut values, mut inputs): (Vec<_>, Vec<_>) =
             self.states.iter().map(|&(carry, _)| (carry, graph.producer(carry).inputs[0])).unzip();
         values.extend(self.sequences.iter().map(|&(_, step)| step));
         inputs.extend(self.sequences.iter().map(|&(all, _)| all));
+        // The old graph has no value for a step that is not multiplied yet. The whole product, which
+        // nothing else reads, stands for it.
+        values.extend(self.products.iter().map(|product| product.whole));
+        inputs.extend(self.products.iter().map(|product| product.sequence));
+        let weights = self.products.iter().map(|product| product.weights);
         let leaving = self
             .states
             .iter()
             .map(|&(_, next)| next)
             .chain(self.lists.iter().map(|writing| writing.item));
-        for operand in linked().flat_map(|node| node.inputs.iter().copied()).chain(leaving) {
+        for operand in
+            weights.chain(linked().flat_map(|node| node.inputs.iter().copied())).chain(leaving)
+        {
             if !values.contains(&operand) && !results.contains(&operand) {
                 values.push(operand);
                 inputs.push(operand);
@@ -169,11 +206,20 @@ impl Found {
             op: node.op.clone(),
             operands: node.inputs.iter().map(|input| positions[input]).collect(),
         };
+        let multiply = |product: &Product| Link {
+            op: graph.producer(product.whole).op.clone(),
+            operands: vec![positions[&product.whole], positions[&product.weights]],
+        };
+        let collect = |writing: &Writing| Collected {
+            position: positions[&writing.item],
+            last_turns: writing.index.map(|_| WRITES_TO_ONE_INDEX),
+        };
+        let links = self.products.iter().map(multiply).chain(linked().map(link)).collect();
         let op = Recurrence {
-            body: Chain { links: linked().map(link).collect() },
+            body: Chain { links },
             next: self.states.iter().map(|(_, next)| positions[next]).collect(),
-            sequences: self.sequences.len(),
-            collected: self.lists.iter().map(|writing| positions[&writing.item]).collect(),
+            sequences: self.sequences.len() + self.products.len(),
+            collected: self.lists.iter().map(collect).collect(),
         };
         (op, inputs)
     }
@@ -211,7 +257,10 @@ impl Found {
         {
             let indices = match index {
                 Some(index) => {
-                    let length = new.add(Op::Shape(DType::I64), &[counts])?;
+                    let rows = Term { factor: 1, axes: vec![(0, 0)] };
+                    let length =
+                        Measure { dtype: DType::I64, sizes: [1][..].into(), terms: vec![rows] };
+                    let length = new.add(length, &[items])?;
                     new.add(View::Broadcast, &[find(*index), length])?
                 }
                 None => counts,
@@ -231,6 +280,10 @@ fn is_plain(graph: &Graph, value: Value) -> bool {
     let fact = graph.fact(value);
     fact.dtype == DType::F32
         && fact.dims().is_some_and(|dims| dims.iter().skip(1).all(|dim| dim.size() > Some(0)))
+}
+
+fn has_elements(graph: &Graph, value: Value) -> bool {
+    graph.fact(value).shape.count().size() > Some(0)
 }
 
 fn keeps_its_shape(graph: &Graph, carry: Value) -> bool {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tenon_core::op::{Conv, ConvKind};
 use tenon_core::{DType, Graph, Node, Op, Result};
 
+use super::rounding::may_multiply_exactly;
 use super::{Context, rewrite};
 
 /// Transformed filters may take this many bytes more than plain ones, and two fifths of all weights.
@@ -68,7 +69,11 @@ fn candidate(graph: &Graph, node: &Node) -> Option<Candidate> {
         conv.kind == ConvKind::Forward && conv.strides == [1, 1] && conv.dilations == [1, 1];
     let is_one_group =
         graph.fact(node.inputs[0]).dims()?.last()?.size().is_none_or(|channels| channels == reads);
-    (is_dense && is_one_group && reads.min(makes) >= LEAST_CHANNELS).then(|| Candidate {
+    let pays = is_dense && is_one_group && reads.min(makes) >= LEAST_CHANNELS;
+    // A tap of zeros, as in a masked convolution, keeps pixels out of a plain sum but not of a patch.
+    let is_zero = |tap: &[f32]| tap.iter().all(|&weight| weight == 0.0);
+    let is_masked = || filter.data::<f32>().chunks(reads * makes).any(is_zero);
+    (pays && !is_masked() && !may_multiply_exactly(graph, node.inputs[1])).then(|| Candidate {
         filter: Arc::as_ptr(filter.storage()).addr(),
         bytes: filter.byte_len(),
         size: [height, width].map(|dim| dim.size().unwrap_or(64)),

@@ -5,6 +5,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use tenon_core::op::Binary::Less;
+use tenon_core::op::Control::{Carry, Loop, Repeat, Update, When};
 use tenon_core::op::Input;
 use tenon_core::{
     DType, Dim, Endpoint, Frontend, GpuOptions, Graph, Op, Origin, Request, Result, Tensor, Value,
@@ -65,6 +67,28 @@ impl Builder {
         self.graph.outputs = outputs.to_vec();
         self.graph
     }
+}
+
+/// Runs `body` on scalar variables while the first is less than the limit.
+pub fn repeat(
+    b: &mut Builder,
+    initial: &[Value],
+    limit: Value,
+    body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Vec<Value> {
+    let carry = |&x: &Value| b.op(Carry(b.graph.fact(x).rank().map(|rank| vec![true; rank])), &[x]);
+    let carries = Vec::from_iter(initial.iter().map(carry));
+    let head = b.graph.add(Loop, &[]).unwrap();
+    let outer = b.graph.set_scope(Some(head));
+    let condition = b.op(Less, &[carries[0], limit]);
+    let token = b.op(When(true), &[condition]);
+    b.graph.set_scope(Some(token));
+    for (&carry, next) in carries.iter().zip(body(b, &carries)) {
+        b.op(Update, &[carry, next]);
+    }
+    b.op(Repeat, &[head]);
+    b.graph.set_scope(outer);
+    carries
 }
 
 /// Seeded numbers between -2 and 2.

@@ -19,10 +19,12 @@ pub struct TextFile {
 }
 
 impl TextFile {
-    pub fn parse(&self, mut text: Vec<u8>) -> Result<[Tensor; 2]> {
+    pub fn parse(&self, text: &[u8]) -> Result<[Tensor; 2]> {
+        // As in TensorFlow, a line loses one `\r` at its end. Any other is part of a token.
+        let text = without_return(text);
         ensure!(!text.is_empty(), "it is empty");
-        text.retain(|&byte| byte != b'\r');
-        let lines = text.strip_suffix(b"\n").unwrap_or(&text).split(|&byte| byte == b'\n');
+        let lines = text.split_inclusive(|&byte| byte == b'\n');
+        let lines = lines.map(|line| line.strip_suffix(b"\n").map_or(line, without_return));
         let lines = Vec::from_iter(lines.take(self.line_count.unwrap_or(usize::MAX)));
         let (given, wanted) = (lines.len(), self.line_count.unwrap_or(lines.len()));
         ensure!(given == wanted, "it has {given} lines, but the vocabulary's size is {wanted}");
@@ -61,8 +63,14 @@ impl TextFile {
     }
 }
 
+fn without_return(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
 fn number<T: FromStr>(field: &[u8]) -> Option<T> {
-    str::from_utf8(field).ok()?.trim_ascii().parse().ok()
+    // Rust's whitespace lacks the vertical tab, which C's has.
+    let is_space = |letter: char| letter.is_ascii_whitespace() || letter == '\x0b';
+    str::from_utf8(field).ok()?.trim_matches(is_space).parse().ok()
 }
 
 fn convert<T: Element>(fields: &[&[u8]], parse: impl Fn(&[u8]) -> Option<T>) -> Result<Tensor> {

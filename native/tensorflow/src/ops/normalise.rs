@@ -42,13 +42,9 @@ fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
     let epsilon = cx.scalar(cx.dtype(variance), cx.attr::<f32>("epsilon")?.into())?;
     let spread = cx.add(Unary::Rsqrt, &[cx.binary(variance, Add, epsilon)?])?;
     let scale = cx.binary(spread, Mul, scale)?;
-    let (x, offset) = if is_training {
-        (cx.binary(x, Sub, mean)?, offset)
-    } else {
-        // The vectors fold to two constants, which a convolution before them can absorb.
-        (x, cx.binary(offset, Sub, cx.binary(mean, Mul, scale)?)?)
-    };
-    let y = cx.binary(cx.binary(x, Mul, scale)?, Add, offset)?;
+    // The mean goes first, as in TensorFlow. Scaling a large one would round x's variation away.
+    let centred = cx.binary(x, Sub, mean)?;
+    let y = cx.binary(cx.binary(centred, Mul, scale)?, Add, offset)?;
     let by_rows =
         if is_training && !matches!(layout, Layout::ChannelsLast) { by_rows(cx)? } else { None };
     let y = by_rows.map_or_else(|| layout.leave(cx, cx.cast(y, cx.output_dtype()?)?), Ok)?;

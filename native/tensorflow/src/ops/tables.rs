@@ -152,7 +152,7 @@ fn import_text_file(cx: &Context) -> Result<Vec<Value>> {
         ensure!(inputs[0].shape().is_empty(), "the path must be one string, not {}", inputs[0]);
         if !table.is_initialised(environment) {
             let path = environment.readable(&inputs[0].data::<Text>()[0])?;
-            let entries = format.parse(file::read(&path)?);
+            let entries = format.parse(&file::read(&path)?);
             let import = |[keys, values]: [Tensor; 2]| table.import(environment, &keys, &values);
             entries.and_then(import).map_err(|error| error.context(path.display()))?;
         }

@@ -87,17 +87,21 @@ pub(super) fn unary_call(op: Unary, x: &str) -> String {
     }
 }
 
-/// A float outside an integer's range gives what it does on the CPU: the lowest signed integer, of
-/// which a narrower type keeps the low bits.
+/// A float outside an integer's range gives what it does on the CPU. A byte clamps it, and gives
+/// zero for NaN. Wider types give the lowest signed integer.
 fn cast(from: Cell, to: Cell) -> String {
     const INT: &str = "select(-0x7fffffffi - 1i, i32(v0), magnitude_bits(v0) < 0x4f000000u)";
+    // The bits alone decide for floats that are negative, NaN, or 256 and more.
+    const BYTE: &str = "select(select(0u, 255u, bitcast<u32>(v0) <= INFINITY_BITS), u32(v0), \
+                        bitcast<u32>(v0) < 0x43800000u)";
     match (from, to) {
         _ if from == to => "v0".into(),
         (Cell::Float, Cell::Bool) => "magnitude_bits(v0) != 0u".into(),
         (Cell::Float, Cell::Long) => {
             "select(-0x7fffffffffffffffli - 1li, i64(v0), magnitude_bits(v0) < 0x5f000000u)".into()
         }
-        (Cell::Float, _) => format!("{}({INT})", to.name()),
+        (Cell::Float, Cell::Int) => INT.into(),
+        (Cell::Float, _) => BYTE.into(),
         _ => format!("{}(v0)", to.name()),
     }
 }

@@ -63,6 +63,9 @@ struct Folding {
 }
 
 pub(super) fn pool(pool: &Pool, site: Site) -> Result<Shader> {
+    const LEAST_PEAK: &str = "lowest_finite()";
+    // The comparison passes over NaN.
+    const LARGER: &str = "select(total, v, vec4(op_less(total.x, v.x), op_less(total.y, v.y), op_less(total.z, v.z), op_less(total.w, v.w)))";
     let PoolGeometry { axes, channels, .. } = pool.geometry(site.inputs);
     let folding = match pool.kind {
         PoolKind::Average => Folding {
@@ -70,10 +73,11 @@ pub(super) fn pool(pool: &Pool, site: Site) -> Result<Shader> {
             take: "total + v",
             conclude: "vec4(op_div(total.x, T(count)), op_div(total.y, T(count)), op_div(total.z, T(count)), op_div(total.w, T(count)))",
         },
-        PoolKind::Max => Folding {
-            start: "lowest()",
-            take: "vec4(op_maximum(total.x, v.x), op_maximum(total.y, v.y), op_maximum(total.z, v.z), op_maximum(total.w, v.w))",
-            conclude: "total",
+        PoolKind::Max => Folding { start: LEAST_PEAK, take: LARGER, conclude: "total" },
+        PoolKind::ZeroPaddedMax => Folding {
+            start: LEAST_PEAK,
+            take: LARGER,
+            conclude: "select(total, max(total, vec4(T())), count < window_taps().x * window_taps().y * window_taps().z)",
         },
     };
     by_channel(

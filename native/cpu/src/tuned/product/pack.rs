@@ -11,6 +11,7 @@ use tenon_core::{DType, Fact, Result, Tensor, lock, sweep};
 
 use super::Tiles;
 use crate::tuned::Machine;
+use crate::tuned::scratch::LINE;
 
 /// Where a tensor has the elements of some right matrices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +60,25 @@ impl Layout {
             let terms = &part[rows.start * self.columns..];
             sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term * factor);
         }
+    }
+
+    /// The sum of the squares in each row, over all the tensor's own matrices, as a fraction of the
+    /// largest such sum. Zeros follow, up to a whole cache line.
+    fn row_gains(&self, tensor: &[f32]) -> Vec<f32> {
+        /// So many sums side by side let the compiler use vectors.
+        const PARTS: usize = 8;
+        let mut sums = vec![0.0; self.band_rows.next_multiple_of(LINE)];
+        for (index, row) in tensor.chunks(self.columns).enumerate() {
+            let (whole, rest) = row.as_chunks::<PARTS>();
+            let mut parts = [0.0; PARTS];
+            for weights in whole {
+                parts.iter_mut().zip(weights).for_each(|(part, weight)| *part += weight * weight);
+            }
+            let rest = rest.iter().map(|weight| weight * weight);
+            sums[index % self.band_rows] += parts.into_iter().chain(rest).sum::<f32>();
+        }
+        let largest = sums.iter().copied().fold(0.0, f32::max);
+        sums.iter().map(|sum| sum / largest).collect()
     }
 
     /// Fills a panel, whose rows are `width` long, with these rows and columns of a matrix.
@@ -164,6 +184,8 @@ impl Panels {
 pub(in crate::tuned) struct Packed {
     pub(super) layout: Layout,
     pub(super) panels: Tensor,
+    /// For blended matrices, how much each of their rows counts: see [`Layout::row_gains`].
+    pub gains: Vec<f32>,
     /// Kept so that no other tensor gets its address, by which the cache knows it.
     _source: Tensor,
 }
@@ -214,7 +236,8 @@ impl Packed {
                 }
             });
         }
-        Ok(Self { layout, panels: packed, _source: source.clone() })
+        let gains = if layout.blends.is_empty() { Vec::new() } else { layout.row_gains(from) };
+        Ok(Self { layout, panels: packed, gains, _source: source.clone() })
     }
 }
 

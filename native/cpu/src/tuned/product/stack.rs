@@ -32,6 +32,10 @@ impl Stack {
         }
     }
 
+    pub fn gains(&self) -> &[f32] {
+        &self.weights.gains
+    }
+
     pub fn lanes(&self) -> usize {
         self.lanes
     }

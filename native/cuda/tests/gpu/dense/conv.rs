@@ -162,7 +162,11 @@ fn memory_that_is_not_aligned() {
 fn pools() {
     let Some(mut trial) = Trial::new() else { return };
     let explicit = Padding::Explicit(vec![[1, 0], [2, 1]]);
-    for (kind, dtypes) in [(PoolKind::Max, &REALS[..]), (PoolKind::Average, &FLOATS)] {
+    for (kind, dtypes) in [
+        (PoolKind::Max, &REALS[..]),
+        (PoolKind::ZeroPaddedMax, &FLOATS),
+        (PoolKind::Average, &FLOATS),
+    ] {
         for &dtype in dtypes {
             let x = trial.with_oddities(dtype, &[2, 9, 11, 8]);
             let inputs = [x, ints(&[1, 2, 3, 1]), ints(&[1, 2, 1, 1])];

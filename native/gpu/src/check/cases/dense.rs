@@ -118,7 +118,12 @@ pub(super) fn pooling() -> Vec<Case> {
             [&[draw.data(&[2, 9, 11, channels])], &pooling_parameters()[..]].concat()
         })
     };
-    vec![case("max pooling", PoolKind::Max, 12), case("average pooling", PoolKind::Average, 5)]
+    let zero_padded = case("max pooling over zeros", PoolKind::ZeroPaddedMax, 4);
+    vec![
+        case("max pooling", PoolKind::Max, 12),
+        zero_padded,
+        case("average pooling", PoolKind::Average, 5),
+    ]
 }
 
 pub(super) fn gradients() -> Vec<Case> {

@@ -124,6 +124,9 @@ pub(super) fn integers() -> Vec<Case> {
         Case::new(Family::Integers, "a cast to int32", Op::Cast(DType::I32), |draw| {
             vec![draw.each(&[ODD_LENGTH], |random| 1001.0 * quarter(random))]
         }),
+        Case::new(Family::Integers, "a cast to uint8", Op::Cast(DType::U8), |draw| {
+            vec![draw.arguments(&[ODD_LENGTH])]
+        }),
         Case::new(Family::Integers, "a cast from uint8", Op::Cast(DType::F32), |draw| {
             vec![draw.each(&[ODD_LENGTH], |random| random.u8(..))]
         }),

@@ -99,7 +99,7 @@ fn pool_with_positions(cx: &Context) -> Result<Vec<Value>> {
         let (images, axes) = (&inputs[0], windows.axes(&inputs[0]));
         dispatch!(images.dtype(), reals, T => {
             let (x, maxima) = (images.data::<T>(), inputs[1].data::<T>());
-            let is_maximum = |at: usize, of: usize| !x[at].lt(&maxima[of]);
+            let is_maximum = |at: usize, of: usize| x[at].ge(&maxima[of]);
             find_maxima(images, axes, counts_batch, &is_maximum, output);
         }, _ => unreachable!("only real numbers are pooled"));
         Ok(())
@@ -108,6 +108,7 @@ fn pool_with_positions(cx: &Context) -> Result<Vec<Value>> {
 }
 
 /// For each output, the position of the first element in its window that is the maximum.
+/// A window with no finite element may have none, and gives its first.
 fn find_maxima(
     images: &Tensor,
     [down, across]: [WindowAxis; 2],
@@ -123,7 +124,8 @@ fn find_maxima(
             let line =
                 |y| across.covered(column).map(move |x| (y * width + x) * channels + channel);
             let own = pixel * channels + channel;
-            let found = down.covered(row).flat_map(line).find(|at| is_maximum(start + at, own));
+            let window = || down.covered(row).flat_map(line);
+            let found = window().find(|at| is_maximum(start + at, own)).or_else(|| window().next());
             positions[own] = (found.unwrap_or(0) + if counts_batch { start } else { 0 }) as i64;
         }
     }

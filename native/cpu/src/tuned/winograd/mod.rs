@@ -3,7 +3,13 @@
 //! A *patch* of `side + 2` pixels square gives `side` pixels square. Patches and filters are
 //! transformed so that the convolution becomes one matrix product for each place in a patch: 16
 //! multiplications in place of 36 for a side of 2, and 36 in place of 144 for a side of 4.
-//! The error is a few times that of a plain sum.
+//!
+//! The error is a few times that of a plain sum over the whole patch. So a patch with an outlier,
+//! which would spoil results that it has no part in, is computed directly instead.
+
+mod outliers;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
@@ -50,13 +56,17 @@ pub(super) fn layout(side: usize, [reads, makes]: [usize; 2]) -> Layout {
 }
 
 /// One patch of the input, and where its transform goes.
-struct Patch {
+struct Patch<'a> {
     /// Its first pixel, which may lie in the padding.
     corner: *const f32,
     line_stride: usize,
     channels: usize,
     /// A bit for each line and for each column that lies inside the input.
     inside: [u32; 2],
+    /// How many lines and columns of its results lie inside the output.
+    results: [usize; 2],
+    /// How much each channel counts in the results, with zeros up to a whole vector.
+    gains: &'a [f32],
     to: *mut f32,
     /// From one place of the transform to the next.
     place_stride: usize,
@@ -75,8 +85,10 @@ struct Sums<'a> {
 /// The transforms for one side. Safety: all that their arguments point to exists.
 #[derive(Clone, Copy)]
 struct Transforms {
-    forward: unsafe fn(&Patch),
+    forward: unsafe fn(&Patch) -> bool,
     back: unsafe fn(&Sums),
+    /// Takes the patch, the plain filter, and where the pixels go.
+    directly: unsafe fn(&Patch, &[f32], &Sums),
 }
 
 /// The transforms of one instruction set, for sides of 2 and 4.
@@ -85,8 +97,16 @@ pub(super) struct Table([Transforms; 2]);
 impl Compiled for Table {
     fn compile<V: Vector>() -> Self {
         Self([
-            Transforms { forward: forward::<V, 4>, back: back::<V, 4, 4> },
-            Transforms { forward: forward::<V, 6>, back: back::<V, 6, 16> },
+            Transforms {
+                forward: forward::<V, 4>,
+                back: back::<V, 4, 4>,
+                directly: outliers::convolve::<V, 4>,
+            },
+            Transforms {
+                forward: forward::<V, 6>,
+                back: back::<V, 6, 16>,
+                directly: outliers::convolve::<V, 6>,
+            },
         ])
     }
 }
@@ -134,11 +154,11 @@ pub(super) fn specialize(
         Winograd { side, axes, channels, transforms, stack, patches, patch_blocks, panel_blocks };
     let nanos = (patches * places).saturating_mul(in_channels * out_channels) / 32;
     site.work(move |machine, inputs, output| {
-        let (x, target) = (inputs[0], finish.target(inputs, output));
+        let (operands, target) = ([inputs[0], inputs[1]], finish.target(inputs, output));
         machine.threads.for_each(patch_blocks * panel_blocks, nanos, |task| {
             // SAFETY: the geometry is that of these tensors, and each task has results of its own.
             WORKSPACE.with_borrow_mut(|scratch| unsafe {
-                plan.run(&machine.routines.tiles, task, x, &target, scratch)
+                plan.run(&machine.routines.tiles, task, operands, &target, scratch)
             });
         });
     })
@@ -149,11 +169,11 @@ impl Winograd {
         &self,
         tiles: &Tiles,
         task: usize,
-        x: &[f32],
+        [x, filter]: [&[f32]; 2],
         target: &Target,
         scratch: &mut Scratch,
     ) {
-        let Self { side, axes: [height, width], channels: [reads, makes], .. } = *self;
+        let Self { side, axes: [height, width], channels: [reads, makes], transforms, .. } = *self;
         let patches = even_part(self.patches, self.patch_blocks, task / self.panel_blocks);
         let panels = even_part(self.stack.panels(), self.panel_blocks, task % self.panel_blocks);
         let columns = self.stack.columns(panels.clone());
@@ -164,26 +184,15 @@ impl Winograd {
         let (left, sums) =
             scratch.floats(places * (strides[0] + strides[1])).split_at_mut(places * strides[0]);
 
-        for (index, [image, y, x_start]) in self.corners(patches.clone()).enumerate() {
-            let [top, first] = [y.wrapping_sub(height.before), x_start.wrapping_sub(width.before)];
-            let inside = [(top, height.input), (first, width.input)].map(|(start, size)| {
-                (0..side + 2).fold(0, |bits, i| bits | u32::from(start.wrapping_add(i) < size) << i)
-            });
-            let pixel = (image * height.input)
-                .wrapping_add(top)
-                .wrapping_mul(width.input)
-                .wrapping_add(first);
-            let patch = Patch {
-                corner: x.as_ptr().wrapping_add(pixel.wrapping_mul(reads)),
-                line_stride: width.input * reads,
-                channels: reads,
-                inside,
-                to: left[index * rows[0]..].as_mut_ptr(),
-                place_stride: strides[0],
-            };
+        let mut with_outliers = Vec::new();
+        for (index, corner) in self.corners(patches.clone()).enumerate() {
+            let patch = self.patch(x, corner, left[index * rows[0]..].as_mut_ptr(), strides[0]);
             // SAFETY: pixels outside the input are marked as such, and each place has room.
-            unsafe { (self.transforms.forward)(&patch) };
+            if unsafe { (transforms.forward)(&patch) } {
+                with_outliers.push((index, patch));
+            }
         }
+        let mut with_outliers = with_outliers.iter().peekable();
 
         self.stack.multiply(
             tiles,
@@ -193,29 +202,71 @@ impl Winograd {
             (sums, [strides[1], rows[1]]),
         );
 
+        let whole_offsets = self.offsets(side, side);
         for (index, [image, y, x_start]) in self.corners(patches).enumerate() {
             let first = ((image * height.output + y) * width.output + x_start) * makes;
             let (lines, across) = (side.min(height.output - y), side.min(width.output - x_start));
-            let mut pixels = [first; 16];
-            for line in 0..lines {
-                for column in 0..across {
-                    pixels[line * side + column] = first + (line * width.output + column) * makes;
-                }
-            }
+            let offsets = match [lines, across] == [side; 2] {
+                true => whole_offsets,
+                false => self.offsets(lines, across),
+            };
+            let pixels = offsets.map(|offset| first + offset);
             let from = sums[index * rows[1]..].as_ptr();
+            let sums = Sums {
+                from,
+                place_stride: strides[1],
+                target,
+                rows: pixels,
+                columns: columns.clone(),
+            };
             // SAFETY: the caller's promise, for pixels that are inside the output.
             unsafe {
-                (self.transforms.back)(&Sums {
-                    from,
-                    place_stride: strides[1],
-                    target,
-                    rows: pixels,
-                    columns: columns.clone(),
-                });
+                match with_outliers.next_if(|(own, _)| *own == index) {
+                    Some((_, patch)) => (transforms.directly)(patch, filter, &sums),
+                    None => (transforms.back)(&sums),
+                }
                 (0..lines).for_each(|line| {
                     target.activate(&pixels[line * side..][..across], columns.clone())
                 });
             }
+        }
+    }
+
+    /// From a patch's first result to each, if so many lines and columns are inside the output.
+    fn offsets(&self, lines: usize, across: usize) -> [usize; 16] {
+        let Self { side, axes: [_, width], channels: [_, makes], .. } = *self;
+        let mut offsets = [0; 16];
+        for line in 0..lines {
+            for column in 0..across {
+                offsets[line * side + column] = (line * width.output + column) * makes;
+            }
+        }
+        offsets
+    }
+
+    /// The patch whose first output pixel is at this corner.
+    #[inline]
+    fn patch(&self, x: &[f32], corner: [usize; 3], to: *mut f32, place_stride: usize) -> Patch<'_> {
+        let Self { side, axes: [height, width], channels: [reads, _], .. } = *self;
+        let [image, y, x_start] = corner;
+        let [top, first] = [y.wrapping_sub(height.before), x_start.wrapping_sub(width.before)];
+        let inside = [(top, height.input), (first, width.input)].map(|(start, size)| {
+            if start < size && start + side + 2 <= size {
+                return (1 << (side + 2)) - 1;
+            }
+            (0..side + 2).fold(0, |bits, i| bits | u32::from(start.wrapping_add(i) < size) << i)
+        });
+        let pixel =
+            (image * height.input).wrapping_add(top).wrapping_mul(width.input).wrapping_add(first);
+        Patch {
+            corner: x.as_ptr().wrapping_add(pixel.wrapping_mul(reads)),
+            line_stride: width.input * reads,
+            channels: reads,
+            inside,
+            results: [side.min(height.output - y), side.min(width.output - x_start)],
+            gains: self.stack.gains(),
+            to,
+            place_stride,
         }
     }
 
@@ -272,10 +323,25 @@ fn gather<V: Vector, const N: usize>(m: [V; N]) -> [V; 4] {
     ]
 }
 
+/// Returns whether the patch has an outlier, so that its transform is of no use.
+unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) -> bool {
+    let is_whole = patch.inside == [(1 << N) - 1; 2] && patch.channels.is_multiple_of(V::LANES);
+    // SAFETY: the contract of the transforms, and only a whole patch is called so.
+    unsafe {
+        let is_ordinary = match is_whole {
+            true => transform::<V, N, true>(patch),
+            false => transform::<V, N, false>(patch),
+        };
+        !is_ordinary && outliers::has_outlier::<V, N>(patch)
+    }
+}
+
+/// Returns whether the patch surely has no outlier. If it `IS_WHOLE`, it has no padding and no part
+/// of a vector.
+#[inline(always)]
 #[allow(clippy::needless_range_loop)]
-unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) {
-    let &Patch { corner, line_stride, channels, inside, to, place_stride } = patch;
-    let is_inside = inside == [(1 << N) - 1; 2];
+unsafe fn transform<V: Vector, const N: usize, const IS_WHOLE: bool>(patch: &Patch) -> bool {
+    let &Patch { channels, to, place_stride, .. } = patch;
     V::enable(
         #[inline(always)]
         // SAFETY: the contract of the transforms.
@@ -284,23 +350,7 @@ unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) {
             while channel < channels {
                 let mut lines = [[V::zero(); N]; N];
                 for line in 0..N {
-                    let (from, mut pixels) =
-                        (corner.wrapping_add(line * line_stride + channel), [V::zero(); N]);
-                    if is_inside && channel + V::LANES <= channels {
-                        for column in 0..N {
-                            pixels[column] = V::load(from.add(column * channels));
-                        }
-                    } else if inside[0] >> line & 1 != 0 {
-                        for column in 0..N {
-                            if inside[1] >> column & 1 != 0 {
-                                pixels[column] = V::zero().load_up_to(
-                                    from.wrapping_add(column * channels),
-                                    channels - channel,
-                                );
-                            }
-                        }
-                    }
-                    lines[line] = spread(pixels);
+                    lines[line] = spread(patch.line::<V, N, IS_WHOLE>(line, channel));
                 }
                 for column in 0..N {
                     let places = spread(column_of(&lines, column));
@@ -310,8 +360,36 @@ unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) {
                 }
                 channel += V::LANES;
             }
+            // In the loop above, its sums would crowd the transform out of the registers.
+            outliers::is_ordinary::<V, N, IS_WHOLE>(patch)
         },
-    );
+    )
+}
+
+impl Patch<'_> {
+    /// A vector of channels from each pixel of a line, with zeros for what is not there.
+    /// Safety: the patch is one of an input, and has the first of those channels.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop)]
+    unsafe fn line<V: Vector, const N: usize, const IS_WHOLE: bool>(
+        &self,
+        line: usize,
+        channel: usize,
+    ) -> [V; N] {
+        let first = self.corner.wrapping_add(line * self.line_stride + channel);
+        let lanes = if IS_WHOLE { V::LANES } else { self.channels - channel };
+        let mut pixels = [V::zero(); N];
+        if IS_WHOLE || self.inside[0] >> line & 1 != 0 {
+            for column in 0..N {
+                if IS_WHOLE || self.inside[1] >> column & 1 != 0 {
+                    let from = first.wrapping_add(column * self.channels);
+                    // SAFETY: the pixel is inside the input, and has these channels.
+                    pixels[column] = unsafe { V::zero().load_up_to(from, lanes) };
+                }
+            }
+        }
+        pixels
+    }
 }
 
 #[allow(clippy::needless_range_loop)]

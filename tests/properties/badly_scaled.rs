@@ -1,0 +1,252 @@
+//! Small networks on data with large offsets, channels of unlike scales, and outliers.
+//!
+//! Each is built in float32 and, with the same constants, in float64, which stands for exact values.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use tenon_core::{DType, Endpoint, Request, Shape, Tensor};
+use tenon_tensorflow::{Attr, Graph, InputSpec};
+
+use super::random_graph::{add_node, choose, per_pixel};
+use crate::support::Setup;
+
+const CHANNELS: usize = 16;
+
+/// A pixel's error may be so many times that of the graph's own order of operations,
+const MOST_GROWTH: f64 = 32.0;
+/// and this fraction of its largest result besides.
+const SLACK: f64 = 1e-4;
+
+/// What marks missing data or is a sensor's fault.
+const OUTLIERS: [f32; 7] = [f32::NAN, f32::INFINITY, f32::MIN, 1e20, -99_999.0, -9999.0, 65_535.0];
+
+/// A value in float32 and in float64.
+type Twins = [Endpoint; 2];
+
+pub struct BadlyScaled {
+    graph: Arc<Graph>,
+    input: Endpoint,
+    result: Twins,
+    image: Tensor,
+    story: Vec<String>,
+}
+
+impl BadlyScaled {
+    pub fn new(random: &mut Rng) -> Self {
+        let mut builder = Builder { graph: Arc::default(), random, story: Vec::new() };
+        let (image, offset) = builder.image();
+        let shape = Attr::Shape(Shape::of_sizes(image.shape()));
+        let input =
+            builder.single("Placeholder", &[], &[("dtype", DType::F32.into()), ("shape", shape)]);
+        let x = builder.widened(input);
+        let (mut y, mut level) = builder.product(x, image.shape()[1], offset);
+        for _ in 0..builder.random.usize(..5) {
+            y = builder.arithmetic(y, (x, offset), &mut level);
+        }
+        let result = builder.ending(y, (x, offset));
+        Self { graph: builder.graph, input, result, image, story: builder.story }
+    }
+
+    pub fn run(&self, setup: &Setup) -> Vec<f64> {
+        self.fetch(self.result[0], setup)
+    }
+
+    pub fn run_in_float64(&self, setup: &Setup) -> Vec<f64> {
+        self.fetch(self.result[1], setup)
+    }
+
+    fn fetch(&self, value: Endpoint, setup: &Setup) -> Vec<f64> {
+        let session = setup.session(&self.graph);
+        let request = Request { feeds: vec![self.input], fetches: vec![value], targets: vec![] };
+        let results =
+            session.run(&session.call(request), std::slice::from_ref(&self.image), setup.options);
+        results.unwrap()[0].floats().unwrap()
+    }
+}
+
+impl fmt::Display for BadlyScaled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.story.join(", "))
+    }
+}
+
+/// Holds each pixel of the optimised result to the error of the plain one. A single element would
+/// not do, since its plain error can be zero by chance.
+pub fn compare(exact: &[f64], plain: &[f64], optimised: &[f64]) -> Result<(), String> {
+    let largest = |values: &mut dyn Iterator<Item = f64>| values.map(f64::abs).fold(0.0, f64::max);
+    for pixel in 0..exact.len() / CHANNELS {
+        let [exact, plain, optimised] =
+            [exact, plain, optimised].map(|all| &all[pixel * CHANNELS..][..CHANNELS]);
+        // Where the graph itself overflows, or an outlier reaches, any result will do.
+        if !exact.iter().chain(plain).all(|value| value.abs() < 1e30) {
+            continue;
+        }
+        let own_error = largest(&mut exact.iter().zip(plain).map(|(exact, plain)| exact - plain));
+        let allowed = MOST_GROWTH * own_error + SLACK * largest(&mut exact.iter().copied());
+        let is_close = |at: usize| (optimised[at] - exact[at]).abs() <= allowed;
+        if let Some(at) = (0..CHANNELS).find(|&at| !is_close(at)) {
+            let (got, want) = (optimised[at], exact[at]);
+            return Err(format!(
+                "pixel {pixel} has {got:e} for {want:e}; the graph errs by {own_error:e}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+struct Builder<'a> {
+    graph: Arc<Graph>,
+    random: &'a mut Rng,
+    /// What was drawn, in words.
+    story: Vec<String>,
+}
+
+impl Builder<'_> {
+    /// An image of a size for plain sums or for either of Winograd's patches, and its mean.
+    fn image(&mut self) -> (Tensor, f32) {
+        let side = choose(self.random, [4, 9, 21]);
+        let (offset, spread) = choose(
+            self.random,
+            [
+                (0.0, 1.0),
+                (0.0, 1.0),
+                (0.0, 1e-9),
+                (1.0, 1e-5),
+                (300.0, 0.1),
+                (3e6, 20.0),
+                (1.7e9, 2e3),
+            ],
+        );
+        let mut values =
+            Vec::from_iter((0..side * side * CHANNELS).map(|_| offset + spread * self.fraction()));
+        let outlier = choose(self.random, OUTLIERS);
+        let count = choose(self.random, [0, 0, 1, 6]);
+        for _ in 0..count {
+            let at = self.random.usize(..values.len());
+            values[at] = outlier;
+        }
+        self.story.push(format!("{side}² of {offset:e} ± {spread:e} with {count} × {outlier:e}"));
+        (Tensor::new(&[1, side, side, CHANNELS], &values).unwrap(), offset)
+    }
+
+    /// A convolution or a dense layer, and each channel's result for an image that is all `offset`.
+    fn product(&mut self, x: Twins, side: usize, offset: f32) -> (Twins, [f32; CHANNELS]) {
+        let taps = choose(self.random, [1, 3]);
+        let kind =
+            choose(self.random, ["selecting", "whole", "diagonal", "pruned", "dense", "dense"]);
+        let mut sums = [0.0; CHANNELS];
+        let weights = Vec::from_iter((0..taps * taps * CHANNELS * CHANNELS).map(|at| {
+            let (row, column) = (at / CHANNELS, at % CHANNELS);
+            let is_diagonal = row == taps * taps / 2 * CHANNELS + column;
+            let weight = match kind {
+                "selecting" => f32::from(is_diagonal),
+                "whole" => f32::from(self.random.i8(-2..=2)),
+                "diagonal" => f32::from(is_diagonal) * self.fraction(),
+                "pruned" => f32::from(self.random.u8(..4) == 0) * self.fraction(),
+                _ => self.fraction(),
+            };
+            sums[column] += f64::from(weight);
+            weight
+        }));
+        self.story.push(format!("{kind} weights of {taps}²"));
+        let y = if taps == 1 && self.random.bool() {
+            let rows = self.reshape(x, &[side * side, CHANNELS]);
+            let y = self.op("MatMul", &[rows, self.constant(&[CHANNELS; 2], &weights)], &[]);
+            self.reshape(y, &[1, side, side, CHANNELS])
+        } else {
+            let filter = self.constant(&[taps, taps, CHANNELS, CHANNELS], &weights);
+            let attrs = [("strides", per_pixel(1)), ("padding", Attr::String("SAME".into()))];
+            self.op("Conv2D", &[x, filter], &attrs)
+        };
+        (y, sums.map(|sum| (sum * f64::from(offset)) as f32))
+    }
+
+    /// A step that an epilogue could take on. `level` follows the result's offset.
+    fn arithmetic(
+        &mut self,
+        y: Twins,
+        (x, offset): (Twins, f32),
+        level: &mut [f32; CHANNELS],
+    ) -> Twins {
+        let step = choose(self.random, ["centre", "centre", "Mul", "RealDiv", "AddV2", "residual"]);
+        let size = choose(self.random, [1e-7, 0.3, 1.0, 700.0, 1e6]);
+        let vector = [(); CHANNELS].map(|()| size * (1.5 + self.fraction()));
+        self.story.push(format!("{step} ({size:e})"));
+        let (op, operand, apply): (_, _, fn(f32, f32) -> f32) = match step {
+            "centre" => ("Sub", *level, |_, _| 0.0),
+            "Mul" => (step, vector, |level, by| level * by),
+            "RealDiv" => (step, vector, |level, by| level / by),
+            "AddV2" => (step, vector, |level, by| level + by),
+            _ => {
+                level.iter_mut().for_each(|level| *level -= offset);
+                return self.op("AddV2", &[y, self.op("Neg", &[x], &[])], &[]);
+            }
+        };
+        level.iter_mut().zip(operand).for_each(|(level, by)| *level = apply(*level, by));
+        self.op(op, &[y, self.constant(&[CHANNELS], &operand)], &[])
+    }
+
+    /// One of the formulas that passes replace, or none.
+    fn ending(&mut self, y: Twins, (x, offset): (Twins, f32)) -> Twins {
+        let ending = choose(self.random, ["", "", "", "swish", "gelu", "layer norm", "attention"]);
+        self.story.push(ending.into());
+        let with = |op, x, number: f32| self.op(op, &[x, self.constant(&[], &[number])], &[]);
+        let of = |op, inputs: &[Twins]| self.op(op, inputs, &[]);
+        match ending {
+            "swish" => of("Mul", &[y, of("Sigmoid", &[y])]),
+            "gelu" => {
+                let erf = of("Erf", &[with("RealDiv", y, std::f32::consts::SQRT_2)]);
+                of("Mul", &[with("Mul", y, 0.5), with("AddV2", erf, 1.0)])
+            }
+            "layer norm" => {
+                let axis = [self.single_constant(Tensor::scalar(-1)); 2];
+                let mean = |x| self.op("Mean", &[x, axis], &[("keep_dims", Attr::Bool(true))]);
+                let centred = of("Sub", &[y, mean(y)]);
+                let variance = with("AddV2", mean(of("Square", &[centred])), 1e-5);
+                let normal = of("Mul", &[centred, of("Rsqrt", &[variance])]);
+                with("AddV2", with("Mul", normal, 0.7), 0.1)
+            }
+            "attention" => {
+                // Scores from y, which may be all rounding error, would make the softmax a matter of chance.
+                let keys = of("Tanh", &[with("Sub", x, offset)]);
+                let scores =
+                    self.op("BatchMatMulV2", &[keys, keys], &[("adj_y", Attr::Bool(true))]);
+                of("BatchMatMulV2", &[of("Softmax", &[with("Mul", scores, 0.3)]), y])
+            }
+            _ => y,
+        }
+    }
+
+    fn fraction(&mut self) -> f32 {
+        2.0 * self.random.f32() - 1.0
+    }
+
+    fn reshape(&self, x: Twins, sizes: &[usize]) -> Twins {
+        let sizes = Vec::from_iter(sizes.iter().map(|&size| size as i32));
+        let shape = self.single_constant(Tensor::new(&[sizes.len()], &sizes).unwrap());
+        self.op("Reshape", &[x, [shape; 2]], &[])
+    }
+
+    fn constant(&self, shape: &[usize], values: &[f32]) -> Twins {
+        self.widened(self.single_constant(Tensor::new(shape, values).unwrap()))
+    }
+
+    fn widened(&self, x: Endpoint) -> Twins {
+        [x, self.single("Cast", &[x], &[("DstT", DType::F64.into())])]
+    }
+
+    fn op(&self, op: &str, inputs: &[Twins], attrs: &[(&str, Attr)]) -> Twins {
+        [0, 1].map(|twin| self.single(op, &Vec::from_iter(inputs.iter().map(|x| x[twin])), attrs))
+    }
+
+    fn single_constant(&self, value: Tensor) -> Endpoint {
+        self.single("Const", &[], &[("dtype", value.dtype().into()), ("value", value.into())])
+    }
+
+    fn single(&self, op: &str, inputs: &[Endpoint], attrs: &[(&str, Attr)]) -> Endpoint {
+        let inputs = inputs.iter().copied().map(InputSpec::Single).collect();
+        add_node(&self.graph, op, inputs, attrs).unwrap()
+    }
+}
