@@ -1,4 +1,4 @@
-//! Small networks on data with large offsets, channels of unlike scales, and outliers.
+//! Small networks on data with large offsets and outliers, with constants of any size.
 //!
 //! Each is built in float32 and, with the same constants, in float64, which stands for exact values.
 
@@ -72,24 +72,28 @@ impl fmt::Display for BadlyScaled {
     }
 }
 
-/// Holds each pixel of the optimised result to the error of the plain one. A single element would
-/// not do, since its plain error can be zero by chance.
+/// Holds each pixel of the optimised result to the error of the plain one. That can be zero by
+/// chance, so the error of the median pixel is allowed too.
 pub fn compare(exact: &[f64], plain: &[f64], optimised: &[f64]) -> Result<(), String> {
-    let largest = |values: &mut dyn Iterator<Item = f64>| values.map(f64::abs).fold(0.0, f64::max);
-    for pixel in 0..exact.len() / CHANNELS {
-        let [exact, plain, optimised] =
-            [exact, plain, optimised].map(|all| &all[pixel * CHANNELS..][..CHANNELS]);
-        // Where the graph itself overflows, or an outlier reaches, any result will do.
-        if !exact.iter().chain(plain).all(|value| value.abs() < 1e30) {
-            continue;
-        }
-        let own_error = largest(&mut exact.iter().zip(plain).map(|(exact, plain)| exact - plain));
-        let allowed = MOST_GROWTH * own_error + SLACK * largest(&mut exact.iter().copied());
+    let channels = |pixel: usize| pixel * CHANNELS..(pixel + 1) * CHANNELS;
+    let largest = |pixel, of: &dyn Fn(usize) -> f64| {
+        channels(pixel).map(|at| of(at).abs()).fold(0.0, f64::max)
+    };
+    let own_error = |pixel| largest(pixel, &|at| plain[at] - exact[at]);
+    // Where the graph itself overflows, or has NaN, any result will do.
+    let is_finite =
+        |&pixel: &usize| channels(pixel).all(|at| exact[at].abs() + plain[at].abs() < 1e30);
+    let pixels = Vec::from_iter((0..exact.len() / CHANNELS).filter(is_finite));
+    let mut errors = Vec::from_iter(pixels.iter().map(|&pixel| own_error(pixel)));
+    errors.sort_by(f64::total_cmp);
+    for pixel in pixels {
+        let error = own_error(pixel).max(errors[errors.len() / 2]);
+        let allowed = MOST_GROWTH * error + SLACK * largest(pixel, &|at| exact[at]);
         let is_close = |at: usize| (optimised[at] - exact[at]).abs() <= allowed;
-        if let Some(at) = (0..CHANNELS).find(|&at| !is_close(at)) {
+        if let Some(at) = channels(pixel).find(|&at| !is_close(at)) {
             let (got, want) = (optimised[at], exact[at]);
             return Err(format!(
-                "pixel {pixel} has {got:e} for {want:e}; the graph errs by {own_error:e}"
+                "element {at} is {got:e}, not {want:e}; the graph errs by {error:e}"
             ));
         }
     }
@@ -121,7 +125,12 @@ impl Builder<'_> {
         );
         let mut values =
             Vec::from_iter((0..side * side * CHANNELS).map(|_| offset + spread * self.fraction()));
-        let outlier = choose(self.random, OUTLIERS);
+        // Winograd's method keeps an outlier of some hundred times the data. Its error is small beside
+        // the product's results, though not beside what is left of them when an offset is taken away.
+        let outlier = match offset == 0.0 && self.random.bool() {
+            true => spread * 10f32.powf(5.0 * self.random.f32()),
+            false => choose(self.random, OUTLIERS) * offset.max(1.0),
+        };
         let count = choose(self.random, [0, 0, 1, 6]);
         for _ in 0..count {
             let at = self.random.usize(..values.len());
