@@ -25,7 +25,7 @@ pub struct Term {
 }
 
 impl Measure {
-    pub(super) fn infer(&self, inputs: &[&Fact]) -> Fact {
+    pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
         let size = |&(input, axis): &(usize, usize)| {
             inputs[input].dims().map_or(Dim::UNKNOWN, |dims| dims[axis])
         };
@@ -35,8 +35,20 @@ impl Measure {
         };
         let evaluate =
             |term: &Term| term.axes.iter().map(size).fold(Dim::constant(term.factor), times);
-        Fact::new(self.dtype, Shape::of_sizes(&self.sizes))
-            .with_elements(|| Some(self.terms.iter().map(evaluate).collect()))
+        let elements = Vec::from_iter(self.terms.iter().map(evaluate));
+        // Beside so large a tensor, what overflows is its shape or its size, which must not wrap.
+        let exceeds_int32 = |dim: Dim| dim.known().is_some_and(|int| int > i32::MAX.into());
+        if self.dtype == DType::I32 && elements.iter().copied().any(exceeds_int32) {
+            for input in inputs {
+                let has_long_axis =
+                    input.dims().unwrap_or_default().iter().copied().any(exceeds_int32);
+                ensure!(
+                    !has_long_axis && !exceeds_int32(input.shape.count()),
+                    "the sizes of {input} are too large for int32: ask for them as int64"
+                );
+            }
+        }
+        Ok(Fact::new(self.dtype, Shape::of_sizes(&self.sizes)).with_elements(|| Some(elements)))
     }
 }
 
@@ -46,5 +58,22 @@ pub(super) fn infer_shape(dtype: DType, x: &Fact) -> Result<Fact> {
     match dims.iter().map(|dim| dim.known()).collect::<Option<Vec<_>>>() {
         Some(sizes) => Tensor::from_ints(dtype, &[dims.len()], &sizes).map(Fact::of),
         None => Ok(Fact::new(dtype, vec![dims.len().into()]).with_elements(|| Some(dims.to_vec()))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arithmetic_wraps_around_but_a_size_does_not() {
+        let rows_times = |factor, sizes: &[usize]| {
+            let terms = vec![Term { factor, axes: vec![(0, 0)] }];
+            let measure = Measure { dtype: DType::I32, sizes: Sizes::new(), terms };
+            measure.infer(&[&Fact::new(DType::U8, Shape::of_sizes(sizes))]).ok()?.ints()
+        };
+        assert_eq!(rows_times(1 << 30, &[3]), Some(vec![-1 << 30]));
+        assert_eq!(rows_times(1 << 30, &[3, 1 << 30]), None);
+        assert_eq!(rows_times(1, &[1 << 31, 0]), None);
     }
 }

@@ -154,7 +154,7 @@ impl Op {
             Self::IsSet(_) => Fact::new(DType::Bool, Shape::SCALAR),
             Self::Control(control) => return control.infer(inputs),
             Self::Shape(dtype) => measure::infer_shape(*dtype, inputs[0])?,
-            Self::Measure(measure) => measure.infer(inputs),
+            Self::Measure(measure) => measure.infer(inputs)?,
             Self::Reshape(reshape) => reshape.infer(inputs)?,
             Self::Expect(expect) => expect.infer(inputs)?,
             Self::Unary(unary) => unary.infer(inputs[0])?,
