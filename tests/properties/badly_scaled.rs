@@ -1,6 +1,7 @@
 //! Small networks on data with large offsets and outliers, with constants of any size.
 //!
-//! Each is built in float32 and, with the same constants, in float64, which stands for exact values.
+//! Each is built in float32 and, with the same constants, in float64, which stands for exact
+//! values.
 
 use std::fmt;
 use std::sync::Arc;
@@ -125,8 +126,9 @@ impl Builder<'_> {
         );
         let mut values =
             Vec::from_iter((0..side * side * CHANNELS).map(|_| offset + spread * self.fraction()));
-        // Winograd's method keeps an outlier of some hundred times the data. Its error is small beside
-        // the product's results, though not beside what is left of them when an offset is taken away.
+        // Winograd's method keeps an outlier of some hundred times the data. Its error is small
+        // beside the product's results, though not beside what is left of them when an offset is
+        // taken away.
         let outlier = match offset == 0.0 && self.random.bool() {
             true => spread * 10f32.powf(5.0 * self.random.f32()),
             false => choose(self.random, OUTLIERS) * offset.max(1.0),
@@ -218,7 +220,8 @@ impl Builder<'_> {
                 with("AddV2", with("Mul", normal, 0.7), 0.1)
             }
             "attention" => {
-                // Scores from y, which may be all rounding error, would make the softmax a matter of chance.
+                // Scores from y, which may be all rounding error, would make the softmax a matter
+                // of chance.
                 let keys = of("Tanh", &[with("Sub", x, offset)]);
                 let scores =
                     self.op("BatchMatMulV2", &[keys, keys], &[("adj_y", Attr::Bool(true))]);

@@ -35,8 +35,8 @@ impl HostOp for Overwrite {
     }
 }
 
-/// The last state of `state = tanh(step × W + state × U) / units` and the list that it was written to,
-/// from a sequence, a first state and a limit.
+/// The last state of `state = tanh(step × W + state × U) / units` and the list that it was written
+/// to, from a sequence, a first state and a limit.
 fn layer(units: usize, first_step: i32) -> Graph {
     let mut b = Builder::default();
     let (sequence, state) = (b.feed(&[-1, -1, FEATURES as i64]), b.feed(&[-1, units as i64]));

@@ -58,9 +58,9 @@ converts! {
     f64: Float, f64::from;
 }
 
-// A float outside the range of an integer of 8 or 16 bits is clamped, which `as` does, and NaN gives
-// zero. For wider integers TensorFlow has x86's answer, the lowest signed one, which these give on
-// every CPU.
+// A float outside the range of an integer of 8 or 16 bits is clamped, which `as` does, and NaN
+// gives zero. For wider integers TensorFlow has x86's answer, the lowest signed one, which these
+// give on every CPU.
 
 #[inline]
 fn truncate_to_i32(float: f64) -> i32 {

@@ -92,7 +92,8 @@ fn picks_by_loop(graph: &Graph) -> HashMap<usize, Vec<Pick<'_>>> {
 }
 
 impl Pick<'_> {
-    /// Adds the loop's new variable, which starts as a block of no steps, unless the loop never runs.
+    /// Adds the loop's new variable, which starts as a block of no steps, unless the loop never
+    /// runs.
     fn declare(&self, new: &mut Graph, copier: &Copier) -> Result<Option<Value>> {
         let Some(product) = copier.find(self.product) else { return Ok(None) };
         let scope = new.producer(product).scope;

@@ -63,8 +63,8 @@ const PASSES: [(&str, Pass, Anchor); 18] = [
     ("blocks", blocks::run, |op| matches!(op, Op::Control(Control::Loop))),
 ];
 
-/// The passes that serve the CPU's kernels, and are for runs that stay there. Those after them serve
-/// every device again.
+/// The passes that serve the CPU's kernels, and are for runs that stay there. Those after them
+/// serve every device again.
 const FOR_CPU: Range<usize> = PASSES.len() - 4..PASSES.len() - 1;
 
 /// What passes may use of their session.

@@ -1,8 +1,8 @@
 //! Makes one op of a recurrent layer's loop, whose small ops would each cost more to start than to do.
 //!
 //! Such a loop counts from 0 to a limit, picks the steps of sequences by that count, computes in
-//! float32, and may write a value of each turn to a list. A product that was hoisted out of it moves
-//! back in, since the op's kernel multiplies a block of steps at a time.
+//! float32, and may write a value of each turn to a list. A product that was hoisted out of it
+//! moves back in, since the op's kernel multiplies a block of steps at a time.
 
 use std::collections::HashMap;
 
@@ -182,8 +182,8 @@ impl Found {
             self.states.iter().map(|&(carry, _)| (carry, graph.producer(carry).inputs[0])).unzip();
         values.extend(self.sequences.iter().map(|&(_, step)| step));
         inputs.extend(self.sequences.iter().map(|&(all, _)| all));
-        // The old graph has no value for a step that is not multiplied yet. The whole product, which
-        // nothing else reads, stands for it.
+        // The old graph has no value for a step that is not multiplied yet. The whole product,
+        // which nothing else reads, stands for it.
         values.extend(self.products.iter().map(|product| product.whole));
         inputs.extend(self.products.iter().map(|product| product.sequence));
         let weights = self.products.iter().map(|product| product.weights);

@@ -70,7 +70,8 @@ fn candidate(graph: &Graph, node: &Node) -> Option<Candidate> {
     let is_one_group =
         graph.fact(node.inputs[0]).dims()?.last()?.size().is_none_or(|channels| channels == reads);
     let pays = is_dense && is_one_group && reads.min(makes) >= LEAST_CHANNELS;
-    // A tap of zeros, as in a masked convolution, keeps pixels out of a plain sum but not of a patch.
+    // A tap of zeros, as in a masked convolution, keeps pixels out of a plain sum but not of a
+    // patch.
     let is_zero = |tap: &[f32]| tap.iter().all(|&weight| weight == 0.0);
     let is_masked = || filter.data::<f32>().chunks(reads * makes).any(is_zero);
     (pays && !is_masked() && !may_multiply_exactly(graph, node.inputs[1])).then(|| Candidate {

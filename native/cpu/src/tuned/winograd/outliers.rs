@@ -8,8 +8,9 @@
 use super::{Patch, Sums};
 use crate::simd::Vector;
 
-/// The most energy that a patch may have, in multiples of its weakest window's. Even data has 4, and
-/// the error grows with the square root: at this bound it is about 3e-5 of the window's results.
+/// The most energy that a patch may have, in multiples of its weakest window's. Even data has 4,
+/// and the error grows with the square root: at this bound it is about 3e-5 of the window's
+/// results.
 const MOST_ENERGY: f32 = 16_384.0;
 
 /// The side of a filter.
