@@ -13,7 +13,7 @@ use crate::message::{Reader, default_device_of, receive};
 use crate::session::{self, Action};
 
 /// A call that is looked up once. It does not own the call, whose plans hold memory that closing
-/// the session must free.
+/// the session must free; but the session keeps a call that is referred to.
 pub struct Callable {
     session: Weak<Session>,
     call: Weak<Call>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JObject};
+use tenon_core::stack::deep;
 use tenon_core::{Endpoint, Error, ErrorKind, Result};
 use tenon_tensorflow::{Attr, Graph, InputSpec, Node, NodeSpec, Subgraph};
 
@@ -73,7 +74,7 @@ extern "system" fn Java_dev_tenon_NativeGraph_importBytes(
     guard(env, |env| {
         let (graph_def, options) = (receive(env, &graph_def)?, receive(env, &options)?);
         let (graph, mut options) = (handles::get::<Graph>(id)?, Reader::new(&options));
-        Ok(graph.import_with(graph_def, options.string(), options.device_fields())?)
+        Ok(deep(|| graph.import_with(graph_def, options.string(), options.device_fields()))?)
     })
 }
 
@@ -100,7 +101,7 @@ extern "system" fn Java_dev_tenon_NativeGraph_export<'local>(
     _: JObject,
     id: Id,
 ) -> JByteArray<'local> {
-    guard(env, |env| send(env, &handles::get::<Graph>(id)?.export()))
+    guard(env, |env| send(env, &deep(|| Ok(handles::get::<Graph>(id)?.export()))?))
 }
 
 #[unsafe(no_mangle)]
@@ -109,7 +110,10 @@ extern "system" fn Java_dev_tenon_NativeGraph_exportMetaGraph<'local>(
     _: JObject,
     id: Id,
 ) -> JByteArray<'local> {
-    guard(env, |env| send(env, &handles::get::<Graph>(id)?.export_meta_graph().unwrap_or_default()))
+    guard(env, |env| {
+        let meta_graph = deep(|| Ok(handles::get::<Graph>(id)?.export_meta_graph()))?;
+        send(env, &meta_graph.unwrap_or_default())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -193,7 +197,7 @@ extern "system" fn Java_dev_tenon_NativeGraph_missingOps<'local>(
 ) -> JByteArray<'local> {
     guard(env, |env| {
         let (request, mut reply) = (Reader::new(&receive(env, &request)?).request(), Writer::new());
-        let missing = handles::get::<Graph>(id)?.missing_ops(&request)?;
+        let missing = deep(|| handles::get::<Graph>(id)?.missing_ops(&request))?;
         reply.list(missing, |reply, op| reply.string(&op));
         reply.send(env)
     })
@@ -210,7 +214,7 @@ extern "system" fn Java_dev_tenon_NativeGraph_inferShape<'local>(
     guard(env, |env| {
         let output = Endpoint { node: node as u32, index: index as u32 };
         let mut reply = Writer::new();
-        reply.shape(&handles::get::<Graph>(id)?.output_shape(output)?);
+        reply.shape(&deep(|| handles::get::<Graph>(id)?.output_shape(output))?);
         reply.send(env)
     })
 }
@@ -224,7 +228,7 @@ extern "system" fn Java_dev_tenon_NativeGraph_add(
 ) -> i32 {
     guard(env, |env| {
         let node = read_node(&mut Reader::new(&receive(env, &node)?))?;
-        Ok(handles::get::<Graph>(id)?.add(node)? as i32)
+        Ok(deep(|| handles::get::<Graph>(id)?.add(node))? as i32)
     })
 }
 
@@ -244,8 +248,8 @@ extern "system" fn Java_dev_tenon_NativeGraph_whileLoop<'local>(
         let (condition, body) = (handles::get::<Graph>(condition)?, handles::get::<Graph>(body)?);
         let condition = Subgraph { graph: &condition, outputs: &test };
         let body = Subgraph { graph: &body, outputs: &next };
-        let last =
-            handles::get::<Graph>(id)?.while_loop(parts.string(), &initial, condition, body)?;
+        let graph = handles::get::<Graph>(id)?;
+        let last = deep(|| graph.while_loop(parts.string(), &initial, condition, body))?;
         let mut reply = Writer::new();
         last.into_iter().for_each(|output| reply.endpoint(output));
         reply.send(env)
@@ -263,8 +267,8 @@ extern "system" fn Java_dev_tenon_NativeGraph_addGradients<'local>(
         let request = receive(env, &request)?;
         let (mut request, mut reply) = (Reader::new(&request), Writer::new());
         let [ys, xs, dys]: [Vec<_>; 3] = [(); 3].map(|()| request.list(Reader::endpoint));
-        let gradients =
-            handles::get::<Graph>(id)?.add_gradients(request.string(), &ys, &xs, &dys)?;
+        let graph = handles::get::<Graph>(id)?;
+        let gradients = deep(|| graph.add_gradients(request.string(), &ys, &xs, &dys))?;
         gradients.into_iter().for_each(|output| reply.endpoint(output));
         reply.send(env)
     })

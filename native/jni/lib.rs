@@ -11,6 +11,7 @@ mod gpu_memory;
 mod graph;
 mod guard;
 mod handles;
+mod interrupt;
 mod library;
 mod machine;
 mod memory;

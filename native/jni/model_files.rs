@@ -21,12 +21,12 @@ impl<'a> ModelFiles<'a> {
         Self { path: message.string(), alias: (message.string(), message.string()) }
     }
 
-    /// An error names the user's own files.
-    pub fn read<T>(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    /// Reads with enough stack for any file. An error names the user's own files.
+    pub fn read<T: Send>(&self, read: impl FnOnce(&Path) -> Result<T> + Send) -> Result<T> {
         let (copy, original) = self.alias;
         let rename =
             |error: Error| Error::new(error.kind(), error.to_string().replace(copy, original));
-        read(self.path.as_ref()).map_err(rename)
+        tenon_core::stack::deep(|| read(self.path.as_ref())).map_err(rename)
     }
 }
 

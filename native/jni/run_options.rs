@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use jni::EnvUnowned;
 use jni::objects::{JClass, JObject};
 use tenon_core::{Result, Tensor};
-use tenon_cpu::without_subnormals;
 use tenon_runtime::{Call, Interrupts, RunOptions, Session, Timing};
 use tenon_tensorflow::DataType;
 
@@ -35,7 +34,11 @@ impl Controls {
     }
 
     pub fn interrupts(&self) -> Interrupts<'_> {
-        Interrupts { deadline: self.deadline, cancelled: self.cancelled.as_deref() }
+        Interrupts {
+            deadline: self.deadline,
+            cancelled: self.cancelled.as_deref(),
+            interrupted: None,
+        }
     }
 
     /// Replies with the fetches, and then any profile.
@@ -50,8 +53,9 @@ impl Controls {
         if !self.profile {
             return session::run(session, call, feeds, options);
         }
-        let ((fetches, timings), mut reply) =
-            (without_subnormals(|| session.profile(call, feeds, options))?, Writer::new());
+        let (fetches, timings) =
+            session::as_run(options, |options| session.profile(call, feeds, options))?;
+        let mut reply = Writer::new();
         fetches.into_iter().try_for_each(|fetch| reply.tensor(fetch))?;
         reply.list(timings, write_step);
         Ok(reply)

@@ -48,7 +48,8 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
                 ..RunOptions::default()
             };
             for StartupRun { request, feeds } in &model.startup {
-                session.run(&session.call(request.clone()), feeds, on_cpu)?;
+                let call = session.call(request.clone());
+                session::as_run(on_cpu, |options| session.run(&call, feeds, options))?;
             }
             Ok((model, session))
         })?;

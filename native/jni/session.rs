@@ -9,7 +9,7 @@ use jni::objects::{JByteArray, JClass, JObject};
 use jni::{Env, EnvUnowned};
 use tenon_core::{Error, FileAccess, GpuOptions, Result, Tensor};
 use tenon_cpu::{CpuBackend, CpuOptions, without_subnormals};
-use tenon_runtime::{Call, Devices, Policy, RunOptions, Session, Threshold};
+use tenon_runtime::{Call, Devices, Interrupts, Policy, RunOptions, Session, Threshold};
 use tenon_tensorflow::{CustomOp, DataType, Graph};
 
 use crate::custom_op::JavaOp;
@@ -78,6 +78,20 @@ pub fn run_with(env: &Env, options: &JByteArray) -> Outcome<impl Action + use<>>
     })
 }
 
+/// Gives work what a run needs of its thread: enough stack, its interrupts, and no subnormals.
+#[inline]
+pub fn as_run<T: Send>(
+    options: RunOptions,
+    work: impl FnOnce(RunOptions) -> Result<T> + Send,
+) -> Result<T> {
+    let poll = crate::interrupt::poll();
+    let interrupts = Interrupts { interrupted: Some(&poll), ..options.interrupts };
+    let options = RunOptions { interrupts, ..options };
+    tenon_core::stack::with_room(tenon_core::stack::RUN_BYTES, || {
+        without_subnormals(|| work(options))
+    })
+}
+
 /// Replies with the fetches.
 pub fn run(
     session: &Session,
@@ -86,7 +100,7 @@ pub fn run(
     options: RunOptions,
 ) -> Result<Writer> {
     let mut reply = Writer::new();
-    let fetches = without_subnormals(|| session.run(call, feeds, options))?;
+    let fetches = as_run(options, |options| session.run(call, feeds, options))?;
     fetches.into_iter().try_for_each(|fetch| reply.tensor(fetch))?;
     Ok(reply)
 }
@@ -98,8 +112,8 @@ pub fn place(
     feeds: &[Tensor],
     options: RunOptions,
 ) -> Result<Writer> {
-    let (report, mut reply) =
-        (without_subnormals(|| session.placement(call, feeds, options))?, Writer::new());
+    let report = as_run(options, |options| session.placement(call, feeds, options))?;
+    let mut reply = Writer::new();
     reply.list(report.nodes, |reply, placement| {
         reply.string(&placement.origin.name);
         reply.string(&placement.origin.op);

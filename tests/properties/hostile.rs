@@ -65,7 +65,8 @@ pub fn run_steps(graph_def: Vec<u8>, steps: &[Step], passes: &str) {
 
 /// A session with little memory, and options that leave it little time.
 pub fn open(graph: &Arc<Graph>, passes: &str) -> (Session, RunOptions<'static>) {
-    let interrupts = Interrupts { deadline: Some(Instant::now() + PATIENCE), cancelled: None };
+    let interrupts =
+        Interrupts { deadline: Some(Instant::now() + PATIENCE), ..Interrupts::default() };
     let session = plain_setup(passes).session(graph).within(SESSION_BYTES);
     (session, RunOptions { interrupts, ..RunOptions::default() })
 }

@@ -9,7 +9,7 @@ use crate::{Result, error};
 /// Smaller buffers are not counted, which spares a tiny run the bookkeeping.
 const LEAST_COUNTED: usize = 256;
 
-/// The bytes of all tensors and buffers on the host.
+/// The bytes of all tensors, buffers and lookup tables on the host.
 pub static HOST: Account = Account::with_limit(usize::MAX);
 /// The bytes that all pools have taken from GPUs' drivers.
 pub static GPUS: Account = Account::with_limit(usize::MAX);
@@ -64,6 +64,11 @@ impl Account {
     }
 }
 
+/// The account that pays for this thread's memory now.
+pub(crate) fn payer() -> Option<Arc<Account>> {
+    PAYER.with_borrow(Clone::clone)
+}
+
 /// Checks that this thread's session could afford memory that is not counted, such as that of text.
 pub fn admit(bytes: usize) -> Result<()> {
     PAYER.with_borrow(|payer| payer.as_ref().map_or(Ok(()), |payer| payer.admit(bytes)))
@@ -86,6 +91,21 @@ impl Charge {
         }
         admit(bytes)?;
         Ok(Some(Self::new(bytes, &HOST, PAYER.with_borrow(Clone::clone))))
+    }
+
+    /// For host memory that grows and shrinks, which this thread's session pays for.
+    pub fn empty_on_host() -> Self {
+        Self::new(0, &HOST, PAYER.with_borrow(Clone::clone))
+    }
+
+    /// Changes the amount. This never fails, so ask [`admit`] before growing.
+    pub fn set(&mut self, bytes: usize) {
+        // Atomic addition wraps, so one addition serves growth and shrinkage.
+        let change = bytes.wrapping_sub(self.bytes);
+        for account in self.accounts() {
+            account.live.fetch_add(change, Ordering::Relaxed);
+        }
+        self.bytes = bytes;
     }
 
     /// For memory that a GPU's driver has given.

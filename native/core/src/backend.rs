@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::{Fact, Op, Origin, Result, Storage, Tensor, error};
 
@@ -26,6 +27,9 @@ pub trait Backend: Send + Sync {
     fn memory(&self) -> MemoryUse {
         MemoryUse::default()
     }
+
+    /// Frees the memory that it keeps for reuse, and that has gone unused for this long.
+    fn trim(&self, _unused_for: Duration) {}
 
     /// Storage over device memory that another library owns, and that is never freed from here.
     fn adopt(&self, _address: u64, _bytes: usize) -> Result<Storage> {

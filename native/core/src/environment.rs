@@ -12,6 +12,8 @@ use crate::{DType, Result, Tensor, Text, error, lock};
 pub struct Environment<'a> {
     /// What the session keeps for its ops.
     pub resources: &'a Resources,
+    /// Where ops keep their changes to those, until the run has succeeded.
+    pub transaction: &'a crate::Transaction,
     /// The files that the session's owner allows.
     pub files: &'a FileAccess,
     /// The run's feeds.

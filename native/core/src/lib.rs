@@ -3,7 +3,8 @@
 //! A [`Frontend`] turns a request into a [`Graph`] of [`Op`]s. Each op has one shape rule, over
 //! [`Fact`]s. A [`Backend`] prepares a [`Kernel`] for an op, or declines it.
 
-#![forbid(unsafe_code)]
+// Only `heap` and `stack` call the system.
+#![deny(unsafe_code)]
 
 pub mod account;
 mod backend;
@@ -15,15 +16,19 @@ mod error;
 mod fact;
 mod frontend;
 mod graph;
+pub mod heap;
 pub mod limit;
+mod object;
 pub mod op;
 mod platform;
 mod shape;
 mod speed;
+pub mod stack;
 mod storage;
 mod strided;
 mod sync;
 mod tensor;
+mod transaction;
 
 pub use backend::{Backend, Kernel, Launch, MemoryUse, Stream, launch};
 pub use device::Device;
@@ -34,6 +39,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use fact::Fact;
 pub use frontend::{Endpoint, Frontend, Request};
 pub use graph::{Graph, Node, Origin, Value};
+pub use object::Object;
 pub use op::Op;
 pub use platform::{GpuInfo, GpuOptions, Platform, Survey, Unavailable};
 pub use shape::{Shape, resolve_axis};
@@ -42,3 +48,4 @@ pub use storage::{DeviceBuffer, HostBuffer, Storage};
 pub use strided::Strided;
 pub use sync::{lock, sweep};
 pub use tensor::{Sizes, Tensor, element_count};
+pub use transaction::{Staged, Transaction};

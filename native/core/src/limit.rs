@@ -23,7 +23,7 @@ pub static UNZIPPED_BYTES: Limit = Limit::new("unzippedBytes", 16 * GIB);
 pub static NODES: Limit = Limit::new("nodes", 2_000_000);
 /// A tensor's axes. The default is TensorFlow's bound.
 pub static RANK: Limit = Limit::new("rank", 254).at_most(1 << 16);
-/// Calls and loops within each other. They are lowered by recursion, on a Java thread's stack.
+/// Calls and loops within each other. They are lowered by recursion, in [`crate::stack::deep`].
 pub static NESTING: Limit = Limit::new("nesting", 64).at_most(128);
 /// The nodes that inlining adds: functions that each call the next twice would expand without end.
 pub static EXPANDED_NODES: Limit = Limit::new("expandedNodes", 1 << 21);

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use memmap2::MmapMut;
 
 use crate::account::Charge;
-use crate::{Device, Result, Text, error};
+use crate::{Device, Object, Result, Text, error};
 
 /// A cache line, and the widest SIMD register.
 const ALIGNMENT: usize = 64;
@@ -21,7 +21,7 @@ pub enum Storage {
     /// Strings, which are always on the host.
     Strings(Vec<Text>),
     /// A variant's object, which is always on the host.
-    Object(Box<dyn Any + Send + Sync>),
+    Object(Object),
     /// Memory that only its back end can read.
     Device(Box<dyn DeviceBuffer>),
 }

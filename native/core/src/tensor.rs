@@ -7,8 +7,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::{
-    DType, Device, Element, HostBuffer, Result, Storage, Text, account, dispatch, ensure, error,
-    limit, refuse,
+    DType, Device, Element, HostBuffer, Object, Result, Storage, Text, account, dispatch, ensure,
+    error, limit, refuse,
 };
 
 /// The sizes of a tensor's axes.
@@ -99,13 +99,13 @@ impl Tensor {
 
     /// A scalar variant.
     pub fn from_object(object: impl Any + Send + Sync) -> Self {
-        let storage = Arc::new(Storage::Object(Box::new(object)));
+        let storage = Arc::new(Storage::Object(Object(Box::new(object))));
         Self { dtype: DType::Variant, shape: Sizes::new(), len: 1, storage }
     }
 
     /// A variant's object, if it has this type.
     pub fn object<T: Any>(&self) -> Option<&T> {
-        if let Storage::Object(object) = &*self.storage { object.downcast_ref() } else { None }
+        if let Storage::Object(object) = &*self.storage { object.0.downcast_ref() } else { None }
     }
 
     /// A variant's object for writing, if it has this type. A shared one is cloned first.
@@ -113,7 +113,11 @@ impl Tensor {
         if Arc::get_mut(&mut self.storage).is_none() {
             *self = Self::from_object(self.object::<T>()?.clone());
         }
-        if let Storage::Object(object) = self.storage_mut() { object.downcast_mut() } else { None }
+        if let Storage::Object(object) = self.storage_mut() {
+            object.0.downcast_mut()
+        } else {
+            None
+        }
     }
 
     /// A tensor over existing storage, whose contents it takes as they are.

@@ -11,6 +11,7 @@ mod tuned;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use simd::Isa;
 pub use subnormals::without_subnormals;
@@ -57,6 +58,10 @@ impl Backend for CpuBackend {
         Ok(Box::new(Immediate))
     }
 
+    fn trim(&self, unused_for: Duration) {
+        tuned::scratch::trim(unused_for);
+    }
+
     fn speed_settings(&self) -> String {
         format!("{:?}, {} threads", self.isa, self.threads.count())
     }
@@ -82,7 +87,9 @@ impl Stream for Immediate {
         from.iter().zip(to).try_for_each(|(from, to)| self.copy(from, to))
     }
 
+    /// Every run ends with this.
     fn synchronize(&mut self) -> Result<()> {
+        tuned::scratch::hand_in();
         Ok(())
     }
 }

@@ -14,6 +14,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crate::tuned::scratch;
+
 /// Work below this many nanoseconds is done sooner than it is shared with helpers that are awake.
 pub(crate) const LEAST_SHARED_NANOS: usize = 4_000;
 
@@ -25,6 +27,9 @@ const PATIENCE: Duration = Duration::from_micros(300);
 
 /// For how many jobs helpers stand down after a caller was last seen, since it is not always in one.
 const CROWD_MEMORY: usize = 64;
+
+/// A helper hands its large scratch in when it sleeps, and after so many jobs if it never does.
+const JOBS_PER_HAND_IN: usize = 1024;
 
 thread_local! {
     /// A job within a task is part of that task, and no further caller's.
@@ -224,6 +229,8 @@ impl Drop for Threads {
             // Helpers catch their panics, so there is nothing to learn from the result.
             let _ = helper.join();
         }
+        // This may be the last session's pool, after which nothing would free them.
+        scratch::trim(Duration::ZERO);
     }
 }
 
@@ -256,6 +263,9 @@ impl Board {
         IS_IN_JOB.set(true);
         self.awake.fetch_add(1, Relaxed);
         while let Some(posted) = self.await_job(seat, seen) {
+            if posted / JOBS_PER_HAND_IN != seen / JOBS_PER_HAND_IN {
+                scratch::hand_in();
+            }
             seen = posted;
             self.visitors.fetch_add(1, SeqCst);
             // SAFETY: the caller withdraws the job and then waits for the visitors to leave, before
@@ -280,6 +290,7 @@ impl Board {
             }
             if !is_wanted || since.elapsed() > PATIENCE {
                 self.awake.fetch_sub(1, Relaxed);
+                scratch::hand_in();
                 thread::park();
                 self.awake.fetch_add(1, Relaxed);
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use tenon_core::account::Charge;
 use tenon_core::{Device, Error, MemoryUse, Result, error, lock};
@@ -55,6 +56,7 @@ type Counted<M> = (M, Charge);
 struct Free<M> {
     memory: Counted<M>,
     since: u64,
+    returned_at: Instant,
 }
 
 /// Memory on loan from a [`Pool`].
@@ -94,6 +96,16 @@ impl<A: Allocator> Pool<A> {
     /// How much is lent and reserved.
     pub fn usage(&self) -> MemoryUse {
         lock(&self.state).usage
+    }
+
+    /// Frees the blocks that have been unused for this long.
+    pub fn trim(&self, unused_for: Duration) {
+        let mut state = lock(&self.state);
+        let is_old = |_: &Key, free: &mut Free<_>| free.returned_at.elapsed() >= unused_for;
+        let old = Vec::from_iter(state.free.extract_if(.., is_old));
+        state.usage.reserved -= old.iter().map(|(key, _)| key.bytes).sum::<usize>();
+        // A driver may wait for the device before it frees, and runs need the lock meanwhile.
+        drop(state);
     }
 
     /// Takes a block of the usual size from the driver. If that fails, frees all unused blocks
@@ -179,7 +191,7 @@ impl<M> Drop for Block<M> {
             state.clock += 1;
             state.usage.in_use -= self.key.bytes;
             let since = state.clock;
-            state.free.insert(self.key, Free { memory, since });
+            state.free.insert(self.key, Free { memory, since, returned_at: Instant::now() });
         }
     }
 }

@@ -32,6 +32,17 @@ pub(crate) struct Buffers {
     /// Variables' old values, from this run and from the last. A step of training replaces them
     /// all, and fresh pages would cost it more than the update's arithmetic.
     retired: [Vec<Arc<Storage>>; 2],
+    demand: Demand,
+}
+
+/// The bytes of large values that were out at once.
+#[derive(Default)]
+struct Demand {
+    now: usize,
+    /// The most since the last review.
+    recent_peak: usize,
+    /// The most before that.
+    earlier_peak: usize,
 }
 
 impl Buffers {
@@ -48,6 +59,8 @@ impl Buffers {
             bytes = bytes.max(LEAST).next_power_of_two();
             self.small[bytes.ilog2() as usize].pop()
         } else {
+            self.demand.now += bytes;
+            self.demand.recent_peak = self.demand.recent_peak.max(self.demand.now);
             self.take_large(bytes)
         };
         let storage = free.map_or_else(|| stream.allocate(bytes).map(Arc::new), Ok)?;
@@ -71,7 +84,7 @@ impl Buffers {
         Tensor::from_storage(dtype, sizes, storage)
     }
 
-    /// Keeps a variable's old value until the next run ends, for a new value of its size.
+    /// Keeps a variable's old value for one more run, for a new value of its size.
     pub fn retire(&mut self, old: Tensor) {
         let storage = old.into_storage();
         if storage.capacity() > SMALL && self.retired[0].len() < MOST_RETIRED {
@@ -92,6 +105,7 @@ impl Buffers {
     /// Takes back a tensor's buffer, unless another tensor still uses it.
     #[inline]
     pub fn reclaim(&mut self, tensor: Tensor) {
+        let used_bytes = tensor.byte_len();
         let storage = tensor.into_storage();
         let bytes = storage.capacity();
         if self.lent == 0 || !is_alone(&storage) || bytes < LEAST {
@@ -100,6 +114,7 @@ impl Buffers {
         if bytes > SMALL {
             let position = self.large.partition_point(|buffer| buffer.capacity() < bytes);
             self.large.insert(position, storage);
+            self.demand.now = self.demand.now.saturating_sub(used_bytes);
         } else if self.small[bytes.ilog2() as usize].len() < MOST_SMALL {
             self.small[bytes.ilog2() as usize].push(storage);
         }
@@ -111,12 +126,26 @@ impl Buffers {
     #[inline]
     pub fn settle(&mut self, in_order: bool) {
         self.lent = 0;
+        self.demand.now = 0;
         self.retired[1] = std::mem::take(&mut self.retired[0]);
         if in_order {
             for free in self.small.iter_mut().chain([&mut self.large]) {
                 free.sort_by_key(|buffer| (buffer.capacity(), Arc::as_ptr(buffer)));
             }
         }
+    }
+
+    /// Whether the runs since the last review have needed less than half of what earlier ones did.
+    pub fn review_is_oversized(&mut self) -> bool {
+        let recent_peak = std::mem::take(&mut self.demand.recent_peak);
+        self.demand.earlier_peak = self.demand.earlier_peak.max(recent_peak);
+        recent_peak < self.demand.earlier_peak / 2
+    }
+
+    /// The bytes of the free buffers.
+    pub fn free_bytes(&self) -> usize {
+        let kinds = self.small.iter().chain([&self.large]).chain(&self.retired);
+        kinds.flatten().map(|buffer| buffer.capacity()).sum()
     }
 
     /// Gives up the free buffers.

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, Weak};
 
 use tenon_core::{
     Backend, DType, Device, GpuOptions, MemoryUse, Result, Storage, Tensor, element_count, ensure,
-    lock, sweep,
+    lock, stack, sweep,
 };
 use tenon_gpu::check::Verdict;
 
 use crate::idle::Idle;
+use crate::janitor::{IDLE_TIME, Tidy, Watched};
 use crate::lane::{Lane, Lifetime};
 use crate::machine::Machine;
 
@@ -19,10 +20,24 @@ pub struct Devices {
     pub(crate) cpu: Arc<dyn Backend>,
     pub(crate) machine: Arc<Machine>,
     options: GpuOptions,
-    gpus: Mutex<HashMap<u32, Arc<dyn Backend>>>,
     /// Constants that some plan has on a GPU, by the address of their storage on the host.
     uploads: Mutex<HashMap<(usize, Device), Upload>>,
+    pools: Watched<Pools>,
+}
+
+/// All that keeps memory for later runs.
+struct Pools {
+    cpu: Arc<dyn Backend>,
+    gpus: Mutex<HashMap<u32, Arc<dyn Backend>>>,
     lanes: Idle<Lane>,
+}
+
+impl Tidy for Pools {
+    fn tidy(&self) {
+        self.lanes.drop_old();
+        let gpus = Vec::from_iter(lock(&self.gpus).values().cloned());
+        gpus.iter().chain([&self.cpu]).for_each(|backend| backend.trim(IDLE_TIME));
+    }
 }
 
 struct Upload {
@@ -35,7 +50,8 @@ impl Devices {
     /// This CPU, and the machine's GPUs with these options.
     pub fn new(cpu: Arc<dyn Backend>, machine: Arc<Machine>, options: GpuOptions) -> Self {
         let (gpus, uploads, lanes) = Default::default();
-        Self { cpu, machine, options, gpus, uploads, lanes }
+        let pools = Watched::new(Pools { cpu: cpu.clone(), gpus, lanes });
+        Self { cpu, machine, options, uploads, pools }
     }
 
     /// A complete copy of a tensor, in memory of its own.
@@ -65,16 +81,17 @@ impl Devices {
     /// The state of a device's pool; all zero if the device was never used.
     pub fn memory(&self, device: Device) -> MemoryUse {
         let Device::Gpu(number) = device else { return self.cpu.memory() };
-        lock(&self.gpus).get(&number).map(|backend| backend.memory()).unwrap_or_default()
+        lock(&self.pools.gpus).get(&number).map(|backend| backend.memory()).unwrap_or_default()
     }
 
     pub(crate) fn backend(&self, device: Device) -> Result<Arc<dyn Backend>> {
         let Device::Gpu(number) = device else { return Ok(self.cpu.clone()) };
-        if let Some(backend) = lock(&self.gpus).get(&number) {
+        if let Some(backend) = lock(&self.pools.gpus).get(&number) {
             return Ok(backend.clone());
         }
-        let opened = self.machine.open(number, &*self.verdict(number)?, self.options)?;
-        Ok(lock(&self.gpus).entry(number).or_insert(opened).clone())
+        let verdict = self.verdict(number)?;
+        let opened = stack::deep(|| self.machine.open(number, &verdict, self.options))?;
+        Ok(lock(&self.pools.gpus).entry(number).or_insert(opened).clone())
     }
 
     /// What a GPU is trusted with. The first call in a process may have to check it.
@@ -85,15 +102,21 @@ impl Devices {
     /// Lends a lane to `work`, and waits for all that it enqueues.
     #[inline]
     pub(crate) fn with_lane<R>(&self, work: impl FnOnce(&mut Lane) -> Result<R>) -> Result<R> {
-        self.lanes.lend(Lane::default, |lane| {
+        self.lend_lane(|lane| {
             let outcome = work(lane);
             lane.finish(outcome)
         })
     }
 
+    /// Lends a lane to `work`, which must [finish](Lane::finish) it.
+    #[inline]
+    pub(crate) fn lend_lane<R>(&self, work: impl FnOnce(&mut Lane) -> R) -> R {
+        self.pools.lanes.lend(Lane::default, work)
+    }
+
     /// Gives the buffers of all callers that are not running back to their pools.
     pub(crate) fn drop_idle_buffers(&self) {
-        self.lanes.clear();
+        self.pools.lanes.clear();
     }
 
     /// A constant's copy on a GPU, which all plans share.

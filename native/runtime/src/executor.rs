@@ -6,21 +6,22 @@ use tenon_core::{Bool, Device, Environment, ErrorKind, Fact, Graph, Op, Result, 
 use crate::devices::Devices;
 use crate::flow::{Interrupts, Tokens};
 use crate::lane::{Lane, Lifetime};
+use crate::patch::Patch;
 use crate::placement::stuck;
 use crate::plan::{Action, Plan, Source, Spill, Step};
 use crate::profile::{Stopwatch, Timing};
+use crate::snapshot::Snapshot;
 use crate::task::{Outputs, Task, run_host};
 use crate::values::{Inputs, Values};
-use crate::variables::Writes;
 
 /// One run, and all that it borrows.
-pub(crate) struct Run<'a> {
+pub(crate) struct Run<'a, 'plan> {
     pub devices: &'a Devices,
     pub lane: &'a mut Lane,
     pub feeds: &'a [Tensor],
     pub environment: Environment<'a>,
     pub interrupts: Interrupts<'a>,
-    pub writes: &'a mut Writes,
+    pub variables: Snapshot<'plan>,
     pub timings: Option<&'a mut Vec<Timing>>,
 }
 
@@ -175,16 +176,30 @@ fn run_step(
             let binding = Binding::refresh(binding, step, graph, run.devices, inputs)?;
             binding.task.run(inputs, step.lifetime, || run.lane.port(run.devices, Device::Cpu))
         }
-        Action::Read(cell, variable) => Ok([run.writes.read(cell, variable)?].into()),
-        Action::IsSet(cell) => Ok([Tensor::scalar(Bool::from(run.writes.is_set(cell)))].into()),
-        Action::Assign(cell, variable) => {
+        Action::Read(access, variable) => {
+            Ok([run.variables.entry(*access).read(variable, step.node)?].into())
+        }
+        Action::IsSet(access) => {
+            Ok([Tensor::scalar(Bool::from(run.variables.entry(*access).is_set()))].into())
+        }
+        Action::Assign(access, variable) => {
             variable.check(&Fact::like(inputs[0]))?;
             let value = run.detached(inputs[0], run.is_fed(inputs[0]))?;
-            if let Some(old) =
-                run.writes.write(cell, value).filter(|old| old.device() == Device::Cpu)
-            {
-                run.lane.port(run.devices, Device::Cpu)?.buffers.retire(old);
+            if let Some(earlier) = run.variables.entry(*access).assign(value) {
+                run.lane.retire(earlier);
             }
+            Ok(Outputs::new())
+        }
+        Action::Patch(access, variable) => {
+            let entry = run.variables.entry(*access);
+            let base = entry.base(variable)?;
+            let patch = Patch::new(base, inputs[0], inputs[1])?;
+            if base.device() != Device::Cpu {
+                let mut on_host =
+                    run.lane.transfer(run.devices, &[base], Device::Cpu, Lifetime::Own)?;
+                entry.assign(on_host.remove(0));
+            }
+            entry.patch(patch);
             Ok(Outputs::new())
         }
     }
@@ -219,7 +234,7 @@ fn fetch_and_run(
     })
 }
 
-impl Run<'_> {
+impl Run<'_, '_> {
     fn is_fed(&self, tensor: &Tensor) -> bool {
         self.feeds.iter().any(|feed| std::sync::Arc::ptr_eq(feed.storage(), tensor.storage()))
     }

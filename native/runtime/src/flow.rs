@@ -1,14 +1,14 @@
 //! The steps that decide what runs: branches and loops.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, TryLockError};
-use std::thread;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use tenon_core::op::Control;
-use tenon_core::{Bool, Device, Fact, Op, Result, Tensor, error, lock};
+use tenon_core::{Bool, Device, Fact, Op, Result, Tensor, error};
 
 use crate::executor::Run;
+use crate::janitor::Moment;
 use crate::plan::{Action, Source, Step};
 use crate::values::Values;
 
@@ -19,6 +19,34 @@ pub struct Interrupts<'a> {
     pub deadline: Option<Instant>,
     /// Set by another thread.
     pub cancelled: Option<&'a AtomicBool>,
+    /// Tells whether the caller's thread was interrupted.
+    pub interrupted: Option<&'a Poll>,
+}
+
+/// A question that costs too much to ask after each step. It is asked once in each tick of the
+/// coarse clock, so a small run hardly ever asks.
+#[derive(Debug)]
+pub struct Poll {
+    question: fn() -> bool,
+    asked_at: AtomicU64,
+}
+
+impl Poll {
+    /// For a question whose answer has just been no.
+    #[inline]
+    pub fn new(question: fn() -> bool) -> Self {
+        Self { question, asked_at: AtomicU64::new(Moment::now().0) }
+    }
+
+    #[inline]
+    fn says_yes(&self) -> bool {
+        let Moment(now) = Moment::now();
+        if now == self.asked_at.load(Ordering::Relaxed) {
+            return false;
+        }
+        self.asked_at.store(now, Ordering::Relaxed);
+        (self.question)()
+    }
 }
 
 impl Interrupts<'_> {
@@ -26,6 +54,9 @@ impl Interrupts<'_> {
     pub(crate) fn check(&self) -> Result<()> {
         if self.cancelled.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
             return Err(error!(Cancelled, "the run was cancelled"));
+        }
+        if self.interrupted.is_some_and(Poll::says_yes) {
+            return Err(error!(Cancelled, "the run's thread was interrupted"));
         }
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(error!(DeadlineExceeded, "the run passed its deadline"));
@@ -35,17 +66,12 @@ impl Interrupts<'_> {
 
     /// Waits for a turn that another run may hold for as long as it likes.
     pub(crate) fn wait_for<'a>(&self, turn: &'a Mutex<()>) -> Result<MutexGuard<'a, ()>> {
-        const PATIENCE: Duration = Duration::from_micros(100);
-        if self.deadline.is_none() && self.cancelled.is_none() {
-            return Ok(lock(turn));
-        }
+        const PATIENCE: Duration = Duration::from_millis(2);
         loop {
-            match turn.try_lock() {
-                Ok(guard) => return Ok(guard),
-                Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
-                Err(TryLockError::WouldBlock) => self.check()?,
+            if let Some(guard) = turn.try_lock_for(PATIENCE) {
+                return Ok(guard);
             }
-            thread::sleep(PATIENCE);
+            self.check()?;
         }
     }
 }

@@ -1,10 +1,11 @@
 //! One caller's way to the devices, whichever plan it runs.
 
 use smallvec::SmallVec;
-use tenon_core::{DType, Device, ErrorKind, Result, Stream, Tensor, ensure};
+use tenon_core::{DType, Device, ErrorKind, Result, Stream, Tensor, ensure, heap};
 
 use crate::buffers::Buffers;
 use crate::devices::Devices;
+use crate::janitor::{Moment, Ticker};
 use crate::task::Outputs;
 
 /// How long a new tensor's memory is needed.
@@ -18,7 +19,12 @@ pub(crate) enum Lifetime {
 
 /// A port for each device that the caller has used.
 #[derive(Default)]
-pub(crate) struct Lane(SmallVec<[Port; 2]>);
+pub(crate) struct Lane {
+    ports: SmallVec<[Port; 2]>,
+    reviewed_at: Moment,
+    /// Every run has a lane, so the clock ticks during each.
+    _ticker: Ticker,
+}
 
 /// A stream, and the buffers whose reuse it orders.
 pub(crate) struct Port {
@@ -27,6 +33,16 @@ pub(crate) struct Port {
     pub buffers: Buffers,
     /// Whether the present run has used it.
     is_used: bool,
+    /// Whether any run has since the lane's last review.
+    was_used: bool,
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        if self.device == Device::Cpu {
+            heap::note_freed(self.buffers.free_bytes());
+        }
+    }
 }
 
 impl Port {
@@ -57,23 +73,31 @@ impl Port {
 impl Lane {
     #[inline]
     pub fn port(&mut self, devices: &Devices, device: Device) -> Result<&mut Port> {
-        let position = match self.0.iter().position(|port| port.device == device) {
+        let position = match self.ports.iter().position(|port| port.device == device) {
             Some(position) => position,
             None => {
                 let (stream, buffers) = (devices.backend(device)?.stream()?, Buffers::default());
-                self.0.push(Port { device, stream, buffers, is_used: false });
-                self.0.len() - 1
+                self.ports.push(Port { device, stream, buffers, is_used: false, was_used: false });
+                self.ports.len() - 1
             }
         };
-        self.0[position].is_used = true;
-        Ok(&mut self.0[position])
+        self.ports[position].is_used = true;
+        Ok(&mut self.ports[position])
     }
 
     /// Takes back a value's buffer, unless another value still uses it.
     #[inline]
     pub fn reclaim(&mut self, tensor: Tensor) {
-        if let Some(port) = self.0.iter_mut().find(|port| port.device == tensor.device()) {
+        if let Some(port) = self.ports.iter_mut().find(|port| port.device == tensor.device()) {
             port.buffers.reclaim(tensor);
+        }
+    }
+
+    /// Keeps the memory of a variable's old value for a new one, if it is on the host.
+    pub fn retire(&mut self, old: Tensor) {
+        let is_home = |port: &&mut Port| [port.device, old.device()] == [Device::Cpu; 2];
+        if let Some(port) = self.ports.iter_mut().find(is_home) {
+            port.buffers.retire(old);
         }
     }
 
@@ -133,22 +157,36 @@ impl Lane {
 
     /// Waits for what the run has enqueued on a device.
     pub fn synchronize(&mut self, device: Device) -> Result<()> {
-        let port = self.0.iter_mut().find(|port| port.device == device && port.is_used);
+        let port = self.ports.iter_mut().find(|port| port.device == device && port.is_used);
         port.map_or(Ok(()), |port| port.stream.synchronize())
     }
 
     /// Ends a run: waits for every device, whatever the outcome so far.
     #[inline]
     pub fn finish<R>(&mut self, mut outcome: Result<R>) -> Result<R> {
-        for port in self.0.iter_mut().filter(|port| port.is_used) {
+        for port in self.ports.iter_mut().filter(|port| port.is_used) {
             port.is_used = false;
+            port.was_used = true;
             // A fault on the device came earlier in the run than any error on the host.
             outcome = port.stream.synchronize().and(outcome);
             port.buffers.settle(port.device != Device::Cpu);
         }
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::ResourceExhausted) {
-            self.0.iter_mut().for_each(|port| port.buffers.clear());
+            self.ports.iter_mut().for_each(|port| port.buffers.clear());
+        }
+        if self.reviewed_at.is_long_ago() {
+            self.review();
         }
         outcome
+    }
+
+    /// Drops the ports that hold far more than recent runs have needed. A lane that is always
+    /// busy would otherwise keep the buffers of its largest run for ever.
+    #[cold]
+    fn review(&mut self) {
+        self.reviewed_at = Moment::now();
+        self.ports.retain(|port| {
+            std::mem::take(&mut port.was_used) && !port.buffers.review_is_oversized()
+        });
     }
 }

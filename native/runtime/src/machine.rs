@@ -57,8 +57,11 @@ impl Machine {
     /// Surveys the platforms on the first call.
     pub fn inventory(&self) -> &Inventory {
         self.inventory.get_or_init(|| {
-            let survey = self.platforms.iter().map(|platform| (platform.name(), platform.survey()));
-            let surveys = Vec::from_iter(survey);
+            let survey = |platform: &Arc<dyn Platform>| (platform.name(), platform.survey());
+            let survey_all = || Vec::from_iter(self.platforms.iter().map(survey));
+            // Drivers are written for threads with an ordinary stack.
+            let surveys =
+                tenon_core::stack::deep(|| Ok(survey_all())).unwrap_or_else(|_| survey_all());
             let mut gpus: Vec<Gpu> = Vec::new();
             for (survey, (_, found)) in surveys.iter().enumerate() {
                 // A card that an earlier platform has is the same card, or one that is hidden there.

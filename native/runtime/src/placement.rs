@@ -1,5 +1,6 @@
 //! A device for each node, and the kernel that it prepares.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenon_core::op::Control;
@@ -31,6 +32,8 @@ pub(crate) enum Reason {
     Assertion,
     HostOp,
     Control,
+    /// It picks rows of a variable that sparse updates keep on the host.
+    SparseRows,
     /// It cannot run where it was meant to, for this reason.
     Displaced(String),
 }
@@ -124,6 +127,7 @@ pub(crate) fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
     let (nodes, demands) = (graph.nodes(), host_demands(graph));
     let (mut roles, mut sources) =
         (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
+    let is_patched = patched_values(graph);
     for (node, demand) in nodes.iter().zip(demands) {
         let is_data = |&(index, _): &(usize, &Value)| {
             node.op.reads_elements(index) && (index == 0 || !matches!(node.op, Op::Reshape(_)))
@@ -139,7 +143,10 @@ pub(crate) fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
             Op::Const(_) => (None, Source::Constants),
             Op::Input(_) => (None, Source::Host),
             Op::Shape(_) | Op::Measure(_) => (Some(Reason::Shapes), Source::Shapes),
-            Op::Host(_) | Op::IsSet(_) => (Some(Reason::HostOp), Source::Host),
+            Op::Host(_) | Op::IsSet(_) | Op::Patch(_) => (Some(Reason::HostOp), Source::Host),
+            Op::Gather(_) if is_patched[node.inputs[0].node] => {
+                (Some(Reason::SparseRows), Source::Host)
+            }
             Op::Control(Control::Carry(_)) if is_counter() => {
                 (Some(Reason::Control), Source::Shapes)
             }
@@ -160,6 +167,25 @@ pub(crate) fn host_roles(graph: &Graph) -> Vec<Option<Reason>> {
     roles
 }
 
+/// For each node, whether it gives a variable that the graph updates sparsely. A GPU that picked
+/// rows of one would have to be sent all of it in each run.
+fn patched_values(graph: &Graph) -> Vec<bool> {
+    let patched = |node: &Node| match &node.op {
+        Op::Patch(variable) => Some(variable.name.clone()),
+        _ => None,
+    };
+    let names: HashSet<_> = graph.nodes().iter().filter_map(patched).collect();
+    let mut is_patched = Vec::with_capacity(graph.nodes().len());
+    for node in graph.nodes() {
+        is_patched.push(match &node.op {
+            Op::Read(variable) => names.contains(&variable.name),
+            Op::Reshape(_) | Op::Expect(_) => is_patched[node.inputs[0].node],
+            _ => false,
+        });
+    }
+    is_patched
+}
+
 /// What a value is computed from, in the order in which those become known.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
@@ -178,7 +204,7 @@ fn host_demands(graph: &Graph) -> Vec<Option<Reason>> {
     for (position, node) in graph.nodes().iter().enumerate().rev() {
         let own = match node.op {
             Op::Host(_) => node.outputs.is_empty().then_some(Reason::Assertion),
-            Op::Assign(_) | Op::Control(_) => None,
+            Op::Assign(_) | Op::Patch(_) | Op::Control(_) => None,
             _ => demands[position].clone(),
         };
         for (index, input) in node.inputs.iter().enumerate() {

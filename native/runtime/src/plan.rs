@@ -1,7 +1,7 @@
 //! A plan: prepared kernels in order, and when each value dies. It is immutable, shared by all
 //! callers, and holds for any shapes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -28,8 +28,20 @@ pub(crate) struct Plan {
     pub slots: usize,
     /// Whether it may skip steps.
     pub has_branches: bool,
-    /// Whether it assigns a variable that it also reads.
+    /// The variables that its steps use, which actions name by their positions here.
+    pub accesses: Vec<Access>,
+    pub writes_variables: bool,
+    /// Whether it writes a variable that it also reads.
     pub updates_variables: bool,
+}
+
+/// What a plan does with one variable.
+pub(crate) struct Access {
+    pub cell: Arc<Cell>,
+    pub is_read: bool,
+    pub is_written: bool,
+    /// The node after which it needs the value no more, if one is sure to be the last.
+    pub last_reader: Option<usize>,
 }
 
 /// Where a step finds a value.
@@ -75,9 +87,10 @@ pub(crate) struct Spill {
 /// What a step does.
 pub(crate) enum Action {
     Compute,
-    Read(Arc<Cell>, Variable),
-    Assign(Arc<Cell>, Variable),
-    IsSet(Arc<Cell>),
+    Read(usize, Variable),
+    Assign(usize, Variable),
+    Patch(usize, Variable),
+    IsSet(usize),
     /// Stores the inputs after the first in these slots, and goes back to a step. When the loop
     /// ends instead, it releases others.
     Repeat {
@@ -99,6 +112,7 @@ impl Plan {
         let mut sources: Vec<Vec<Source>> = Vec::with_capacity(graph.nodes().len());
         let (mut feeds, mut steps, mut slots) = (Vec::new(), Vec::new(), 0);
         let mut updates = Updates::new();
+        let (accesses, positions) = accesses(&graph, variables);
         for (position, (node, seat)) in graph.nodes().iter().zip(seats).enumerate() {
             let scope = node.scope.and_then(|token| sources[token.node][0].slot());
             let own = match &node.op {
@@ -129,7 +143,7 @@ impl Plan {
                     steps.push(Step {
                         node: position,
                         scope,
-                        action: action(node, variables),
+                        action: action(node, &positions),
                         seat,
                         spill: OnceLock::new(),
                         inputs,
@@ -146,11 +160,22 @@ impl Plan {
         close_loops(&graph, &mut steps, updates);
         releases::schedule(&mut steps, &results, slots);
         let has_branches = steps.iter().any(|step| step.scope.is_some());
-        let updates_variables = updates_variables(&graph);
-        Ok(Self { graph, feeds, steps, results, slots, has_branches, updates_variables })
+        let writes_variables = accesses.iter().any(|access| access.is_written);
+        let updates_variables = accesses.iter().any(|access| access.is_written && access.is_read);
+        Ok(Self {
+            graph,
+            feeds,
+            steps,
+            results,
+            slots,
+            has_branches,
+            accesses,
+            writes_variables,
+            updates_variables,
+        })
     }
 
-    /// Whether a run that fails may have changed more than its own values.
+    /// Whether a run may change more than its own values.
     pub fn has_effects(&self) -> bool {
         self.graph.nodes().iter().any(|node| node.op.has_effects())
     }
@@ -184,11 +209,38 @@ fn upload(node: &Node, inputs: &mut [Source], device: Device, devices: &Devices)
     Ok(())
 }
 
-fn action(node: &Node, variables: &Variables) -> Action {
+/// For each variable's name, the position of its [`Access`].
+type Positions = HashMap<Arc<str>, usize>;
+
+fn accesses(graph: &Graph, variables: &Variables) -> (Vec<Access>, Positions) {
+    let (mut accesses, mut positions) = (Vec::new(), Positions::new());
+    for (position, node) in graph.nodes().iter().enumerate() {
+        let (variable, reads, writes) = match &node.op {
+            Op::Read(variable) | Op::IsSet(variable) => (variable, true, false),
+            Op::Assign(variable) => (variable, false, true),
+            Op::Patch(variable) => (variable, true, true),
+            _ => continue,
+        };
+        let own = *positions.entry(variable.name.clone()).or_insert_with(|| {
+            let cell = variables.cell(variable);
+            accesses.push(Access { cell, is_read: false, is_written: false, last_reader: None });
+            accesses.len() - 1
+        });
+        let access = &mut accesses[own];
+        access.is_read |= reads;
+        access.is_written |= writes;
+        // A node in a scope may run again, and what is written is needed until the commit.
+        access.last_reader = (node.scope.is_none() && !access.is_written).then_some(position);
+    }
+    (accesses, positions)
+}
+
+fn action(node: &Node, positions: &Positions) -> Action {
     match &node.op {
-        Op::Read(variable) => Action::Read(variables.cell(variable), variable.clone()),
-        Op::Assign(variable) => Action::Assign(variables.cell(variable), variable.clone()),
-        Op::IsSet(variable) => Action::IsSet(variables.cell(variable)),
+        Op::Read(variable) => Action::Read(positions[&variable.name], variable.clone()),
+        Op::Assign(variable) => Action::Assign(positions[&variable.name], variable.clone()),
+        Op::Patch(variable) => Action::Patch(positions[&variable.name], variable.clone()),
+        Op::IsSet(variable) => Action::IsSet(positions[&variable.name]),
         _ => Action::Compute,
     }
 }
@@ -212,18 +264,6 @@ fn close_loops(graph: &Graph, steps: &mut [Step], mut updates: Updates) {
             _ => {}
         }
     }
-}
-
-fn updates_variables(graph: &Graph) -> bool {
-    let mut read = HashSet::new();
-    graph.nodes().iter().any(|node| match &node.op {
-        Op::Read(variable) => {
-            read.insert(&variable.name);
-            false
-        }
-        Op::Assign(variable) => read.contains(&variable.name),
-        _ => false,
-    })
 }
 
 /// For each node, whether its memory is returned or assigned, directly or under another shape.

@@ -127,8 +127,9 @@ impl Run<'_> {
                 op => {
                     let step = steps.next().expect("every other node is a step");
                     match (&step.action, op, step.spill.get()) {
-                        (Action::Read(cell, _), ..) => {
-                            fate(cell.device(), "where the variable lies", 1)
+                        (Action::Read(access, _), ..) => {
+                            let device = self.plan.accesses[*access].cell.device();
+                            fate(device, "where the variable lies", 1)
                         }
                         (_, Op::Reshape(_) | Op::Expect(_) | Op::Assign(_), _) => {
                             fate(fates[node.inputs[0].node].device, "where its input lies", 1)
@@ -155,6 +156,7 @@ impl Run<'_> {
             Reason::Default => (self.default.1.as_str(), 4),
             Reason::Named => ("the device that the node names", 4),
             Reason::HostOp => ("the op runs on the host only", 5),
+            Reason::SparseRows => ("sparse updates keep the variable on the host", 5),
             Reason::Displaced(why) => (why.as_str(), 5),
         };
         Fate { device, reason: reason.to_owned(), weight }

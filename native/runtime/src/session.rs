@@ -1,20 +1,23 @@
 //! A session: a model's variables, and the plans that were made for its requests.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tenon_core::account::Account;
 use tenon_core::{
-    Device, Environment, Error, ErrorKind, FileAccess, Frontend, Graph, Node, Request, Resources,
-    Result, Tensor, ensure, lock,
+    Device, Environment, Error, ErrorKind, FileAccess, Frontend, Graph, Node, Op, Request,
+    Resources, Result, Tensor, Transaction, ensure, lock, stack,
 };
 
 use crate::auto::{Choices, Chooser};
+use crate::cache::{Cache, Footprint};
+use crate::call::{Call, Placed, Program};
+use crate::constants::{Constants, Weights, constants_of, weigh};
 use crate::devices::Devices;
 use crate::executor::{Run, Workspace};
 use crate::flow::Interrupts;
-use crate::idle::Idle;
+use crate::janitor::Watched;
+use crate::lane::Lane;
 use crate::passes::{Context, Passes};
 use crate::pattern::Pattern;
 use crate::placement::place;
@@ -22,14 +25,15 @@ use crate::plan::Plan;
 use crate::profile::Timing;
 use crate::report::{self, Report};
 use crate::rules::diagnose;
+use crate::snapshot::Snapshot;
 use crate::target::{Basis, Policy, Target};
-use crate::variables::{Outdated, Variables, Writes};
+use crate::variables::Variables;
 
 /// How many programs a call keeps, and how many plans a program does.
 const MOST_KEPT: usize = 8;
 
-/// Runs a model. Any number of threads may do so at once, and only runs that update variables
-/// wait for each other.
+/// Runs a model. Any number of threads may do so at once, and only runs that write variables
+/// wait for each other. A run changes variables and resources only if it succeeds.
 pub struct Session {
     frontend: Arc<dyn Frontend>,
     devices: Devices,
@@ -38,11 +42,13 @@ pub struct Session {
     files: FileAccess,
     /// What its weights, variables, buffers and results take on the host.
     memory: Arc<Account>,
-    variables: Variables,
-    /// Held by runs that compute a variable from its own value, so that no update is lost.
-    updating: Mutex<()>,
+    variables: Watched<Variables>,
+    /// The turn to write variables. A run that computes one from its own value holds it from
+    /// start to end, so that no write is lost.
+    writing: parking_lot::Mutex<()>,
     resources: Resources,
-    calls: Mutex<HashMap<Request, Arc<Call>>>,
+    calls: Watched<Cache>,
+    constants: Constants,
 }
 
 /// What may differ from one run of a call to the next, beside its feeds.
@@ -57,39 +63,6 @@ pub struct RunOptions<'a> {
     pub interrupts: Interrupts<'a>,
 }
 
-/// A request, with all that its session has worked out for it.
-pub struct Call {
-    request: Request,
-    /// Held while compiling, so that callers who arrive together share the work.
-    programs: Mutex<Vec<Program>>,
-}
-
-/// A request compiled for feeds of a certain pattern.
-struct Program {
-    pattern: Pattern,
-    /// Set when a variable that was taken for a constant is written.
-    outdated: Arc<Outdated>,
-    lowered: Arc<Graph>,
-    optimised: Arc<Graph>,
-    choices: Choices,
-    placed: Vec<Arc<Placed>>,
-}
-
-/// A program on certain devices.
-struct Placed {
-    target: Target,
-    /// The device of the nodes that name none, and why: the target's, unless that GPU failed.
-    /// There is no reason here if it depends on the feeds' sizes.
-    default: (Device, Option<String>),
-    lowered: Arc<Graph>,
-    plan: Plan,
-    workspaces: Idle<Workspace>,
-    /// The same on the CPU, once the GPU has failed in a way that allows it.
-    fallback: OnceLock<Arc<Placed>>,
-    /// Whether that GPU failed for good, rather than for want of memory.
-    is_broken: AtomicBool,
-}
-
 impl Session {
     /// A session whose variables are not yet initialised.
     pub fn new(
@@ -98,7 +71,7 @@ impl Session {
         passes: Passes,
         policy: Policy,
     ) -> Self {
-        let (files, variables, updating, resources, calls) = Default::default();
+        let (files, variables, writing, resources, calls, constants) = Default::default();
         let memory = Arc::new(Account::with_limit(usize::MAX));
         Self {
             frontend,
@@ -108,9 +81,10 @@ impl Session {
             files,
             memory,
             variables,
-            updating,
+            writing,
             resources,
             calls,
+            constants,
         }
     }
 
@@ -131,12 +105,10 @@ impl Session {
         &self.devices
     }
 
-    /// The call for a request. It is compiled when it first runs.
+    /// The call for a request. It is compiled when it first runs. The session keeps it for as
+    /// long as any reference to it lives, a weak one too, and after that while there is room.
     pub fn call(&self, request: Request) -> Arc<Call> {
-        let new = |request: &Request| {
-            Arc::new(Call { request: request.clone(), programs: Mutex::default() })
-        };
-        lock(&self.calls).entry(request).or_insert_with_key(new).clone()
+        self.calls.call(request)
     }
 
     /// Runs one of this session's calls, with a tensor for each feed, and returns the fetches.
@@ -195,18 +167,24 @@ impl Session {
         options: RunOptions,
         mut timings: Option<&mut Vec<Timing>>,
     ) -> Result<Vec<Tensor>> {
-        let placed = self.placed(call, feeds, options)?;
-        match self.attempt(&placed, feeds, options, timings.as_deref_mut()) {
-            Err(error) if placed.can_fall_back(&error, &self.policy) => {
-                let fallback = self.fall_back(call, &placed, feeds, &error)?;
-                // What the run has done to variables, tables or files must not be done twice.
-                if placed.plan.has_effects() {
-                    return Err(error);
+        loop {
+            let placed = self.placed(call, feeds, options)?;
+            let results = match self.attempt(&placed, feeds, options, timings.as_deref_mut()) {
+                Err(error) if placed.can_fall_back(&error, &self.policy) => {
+                    let fallback = self.fall_back(call, &placed, feeds, &error)?;
+                    // What the run has done to files, or in custom ops, must not be done twice.
+                    if placed.plan.has_effects() {
+                        return Err(error);
+                    }
+                    timings.iter_mut().for_each(|timings| timings.clear());
+                    self.attempt(&fallback, feeds, options, timings.as_deref_mut())
                 }
-                timings.iter_mut().for_each(|timings| timings.clear());
-                self.attempt(&fallback, feeds, options, timings)
+                outcome => outcome,
+            };
+            // This ends, since a variable that keeps outdating plans is not taken for a constant.
+            if let Some(results) = results? {
+                return Ok(results);
             }
-            outcome => outcome,
         }
     }
 
@@ -229,6 +207,7 @@ impl Session {
         Ok(fallback)
     }
 
+    /// `None` if the plan is outdated by the time that it could start.
     #[inline]
     fn attempt(
         &self,
@@ -236,28 +215,65 @@ impl Session {
         feeds: &[Tensor],
         options: RunOptions,
         timings: Option<&mut Vec<Timing>>,
-    ) -> Result<Vec<Tensor>> {
+    ) -> Result<Option<Vec<Tensor>>> {
         let (Placed { plan, workspaces, lowered, .. }, devices) = (placed, &self.devices);
-        let wait = || options.interrupts.wait_for(&self.updating);
-        let _turn = plan.updates_variables.then(wait).transpose()?;
-        let environment = Environment { resources: &self.resources, files: &self.files, feeds };
-        let (mut writes, interrupts) = (Writes::default(), options.interrupts);
+        let interrupts = options.interrupts;
+        let _turn =
+            plan.updates_variables.then(|| interrupts.wait_for(&self.writing)).transpose()?;
         interrupts.check()?;
-        let results = devices.with_lane(|lane| {
-            let mut run =
-                Run { devices, lane, feeds, environment, interrupts, writes: &mut writes, timings };
+        let results = devices.lend_lane(|lane| {
+            let variables = Snapshot::take(&self.variables, &plan.accesses);
+            // The variables that it has as constants must be of the snapshot's moment too.
+            if placed.outdated.get() {
+                return Ok(None);
+            }
+            let transaction = Transaction::default();
+            let Self { resources, files, .. } = self;
+            let environment = Environment { resources, transaction: &transaction, files, feeds };
+            let mut run = Run {
+                devices,
+                lane: &mut *lane,
+                feeds,
+                environment,
+                interrupts,
+                variables,
+                timings,
+            };
             let execute =
                 |workspace: &mut Workspace| workspace.run(plan, &mut run, options.fetch_devices);
-            workspaces.lend(|| Workspace::new(plan), execute)
+            let results = workspaces.lend(|| Workspace::new(plan), execute);
+
+            let variables = run.variables;
+            let results = lane.finish(results)?;
+            transaction.commit_after(|| self.commit(plan, variables, lane, interrupts))?;
+            Ok(Some(results))
         });
-        match &results {
-            Ok(_) => writes.publish(),
-            Err(error) if error.kind() == ErrorKind::ResourceExhausted => {
-                devices.drop_idle_buffers()
+        results.map_err(|error: Error| {
+            if error.kind() == ErrorKind::ResourceExhausted {
+                devices.drop_idle_buffers();
             }
-            Err(_) => {}
+            diagnose(error, lowered, feeds)
+        })
+    }
+
+    /// Publishes what a run has written to variables.
+    #[inline]
+    fn commit(
+        &self,
+        plan: &Plan,
+        variables: Snapshot,
+        lane: &mut Lane,
+        interrupts: Interrupts,
+    ) -> Result<()> {
+        if !plan.writes_variables {
+            return Ok(());
         }
-        results.map_err(|error| diagnose(error, lowered, feeds))
+        let has_turn = plan.updates_variables;
+        let _turn = (!has_turn).then(|| interrupts.wait_for(&self.writing)).transpose()?;
+        // The next run asks for them in order, and finds the last one first.
+        let replaced = variables.commit(&self.variables)?;
+        replaced.into_iter().rev().for_each(|old| lane.retire(old));
+        Ok(())
     }
 
     #[inline]
@@ -305,18 +321,28 @@ impl Session {
         }
         let earlier = programs.iter().find(|program| program.pattern.has_ranks_of(feeds));
         let pattern = Pattern::of(feeds, earlier.map(|program| &program.pattern));
-        let program = self.compile(&call.request, pattern)?;
+        let program = self.compile(call, pattern);
+        self.calls.evict();
+        let program = program?;
         programs.retain(|old| !old.outdated.get() && !old.pattern.has_ranks_of(feeds));
         programs.truncate(MOST_KEPT - 1);
         programs.insert(0, program);
         Ok(&mut programs[0])
     }
 
-    fn compile(&self, request: &Request, pattern: Pattern) -> Result<Program> {
-        let lowered = Arc::new(self.frontend.lower(request, &pattern.ranks())?);
+    fn compile(&self, call: &Call, pattern: Pattern) -> Result<Program> {
+        let lowered = stack::deep(|| self.frontend.lower(&call.request, &pattern.ranks()))?;
+        let lowered = Arc::new(lowered);
         let (Self { devices, variables, .. }, outdated) = (self, Arc::default());
         let context = Context { devices, pattern: &pattern, variables, outdated: &outdated };
         let optimised = Arc::new(self.passes.optimise(&lowered, &context)?);
+
+        let sources = self.sources(&lowered);
+        let optimised = self.constants.share(optimised, &sources)?;
+        let mut derived = weigh(constants_of(&optimised));
+        derived.retain(|address, _| !sources.contains_key(address));
+        let nodes = lowered.nodes().len() + optimised.nodes().len();
+        *lock(&call.footprint) = Footprint { nodes, sources, derived };
         log::trace!("optimised graph:\n{optimised}");
         Ok(Program {
             pattern,
@@ -326,6 +352,16 @@ impl Session {
             choices: Choices::default(),
             placed: Vec::new(),
         })
+    }
+
+    /// The model's own weights that a graph uses: its constants, and the variables that it reads.
+    fn sources(&self, lowered: &Graph) -> Weights {
+        let value = |node: &Node| match &node.op {
+            Op::Read(variable) => self.variables.value(variable),
+            _ => None,
+        };
+        let values = Vec::from_iter(lowered.nodes().iter().filter_map(value));
+        weigh(constants_of(lowered).chain(&values))
     }
 
     fn place(&self, program: &Program, target: Target) -> Result<Placed> {
@@ -364,29 +400,5 @@ impl Session {
         }
         let seats = place(&graph, target, devices, policy)?;
         Plan::new(graph, seats, devices, variables)
-    }
-}
-
-impl Placed {
-    fn new(
-        program: &Program,
-        target: Target,
-        plan: Plan,
-        default: (Device, Option<String>),
-    ) -> Self {
-        let (lowered, (workspaces, fallback, is_broken)) =
-            (program.lowered.clone(), Default::default());
-        Self { target, default, lowered, plan, workspaces, fallback, is_broken }
-    }
-
-    /// Whether a run that ends in this error may be made on the CPU instead.
-    fn can_fall_back(&self, error: &Error, policy: &Policy) -> bool {
-        let kind = error.kind();
-        // That is a kernel which is lacking, found late.
-        let is_declined = error.is_from_driver() && kind == ErrorKind::Unimplemented;
-        let may_be_the_gpus = error.is_from_driver()
-            || matches!(kind, ErrorKind::Internal | ErrorKind::ResourceExhausted);
-        let is_unasked = self.target.is_unasked_gpu() && self.default.0 != Device::Cpu;
-        (is_unasked && may_be_the_gpus) || (is_declined && policy.soft)
     }
 }

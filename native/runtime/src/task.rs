@@ -89,8 +89,8 @@ impl Task {
             }
             // Only folding comes here, and with no op that looks at its environment.
             Self::Host(host, promised) => {
-                let (resources, files) = &Default::default();
-                let environment = Environment { resources, files, feeds: &[] };
+                let (resources, transaction, files) = &Default::default();
+                let environment = Environment { resources, transaction, files, feeds: &[] };
                 run_host(host, promised, inputs.iter().copied().cloned().collect(), environment)
             }
         }

@@ -1,23 +1,61 @@
 //! A session's variables, and what depends on their staying as they are.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
 use tenon_core::op::Variable;
-use tenon_core::{Device, Fact, Result, Tensor, error, lock};
+use tenon_core::{Device, Tensor, lock};
+
+use crate::janitor::Tidy;
+use crate::patch::{Difference, Patch, Spare};
 
 /// A variable that has outdated plans this often is no longer taken for a constant.
 const RESTLESS: u32 = 2;
 
 /// All of a session's variables, by name.
 #[derive(Default)]
-pub(crate) struct Variables(Mutex<HashMap<Arc<str>, Arc<Cell>>>);
+pub(crate) struct Variables {
+    cells: Mutex<HashMap<Arc<str>, Arc<Cell>>>,
+    /// Shared while values are taken from cells, and exclusive while a run's writes go there.
+    gate: RwLock<()>,
+}
 
 impl Variables {
     /// The variable's cell, which starts out empty.
     pub fn cell(&self, variable: &Variable) -> Arc<Cell> {
-        lock(&self.0).entry(variable.name.clone()).or_default().clone()
+        lock(&self.cells).entry(variable.name.clone()).or_default().clone()
+    }
+
+    /// Keeps all cells as they are, for taking their values.
+    pub fn hold_still(&self) -> RwLockReadGuard<'_, ()> {
+        self.gate.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps all others from taking values, for changing cells.
+    pub fn publish(&self) -> RwLockWriteGuard<'_, ()> {
+        self.gate.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The present value, if there is one.
+    pub fn value(&self, variable: &Variable) -> Option<Tensor> {
+        let _still = self.hold_still();
+        self.cell(variable).value()
+    }
+
+    /// The value to take for a constant until `outdated` is set; `None` if it should be read in
+    /// every run instead.
+    pub fn freeze(&self, variable: &Variable, outdated: &Arc<Outdated>) -> Option<Tensor> {
+        let _still = self.hold_still();
+        self.cell(variable).freeze(outdated)
+    }
+}
+
+impl Tidy for Variables {
+    fn tidy(&self) {
+        let unused = |cell: &Arc<Cell>| lock(&cell.0).spare.take_if(|it| it.since.is_long_ago());
+        let spares = Vec::from_iter(lock(&self.cells).values().filter_map(unused));
+        drop(spares);
     }
 }
 
@@ -31,32 +69,23 @@ impl Outdated {
     }
 }
 
-/// One variable's value.
+/// One variable's value. It is taken under [`Variables::hold_still`], and changed under
+/// [`Variables::publish`].
 #[derive(Default)]
 pub(crate) struct Cell(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     value: Option<Tensor>,
+    spare: Option<Spare>,
     watchers: Vec<Weak<Outdated>>,
     upsets: u32,
 }
 
 impl Cell {
-    /// The present value. Writes replace a value and never change it, so it needs no copy.
-    pub fn read(&self, variable: &Variable) -> Result<Tensor> {
-        let name = &variable.name;
-        let value = lock(&self.0).value.clone().ok_or_else(|| {
-            error!(
-                FailedPrecondition,
-                "variable '{name}' is uninitialized: run its initializer first"
-            )
-        })?;
-        // Two nodes may share a name and disagree on the type.
-        if value.dtype() != variable.dtype || !variable.shape.admits(value.shape()) {
-            variable.check(&Fact::like(&value))?;
-        }
-        Ok(value)
+    /// The present value. It stays as it is for as long as it is held, so it needs no copy.
+    pub fn value(&self) -> Option<Tensor> {
+        lock(&self.0).value.clone()
     }
 
     /// Where the present value lies.
@@ -67,16 +96,30 @@ impl Cell {
     /// Replaces the value, and outdates what was derived from the old one, which it returns.
     pub fn write(&self, value: Tensor) -> Option<Tensor> {
         let mut state = lock(&self.0);
-        let old = state.value.replace(value);
-        let watchers: Vec<_> = state.watchers.drain(..).filter_map(|weak| weak.upgrade()).collect();
-        state.upsets += u32::from(old.is_some() && !watchers.is_empty());
-        watchers.iter().for_each(|outdated| outdated.0.store(true, Ordering::Release));
-        old
+        state.outdate_watchers();
+        state.spare = None;
+        state.value.replace(value)
     }
 
-    /// The value to take for a constant until `outdated` is set; `None` if it should be read in
-    /// every run instead.
-    pub fn freeze(&self, outdated: &Arc<Outdated>) -> Option<Tensor> {
+    /// As [`Self::write`], for a value that differs from the old one in some parts only.
+    pub fn write_keeping_spare(&self, value: Tensor, parts: Difference) {
+        let spare = self.write(value).and_then(|old| Spare::new(old, parts));
+        lock(&self.0).spare = spare;
+    }
+
+    /// Changes the value in place. No one else may hold it.
+    pub fn patch(&self, patch: &Patch) {
+        let mut state = lock(&self.0);
+        state.outdate_watchers();
+        state.spare = state.spare.take().and_then(|spare| spare.behind(patch));
+        state.value.iter_mut().for_each(|value| patch.apply(value));
+    }
+
+    pub fn take_spare(&self) -> Option<Spare> {
+        lock(&self.0).spare.take()
+    }
+
+    fn freeze(&self, outdated: &Arc<Outdated>) -> Option<Tensor> {
         let mut state = lock(&self.0);
         if state.upsets >= RESTLESS {
             return None;
@@ -90,33 +133,10 @@ impl Cell {
     }
 }
 
-/// What one run has assigned on GPUs. Other runs must not see it before the work is complete, so
-/// it reaches the cells when the run has succeeded. Values on the host go there at once.
-#[derive(Default)]
-pub(crate) struct Writes(BTreeMap<*const Cell, (Arc<Cell>, Tensor)>);
-
-impl Writes {
-    pub fn read(&self, cell: &Arc<Cell>, variable: &Variable) -> Result<Tensor> {
-        let Some((_, value)) = self.0.get(&Arc::as_ptr(cell)) else { return cell.read(variable) };
-        variable.check(&Fact::like(value)).map(|()| value.clone())
-    }
-
-    pub fn is_set(&self, cell: &Arc<Cell>) -> bool {
-        self.0.contains_key(&Arc::as_ptr(cell)) || lock(&cell.0).value.is_some()
-    }
-
-    /// Returns the value that it has replaced in the cell, if it has yet.
-    pub fn write(&mut self, cell: &Arc<Cell>, value: Tensor) -> Option<Tensor> {
-        if value.device() == Device::Cpu {
-            self.0.remove(&Arc::as_ptr(cell));
-            return cell.write(value);
-        }
-        self.0.insert(Arc::as_ptr(cell), (cell.clone(), value));
-        None
-    }
-
-    #[inline]
-    pub fn publish(self) {
-        self.0.into_values().for_each(|(cell, value)| drop(cell.write(value)));
+impl State {
+    fn outdate_watchers(&mut self) {
+        let watchers: Vec<_> = self.watchers.drain(..).filter_map(|weak| weak.upgrade()).collect();
+        self.upsets += u32::from(self.value.is_some() && !watchers.is_empty());
+        watchers.iter().for_each(|outdated| outdated.0.store(true, Ordering::Release));
     }
 }

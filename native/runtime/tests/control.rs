@@ -238,14 +238,14 @@ fn an_endless_loop_can_be_interrupted() {
     };
     let (deadline, cancelled) =
         (Some(Instant::now() + Duration::from_millis(20)), AtomicBool::new(false));
-    assert_eq!(run(Interrupts { deadline, cancelled: None }), ErrorKind::DeadlineExceeded);
+    assert_eq!(run(Interrupts { deadline, ..Interrupts::default() }), ErrorKind::DeadlineExceeded);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             std::thread::sleep(Duration::from_millis(20));
             cancelled.store(true, std::sync::atomic::Ordering::Relaxed);
         });
         assert_eq!(
-            run(Interrupts { deadline: None, cancelled: Some(&cancelled) }),
+            run(Interrupts { cancelled: Some(&cancelled), ..Interrupts::default() }),
             ErrorKind::Cancelled
         );
     });

@@ -37,6 +37,16 @@ pub struct FunctionRef {
 }
 
 impl Attr {
+    /// How many lists and functions lie within each other in it.
+    pub(crate) fn depth(&self) -> usize {
+        let inner = match self {
+            Self::List(list) => list.iter().map(Self::depth).max(),
+            Self::Function(function) => function.attrs.iter().map(|(_, attr)| attr.depth()).max(),
+            _ => None,
+        };
+        inner.map_or(0, |depth| depth + 1)
+    }
+
     /// Whether this is of a kind as an op's definition spells it: `int`, `list(shape)` and so on.
     pub(crate) fn is_of_kind(&self, kind: &str) -> bool {
         let element = kind.strip_prefix("list(").and_then(|kind| kind.strip_suffix(')'));

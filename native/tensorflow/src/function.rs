@@ -11,6 +11,9 @@ use crate::op_def::OpDef;
 use crate::proto::{FunctionDef, FunctionDefLibrary};
 use crate::{Attr, CustomOps, Node};
 
+/// How deep an attribute that a function is given may be. A file cannot spell a deeper one.
+const DEEPEST_ATTR: usize = 50;
+
 /// Functions by name.
 #[derive(Clone, Debug, Default)]
 pub struct Library {
@@ -156,7 +159,14 @@ impl Function {
 
     fn substitute(&self, attr: &mut Attr, call: &Attrs) -> Result<()> {
         match attr {
-            Attr::Placeholder(name) => *attr = self.def.attr::<&Attr>(call, name)?.clone(),
+            Attr::Placeholder(name) => {
+                *attr = self.def.attr::<&Attr>(call, name)?.clone();
+                // Each call could otherwise wrap what it is given in further levels.
+                ensure!(
+                    attr.depth() <= DEEPEST_ATTR,
+                    "attributes are nested over {DEEPEST_ATTR} deep"
+                );
+            }
             Attr::List(list) => list.iter_mut().try_for_each(|attr| self.substitute(attr, call))?,
             Attr::Function(function) => {
                 function.attrs.iter_mut().try_for_each(|(_, attr)| self.substitute(attr, call))?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tenon_core::{
     Backend, Device, Fact, GpuOptions, Kernel, Launch, MemoryUse, Op, Result, Storage, Stream,
@@ -42,6 +43,10 @@ impl Backend for WgpuBackend {
 
     fn memory(&self) -> MemoryUse {
         self.pool.usage()
+    }
+
+    fn trim(&self, unused_for: Duration) {
+        self.pool.trim(unused_for);
     }
 
     fn adopt(&self, _: u64, _: usize) -> Result<Storage> {

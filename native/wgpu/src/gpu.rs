@@ -151,7 +151,9 @@ impl Gpu {
         let text = source.text();
         #[cfg(test)]
         let text = (self.miscompile)(crate::tests::portability::checked(text));
-        let pipeline = self.checked(|device| compile(device, &source, text))?;
+        // Shader compilers recurse deeply.
+        let pipeline =
+            tenon_core::stack::deep(|| self.checked(|device| compile(device, &source, text)))?;
         lock(&self.pipelines).insert(source, pipeline.clone());
         Ok(pipeline)
     }

@@ -64,6 +64,9 @@ pub enum Op {
     Read(Variable),
     /// (value): replaces the variable's value. No outputs.
     Assign(Variable),
+    /// (starts, values), both on the host: overwrites parts of the variable's value. The values
+    /// are a run of elements for each start, which is a row-major position. No outputs.
+    Patch(Variable),
     /// Whether the variable has a value.
     IsSet(Variable),
     /// Branches and loops.
@@ -151,6 +154,7 @@ impl Op {
             Self::Const(tensor) => Fact::of(tensor.clone()),
             Self::Read(variable) => Fact::new(variable.dtype, variable.shape.clone()),
             Self::Assign(variable) => return variable.check(inputs[0]).map(|()| Vec::new()),
+            Self::Patch(variable) => return variable.check_patch(inputs).map(|()| Vec::new()),
             Self::IsSet(_) => Fact::new(DType::Bool, Shape::SCALAR),
             Self::Control(control) => return control.infer(inputs),
             Self::Shape(dtype) => measure::infer_shape(*dtype, inputs[0])?,
@@ -226,15 +230,17 @@ impl Op {
     /// Whether a back end computes it. The executor itself serves the other ops.
     pub fn needs_kernel(&self) -> bool {
         use Op::*;
-        let is_state =
-            matches!(self, Input(_) | Const(_) | Read(_) | Assign(_) | IsSet(_) | Control(_));
+        let is_state = matches!(
+            self,
+            Input(_) | Const(_) | Read(_) | Assign(_) | Patch(_) | IsSet(_) | Control(_)
+        );
         !is_state && !matches!(self, Shape(_) | Measure(_) | Reshape(_) | Expect(_) | Host(_))
     }
 
     /// Whether it must run even if nothing reads its outputs.
     pub fn has_effects(&self) -> bool {
         match self {
-            Self::Assign(_) => true,
+            Self::Assign(_) | Self::Patch(_) => true,
             Self::Host(host) => host.has_effects(),
             _ => false,
         }

@@ -44,4 +44,12 @@ impl Variable {
         ensure!(fits, "variable '{name}' holds {dtype}{shape}, not {value}");
         Ok(())
     }
+
+    /// The rule of [`Op::Patch`](super::Op::Patch).
+    pub(super) fn check_patch(&self, inputs: &[&Fact]) -> Result<()> {
+        let (Self { name, dtype, .. }, starts, values) = (self, inputs[0], inputs[1]);
+        ensure!(starts.dtype == DType::I64, "a patch's starts must be int64, not {starts}");
+        ensure!(values.dtype == *dtype, "variable '{name}' holds {dtype}, not {values}");
+        Ok(())
+    }
 }

@@ -16,7 +16,7 @@ const SCORES: usize = 32 << 10;
 const LEAST_QUERIES: usize = 48;
 
 thread_local! {
-    static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
+    pub(super) static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
 pub(super) fn specialize(attention: Attention, site: Site) -> Option<Work> {

@@ -23,7 +23,7 @@ const FLOATS_PER_LANE: usize = 5 << 10;
 const LEAST_LINES: usize = 24;
 
 thread_local! {
-    static BUFFERS: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
+    pub(super) static BUFFERS: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
 /// Which lines of its first operand a stage reads.

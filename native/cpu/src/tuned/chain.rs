@@ -15,7 +15,7 @@ use crate::general::{Zip, in_chunks, read};
 const BLOCK: usize = 512;
 
 thread_local! {
-    static REGISTERS: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
+    pub(super) static REGISTERS: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
 /// An op, with the positions of its operands among the chain's inputs and results.

@@ -17,7 +17,7 @@ mod pool_gradient;
 mod product;
 mod recurrence;
 mod rows;
-mod scratch;
+pub(crate) mod scratch;
 #[cfg(test)]
 mod tests;
 mod winograd;

@@ -26,7 +26,7 @@ const POINTS: [f32; 2] = [FRAC_1_SQRT_2, SQRT_2];
 const FLOATS_PER_LANE: usize = 6 << 10;
 
 thread_local! {
-    static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
+    pub(super) static WORKSPACE: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
 /// The layout of a transformed filter of `[3, 3, reads, makes]`.

@@ -8,8 +8,9 @@ use tenon_core::{Device, Fact, Graph, Node, Op, Result, Tensor};
 use super::{Context, rewrite};
 
 pub(super) fn run(graph: &Graph, context: &Context<'_>) -> Result<Graph> {
-    let assigned = |node: &Node| {
-        if let Op::Assign(variable) = &node.op { Some(variable.name.clone()) } else { None }
+    let assigned = |node: &Node| match &node.op {
+        Op::Assign(variable) | Op::Patch(variable) => Some(variable.name.clone()),
+        _ => None,
     };
     let written: HashSet<_> = graph.nodes().iter().filter_map(assigned).collect();
     rewrite(graph, |draft, value| {
@@ -17,7 +18,7 @@ pub(super) fn run(graph: &Graph, context: &Context<'_>) -> Result<Graph> {
         if written.contains(&variable.name) {
             return Ok(None);
         }
-        let frozen = context.variables.cell(variable).freeze(context.outdated);
+        let frozen = context.variables.freeze(variable, context.outdated);
         let frozen = frozen.filter(|tensor| variable.check(&Fact::like(tensor)).is_ok());
         let on_host = |tensor: Tensor| match tensor.device() {
             Device::Cpu => Ok(tensor),

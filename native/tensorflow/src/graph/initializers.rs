@@ -4,8 +4,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tenon_core::op::{Binary, Control};
-use tenon_core::{Endpoint, Graph, Request, Result, Tensor, Value};
+use tenon_core::op::{Binary, Control, Host, HostOp};
+use tenon_core::{
+    Endpoint, Environment, Fact, Graph, Op, Request, Result, Tensor, Transaction, Value,
+};
 
 use super::support::needed_ids;
 use crate::Node;
@@ -81,15 +83,43 @@ fn size_of(table: &Node, lower: Lower) -> Result<Graph> {
     lower(&[table, size].map(Arc::new), &request)
 }
 
-/// Copies a graph into a scope of another, and returns its outputs there.
+/// Copies a graph into another, and returns its outputs there. Only an initializer has a scope.
 fn append(graph: &mut Graph, more: &Graph, scope: Option<Value>) -> Result<Vec<Value>> {
     let first = graph.nodes().len();
     let moved = |value: &Value| Value { node: first + value.node, ..*value };
     for node in more.nodes() {
         graph.set_origins(node.origins.clone());
         graph.set_scope(node.scope.as_ref().map(moved).or(scope));
-        graph.add_node(node.op.clone(), &Vec::from_iter(node.inputs.iter().map(moved)))?;
+        let op = match &node.op {
+            Op::Host(host) if scope.is_some() && host.has_effects() => {
+                Host::new(Lasting(host.clone())).into()
+            }
+            op => op.clone(),
+        };
+        graph.add_node(op, &Vec::from_iter(node.inputs.iter().map(moved)))?;
     }
     graph.set_scope(None);
     Ok(more.outputs.iter().map(moved).collect())
+}
+
+/// An initializer's op, whose work stays even if the run fails. It is part of preparing the model,
+/// like the plan: if it were undone, runs with a short timeout would never get past it.
+#[derive(Debug)]
+struct Lasting(Host);
+
+impl HostOp for Lasting {
+    fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        self.0.infer(inputs)
+    }
+
+    fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
+        let transaction = Transaction::default();
+        let outputs =
+            self.0.run(inputs, Environment { transaction: &transaction, ..environment })?;
+        transaction.commit_after(|| Ok(())).map(|()| outputs)
+    }
+
+    fn has_effects(&self) -> bool {
+        true
+    }
 }

@@ -51,8 +51,11 @@ impl Buckets {
             table.name
         );
         let rows = (0..count).map(|row| (table.keys.row(keys, row), table.values.row(values, row)));
-        let used = rows.filter(|(key, _)| !self.is_marker(key));
-        Ok(used.map(|(key, value)| (key.into(), value.into())).collect())
+        let mut entries = Entries::new();
+        for (key, value) in rows.filter(|(key, _)| !self.is_marker(key)) {
+            entries.insert(&key, &value)?;
+        }
+        Ok(entries)
     }
 
     /// A matrix of keys and one of values, with a row for each bucket.

@@ -2,13 +2,16 @@
 
 mod buckets;
 mod column;
+mod entries;
+mod store;
 mod text_file;
 
-use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 pub use buckets::Buckets;
 pub use column::Column;
+use entries::Entries;
+use store::{Draft, Store, Visible};
 use tenon_core::{Dim, Environment, Error, Result, Shape, Tensor, ensure, error, refuse};
 pub use text_file::TextFile;
 
@@ -30,13 +33,6 @@ pub enum Kind {
     /// A mutable table that is exported and imported as an array of buckets.
     Dense(Buckets),
 }
-
-/// Keys and values of any type, as the rows of a [`Column`].
-type Entries = HashMap<Box<[u8]>, Box<[u8]>>;
-
-/// `None` until something is written.
-#[derive(Default)]
-struct Store(RwLock<Option<Entries>>);
 
 impl LookupTable {
     /// The shape of the values of such keys.
@@ -80,8 +76,8 @@ impl LookupTable {
         let mut found = Tensor::zeros(self.values.dtype, &sizes)?;
         self.read(environment, |entries| {
             for row in 0..count {
-                let value = match entries.get(&*self.key(keys, row)?) {
-                    Some(value) => value[..].into(),
+                let value = match entries.get(&self.key(keys, row)?) {
+                    Some(value) => value.into(),
                     None => self.values.row(default, if is_shared { 0 } else { row }),
                 };
                 self.values.set_row(&mut found, row, &value);
@@ -93,13 +89,16 @@ impl LookupTable {
 
     pub fn insert(&self, environment: Environment, keys: &Tensor, values: &Tensor) -> Result<()> {
         let more = self.entries(keys, values)?;
-        self.change(environment, |entries| entries.extend(more))
+        self.change(environment, |draft| draft.insert(more))
     }
 
     pub fn remove(&self, environment: Environment, keys: &Tensor) -> Result<()> {
         let rows = (0..self.sizes_of_values(keys)?.1).map(|row| self.key(keys, row));
         let keys = rows.collect::<Result<Vec<_>>>()?;
-        self.change(environment, |entries| keys.iter().for_each(|key| drop(entries.remove(&**key))))
+        self.change(environment, |draft| {
+            keys.iter().for_each(|key| draft.remove(key));
+            Ok(())
+        })
     }
 
     /// Replaces all entries. A static table takes only those that it has, if it has any.
@@ -108,20 +107,25 @@ impl LookupTable {
             Kind::Dense(buckets) => buckets.entries(self, keys, values)?,
             _ => self.entries(keys, values)?,
         };
-        let store = self.store(environment);
-        let mut entries = store.0.write().unwrap_or_else(PoisonError::into_inner);
-        if self.kind == Kind::Static && entries.as_ref().is_some_and(|old| *old != new) {
-            return Err(self.not_now("was initialized already, with other entries"));
+        if self.kind != Kind::Static || !self.is_initialised(environment) {
+            self.draft(environment, |draft| draft.replace_all(new));
+            return Ok(());
         }
-        *entries = Some(new);
-        Ok(())
+        self.read(environment, |old| {
+            let is_kept =
+                |(key, value): (&[u8], &[u8])| new.get(key).is_some_and(|it| **it == *value);
+            match old.len() == new.len() && old.iter().all(is_kept) {
+                true => Ok(()),
+                false => Err(self.not_now("was initialized already, with other entries")),
+            }
+        })
     }
 
     /// All keys, and their values.
     pub fn export(&self, environment: Environment) -> Result<[Tensor; 2]> {
         self.read(environment, |entries| {
             // Equal tables give equal checkpoints.
-            let mut sorted = Vec::from_iter(entries.iter().map(|(key, value)| (&**key, &**value)));
+            let mut sorted = Vec::from_iter(entries.iter());
             sorted.sort_unstable();
             if let Kind::Dense(buckets) = &self.kind {
                 return buckets.arrange(self, &sorted);
@@ -152,11 +156,10 @@ impl LookupTable {
             "keys {keys} need values of shape {sizes:?}, not {values}"
         );
         let mut entries = Entries::new();
-        let exhausted = |_| error!(ResourceExhausted, "cannot allocate a table of {count} entries");
-        entries.try_reserve(count).map_err(exhausted)?;
+        entries.reserve(count)?;
         for row in 0..count {
             let value = self.values.row(values, row);
-            let earlier = entries.insert(self.key(keys, row)?.into(), value[..].into());
+            let earlier = entries.insert(&self.key(keys, row)?, &value)?;
             if self.kind == Kind::Static && earlier.is_some_and(|earlier| *earlier != *value) {
                 let key = column::show(keys, row);
                 return Err(self.not_now(&format!("is given two values for the key {key}")));
@@ -172,22 +175,35 @@ impl LookupTable {
     fn read<T>(
         &self,
         environment: Environment,
-        read: impl FnOnce(&Entries) -> Result<T>,
+        read: impl FnOnce(Visible) -> Result<T>,
     ) -> Result<T> {
-        match &*self.store(environment).0.read().unwrap_or_else(PoisonError::into_inner) {
-            Some(entries) => read(entries),
-            None if self.kind != Kind::Static => read(&Entries::new()),
-            None => Err(self.not_now("is not initialized: run its initializer first")),
-        }
+        let store = self.store(environment);
+        environment.transaction.view(&store, |draft| {
+            let stored = store.read();
+            let entries = Visible::new(stored.as_ref(), draft);
+            if self.kind == Kind::Static && !entries.exists() {
+                return Err(self.not_now("is not initialized: run its initializer first"));
+            }
+            read(entries)
+        })
     }
 
-    fn change(&self, environment: Environment, change: impl FnOnce(&mut Entries)) -> Result<()> {
+    fn change(
+        &self,
+        environment: Environment,
+        change: impl FnOnce(&mut Draft) -> Result<()>,
+    ) -> Result<()> {
         if self.kind == Kind::Static {
             refuse!("table {} is not mutable", self.name);
         }
+        self.draft(environment, change)
+    }
+
+    fn draft<T>(&self, environment: Environment, work: impl FnOnce(&mut Draft) -> T) -> T {
         let store = self.store(environment);
-        change(store.0.write().unwrap_or_else(PoisonError::into_inner).get_or_insert_default());
-        Ok(())
+        let start =
+            || Draft::new(store.clone(), (self.kind == Kind::Static).then(|| self.name.clone()));
+        environment.transaction.change(&store, start, work)
     }
 
     fn not_now(&self, why: &str) -> Error {

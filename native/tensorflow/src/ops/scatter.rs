@@ -6,10 +6,10 @@ use tenon_core::op::View;
 
 use super::Rule::{Any, One};
 use super::Table;
-use super::index::nd::{gather, scatter};
-use super::index::update::replace;
+use super::index::nd::{gather, scatter_parts};
+use super::index::update::replace_parts;
 use super::shape::strided_slice_view;
-use super::variables::{assign, read};
+use super::variables::{Parts, outputs_of_update, read, write_parts};
 use crate::lower::{Context, Lowered};
 
 pub const OPS: Table = &[
@@ -43,14 +43,19 @@ fn by_rows(cx: &Context, op: Option<Binary>) -> Result<Vec<Lowered>> {
         let row = cx.add(View::Slice, &[cx.shape(x)?, cx.ints([1])?, cx.ints([-1])?])?;
         updates = cx.broadcast(updates, cx.concat(&[cx.shape(rows)?, row], 0)?)?;
     }
-    assign(cx, scatter(cx, [x, cx.expand_dims(rows, -1)?, updates], op)?)
+    update(cx, scatter_parts(cx, [x, cx.expand_dims(rows, -1)?, updates], op)?)
 }
 
 fn by_coordinates(cx: &Context, op: Option<Binary>) -> Result<Vec<Lowered>> {
-    assign(cx, scatter(cx, [read(cx, 0)?, cx.input(1)?, cx.input(2)?], op)?)
+    update(cx, scatter_parts(cx, [read(cx, 0)?, cx.input(1)?, cx.input(2)?], op)?)
 }
 
 fn by_slice(cx: &Context) -> Result<Vec<Lowered>> {
     let inputs = [read(cx, 0)?, cx.input(1)?, cx.input(2)?, cx.input(3)?, cx.input(4)?];
-    assign(cx, replace(cx, strided_slice_view(cx)?, &inputs)?)
+    update(cx, replace_parts(cx, strided_slice_view(cx)?, &inputs)?)
+}
+
+fn update(cx: &Context, parts: Parts) -> Result<Vec<Lowered>> {
+    write_parts(cx, 0, parts)?;
+    outputs_of_update(cx)
 }

@@ -11,8 +11,8 @@ use tenon_core::{Fact, Result, Tensor, Value, ensure};
 use super::Rule::Any;
 use super::Table;
 use super::formula::{Term, compute};
-use super::index::nd::scatter;
-use super::variables::{assign, read, write};
+use super::index::nd::scatter_parts;
+use super::variables::{outputs_of_update, read, write, write_parts};
 use crate::lower::{Context, Lowered};
 use crate::ops::integers::ints;
 
@@ -134,14 +134,16 @@ fn step<const N: usize, const M: usize>(
             cx.expect(&[setting], "", "the rate and other settings must be scalars")?;
     }
 
-    let mut new = compute(cx, inputs, formula)?;
-    if let Some(rows) = rows {
-        for (new, &old) in new.iter_mut().zip(&old) {
-            *new = scatter(cx, [old, cx.expand_dims(rows, -1)?, *new], None)?;
-        }
+    let new = compute(cx, inputs, formula)?;
+    for position in (0..M).rev() {
+        let Some(rows) = rows else {
+            write(cx, position, new[position])?;
+            continue;
+        };
+        let inputs = [old[position], cx.expand_dims(rows, -1)?, new[position]];
+        write_parts(cx, position, scatter_parts(cx, inputs, None)?)?;
     }
-    (1..M).try_for_each(|position| write(cx, position, new[position]))?;
-    assign(cx, new[0])
+    outputs_of_update(cx)
 }
 
 /// Optimisers add up the gradients of a row before they step, so no row comes twice.

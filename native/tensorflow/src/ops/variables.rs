@@ -1,7 +1,7 @@
 //! Variables of both generations.
 
 use tenon_core::op::{Binary, Gather, Variable};
-use tenon_core::{Environment, Fact, Op, Result, Shape, Tensor, Value, ensure, error};
+use tenon_core::{DType, Environment, Fact, Op, Result, Shape, Tensor, Value, ensure, error};
 
 use super::Rule::{Any, Many, One};
 use super::Table;
@@ -57,10 +57,39 @@ pub fn write(cx: &Context, position: usize, value: Value) -> Result<()> {
     cx.add_node(Op::Assign(cx.variable(position)?), &[value]).map(drop)
 }
 
-/// Writes the first input's variable, and gives the node's outputs: an op on references passes
-/// that one on, and an op on handles has none.
-pub fn assign(cx: &Context, value: Value) -> Result<Vec<Lowered>> {
+/// Some runs of a tensor's elements, as [`Op::Patch`] takes them: their starts, and their values.
+pub type Parts = [Value; 2];
+
+/// A host op that gives new parts for its first input, unless that is empty.
+pub fn parts(
+    cx: &Context,
+    inputs: &[Value],
+    check: impl Fn(&[&Fact]) -> Result<()> + Send + Sync + 'static,
+    compute: impl Fn(&[Tensor]) -> Result<[Tensor; 2]> + Send + Sync + 'static,
+) -> Result<Parts> {
+    let dtypes = [DType::I64, cx.dtype(inputs[0])];
+    let shapes = move |inputs: &[&Fact]| check(inputs).map(|()| vec![Shape::of_rank(1); 2]);
+    let run = move |inputs: Vec<Tensor>| match inputs[0].is_empty() {
+        true => dtypes.iter().map(|&dtype| Tensor::zeros(dtype, &[0])).collect(),
+        false => compute(&inputs).map(Vec::from),
+    };
+    let outputs = cx.host_of(inputs, dtypes.into(), shapes, run)?;
+    Ok([outputs[0], outputs[1]])
+}
+
+/// Overwrites parts of the variable that this input names.
+pub fn write_parts(cx: &Context, position: usize, parts: Parts) -> Result<()> {
+    cx.add_node(Op::Patch(cx.variable(position)?), &parts).map(drop)
+}
+
+/// Writes the first input's variable, and gives the node's outputs.
+fn assign(cx: &Context, value: Value) -> Result<Vec<Lowered>> {
     write(cx, 0, value)?;
+    outputs_of_update(cx)
+}
+
+/// An op on references passes its first one on, and an op on handles has no outputs.
+pub fn outputs_of_update(cx: &Context) -> Result<Vec<Lowered>> {
     Ok(vec![Lowered::Reference(cx.variable(0)?); cx.output_count()])
 }
 

@@ -199,7 +199,7 @@ pub(super) struct Tile {
     /// Where each row's results go.
     pub outputs: [usize; MOST_ROWS],
     /// The rows, if they are not contiguous where they lie.
-    copy: Scratch,
+    pub copy: Scratch,
 }
 
 impl Tile {

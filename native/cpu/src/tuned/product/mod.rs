@@ -45,6 +45,13 @@ thread_local! {
     static WORKSPACE: RefCell<(Tile, Scratch)> = const { RefCell::new((Tile::EMPTY, Scratch::EMPTY)) };
 }
 
+pub(super) fn hand_in_scratch() {
+    WORKSPACE.with_borrow_mut(|(tile, scratch)| {
+        tile.copy.hand_in();
+        scratch.hand_in();
+    });
+}
+
 /// The plan for products of one shape, cut into tasks: blocks of rows times blocks of panels.
 pub(super) struct Product {
     left: Left,

@@ -1,5 +1,7 @@
 //! Ops whose indices are vectors of coordinates.
 
+use std::collections::HashMap;
+
 use tenon_core::op::{Binary, Gather, View};
 use tenon_core::{Bool, DType, Dim, Fact, Result, Shape, Tensor, Value, ensure, refuse};
 
@@ -7,8 +9,9 @@ use super::combine::combine_rows;
 use crate::lower::Context;
 use crate::ops::Rule::One;
 use crate::ops::Table;
-use crate::ops::elements::{Copier, copy_all, stacked};
+use crate::ops::elements::{Copier, copy_all, stacked, vector};
 use crate::ops::integers::ints;
+use crate::ops::variables::{Parts, parts};
 
 pub const OPS: Table = &[
     ("Gather", One(|cx| cx.add(Gather::default(), &[cx.input(0)?, cx.input(1)?, cx.int(0)]))),
@@ -106,24 +109,71 @@ fn scatter_into_zeros(cx: &Context) -> Result<Value> {
 /// (x, indices, updates): x with the updates combined into it by an op, or else written over it.
 pub fn scatter(cx: &Context, inputs: [Value; 3], op: Option<Binary>) -> Result<Value> {
     let skips_strays = skips_strays(cx)?;
-    let rule = move |inputs: &[&Fact]| {
-        let (x, wanted, given) = (inputs[0], picked_shape(inputs[0], inputs[1])?, &inputs[2].shape);
-        ensure!(wanted.merge(given).is_some(), "the updates must have shape {wanted}, not {given}");
-        let has_no_room = x.shape.count().size() == Some(0) && given.count().size() > Some(0);
-        ensure!(skips_strays || !has_no_room, "shape {} has no room for updates", x.shape);
-        Ok(x.shape.clone())
-    };
+    let rule = move |inputs: &[&Fact]| scattered_shape(inputs, skips_strays);
     cx.filled(&inputs, cx.dtype(inputs[0]), rule, move |inputs, output| {
         let picks = Picks::new(&inputs[0], &inputs[1], skips_strays)?;
-        let (updates, width) = (&inputs[2], picks.width);
         copy_all(&inputs[0], output);
-        if let Some(op) = op {
-            return combine_rows(op, updates, output, width, &mut picks.pairs());
-        }
-        let mut copier = Copier::new(updates, output);
-        picks.pairs().for_each(|(pick, slice)| copier.copy(pick * width, slice * width, width));
-        Ok(())
+        update_slices(op, &inputs[2], output, picks.width, &mut picks.pairs())
     })
+}
+
+/// As [`scatter`], but gives only the slices that change.
+pub fn scatter_parts(cx: &Context, inputs: [Value; 3], op: Option<Binary>) -> Result<Parts> {
+    /// Telling a slice from the others takes about as long as copying so many elements.
+    const ELEMENTS_PER_PICK: usize = 64;
+    let skips_strays = skips_strays(cx)?;
+    let check = move |inputs: &[&Fact]| scattered_shape(inputs, skips_strays).map(drop);
+    parts(cx, &inputs, check, move |inputs| {
+        let (x, picks) = (&inputs[0], Picks::new(&inputs[0], &inputs[1], skips_strays)?);
+        let width = picks.width;
+        if picks.count.saturating_mul(width + ELEMENTS_PER_PICK) >= x.len() {
+            let mut whole = Tensor::zeros(x.dtype(), &[x.len()])?;
+            copy_all(x, &mut whole);
+            update_slices(op, &inputs[2], &mut whole, width, &mut picks.pairs())?;
+            return Ok([vector(vec![0i64])?, whole]);
+        }
+
+        // A slice that is picked twice is one part, which takes both updates.
+        let (mut starts, mut places) = (Vec::new(), HashMap::new());
+        let mut place_of = |slice: usize| {
+            *places.entry(slice).or_insert_with(|| {
+                starts.push((slice * width) as i64);
+                starts.len() - 1
+            })
+        };
+        let pairs = Vec::from_iter(picks.pairs().map(|(pick, slice)| (pick, place_of(slice))));
+        let mut values = Tensor::zeros(x.dtype(), &[starts.len() * width])?;
+        let mut copier = Copier::new(x, &mut values);
+        for (place, &start) in starts.iter().enumerate() {
+            copier.copy(start as usize, place * width, width);
+        }
+        update_slices(op, &inputs[2], &mut values, width, &mut pairs.into_iter())?;
+        Ok([vector(starts)?, values])
+    })
+}
+
+fn scattered_shape(inputs: &[&Fact], skips_strays: bool) -> Result<Shape> {
+    let (x, wanted, given) = (inputs[0], picked_shape(inputs[0], inputs[1])?, &inputs[2].shape);
+    ensure!(wanted.merge(given).is_some(), "the updates must have shape {wanted}, not {given}");
+    let has_no_room = x.shape.count().size() == Some(0) && given.count().size() > Some(0);
+    ensure!(skips_strays || !has_no_room, "shape {} has no room for updates", x.shape);
+    Ok(x.shape.clone())
+}
+
+/// For each pair of slices, combines the update into the target's by an op, or else writes it.
+fn update_slices(
+    op: Option<Binary>,
+    updates: &Tensor,
+    target: &mut Tensor,
+    width: usize,
+    pairs: &mut dyn Iterator<Item = (usize, usize)>,
+) -> Result<()> {
+    if let Some(op) = op {
+        return combine_rows(op, updates, target, width, pairs);
+    }
+    let mut copier = Copier::new(updates, target);
+    pairs.for_each(|(pick, slice)| copier.copy(pick * width, slice * width, width));
+    Ok(())
 }
 
 fn reverse_by_mask(cx: &Context) -> Result<Value> {

@@ -6,8 +6,9 @@ use tenon_core::{DType, Fact, Op, Result, Shape, Strided, Tensor, Value, ensure}
 use crate::lower::Context;
 use crate::ops::Rule::One;
 use crate::ops::Table;
-use crate::ops::elements::{Copier, copy_all};
+use crate::ops::elements::{Copier, collect, copy_all};
 use crate::ops::shape::strided_slice_view;
+use crate::ops::variables::{Parts, parts};
 
 pub const OPS: Table = &[
     ("TensorStridedSliceUpdate", One(|cx| replace(cx, strided_slice_view(cx)?, &cx.all_inputs()?))),
@@ -36,19 +37,45 @@ fn dynamic_update(cx: &Context) -> Result<Value> {
 
 /// (x, the view's parameters…, update): x with the update broadcast over what the view picks.
 pub fn replace(cx: &Context, view: View, inputs: &[Value]) -> Result<Value> {
-    let op = Op::View(view.clone());
-    let slice_of = move |inputs: &[&Fact]| op.infer(&inputs[..inputs.len() - 1]);
-    let check_slice = slice_of.clone();
-    let rule = move |inputs: &[&Fact]| check_slice(inputs).map(|_| inputs[0].shape.clone());
+    let checked = view.clone();
+    let rule = move |inputs: &[&Fact]| slice_of(&checked, inputs).map(|_| inputs[0].shape.clone());
     cx.filled(inputs, cx.dtype(inputs[0]), rule, move |inputs, output| {
-        let facts: Vec<_> = inputs.iter().cloned().map(Fact::of).collect();
-        let (facts, update) = (Vec::from_iter(&facts), &inputs[inputs.len() - 1]);
-        let slice = slice_of(&facts)?;
-        let from = spread(update, &slice[0].sizes())?;
+        let [from, to] = walks(&view, inputs)?;
         copy_all(&inputs[0], output);
-        Copier::new(update, output).copy_along(from, view.walks(&facts, &slice).remove(0));
+        Copier::new(&inputs[inputs.len() - 1], output).copy_along(from, to);
         Ok(())
     })
+}
+
+/// As [`replace`], but gives only the elements that the view picks.
+pub fn replace_parts(cx: &Context, view: View, inputs: &[Value]) -> Result<Parts> {
+    let checked = view.clone();
+    let check = move |inputs: &[&Fact]| slice_of(&checked, inputs).map(drop);
+    parts(cx, inputs, check, move |inputs| {
+        let (update, [from, to]) = (&inputs[inputs.len() - 1], walks(&view, inputs)?);
+        let mut values = Tensor::zeros(update.dtype(), &[to.count()])?;
+        Copier::new(update, &mut values).copy_along(from, Strided::contiguous(&to.sizes));
+        let to = to.coalesced();
+        let width = match (to.sizes.last(), to.strides.last()) {
+            (Some(&size), Some(1)) => size.max(1),
+            _ => 1,
+        };
+        let starts = (0..to.count()).step_by(width).map(|at| Ok(to.offset_at(at) as i64));
+        Ok([collect(&[to.count() / width], starts)?, values])
+    })
+}
+
+fn slice_of(view: &View, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Op::View(view.clone()).infer(&inputs[..inputs.len() - 1])
+}
+
+/// The walks over the update, and over the elements of x that it replaces.
+fn walks(view: &View, inputs: &[Tensor]) -> Result<[Strided; 2]> {
+    let facts: Vec<_> = inputs.iter().cloned().map(Fact::of).collect();
+    let facts = Vec::from_iter(&facts);
+    let slice = slice_of(view, &facts)?;
+    let from = spread(&inputs[inputs.len() - 1], &slice[0].sizes())?;
+    Ok([from, view.walks(&facts, &slice).remove(0)])
 }
 
 /// The walk that broadcasts an update, which may have spare leading axes of size 1.

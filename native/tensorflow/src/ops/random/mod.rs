@@ -4,13 +4,16 @@ mod draw;
 mod philox;
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::OnceLock;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use draw::BLOCKS_PER_NUMBER;
 use philox::Philox;
 use tenon_core::op::Gather;
-use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Value, ensure, error, refuse};
+use tenon_core::{
+    DType, Dim, Fact, Result, Shape, Staged, Tensor, Transaction, Value, ensure, error, refuse,
+};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -71,10 +74,36 @@ struct Generator {
 
 impl Generator {
     /// Two zeros ask for seeds that differ in each session.
-    fn reserve(&self, seeds: [u64; 2], blocks: u64) -> Philox {
+    fn reserve(self: &Arc<Self>, run: &Transaction, seeds: [u64; 2], blocks: u64) -> Philox {
         let fresh = || [0, 1].map(|half| RandomState::new().hash_one(half));
         let start = || Philox::seeded(if seeds == [0, 0] { fresh() } else { seeds });
-        self.start.get_or_init(start).skip(self.used.fetch_add(blocks, Ordering::Relaxed))
+        let first = self.used.fetch_add(blocks, Ordering::Relaxed);
+        // Without a seed no one can tell which numbers were passed over.
+        if seeds != [0, 0] {
+            let new = || Drawn { generator: self.clone(), blocks: first..first };
+            run.change(self, new, |drawn| drawn.blocks.end = drawn.blocks.end.wrapping_add(blocks));
+        }
+        self.start.get_or_init(start).skip(first)
+    }
+}
+
+/// The blocks that a run has drawn. They are taken at once, so that no two runs get the same
+/// numbers. A run that fails puts them back, unless another has drawn since its first.
+struct Drawn {
+    generator: Arc<Generator>,
+    blocks: Range<u64>,
+}
+
+impl Staged for Drawn {
+    fn commit(mut self: Box<Self>) {
+        self.blocks.start = self.blocks.end;
+    }
+}
+
+impl Drop for Drawn {
+    fn drop(&mut self) {
+        let (Range { start, end }, order) = (self.blocks.clone(), Ordering::Relaxed);
+        let _ = self.generator.used.compare_exchange(end, start, order, order);
     }
 }
 
@@ -102,7 +131,9 @@ impl Source {
                 let (name, seeds) = (cx.name().to_owned(), [seed("seed")?, seed("seed2")?]);
                 cx.effect(&inputs, vec![dtype], shapes, move |inputs, environment| {
                     let generator = environment.resources.get::<Generator>(&name);
-                    Ok(vec![draw(&inputs, &|blocks| generator.reserve(seeds, blocks))?])
+                    let reserve =
+                        |blocks| generator.reserve(environment.transaction, seeds, blocks);
+                    Ok(vec![draw(&inputs, &reserve)?])
                 })
             }
         };

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use regex::bytes::Regex;
-use tenon_core::{Bool, Result, Tensor, Text, Value, error, lock};
+use tenon_core::{Bool, Result, Tensor, Text, Value, error, lock, stack};
 
 use super::{map, quoted, re2};
 use crate::lower::{Context, pattern};
@@ -50,7 +50,7 @@ impl Last {
         if let Some((_, regex)) = last.as_ref().filter(|(last, _)| last == pattern) {
             return Ok(regex.clone());
         }
-        let regex = compile(pattern, frame)
+        let regex = stack::deep(|| compile(pattern, frame))
             .map_err(|error| error.context(format_args!("bad pattern {}", quoted(pattern))))?;
         Ok(last.insert((pattern.clone(), Arc::new(regex))).1.clone())
     }

@@ -44,6 +44,7 @@ public final class Callable implements AutoCloseable {
    * @throws UnsupportedOperationException if ops are needed that Tenon lacks; it lists them all
    * @throws IllegalStateException if the callable, its session or a tensor is closed, or a GPU that
    *     is asked for cannot be used or is out of memory
+   * @throws java.util.concurrent.CancellationException if the thread is interrupted
    */
   public Result call(Tensor... tensors) {
     return call(RunOptions.defaults(), tensors);
@@ -69,7 +70,7 @@ public final class Callable implements AutoCloseable {
     return new PlacementReport(send(tensors, null)).transfers;
   }
 
-  /** Refuses further calls. Closing is optional: the plans and the memory are the session's. */
+  /** Refuses further calls, and lets the session drop the plans. Closing is optional. */
   @Override
   public void close() {
     handle.close();

@@ -1,6 +1,7 @@
 package dev.tenon;
 
 import java.lang.ref.Reference;
+import java.util.concurrent.CancellationException;
 
 /** An object in the native library that runs what a message describes. */
 abstract class NativeRunner extends Handle {
@@ -12,7 +13,12 @@ abstract class NativeRunner extends Handle {
   final MessageReader perform(int device, MessageWriter message, RunOptions options) {
     if (options == null) {
       return new MessageReader(place(id, device, message.array()));
-    } else if (options.arePlain()) {
+    }
+    // The native library asks only now and then, which a small run may never reach.
+    if (Thread.currentThread().isInterrupted()) {
+      throw new CancellationException("the run's thread was interrupted");
+    }
+    if (options.arePlain()) {
       return new MessageReader(run(id, device, message.array()));
     }
     try {

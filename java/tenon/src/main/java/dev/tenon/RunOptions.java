@@ -11,7 +11,10 @@ import java.util.Objects;
  * #defaults}, and each {@code with} method returns a changed copy.
  *
  * <p>A run is ended between two steps, inside a loop too. A step that has begun, and the preparing
- * of a first run, are finished first. A run that is ended writes no variable.
+ * of a first run, are finished first. A run that is ended changes no variable and no table.
+ *
+ * <p>With any options, {@link Thread#interrupt} ends a run as a cancellation does, and the thread
+ * stays interrupted.
  */
 public final class RunOptions {
   private static final RunOptions DEFAULTS = new RunOptions(null, null, null, false);

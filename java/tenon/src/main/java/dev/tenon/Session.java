@@ -19,7 +19,11 @@ import java.util.concurrent.ConcurrentHashMap;
  * }</pre>
  *
  * <p>The first run of each combination of feeds, fetches and targets prepares a plan, which later
- * runs reuse; so keep a session for as long as its model is needed.
+ * runs reuse; so keep a session for as long as its model is needed. It keeps the plans of its open
+ * {@link Callable}s, and of up to 256 recent combinations.
+ *
+ * <p>A run sees the variables as they were when it began, and its own writes. Its changes to
+ * variables and tables take effect when it succeeds, and not at all if it fails.
  */
 public final class Session implements AutoCloseable {
   final NativeSession handle;
@@ -192,6 +196,7 @@ public final class Session implements AutoCloseable {
      * @throws UnsupportedOperationException if ops are needed that Tenon lacks; it lists them all
      * @throws IllegalStateException if the session or a tensor that is fed is closed, or a GPU that
      *     is asked for is absent or out of memory
+     * @throws java.util.concurrent.CancellationException if the thread is interrupted
      */
     public Result run() {
       return run(RunOptions.defaults());

@@ -75,7 +75,7 @@ class NativeLibraryTest {
         Output x = placeholder(graph, "x", FLOAT32, Shape.unknown());
         Output y = apply(graph, "MatMul", "y", x, x);
         session.runner().feed(x, Tensor.zeros(FLOAT32, 512, 512)).fetch(y).run().close();
-        await(() -> count() == 2);
+        await(() -> count() == 3); // Two helpers, and the janitor.
         System.out.println("started");
       }
       await(() -> count() == 0);

@@ -1,0 +1,103 @@
+//! The map of a table's entries, whose memory is charged to its session.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+
+use tenon_core::account::{self, Charge};
+use tenon_core::{Result, error};
+
+/// A key or a value of any type, as a row of a [`Column`](super::Column).
+type Bytes = Box<[u8]>;
+
+/// The map has a control byte beside each slot, and leaves an eighth of its slots empty.
+const BYTES_PER_CAPACITY: usize = ((size_of::<(Bytes, Bytes)>() + 1) * 8).div_ceil(7);
+
+/// Reads go straight to the map, and changes through methods that keep the charge right.
+pub(super) struct Entries {
+    map: HashMap<Bytes, Bytes>,
+    /// The heap memory of all keys and values.
+    row_bytes: usize,
+    charge: Charge,
+}
+
+impl Entries {
+    pub fn new() -> Self {
+        Self { map: HashMap::new(), row_bytes: 0, charge: Charge::empty_on_host() }
+    }
+
+    /// Makes room for so many more keys, if the session can afford it.
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        let count = self.map.len().saturating_add(more);
+        if count > self.map.capacity() {
+            // The old slots live until the new ones are filled, which are at least twice as many.
+            let capacity = count.max(2 * self.map.capacity());
+            account::admit(capacity.saturating_mul(BYTES_PER_CAPACITY))?;
+            self.map.try_reserve(more).map_err(|_| {
+                error!(ResourceExhausted, "cannot allocate a table of {count} entries")
+            })?;
+            self.update_charge();
+        }
+        Ok(())
+    }
+
+    /// Sets a key's value, if the session can afford it, and returns the earlier one.
+    pub fn insert(&mut self, key: &[u8], value: &[u8]) -> Result<Option<Bytes>> {
+        self.reserve(1)?;
+        account::admit(heap_bytes(key) + heap_bytes(value))?;
+        let earlier = self.put(key.into(), value.into());
+        self.update_charge();
+        Ok(earlier)
+    }
+
+    /// Makes room for another's entries, if the session can afford it.
+    pub fn reserve_for(&mut self, other: &Self) -> Result<()> {
+        self.reserve(other.keys().filter(|&key| !self.contains_key(key)).count())
+    }
+
+    /// Takes over another's entries, after [`Self::reserve_for`].
+    pub fn absorb(&mut self, other: Self) {
+        for (key, value) in other.map {
+            self.put(key, value);
+        }
+        self.update_charge();
+    }
+
+    /// Removes a key, if it is there. A map that is mostly empty gives slots back.
+    pub fn remove(&mut self, key: &[u8]) {
+        if let Some(value) = self.map.remove(key) {
+            self.row_bytes -= heap_bytes(key) + heap_bytes(&value);
+            if self.map.len() < self.map.capacity() / 8 {
+                self.map.shrink_to(2 * self.map.len());
+            }
+            self.update_charge();
+        }
+    }
+
+    fn put(&mut self, key: Bytes, value: Bytes) -> Option<Bytes> {
+        let key_bytes = heap_bytes(&key);
+        self.row_bytes += key_bytes + heap_bytes(&value);
+        let earlier = self.map.insert(key, value)?;
+        self.row_bytes -= key_bytes + heap_bytes(&earlier);
+        Some(earlier)
+    }
+
+    fn update_charge(&mut self) {
+        self.charge.set(self.map.capacity() * BYTES_PER_CAPACITY + self.row_bytes);
+    }
+}
+
+impl Deref for Entries {
+    type Target = HashMap<Bytes, Bytes>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.map
+    }
+}
+
+/// What a row takes from `malloc`, by glibc's rule. For short rows that is mostly overhead.
+fn heap_bytes(row: &[u8]) -> usize {
+    const HEADER: usize = 8;
+    const ALIGNMENT: usize = 16;
+    const SMALLEST_BLOCK: usize = 32;
+    (row.len() + HEADER).next_multiple_of(ALIGNMENT).max(SMALLEST_BLOCK)
+}
