@@ -68,6 +68,11 @@ impl Cache {
         entry.call.clone()
     }
 
+    /// All calls, in no order.
+    pub fn all(&self) -> Vec<Arc<Call>> {
+        lock(&self.0).entries.values().map(|entry| entry.call.clone()).collect()
+    }
+
     /// Drops the calls that are beyond the bounds, unless they are held.
     pub fn evict(&self) {
         let mut state = lock(&self.0);
@@ -98,9 +103,12 @@ impl Cache {
 
 impl Tidy for Cache {
     fn tidy(&self) {
-        let calls = Vec::from_iter(lock(&self.0).entries.values().map(|it| it.call.clone()));
+        let calls = self.all();
+        let is_overfull = calls.len() > MOST_CALLS;
         calls.into_iter().for_each(|call| call.tidy());
-        // Calls that were held may have been let go.
-        self.evict();
+        // Compiling evicts, but calls may also be made and let go without ever running.
+        if is_overfull {
+            self.evict();
+        }
     }
 }

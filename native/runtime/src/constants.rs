@@ -38,11 +38,14 @@ fn address(tensor: &Tensor) -> usize {
     Arc::as_ptr(tensor.storage()).addr()
 }
 
+/// What equal constants agree in: their type, their shape, and a hash of some of their bytes.
+type Key = (DType, Sizes, u64);
+
 /// The derived constants that some plan still uses.
 #[derive(Default)]
 pub(crate) struct Constants {
     hasher: RandomState,
-    known: Mutex<HashMap<(DType, Sizes, u64), Vec<Weak<Storage>>>>,
+    known: Mutex<HashMap<Key, Vec<Weak<Storage>>>>,
 }
 
 impl Constants {

@@ -13,8 +13,8 @@ import java.util.function.Function;
  * The session in which {@link Ops} run, with a callable for each formula, set of types and device.
  *
  * <p>One session serves them all, so that they share a GPU's pool and streams. Its graph cannot
- * forget a node, and it keeps the native threads alive; so it is retired when it is full or idle, and
- * the next operation opens another.
+ * forget a node, and it keeps the native threads alive; so it is retired when it is full or idle,
+ * and the next operation opens another.
  */
 final class OpCache {
   static final int MOST_FORMULAS = 512;

@@ -53,7 +53,7 @@ class AtomicRunTest {
       for (Output account : List.of(a, b)) {
         session.runner().target(nodes.effect("AssignVariableOp", account, ten)).run();
       }
-      Session.Runner runner = session.runner().target(transfer);
+      Session.Runner runner = session.runner().fetch(count).target(transfer);
       runner.feed("limit", Tensor.scalar(3L)).run();
       runner.feed("limit", Tensor.scalar(Long.MAX_VALUE));
       RunOptions brief = RunOptions.defaults().withTimeout(Duration.ofMillis(300));
@@ -69,10 +69,14 @@ class AtomicRunTest {
     Output table = nodes.variable(1000, 2);
     Output row = nodes.ints(7);
     Operation first = nodes.effect("ResourceScatterAdd", table, row, nodes.floats(1, 1, 2));
-    Operation second = nodes.effect("ResourceScatterAdd", table, row, nodes.rows(table, row, first));
+    Operation second =
+        nodes.effect("ResourceScatterAdd", table, row, nodes.rows(table, row, first));
     Output check = checkAfter(nodes.effect("AssignVariableOp", fresh, nodes.floats(1)), second);
     try (Session session = new Session(graph)) {
-      session.runner().target(nodes.effect("AssignVariableOp", table, nodes.floats(1, 1000, 2))).run();
+      session
+          .runner()
+          .target(nodes.effect("AssignVariableOp", table, nodes.floats(1, 1000, 2)))
+          .run();
       fail(session, check);
       assertThrows(IllegalStateException.class, () -> fetch(session, nodes.read(fresh)));
       assertArrayEquals(new float[] {1, 1}, fetch(session, nodes.rows(table, row)).toFloatArray());
@@ -82,7 +86,12 @@ class AtomicRunTest {
   }
 
   private Output table(String type) {
-    return nodes.builder(type).attr("key_dtype", INT64).attr("value_dtype", INT64).build().output(0);
+    return nodes
+        .builder(type)
+        .attr("key_dtype", INT64)
+        .attr("value_dtype", INT64)
+        .build()
+        .output(0);
   }
 
   @Test
@@ -90,14 +99,20 @@ class AtomicRunTest {
     Output table = table("MutableHashTableV2");
     Output keys = longs(1, 2, 3, 4);
     Output absent = nodes.constant(Tensor.scalar(-1L));
-    Operation insert = nodes.effect("LookupTableInsertV2", table, longs(2, 3, 4), longs(21, 31, 41));
+    Operation insert =
+        nodes.effect("LookupTableInsertV2", table, longs(2, 3, 4), longs(21, 31, 41));
     Operation remove =
         nodes.builder("LookupTableRemoveV2", table, longs(1, 4)).controlInput(insert).build();
     Output check = checkAfter(remove);
     Output found = nodes.apply("LookupTableFindV2", table, keys, absent);
     Output foundAfter =
-        nodes.builder("LookupTableFindV2", table, keys, absent).controlInput(remove).build().output(0);
-    Output sizeAfter = nodes.builder("LookupTableSizeV2", table).controlInput(remove).build().output(0);
+        nodes
+            .builder("LookupTableFindV2", table, keys, absent)
+            .controlInput(remove)
+            .build()
+            .output(0);
+    Output sizeAfter =
+        nodes.builder("LookupTableSizeV2", table).controlInput(remove).build().output(0);
     Operation exportAfter =
         nodes
             .builder("LookupTableExportV2", table)
@@ -111,7 +126,8 @@ class AtomicRunTest {
       fail(session, check);
       assertArrayEquals(new long[] {10, 20, -1, -1}, fetch(session, found).toLongArray());
 
-      Result own = session.runner().fetch(foundAfter).fetch(sizeAfter).fetch(exportAfter.output(1)).run();
+      Result own =
+          session.runner().fetch(foundAfter).fetch(sizeAfter).fetch(exportAfter.output(1)).run();
       assertArrayEquals(new long[] {-1, 21, 31, -1}, own.get(0).toLongArray());
       assertEquals(2, own.get(1).longValue());
       assertArrayEquals(new long[] {21, 31}, own.get(2).toLongArray());
@@ -147,7 +163,8 @@ class AtomicRunTest {
           fills.incrementAndGet();
           return inputs;
         };
-    try (Session session = new Session(graph, SessionOptions.defaults().withOp("Snapshot", counting))) {
+    try (Session session =
+        new Session(graph, SessionOptions.defaults().withOp("Snapshot", counting))) {
       fail(session, check);
       fail(session, check);
       assertEquals(1, fills.get());
@@ -157,13 +174,19 @@ class AtomicRunTest {
   @Test
   void aRunThatFailsDrawsNoSeededNumbers() {
     Output random =
-        nodes.builder("RandomUniform", nodes.ints(4)).attr("dtype", FLOAT32).attr("seed", 7).build().output(0);
+        nodes
+            .builder("RandomUniform", nodes.ints(4))
+            .attr("dtype", FLOAT32)
+            .attr("seed", 7)
+            .build()
+            .output(0);
     Output check = checkAfter(random.operation());
     try (Session failed = new Session(graph);
         Session fresh = new Session(graph)) {
       for (int round = 0; round < 2; round++) {
         fail(failed, check);
-        assertArrayEquals(fetch(fresh, random).toFloatArray(), fetch(failed, random).toFloatArray());
+        assertArrayEquals(
+            fetch(fresh, random).toFloatArray(), fetch(failed, random).toFloatArray());
       }
     }
   }
@@ -181,7 +204,8 @@ class AtomicRunTest {
       for (Output account : List.of(a, b)) {
         session.runner().target(nodes.effect("AssignVariableOp", account, one)).run();
       }
-      Session.Runner writer = session.runner().feed("limit", Tensor.scalar(100L)).target(transfer);
+      Session.Runner writer =
+          session.runner().feed("limit", Tensor.scalar(100L)).fetch(count).target(transfer);
       CompletableFuture<Void> writing =
           CompletableFuture.runAsync(
               () -> {

@@ -51,7 +51,8 @@ class GpuStateTest {
       step.run();
       step.run();
       assertEquals(Device.cpu(), placementOf(picked.operation().name(), step.placement()).device());
-      assertArrayEquals(new float[] {42, 42}, session.runner().fetch(picked).run().get(0).toFloatArray());
+      assertArrayEquals(
+          new float[] {42, 42}, session.runner().fetch(picked).run().get(0).toFloatArray());
     }
   }
 }

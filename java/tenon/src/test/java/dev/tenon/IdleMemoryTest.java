@@ -48,6 +48,7 @@ class IdleMemoryTest {
 
   @Test
   void idleAndBusySessionsGiveAHugeBatchsBuffersBack() throws Exception {
-    assertEquals("kept, given back", Jvm.runWithTenon(folder, Program.class, Map.of(), "device=cpu"));
+    assertEquals(
+        "kept, given back", Jvm.runWithTenon(folder, Program.class, Map.of(), "device=cpu"));
   }
 }

@@ -24,7 +24,8 @@ class InterruptTest {
 
   /** Adds to the total, signals, and loops. */
   private final Output count =
-      nodes.countAfter(nodes.effect("AssignAddVariableOp", total, one), nodes.effect("Snapshot", one));
+      nodes.countAfter(
+          nodes.effect("AssignAddVariableOp", total, one), nodes.effect("Snapshot", one));
 
   private final CountDownLatch inside = new CountDownLatch(1);
 

@@ -81,7 +81,8 @@ class PlanCacheTest {
         };
     Output old = nodes.apply("Snapshot", x);
     Output pinned = nodes.apply("Snapshot", x);
-    try (Session session = new Session(graph, SessionOptions.defaults().withOp("Snapshot", counting))) {
+    try (Session session =
+        new Session(graph, SessionOptions.defaults().withOp("Snapshot", counting))) {
       Callable callable = session.callable().feed("x").fetch(pinned.name()).build();
       callable.call(ones).close();
       first(session, old);

@@ -20,7 +20,8 @@ class SmallStackTest {
   private static final String FLOAT = "attr { key: '%s' value { type: DT_FLOAT } } ";
   private static final String LIST = "attr { key: '%s' value { list { type: [%s] } } } ";
   private static final String FUNCTION = "attr { key: '%s' value { func { name: '%s' } } } ";
-  private static final String X = "node { name: 'x' op: 'Placeholder' " + String.format(FLOAT, "dtype") + "}\n";
+  private static final String X =
+      "node { name: 'x' op: 'Placeholder' " + String.format(FLOAT, "dtype") + "}\n";
 
   @TempDir Path folder;
 
@@ -78,14 +79,17 @@ class SmallStackTest {
   }
 
   private static String node(String name, String op, String inputs, String attrs) {
-    return String.format("node_def { name: '%s' op: '%s' input: [%s] %s} ", name, op, inputs, attrs);
+    return String.format(
+        "node_def { name: '%s' op: '%s' input: [%s] %s} ", name, op, inputs, attrs);
   }
 
   private static String unary(String op) {
     return node("n", op, "'x'", String.format(FLOAT, "T"));
   }
 
-  /** {@code y} calls {@code f0}; each function has a node that uses the next, and the last negates. */
+  /**
+   * {@code y} calls {@code f0}; each function has a node that uses the next, and the last negates.
+   */
   private static String nested(String op, String inputs, String attrs, String output, String more) {
     StringBuilder text = new StringBuilder(X + "node { name: 'y' op: 'f0' input: 'x' }\nlibrary {");
     for (int level = 0; level < DEPTH; level++) {
@@ -108,20 +112,34 @@ class SmallStackTest {
   private static String branches() {
     String attrs =
         floatsInAndOut()
-            + String.format(FLOAT + FUNCTION + FUNCTION, "Tcond", "then_branch", "NEXT", "else_branch", "same");
+            + String.format(
+                FLOAT + FUNCTION + FUNCTION, "Tcond", "then_branch", "NEXT", "else_branch", "same");
     return nested("If", "'x', 'x'", attrs, "output", function("same", "DT_FLOAT", "", "x"));
   }
 
   /** Each loop runs while x is positive, which it is once. */
   private static String loops() {
-    String attrs = String.format(LIST + FUNCTION + FUNCTION, "T", "DT_FLOAT", "cond", "positive", "body", "NEXT");
-    return nested("While", "'x'", attrs, "output", function("positive", "DT_FLOAT", unary("Relu"), "n:activations:0"));
+    String attrs =
+        String.format(
+            LIST + FUNCTION + FUNCTION, "T", "DT_FLOAT", "cond", "positive", "body", "NEXT");
+    return nested(
+        "While",
+        "'x'",
+        attrs,
+        "output",
+        function("positive", "DT_FLOAT", unary("Relu"), "n:activations:0"));
   }
 
   private static String attributes() {
     int depth = 23;
-    String value = "func { name: 'f' attr { key: 'a' value { ".repeat(depth) + "i: 1" + " } } }".repeat(depth);
-    return X + "node { name: 'y' op: 'Neg' input: 'x' " + String.format(FLOAT, "T") + "attr { key: '_a' value { " + value + " } } }";
+    String value =
+        "func { name: 'f' attr { key: 'a' value { ".repeat(depth) + "i: 1" + " } } }".repeat(depth);
+    return X
+        + "node { name: 'y' op: 'Neg' input: 'x' "
+        + String.format(FLOAT, "T")
+        + "attr { key: '_a' value { "
+        + value
+        + " } } }";
   }
 
   /** Optional values within each other, each made by a node. */
@@ -131,12 +149,17 @@ class SmallStackTest {
     for (int level = 0; level < depth; level++) {
       String input = level == 0 ? "x" : "v" + (level - 1);
       String types = String.format(LIST, "Toutput_types", level == 0 ? "DT_FLOAT" : "DT_VARIANT");
-      text.append(String.format("node { name: 'v%d' op: 'OptionalFromValue' input: '%s' %s}\n", level, input, types));
+      text.append(
+          String.format(
+              "node { name: 'v%d' op: 'OptionalFromValue' input: '%s' %s}\n", level, input, types));
     }
     return text
-        + "node { name: 'has' op: 'OptionalHasValue' input: 'v" + (depth - 1) + "' }\n"
+        + "node { name: 'has' op: 'OptionalHasValue' input: 'v"
+        + (depth - 1)
+        + "' }\n"
         + "node { name: 'y' op: 'Cast' input: 'has' attr { key: 'SrcT' value { type: DT_BOOL } } "
-        + String.format(FLOAT, "DstT") + "}";
+        + String.format(FLOAT, "DstT")
+        + "}";
   }
 
   private static String pattern() {
@@ -152,9 +175,22 @@ class SmallStackTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"branches, -3.0", "loops, -3.0", "calls, -1.0", "attributes, -3.0", "variants, 1.0", "pattern, 1.0"})
+  @CsvSource({
+    "branches, -3.0",
+    "loops, -3.0",
+    "calls, -1.0",
+    "attributes, -3.0",
+    "variants, 1.0",
+    "pattern, 1.0"
+  })
   void aDeepGraphRuns(String graph, String value) throws Exception {
-    String printed = Jvm.run(folder, Program.class, Map.of(), "-Dtenon.library=" + NativeLibrary.load(), "-Dgraph=" + graph);
+    String printed =
+        Jvm.run(
+            folder,
+            Program.class,
+            Map.of(),
+            "-Dtenon.library=" + NativeLibrary.load(),
+            "-Dgraph=" + graph);
     assertEquals(value + " " + value, printed);
   }
 }

@@ -34,7 +34,12 @@ class SparseUpdateTest {
   }
 
   private float[] row(Session session, Output variable, int row) {
-    return session.runner().fetch(nodes.rows(variable, nodes.ints(row))).run().get(0).toFloatArray();
+    return session
+        .runner()
+        .fetch(nodes.rows(variable, nodes.ints(row)))
+        .run()
+        .get(0)
+        .toFloatArray();
   }
 
   @Test
@@ -42,7 +47,8 @@ class SparseUpdateTest {
     Output cell = nodes.constant(Tensor.of(new int[] {5, 1}, 1, 2));
     List<Operation> updates =
         List.of(
-            nodes.effect("ResourceScatterAdd", table, nodes.ints(5, 9, 5), nodes.floats(2, 3, WIDTH)),
+            nodes.effect(
+                "ResourceScatterAdd", table, nodes.ints(5, 9, 5), nodes.floats(2, 3, WIDTH)),
             nodes.effect("ResourceScatterNdSub", table, cell, nodes.floats(1, 1)),
             nodes.effect(
                 "ResourceStridedSliceAssign",
