@@ -4,9 +4,10 @@ use std::path::Path;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass};
-use tenon_core::{Error, Result};
+use tenon_core::{Error, Result, stack};
 
 use crate::guard::guard;
+use crate::interrupt;
 use crate::message::{Reader, receive, receive_string};
 
 /// A local path, which may be that of a temporary copy.
@@ -26,7 +27,7 @@ impl<'a> ModelFiles<'a> {
         let (copy, original) = self.alias;
         let rename =
             |error: Error| Error::new(error.kind(), error.to_string().replace(copy, original));
-        tenon_core::stack::deep(|| read(self.path.as_ref())).map_err(rename)
+        interrupt::with_room(stack::deep_bytes(), || read(self.path.as_ref())).map_err(rename)
     }
 }
 

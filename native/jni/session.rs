@@ -15,6 +15,7 @@ use tenon_tensorflow::{CustomOp, DataType, Graph};
 use crate::custom_op::JavaOp;
 use crate::guard::{Outcome, guard};
 use crate::handles::{self, Id};
+use crate::interrupt;
 use crate::machine::machine;
 use crate::message::{Reader, Writer, default_device_of, device_of, receive};
 use crate::run_options::Controls;
@@ -84,12 +85,10 @@ pub fn as_run<T: Send>(
     options: RunOptions,
     work: impl FnOnce(RunOptions) -> Result<T> + Send,
 ) -> Result<T> {
-    let poll = crate::interrupt::poll();
+    let poll = interrupt::poll();
     let interrupts = Interrupts { interrupted: Some(&poll), ..options.interrupts };
     let options = RunOptions { interrupts, ..options };
-    tenon_core::stack::with_room(tenon_core::stack::RUN_BYTES, || {
-        without_subnormals(|| work(options))
-    })
+    interrupt::with_room(tenon_core::stack::RUN_BYTES, || without_subnormals(|| work(options)))
 }
 
 /// Replies with the fetches.

@@ -9,13 +9,14 @@ use std::{panic, thread};
 
 use crate::{Result, account, error, limit};
 
-/// What a run needs, beside its recursive parts. It includes the JVM's guard pages.
-pub const RUN_BYTES: usize = 96 << 10;
+/// What a run needs, beside its recursive parts. The PNG encoder takes the most, about 90 KB, and
+/// the JVM's guard pages count as stack too.
+pub const RUN_BYTES: usize = 160 << 10;
 
 /// What recursion needs apart from nested calls and loops: messages, attributes, patterns, shaders.
 const BASE_BYTES: usize = 384 << 10;
 
-/// What lowering needs for each call or loop within another.
+/// What lowering needs for each call or loop within another: about 5 KB, and a margin.
 const LEVEL_BYTES: usize = 8 << 10;
 
 /// The stack of a thread that takes work over. Only the pages that are touched cost memory.
@@ -27,18 +28,26 @@ thread_local! {
 
 /// Does work that may recurse as deep as the [limits](crate::limit) allow.
 pub fn deep<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    with_room(BASE_BYTES + limit::NESTING.get() * LEVEL_BYTES, work)
+    with_room(deep_bytes(), work)
+}
+
+/// What [`deep`] asks for.
+pub fn deep_bytes() -> usize {
+    BASE_BYTES + limit::NESTING.get() * LEVEL_BYTES
 }
 
 /// Does work with so many bytes of stack: on this thread if it has them left, or else on another.
 #[inline]
 pub fn with_room<T: Send>(bytes: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    if has_room(bytes) { work() } else { on_own_thread(work) }
+}
+
+/// Whether this thread has so many bytes of stack left, as far as the system tells.
+#[inline]
+pub fn has_room(bytes: usize) -> bool {
     let local = 0u8;
     let here = (&raw const local).addr();
-    match LOWEST_ADDRESS.with(|&lowest| lowest) {
-        Some(lowest) if here.saturating_sub(lowest) < bytes => on_own_thread(work),
-        _ => work(),
-    }
+    LOWEST_ADDRESS.with(|lowest| lowest.is_none_or(|lowest| here.saturating_sub(lowest) >= bytes))
 }
 
 #[cold]

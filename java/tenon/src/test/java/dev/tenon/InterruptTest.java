@@ -10,6 +10,8 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** {@link Thread#interrupt} ends a run. */
 @Timeout(60)
@@ -45,7 +47,7 @@ class InterruptTest {
     final CompletableFuture<Boolean> staysInterrupted = new CompletableFuture<>();
     final FutureTask<Void> future;
 
-    Task(Session session) throws InterruptedException {
+    Task(Session session, long stackBytes) throws InterruptedException {
       CountDownLatch started = new CountDownLatch(1);
       Session.Runner runner = session.runner().feed("limit", ENDLESS).fetch(count);
       Runnable work =
@@ -55,7 +57,7 @@ class InterruptTest {
             staysInterrupted.complete(Thread.currentThread().isInterrupted());
           };
       future = new FutureTask<>(work, null);
-      Thread thread = new Thread(future);
+      Thread thread = new Thread(null, future, "task", stackBytes);
       thread.setDaemon(true);
       thread.start();
       started.await();
@@ -67,12 +69,14 @@ class InterruptTest {
     }
   }
 
-  @Test
-  void cancellingAFutureEndsARunOrItsWaitForAnother() throws Exception {
+  /** On the usual stack, and on the least, from which a run moves to another thread. */
+  @ParameterizedTest
+  @ValueSource(longs = {0, 1})
+  void cancellingAFutureEndsARunOrItsWaitForAnother(long stackBytes) throws Exception {
     try (Session session = open()) {
-      Task running = new Task(session);
+      Task running = new Task(session, stackBytes);
       inside.await();
-      Task waiting = new Task(session);
+      Task waiting = new Task(session, stackBytes);
       Thread.sleep(100);
       waiting.cancel();
       running.cancel();

@@ -50,6 +50,8 @@ class SmallStackTest {
           return run(attributes(), false);
         case "variants":
           return run(variants(), false);
+        case "image":
+          return image();
         default:
           return pattern();
       }
@@ -162,6 +164,19 @@ class SmallStackTest {
         + "}";
   }
 
+  /** Encoders and decoders have the largest frames of all ops. */
+  private static String image() {
+    try (Graph graph = new Graph();
+        Session session = new Session(graph)) {
+      Nodes nodes = new Nodes(graph);
+      Output x = Fixtures.placeholder(graph, "x", DataType.UINT8, Shape.of(1, 1, 1));
+      Output decoded = nodes.apply("DecodePng", nodes.apply("EncodePng", x));
+      Tensor pixel = Tensor.of(DataType.UINT8, new int[] {3}, 1, 1, 1);
+      return String.valueOf(
+          session.runner().feed(x, pixel).fetch(decoded).run().get(0).toByteArray()[0]);
+    }
+  }
+
   private static String pattern() {
     int depth = 80;
     try (Graph graph = new Graph();
@@ -181,6 +196,7 @@ class SmallStackTest {
     "calls, -1.0",
     "attributes, -3.0",
     "variants, 1.0",
+    "image, 3",
     "pattern, 1.0"
   })
   void aDeepGraphRuns(String graph, String value) throws Exception {
