@@ -4,9 +4,10 @@ use std::path::Path;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass};
-use tenon_core::{Error, Result};
+use tenon_core::{Error, Result, stack};
 
 use crate::guard::guard;
+use crate::interrupt;
 use crate::message::{Reader, receive, receive_string};
 
 /// A local path, which may be that of a temporary copy.
@@ -21,12 +22,12 @@ impl<'a> ModelFiles<'a> {
         Self { path: message.string(), alias: (message.string(), message.string()) }
     }
 
-    /// An error names the user's own files.
-    pub fn read<T>(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    /// Reads with enough stack for any file. An error names the user's own files.
+    pub fn read<T: Send>(&self, read: impl FnOnce(&Path) -> Result<T> + Send) -> Result<T> {
         let (copy, original) = self.alias;
         let rename =
             |error: Error| Error::new(error.kind(), error.to_string().replace(copy, original));
-        read(self.path.as_ref()).map_err(rename)
+        interrupt::with_room(stack::deep_bytes(), || read(self.path.as_ref())).map_err(rename)
     }
 }
 

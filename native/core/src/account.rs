@@ -64,6 +64,11 @@ impl Account {
     }
 }
 
+/// The account that pays for this thread's memory now.
+pub(crate) fn payer() -> Option<Arc<Account>> {
+    PAYER.with_borrow(Clone::clone)
+}
+
 /// Checks that this thread's session could afford memory that is not counted, such as that of text.
 pub fn admit(bytes: usize) -> Result<()> {
     PAYER.with_borrow(|payer| payer.as_ref().map_or(Ok(()), |payer| payer.admit(bytes)))

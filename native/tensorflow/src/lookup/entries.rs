@@ -49,14 +49,17 @@ impl Entries {
         Ok(earlier)
     }
 
-    /// Takes over all of another's entries, or none.
-    pub fn merge(&mut self, other: Self) -> Result<()> {
-        self.reserve(other.keys().filter(|&key| !self.contains_key(key)).count())?;
+    /// Makes room for another's entries, if the session can afford it.
+    pub fn reserve_for(&mut self, other: &Self) -> Result<()> {
+        self.reserve(other.keys().filter(|&key| !self.contains_key(key)).count())
+    }
+
+    /// Takes over another's entries, after [`Self::reserve_for`].
+    pub fn absorb(&mut self, other: Self) {
         for (key, value) in other.map {
             self.put(key, value);
         }
         self.update_charge();
-        Ok(())
     }
 
     /// Removes a key, if it is there. A map that is mostly empty gives slots back.
