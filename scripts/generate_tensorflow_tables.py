@@ -16,6 +16,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from tensorflow.core.framework import op_def_pb2, types_pb2
 from tensorflow.core.protobuf import (
+    meta_graph_pb2,
     saved_model_pb2,
     saved_object_graph_pb2,
     tensor_bundle_pb2,
@@ -32,6 +33,8 @@ ROOTS = [
     tensor_bundle_pb2.BundleEntryProto,
     any_pb2.Any,
     CheckpointState,
+    meta_graph_pb2.TensorInfo.CompositeTensor,
+    meta_graph_pb2.TensorInfo.CooSparse,
     saved_object_graph_pb2.SavedObjectGraph,
     trackable_object_graph_pb2.TrackableObjectGraph,
 ]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use jni::objects::{JByteArray, JClass, JObject};
 use jni::{Env, EnvUnowned};
-use tenon_core::{Device, Result};
+use tenon_core::Device;
 use tenon_runtime::{Call, RunOptions, Session};
 
 use crate::guard::{Outcome, guard};
@@ -32,10 +32,11 @@ fn perform<'local>(
     let (session, call) = alive.ok_or_else(handles::closed::<Session>)?;
     let message = receive(env, feeds)?;
     let mut message = Reader::new(&message);
-    let feeds = (0..callable.feeds).map(|_| message.tensor()).collect::<Result<Vec<_>>>()?;
+    let (feeds, paths) = message.feeds(callable.feeds)?;
     let options = RunOptions {
         device: default_device_of(device),
         fetch_devices: &callable.fetch_devices,
+        paths: &paths,
         ..RunOptions::default()
     };
     action(&session, &call, &feeds, options)?.send(env)

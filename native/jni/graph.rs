@@ -194,7 +194,10 @@ extern "system" fn Java_dev_tenon_NativeGraph_missingOps<'local>(
     guard(env, |env| {
         let (request, mut reply) = (Reader::new(&receive(env, &request)?).request(), Writer::new());
         let missing = handles::get::<Graph>(id)?.missing_ops(&request)?;
-        reply.list(missing, |reply, op| reply.string(&op));
+        reply.list(missing, |reply, (op, data_type)| {
+            reply.string(&op);
+            reply.string(&data_type.unwrap_or_default());
+        });
         reply.send(env)
     })
 }

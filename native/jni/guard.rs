@@ -73,6 +73,7 @@ fn exception_class(kind: ErrorKind) -> &'static JNIStr {
         PermissionDenied => jni_str!("java/lang/SecurityException"),
         Cancelled => jni_str!("java/util/concurrent/CancellationException"),
         DeadlineExceeded => jni_str!("dev/tenon/DeadlineExceededException"),
+        Incomplete => jni_str!("dev/tenon/IncompleteModelException"),
         NotFound | DataLoss | Internal => jni_str!("dev/tenon/TenonException"),
     }
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use jni::Env;
 use jni::objects::JByteArray;
 use tenon_core::{
-    DType, Device, Dim, Endpoint, MemoryUse, Request, Result, Shape, Sizes, Tensor, Text, error,
+    DType, Device, Dim, Endpoint, MemoryUse, PathFeed, PathKind, Request, Result, Shape, Sizes,
+    Tensor, Text, error,
 };
 use tenon_tensorflow::{DataType, DeviceFields};
 
@@ -19,6 +20,10 @@ use crate::handles;
 /// A tensor up to this size is copied into the message, and a larger one is given an id. It is
 /// `Memory.MOST_HEAP_BYTES`, though either side accepts both forms at any size.
 const MOST_INLINE_BYTES: usize = 4096;
+
+/// What a fed string is, by the codes `TEXT`, `TEXT_OR_PREFIX` and `PATH` of `Port`.
+const STRING_KINDS: [Option<PathKind>; 3] =
+    [None, Some(PathKind::SaverPrefix), Some(PathKind::Declared)];
 
 /// `Device.CPU_CODE`. A GPU's code is its number.
 const CPU_CODE: i32 = -1;
@@ -70,6 +75,7 @@ fn exhausted(bytes: usize) -> tenon_core::Error {
 }
 
 /// Unpacks a message from Java.
+#[derive(Clone)]
 pub struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
@@ -178,6 +184,19 @@ impl<'a> Reader<'a> {
             0 => Tensor::from_bytes(dtype, &sizes, self.bytes()),
             id => Ok(Tensor::clone(&*handles::get(id)?)),
         }
+    }
+
+    /// So many feeds, and those of them that name files. Strings are followed by what they are.
+    pub fn feeds(&mut self, count: usize) -> Result<(Vec<Tensor>, Vec<PathFeed>)> {
+        let (mut feeds, mut paths) = (Vec::with_capacity(count), Vec::new());
+        for position in 0..count {
+            let feed = self.tensor()?;
+            if feed.dtype() == DType::String {
+                paths.extend(STRING_KINDS[self.count()].map(|kind| PathFeed { position, kind }));
+            }
+            feeds.push(feed);
+        }
+        Ok((feeds, paths))
     }
 }
 

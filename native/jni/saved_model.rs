@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass};
-use tenon_core::Device;
-use tenon_runtime::RunOptions;
+use tenon_core::{Device, PathFeed, Result};
+use tenon_runtime::{RunOptions, Session};
 use tenon_tensorflow::{Graph, SavedModel, SignatureTensor, StartupRun};
 
 use crate::guard::guard;
@@ -24,8 +24,25 @@ fn write_tensors(reply: &mut Writer, graph: &Graph, tensors: &[SignatureTensor])
     });
 }
 
+/// Opens a model's session with the options in a message, and restores and initialises it.
+fn start(model: &SavedModel, mut options: Reader) -> Result<Session> {
+    let session = session::open(model.graph.clone(), &mut options)?;
+    let controls = Controls::read(&mut options)?;
+    for StartupRun { request, feeds } in &model.startup {
+        // Loading touches no GPU. The first run there uploads the weights that it reads.
+        let on_cpu = RunOptions {
+            device: Some(Device::Cpu),
+            paths: &PathFeed::all(feeds),
+            interrupts: controls.interrupts(),
+            ..RunOptions::default()
+        };
+        session.run(&session.call(request.clone()), feeds, on_cpu)?;
+    }
+    Ok(session)
+}
+
 /// Replies with a graph, a session that has started up, the signatures, the weights, the
-/// saver, and whether the model goes on needing its files.
+/// saver, whether the model goes on needing its files, and its version or -1.
 #[unsafe(no_mangle)]
 extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
     env: EnvUnowned<'local>,
@@ -37,21 +54,9 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
         let mut request = Reader::new(&request);
         let (files, tags): (_, Vec<_>) =
             (ModelFiles::new(&mut request), request.list(Reader::string));
-        let (model, session) = files.read(|path| {
-            let model = SavedModel::read_with(path, &tags, request.device_fields())?;
-            let session = session::open(model.graph.clone(), &mut request)?;
-            let controls = Controls::read(&mut request)?;
-            // Loading touches no GPU. The first run there uploads the weights that it reads.
-            let on_cpu = RunOptions {
-                device: Some(Device::Cpu),
-                interrupts: controls.interrupts(),
-                ..RunOptions::default()
-            };
-            for StartupRun { request, feeds } in &model.startup {
-                session.run(&session.call(request.clone()), feeds, on_cpu)?;
-            }
-            Ok((model, session))
-        })?;
+        let devices = request.device_fields();
+        let start = |model: &SavedModel| start(model, request.clone());
+        let (model, session) = files.read(|path| SavedModel::load(path, &tags, devices, start))?;
 
         let mut reply = Writer::new();
         reply.handle(model.graph.clone());
@@ -64,6 +69,25 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
         write_tensors(&mut reply, &model.graph, &model.weights);
         model.saver.iter().for_each(|output| reply.string(output));
         reply.int(model.has_assets.into());
+        reply.long(model.version.and_then(|version| version.try_into().ok()).unwrap_or(-1));
         reply.send(env)
+    })
+}
+
+/// The message has the folder, and then each variable's key and value.
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_SavedModel_store(
+    env: EnvUnowned,
+    _: JClass,
+    message: JByteArray,
+    saved_model: JByteArray,
+) {
+    guard(env, |env| {
+        let (message, saved_model) = (receive(env, &message)?, receive(env, &saved_model)?);
+        let mut message = Reader::new(&message);
+        let folder = message.string();
+        let variables: Result<Vec<_>> =
+            message.list(|message| Ok((message.string(), message.tensor()?)));
+        Ok(SavedModel::write(folder.as_ref(), &saved_model, &variables?)?)
     })
 }

@@ -128,8 +128,9 @@ fn perform<'local>(
     let (session, message) = (handles::get::<Session>(id)?, receive(env, runner)?);
     let mut message = Reader::new(&message);
     let request = message.request();
-    let feeds = request.feeds.iter().map(|_| message.tensor()).collect::<Result<Vec<_>>>()?;
-    let options = RunOptions { device: default_device_of(device), ..RunOptions::default() };
+    let (feeds, paths) = message.feeds(request.feeds.len())?;
+    let options =
+        RunOptions { device: default_device_of(device), paths: &paths, ..RunOptions::default() };
     action(&session, &session.call(request), &feeds, options)?.send(env)
 }
 

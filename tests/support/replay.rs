@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use tenon_core::{Backend, Error, ErrorKind, FileAccess, Request, Result, Tensor};
+use tenon_core::{Backend, Error, ErrorKind, FileAccess, PathFeed, Request, Result, Tensor};
 use tenon_runtime::{Devices, Machine, Passes, Policy, RunOptions, Session};
 use tenon_tensorflow::{Graph, SavedModel};
 
@@ -63,7 +63,8 @@ fn open(model: &Model, setup: &Setup) -> Result<(Arc<Graph>, Session)> {
     }
     let session = setup.session(&graph);
     for run in startup {
-        session.run(&session.call(run.request), &run.feeds, setup.options)?;
+        let options = RunOptions { paths: &PathFeed::all(&run.feeds), ..setup.options };
+        session.run(&session.call(run.request), &run.feeds, options)?;
     }
     Ok((graph, session))
 }
@@ -81,6 +82,8 @@ pub fn run(
         targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
     };
     let feeds: Vec<_> = step.feeds.iter().map(|(_, tensor)| tensor.clone()).collect();
+    // A case is what TensorFlow did, to which any string may be a path.
+    let options = RunOptions { paths: &PathFeed::all(&feeds), ..options };
     tenon_cpu::without_subnormals(|| session.run(&session.call(request), &feeds, options))
 }
 

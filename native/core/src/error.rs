@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::DType;
+
 /// A result whose error is Tenon's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -22,6 +24,8 @@ pub enum ErrorKind {
     ResourceExhausted,
     /// A stored file is truncated or corrupt.
     DataLoss,
+    /// No version of a model has all its files yet.
+    Incomplete,
     /// Access to a file is not allowed.
     PermissionDenied,
     /// The caller cancelled the run.
@@ -42,13 +46,35 @@ struct Details {
     message: String,
     node: Option<String>,
     is_from_driver: bool,
+    refused_type: Option<DType>,
 }
 
 impl Error {
     /// An error that names no node yet.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), node: None, is_from_driver: false }))
+        let message = message.into();
+        Self(Box::new(Details {
+            kind,
+            message,
+            node: None,
+            is_from_driver: false,
+            refused_type: None,
+        }))
+    }
+
+    /// The error of an op that does not take tensors of this type.
+    #[cold]
+    pub fn undefined_for(dtype: DType) -> Self {
+        let message = format!("the op is not defined for {dtype}");
+        let mut error = Self::new(ErrorKind::InvalidArgument, message);
+        error.0.refused_type = Some(dtype);
+        error
+    }
+
+    /// The type, if [`Self::undefined_for`] made it.
+    pub fn refused_type(&self) -> Option<DType> {
+        self.0.refused_type
     }
 
     /// An error that a GPU's driver or one of its libraries gave. Whatever its kind, the CPU may

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 pub mod account;
 mod backend;
 mod device;
@@ -25,11 +26,12 @@ mod strided;
 mod sync;
 mod tensor;
 
+pub use access::{FedPaths, FileAccess, PathFeed, PathKind};
 pub use backend::{Backend, Kernel, Launch, MemoryUse, Stream, launch};
 pub use device::Device;
 pub use dim::{Dim, Symbol};
 pub use dtype::{Bool, Complex32, DType, Element, Text, bf16, f16};
-pub use environment::{Environment, FileAccess, Resources};
+pub use environment::{Environment, Resources};
 pub use error::{Error, ErrorKind, Result};
 pub use fact::Fact;
 pub use frontend::{Endpoint, Frontend, Request};

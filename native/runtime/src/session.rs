@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tenon_core::account::Account;
 use tenon_core::{
-    Device, Environment, Error, ErrorKind, FileAccess, Frontend, Graph, Node, Request, Resources,
-    Result, Tensor, ensure, lock,
+    Device, Environment, Error, ErrorKind, FedPaths, FileAccess, Frontend, Graph, Node, PathFeed,
+    Request, Resources, Result, Tensor, ensure, lock,
 };
 
 use crate::auto::{Choices, Chooser};
@@ -53,6 +53,8 @@ pub struct RunOptions<'a> {
     pub device: Option<Device>,
     /// Where each fetch is wanted; by default, on the host.
     pub fetch_devices: &'a [Device],
+    /// The feeds whose strings name files.
+    pub paths: &'a [PathFeed],
     /// What can end the run early.
     pub interrupts: Interrupts<'a>,
 }
@@ -240,7 +242,8 @@ impl Session {
         let (Placed { plan, workspaces, lowered, .. }, devices) = (placed, &self.devices);
         let wait = || options.interrupts.wait_for(&self.updating);
         let _turn = plan.updates_variables.then(wait).transpose()?;
-        let environment = Environment { resources: &self.resources, files: &self.files, feeds };
+        let fed = FedPaths { feeds, paths: options.paths, graph: Some(lowered) };
+        let environment = Environment { resources: &self.resources, files: &self.files, fed };
         let (mut writes, interrupts) = (Writes::default(), options.interrupts);
         interrupts.check()?;
         let results = devices.with_lane(|lane| {

@@ -90,7 +90,7 @@ impl Task {
             // Only folding comes here, and with no op that looks at its environment.
             Self::Host(host, promised) => {
                 let (resources, files) = &Default::default();
-                let environment = Environment { resources, files, feeds: &[] };
+                let environment = Environment { resources, files, fed: Default::default() };
                 run_host(host, promised, inputs.iter().copied().cloned().collect(), environment)
             }
         }

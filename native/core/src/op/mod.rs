@@ -51,7 +51,7 @@ pub use strided_slice::StridedSlice;
 pub use view::View;
 pub use window::{Padding, WindowAxis};
 
-use crate::{DType, Fact, Result, Shape, Tensor, ensure, error};
+use crate::{DType, Error, Fact, Result, Shape, Tensor, ensure, error};
 
 /// What a node computes. Layouts are channels-last.
 #[derive(Clone, Debug, PartialEq)]
@@ -288,8 +288,7 @@ fn common_dtype(inputs: &[&Fact], accepts: impl Fn(DType) -> bool) -> Result<DTy
     for input in inputs {
         ensure!(input.dtype == dtype, "the inputs' types differ: {dtype} and {}", input.dtype);
     }
-    ensure!(accepts(dtype), "the op is not defined for {dtype}");
-    Ok(dtype)
+    if accepts(dtype) { Ok(dtype) } else { Err(Error::undefined_for(dtype)) }
 }
 
 /// The elements of a parameter in a run.

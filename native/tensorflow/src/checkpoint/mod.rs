@@ -16,14 +16,15 @@ use prost::Message;
 use tenon_core::{DType, Error, Result, Shape, Sizes, Tensor, element_count, ensure, error};
 
 use self::region::Region;
-pub use self::write::{merge, save};
-use crate::file::{foreign, locate};
+pub use self::write::{all_files, merge, save, write_draft};
+use crate::file::{foreign, locate, replace, versions};
 use crate::literal::{split_strings, string_lengths};
 use crate::node::suggestion;
 use crate::proto::{BundleEntryProto, BundleHeaderProto};
 use crate::{DataType, file};
 
 const LITTLE_ENDIAN: i32 = 0;
+const INDEX: &str = ".index";
 /// The name under which TensorFlow 2 stores what the other tensors belong to.
 pub const OBJECT_GRAPH: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
 
@@ -39,13 +40,24 @@ impl Checkpoint {
     /// Opens the checkpoint that a path names by its prefix or by one of its files, or that of a
     /// model, or the latest in a folder.
     pub fn find(path: &Path) -> Result<Self> {
-        Self::open(&locate::checkpoint(path)?)
+        versions::newest_complete(path, |versions| {
+            let checkpoint = Self::open(&locate::checkpoint(path, versions)?)?;
+            if versions.number().is_some() {
+                checkpoint.check_lengths()?;
+            }
+            Ok(checkpoint)
+        })
     }
 
     /// Opens the files whose paths start with this prefix.
     pub(crate) fn open(prefix: &Path) -> Result<Self> {
+        Self::read_whole(prefix, Ok)
+    }
+
+    /// Opens a checkpoint and reads from it; and again if it was replaced meanwhile.
+    pub(crate) fn read_whole<T>(prefix: &Path, read: impl Fn(Self) -> Result<T>) -> Result<T> {
         let path = index_path(prefix);
-        if prefix.is_file() && !path.exists() {
+        if prefix.is_file() && !replace::exists(&path) {
             let unknown = error!(
                 InvalidArgument,
                 "it has no .index file; if it is a checkpoint from before TensorFlow 0.12, \
@@ -54,8 +66,15 @@ impl Checkpoint {
             let error = foreign::refuse(&file::head(prefix)).err().unwrap_or(unknown);
             return Err(error.context(prefix.display()));
         }
-        let index = file::read(&path)?;
-        Self::from_index(prefix, &index).map_err(|error| error.context(path.display()))
+        replace::read_set(&path, |path| {
+            let opened = Self::from_index(&prefix_of(path), &file::read(path)?);
+            read(opened.map_err(|error| error.context(path.display()))?)
+        })
+    }
+
+    /// Fails if a shard is missing or too short, as one is that is still being copied.
+    fn check_lengths(&self) -> Result<()> {
+        self.entries.keys().try_for_each(|key| self.shard_of(&self.entry(key)?).map(drop))
     }
 
     /// The name, the type and the shape of each weight, in no order.
@@ -155,23 +174,36 @@ impl Checkpoint {
 
     /// An entry's stretch of its shard, in memory that a tensor can take over.
     fn bytes(&self, entry: &BundleEntryProto) -> Result<Tensor> {
+        let (mut shard, path) = self.shard_of(entry)?;
+        let unreadable = |cause| file::read_error(&path, &cause);
+        let mut bytes = Tensor::zeros(DType::U8, &[entry.size as usize])?;
+        shard.seek(SeekFrom::Start(entry.offset.cast_unsigned())).map_err(unreadable)?;
+        shard.read_exact(bytes.bytes_mut()).map_err(unreadable)?;
+        Ok(bytes)
+    }
+
+    /// An entry's shard and its path, if it is long enough to hold the entry.
+    fn shard_of(&self, entry: &BundleEntryProto) -> Result<(File, PathBuf)> {
         let path = shard_path(&self.prefix, entry.shard_id, self.shard_count);
         let unreadable = |cause| file::read_error(&path, &cause);
-        let mut shard = File::open(&path).map_err(unreadable)?;
+        let shard = File::open(&path).map_err(unreadable)?;
         let (offset, size) = (entry.offset.cast_unsigned(), entry.size.cast_unsigned());
         if offset.saturating_add(size) > shard.metadata().map_err(unreadable)?.len() {
             foreign::refuse(&file::head(&path)).map_err(|error| error.context(path.display()))?;
             return Err(error!(DataLoss, "{} is truncated", path.display()));
         }
-        let mut bytes = Tensor::zeros(DType::U8, &[size as usize])?;
-        shard.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
-        shard.read_exact(bytes.bytes_mut()).map_err(unreadable)?;
-        Ok(bytes)
+        Ok((shard, path))
     }
 }
 
 pub fn index_path(prefix: &Path) -> PathBuf {
-    file::with_suffix(prefix, ".index")
+    file::with_suffix(prefix, INDEX)
+}
+
+/// The inverse of [`index_path`]. A prefix may end in a slash, so this is no matter of extensions.
+fn prefix_of(index: &Path) -> PathBuf {
+    let name = index.file_name().unwrap_or_default().to_string_lossy();
+    index.with_file_name(name.strip_suffix(INDEX).unwrap_or(&name))
 }
 
 fn shard_path(prefix: &Path, shard: i32, count: i32) -> PathBuf {

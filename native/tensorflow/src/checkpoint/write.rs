@@ -1,11 +1,9 @@
-//! Writing checkpoints, and merging them.
-//!
-//! Every file is complete on disk before any gets its name, and the index is the last to. So a
-//! crash leaves no half file, and no index of a new checkpoint without its shards.
+//! Writing checkpoints, and merging them. One that is there is replaced whole or not at all.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crc32c::{crc32c, crc32c_append};
@@ -16,7 +14,7 @@ use tenon_core::{DType, Result, Shape, Tensor, Text, ensure, error};
 use super::region::{self, Region};
 use super::{Checkpoint, LITTLE_ENDIAN, index_path, lengths_checksum, shard_path, table};
 use crate::DataType;
-use crate::file::{self, Draft};
+use crate::file::{self, replace};
 use crate::proto::{BundleEntryProto, BundleHeaderProto, VersionDef};
 
 /// Entries by their keys, in the order that the file has them.
@@ -41,12 +39,12 @@ impl Index {
         Ok(())
     }
 
-    fn draft(&self, prefix: &Path, num_shards: i32) -> Result<Draft> {
+    fn write(&self, prefix: &Path, draft: &Path, num_shards: i32) -> Result<()> {
         let version = Some(VersionDef { producer: 1, ..VersionDef::default() });
         let header = BundleHeaderProto { num_shards, endianness: LITTLE_ENDIAN, version };
         let entries = self.0.iter().map(|(key, entry)| (&key[..], entry.encode_to_vec()));
         let table = table::encode([(&[][..], header.encode_to_vec())].into_iter().chain(entries));
-        Draft::new(index_path(prefix), |file| file.write_all(&table))
+        write_file(&index_path(prefix), draft, |file| file.write_all(&table))
     }
 }
 
@@ -54,6 +52,15 @@ impl Index {
 /// it is empty says what piece of a larger tensor it is.
 pub fn save<'a>(
     prefix: &Path,
+    tensors: impl Iterator<Item = (&'a [u8], &'a [u8], &'a Tensor)>,
+) -> Result<()> {
+    replace(prefix, |draft| write_draft(prefix, draft, tensors))
+}
+
+/// Writes the files that [`save`] would into another folder, which does not have them yet.
+pub fn write_draft<'a>(
+    prefix: &Path,
+    draft: &Path,
     tensors: impl Iterator<Item = (&'a [u8], &'a [u8], &'a Tensor)>,
 ) -> Result<()> {
     let (mut index, mut parts, mut offset) = (Index::default(), Vec::new(), 0);
@@ -70,18 +77,16 @@ pub fn save<'a>(
         parts.push((lengths, tensor));
         offset += size;
     }
-    let shard = Draft::new(shard_path(prefix, 0, 1), |file| {
+    write_file(&shard_path(prefix, 0, 1), draft, |file| {
         parts.iter().try_for_each(|(lengths, tensor)| {
             file.write_all(lengths)?;
             contents(tensor).try_for_each(|bytes| file.write_all(bytes))
         })
     })?;
-    let index = index.draft(prefix, 1)?;
-    shard.commit()?;
-    index.commit()
+    index.write(prefix, draft, 1)
 }
 
-/// Makes one checkpoint of several, whose shards it takes over and whose indexes it removes.
+/// Makes one checkpoint of several, which it then removes.
 pub fn merge(parts: &[PathBuf], prefix: &Path) -> Result<()> {
     let (mut index, mut shards) = (Index::default(), Vec::new());
     for part in parts {
@@ -92,22 +97,62 @@ pub fn merge(parts: &[PathBuf], prefix: &Path) -> Result<()> {
             index.add(key, entry)?;
         }
         for shard in 0..checkpoint.shard_count {
-            let path = shard_path(part, shard, checkpoint.shard_count);
+            let path = shard_path(&checkpoint.prefix, shard, checkpoint.shard_count);
             fs::metadata(&path).map_err(|cause| file::read_error(&path, &cause))?;
             shards.push(path);
         }
     }
     let count = shards.len() as i32;
-    let index = index.draft(prefix, count)?;
-    for (number, shard) in (0..).zip(shards) {
-        let path = shard_path(prefix, number, count);
-        fs::rename(shard, &path).map_err(|cause| file::write_error(&path, &cause))?;
+    replace(prefix, |draft| {
+        for (number, shard) in (0..).zip(&shards) {
+            let path = shard_path(prefix, number, count);
+            let linked = replace::link_or_copy(shard, &in_draft(&path, draft));
+            linked.map_err(|cause| file::write_error(&path, &cause))?;
+        }
+        index.write(prefix, draft, count)
+    })?;
+    let is_merged = |part| same_file::is_same_file(index_path(part), index_path(prefix));
+    for part in parts.iter().filter(|&part| !is_merged(part).unwrap_or(true)) {
+        for file in all_files(part) {
+            // One that stays is only clutter.
+            replace::remove(&file).ok();
+        }
     }
-    for part in parts {
-        // One that stays is only clutter.
-        fs::remove_file(index_path(part)).ok();
-    }
-    index.commit()
+    Ok(())
+}
+
+/// All that may be on the disk of a checkpoint, in an order in which it can be removed.
+pub fn all_files(prefix: &Path) -> Vec<PathBuf> {
+    let index = index_path(prefix);
+    [vec![file::with_suffix(&index, replace::STAGED), index], shard_files(prefix)].concat()
+}
+
+/// The shards that are on the disk, whatever their number.
+fn shard_files(prefix: &Path) -> Vec<PathBuf> {
+    let is_number = |text: &str| text.parse::<u32>().is_ok();
+    let is_shard = |rest: &str| {
+        rest.split_once("-of-").is_some_and(|(shard, count)| is_number(shard) && is_number(count))
+    };
+    let found = file::starting_with(&file::with_suffix(prefix, ".data-"));
+    found.into_iter().filter(|(_, rest)| is_shard(rest)).map(|(path, _)| path).collect()
+}
+
+fn replace(prefix: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    replace::replace_set(&index_path(prefix), || shard_files(prefix), write)
+}
+
+fn in_draft(file: &Path, draft: &Path) -> PathBuf {
+    draft.join(file.file_name().unwrap_or_default())
+}
+
+/// Writes a file's draft. An error names the file itself.
+fn write_file(
+    path: &Path,
+    draft: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    replace::write_new(&in_draft(path, draft), fill)
+        .map_err(|cause| file::write_error(path, &cause))
 }
 
 fn describe(dtype: DType, sizes: &[usize]) -> BundleEntryProto {

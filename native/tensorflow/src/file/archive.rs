@@ -1,13 +1,13 @@
 //! Zip files.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use tenon_core::{Result, error, limit};
 use zip::ZipArchive;
 
-use super::{foreign, locate};
+use super::{foreign, locate, versions};
 
 /// What even an empty file or folder takes on a disk.
 const LEAST_ENTRY_BYTES: u64 = 4096;
@@ -47,10 +47,14 @@ fn unpack_file(file: File, folder: &Path) -> Result<()> {
         let outside = || error!(InvalidArgument, "the zip's entry '{name}' leads out of it");
         let relative: PathBuf = locate::inside(&name).ok_or_else(outside)?;
         let is_clutter = relative.iter().any(|part| part == locate::MAC_CLUTTER);
+        let path = folder.join(relative);
+        if name.ends_with('/') && !is_clutter && versions::number_of(&path).is_some() {
+            // An empty version is passed over with a warning, as it is outside a zip.
+            fs::create_dir_all(&path).map_err(|cause| super::write_error(&path, &cause))?;
+        }
         if is_clutter || name.ends_with('/') {
             continue;
         }
-        let path = folder.join(relative);
         super::make_way(&path)?;
         let size = entry.size();
         let mut contents = (&mut entry).take(size.saturating_add(1));

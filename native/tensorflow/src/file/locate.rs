@@ -4,26 +4,31 @@ use std::path::{Component, Path, PathBuf};
 
 use tenon_core::{Error, Result, error};
 
-use super::{folder_of, message, with_suffix};
+use super::versions::Versions;
+use super::{folder_of, message, replace, with_suffix};
 use crate::proto::CheckpointState;
 
 pub const MAC_CLUTTER: &str = "__MACOSX";
+pub const SAVED_MODEL: &str = "saved_model.pb";
 
-const SAVED_MODELS: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+const SAVED_MODELS: [&str; 2] = [SAVED_MODEL, "saved_model.pbtxt"];
 /// In order of preference. Reading one of the later kinds says what it is, and what to do.
 const MODEL_SUFFIXES: [&str; 7] = [".pb", ".pbtxt", ".meta", ".keras", ".h5", ".tflite", ".onnx"];
 /// The file in which a saver notes its latest checkpoint.
 const STATE: &str = "checkpoint";
 
 /// The file with a `SavedModel` or a `MetaGraphDef`, and the checkpoint if the path names one.
-pub fn model(path: &Path) -> Result<(PathBuf, Option<PathBuf>)> {
+pub fn model(path: &Path, versions: &mut Versions) -> Result<(PathBuf, Option<PathBuf>)> {
     let prefix = if path.is_dir() {
-        if let Some(file) = search(path, saved_model_in)? {
+        if let Some(file) = search(path, versions, saved_model_in)? {
             return Ok((file, None));
         }
-        match search(path, latest_checkpoint_in)? {
+        match search(path, versions, latest_checkpoint_in)? {
             Some(prefix) if !named(folder_of(&prefix), ".meta")?.is_empty() => Some(prefix),
-            _ => return Ok((only_model_in(path, "saved_model.pb or .pbtxt, and no .meta")?, None)),
+            _ => {
+                let wanted = "saved_model.pb or .pbtxt, and no .meta";
+                return Ok((only_model_in(path, versions, wanted)?, None));
+            }
         }
     } else {
         prefix_named_by(path)?
@@ -36,19 +41,23 @@ pub fn model(path: &Path) -> Result<(PathBuf, Option<PathBuf>)> {
 }
 
 /// The file with a `GraphDef`.
-pub fn graph(path: &Path) -> Result<PathBuf> {
-    if path.is_dir() { only_model_in(path, ".pb or .pbtxt file") } else { Ok(path.into()) }
+pub fn graph(path: &Path, versions: &mut Versions) -> Result<PathBuf> {
+    if path.is_dir() {
+        only_model_in(path, versions, ".pb or .pbtxt file")
+    } else {
+        Ok(path.into())
+    }
 }
 
 /// The prefix of the checkpoint that a path names, that goes with its model, or that it holds.
-pub fn checkpoint(path: &Path) -> Result<PathBuf> {
-    let variables = |file: PathBuf| folder_of(&file).join("variables").join("variables");
+pub fn checkpoint(path: &Path, versions: &mut Versions) -> Result<PathBuf> {
+    let variables = |file: PathBuf| variables(folder_of(&replace::current(&file)));
     if path.is_dir() {
-        let found = match search(path, saved_model_in)? {
+        let found = match search(path, versions, saved_model_in)? {
             Some(file) => Some(variables(file)),
-            None => search(path, latest_checkpoint_in)?,
+            None => search(path, versions, latest_checkpoint_in)?,
         };
-        return found.ok_or_else(|| lacks(path, "checkpoint (.index file)"));
+        return found.ok_or_else(|| lacks(versions.folder_or(path), "checkpoint (.index file)"));
     }
     if let Some(prefix) = prefix_named_by(path)? {
         return Ok(prefix);
@@ -60,10 +69,15 @@ pub fn checkpoint(path: &Path) -> Result<PathBuf> {
     }
 }
 
+/// The prefix of the checkpoint in a `SavedModel`'s folder.
+pub fn variables(folder: &Path) -> PathBuf {
+    folder.join("variables").join("variables")
+}
+
 /// The checkpoint of the same name, or else the folder's latest.
 pub fn checkpoint_of_meta_graph(file: &Path) -> Result<PathBuf> {
     let own = file.with_extension("");
-    if with_suffix(&own, ".index").is_file() {
+    if replace::exists(&with_suffix(&own, ".index")) {
         return Ok(own);
     }
     Ok(latest_checkpoint_in(folder_of(file))?.unwrap_or(own))
@@ -75,35 +89,35 @@ pub fn inside(relative: &str) -> Option<PathBuf> {
     Path::new(relative).components().all(is_plain).then(|| relative.into())
 }
 
-/// Looks in a folder, and then down through the highest of its numbered versions or its only folder.
+/// Looks in a folder, and then down through the newest of its numbered versions or its only folder.
 fn search(
     folder: &Path,
+    versions: &mut Versions,
     look: impl Fn(&Path) -> Result<Option<PathBuf>>,
 ) -> Result<Option<PathBuf>> {
     let mut folder = folder.to_owned();
+    versions.leave();
     loop {
         if let Some(found) = look(&folder)? {
             return Ok(Some(found));
         }
         let inner = Vec::from_iter(list(&folder)?.into_iter().filter(|path| path.is_dir()));
-        let versions =
-            inner.iter().filter_map(|path| Some((name_of(path).parse::<u64>().ok()?, path)));
-        match (versions.max(), &inner[..]) {
-            (Some((_, next)), _) | (None, [next]) => folder = next.clone(),
+        match (&versions.enter_newest(&inner), &inner[..]) {
+            (Some(next), _) | (None, [next]) => folder = next.clone(),
             _ => return Ok(None),
         }
     }
 }
 
 fn saved_model_in(folder: &Path) -> Result<Option<PathBuf>> {
-    Ok(SAVED_MODELS.iter().map(|name| folder.join(name)).find(|file| file.exists()))
+    Ok(SAVED_MODELS.iter().map(|name| folder.join(name)).find(|file| replace::exists(file)))
 }
 
-fn only_model_in(folder: &Path, wanted: &str) -> Result<PathBuf> {
+fn only_model_in(folder: &Path, versions: &mut Versions, wanted: &str) -> Result<PathBuf> {
     let look = |folder: &Path| {
         MODEL_SUFFIXES.iter().find_map(|suffix| only(folder, suffix).transpose()).transpose()
     };
-    search(folder, look)?.ok_or_else(|| lacks(folder, wanted))
+    search(folder, versions, look)?.ok_or_else(|| lacks(versions.folder_or(folder), wanted))
 }
 
 fn latest_checkpoint_in(folder: &Path) -> Result<Option<PathBuf>> {
@@ -121,7 +135,7 @@ fn latest_checkpoint_in(folder: &Path) -> Result<Option<PathBuf>> {
 /// The prefix, if the path is that of a checkpoint or of one of its files.
 fn prefix_named_by(path: &Path) -> Result<Option<PathBuf>> {
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-    if [".index", ".meta"].iter().any(|suffix| with_suffix(path, suffix).is_file()) {
+    if [".index", ".meta"].iter().any(|suffix| replace::exists(&with_suffix(path, suffix))) {
         Ok(Some(path.into()))
     } else if extension == "index" || extension.starts_with("data-") {
         Ok(Some(path.with_extension("")))
@@ -146,16 +160,24 @@ fn only(folder: &Path, suffix: &str) -> Result<Option<PathBuf>> {
 }
 
 fn named(folder: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
-    let is_wanted = |path: &PathBuf| name_of(path).ends_with(suffix) && path.is_file();
+    let is_wanted =
+        |path: &PathBuf| name_of(path).ends_with(suffix) && replace::current(path).is_file();
     Ok(list(folder)?.into_iter().filter(is_wanted).collect())
 }
 
-/// What a folder holds, without what is hidden.
+/// What a folder holds, without what is hidden. A staged folder stands for its key file.
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(|cause| super::read_error(folder, &cause))?;
     paths.retain(|path| !name_of(path).starts_with('.') && name_of(path) != MAC_CLUTTER);
+    for path in paths.iter_mut().filter(|path| name_of(path).ends_with(replace::STAGED)) {
+        let key = path.with_extension("");
+        if replace::exists(&key) {
+            *path = key;
+        }
+    }
     paths.sort();
+    paths.dedup();
     Ok(paths)
 }
 

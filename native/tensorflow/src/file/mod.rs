@@ -3,18 +3,21 @@
 mod archive;
 mod census;
 pub mod foreign;
+#[cfg(test)]
+mod kill_tests;
 pub mod locate;
 pub mod message;
+pub mod replace;
 #[cfg(test)]
 mod tests;
 mod text_format;
+pub mod versions;
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use archive::{is_archive, unpack};
-use tempfile::TempPath;
 use tenon_core::{Error, ErrorKind, Result, limit};
 
 /// A failure to read this file, as the kind of error that tells the caller what to do.
@@ -79,30 +82,12 @@ pub fn make_way(path: &Path) -> Result<()> {
     fs::create_dir_all(folder_of(path)).map_err(|cause| write_error(path, &cause))
 }
 
-/// A file that is complete on disk, under a temporary name. Dropping it removes it.
-pub struct Draft {
-    temporary: TempPath,
-    path: PathBuf,
-}
-
-impl Draft {
-    pub fn new(path: PathBuf, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
-        make_way(&path)?;
-        let write = || {
-            // Made so, it has the permissions of any other new file.
-            let file =
-                tempfile::Builder::new().make_in(folder_of(&path), |at| File::create_new(at));
-            let (file, temporary) = file?.into_parts();
-            let mut buffered = BufWriter::new(file);
-            fill(&mut buffered)?;
-            buffered.into_inner()?.sync_all().map(|()| temporary)
-        };
-        let temporary = write().map_err(|cause| write_error(&path, &cause))?;
-        Ok(Self { temporary, path })
-    }
-
-    /// Gives it its name, in place of any file that has it.
-    pub fn commit(self) -> Result<()> {
-        self.temporary.persist(&self.path).map_err(|cause| write_error(&self.path, &cause.error))
-    }
+/// The paths that start with this one and go on within its last name, each with the rest.
+pub fn starting_with(start: &Path) -> Vec<(PathBuf, String)> {
+    let Some(name) = start.file_name().and_then(|name| name.to_str()) else { return Vec::new() };
+    let with_rest = |entry: fs::DirEntry| {
+        let rest = entry.file_name().to_str()?.strip_prefix(name)?.to_owned();
+        Some((with_suffix(start, &rest), rest))
+    };
+    folder_of(start).read_dir().into_iter().flatten().flatten().filter_map(with_rest).collect()
 }

@@ -1,5 +1,5 @@
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
@@ -9,7 +9,8 @@ use tenon_core::{ErrorKind, Result, Tensor};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::{Draft, locate, message, unpack};
+use super::versions::Versions;
+use super::{locate, message, unpack};
 use crate::proto::{self, AssetFileDef, MetaGraphDef};
 use crate::{Attr, Graph, SavedModel};
 
@@ -160,12 +161,17 @@ fn a_path_leads_to_the_file_that_is_meant() {
     ] {
         let folder = folder_with(files);
         let at = |name| folder.path().join(name);
-        assert_eq!(locate::model(&at(given)).unwrap(), (at(file), prefix.map(at)));
+        assert_eq!(
+            locate::model(&at(given), &mut Versions::default()).unwrap(),
+            (at(file), prefix.map(at))
+        );
     }
     let two = folder_with(&["a.pb", "b.pb", "labels.pbtxt"]);
-    assert!(locate::graph(two.path()).unwrap_err().message().ends_with("name one: [a.pb, b.pb]"));
+    let error = locate::graph(two.path(), &mut Versions::default()).unwrap_err();
+    assert!(error.message().ends_with("name one: [a.pb, b.pb]"));
     let none = folder_with(&["notes.txt"]);
-    assert!(locate::model(none.path()).unwrap_err().message().ends_with("it holds [notes.txt]"));
+    let error = locate::model(none.path(), &mut Versions::default()).unwrap_err();
+    assert!(error.message().ends_with("it holds [notes.txt]"));
 }
 
 #[test]
@@ -201,21 +207,4 @@ fn an_asset_cannot_lie_outside_its_model() {
         let error = SavedModel::read(folder.path(), NO_TAGS).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::PermissionDenied);
     }
-}
-
-#[test]
-fn a_file_is_replaced_only_by_a_whole_one() {
-    let folder = TempDir::new().unwrap();
-    let path = folder.path().join("weights");
-    fs::write(&path, "old").unwrap();
-    let fill_disk = |file: &mut dyn Write| {
-        file.write_all(&[0; 100_000]).and(Err(io::ErrorKind::StorageFull.into()))
-    };
-    let error = Draft::new(path.clone(), fill_disk).err().unwrap();
-    assert_eq!(error.kind(), ErrorKind::ResourceExhausted);
-    let draft = Draft::new(path.clone(), |file| file.write_all(b"new")).unwrap();
-    assert_eq!(fs::read(&path).unwrap(), b"old");
-    draft.commit().unwrap();
-    assert_eq!(fs::read(&path).unwrap(), b"new");
-    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }

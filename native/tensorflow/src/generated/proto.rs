@@ -195,6 +195,14 @@ pub struct CollectionDefEntry {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct CompositeTensor {
+    #[prost(message, optional, tag = "1")]
+    pub type_spec: Option<TypeSpecProto>,
+    #[prost(message, repeated, tag = "2")]
+    pub components: Vec<TensorInfo>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct ConcreteFunctionsEntry {
     #[prost(string, tag = "1")]
     pub key: String,
@@ -208,6 +216,16 @@ pub struct ControlRetEntry {
     pub key: String,
     #[prost(string, tag = "2")]
     pub value: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct CooSparse {
+    #[prost(string, tag = "1")]
+    pub values_tensor_name: String,
+    #[prost(string, tag = "2")]
+    pub indices_tensor_name: String,
+    #[prost(string, tag = "3")]
+    pub dense_shape_tensor_name: String,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -588,6 +606,18 @@ pub struct TrackableObject {
 pub struct TrackableObjectGraph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<TrackableObject>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TypeSpecProto {
+    #[prost(int32, tag = "1")]
+    pub type_spec_class: i32,
+    #[prost(bytes = "vec", optional, tag = "2")]
+    pub type_state: Option<Vec<u8>>,
+    #[prost(string, tag = "3")]
+    pub type_spec_class_name: String,
+    #[prost(int32, tag = "4")]
+    pub num_flat_components: i32,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

@@ -8,7 +8,7 @@ use prost::Message;
 use tenon_core::{Endpoint, Result, Shape, ensure, error, limit};
 
 use super::{Contents, DeviceFields, Graph};
-use crate::file::{locate, message};
+use crate::file::{locate, message, versions};
 use crate::node::{check_acyclic, check_inputs, split_output_name, suggestion};
 use crate::proto::{GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef};
 use crate::saved_model::{StartupRun, init_op};
@@ -39,15 +39,18 @@ impl Graph {
 
     /// As [`Self::import_file`], with changes to the device fields.
     pub fn import_file_with(&self, path: &Path, prefix: &str, devices: DeviceFields) -> Result<()> {
-        let path = &locate::graph(path)?;
-        let bytes = file::read(path)?;
-        ensure!(
-            !bytes.is_empty(),
-            "{} is empty, so it is truncated or not a graph",
-            path.display()
-        );
-        self.import_with(bytes, prefix, devices).map_err(|error| error.context(path.display()))?;
-        self.note_source(path);
+        let (path, graph_def) = versions::newest_complete(path, |versions| {
+            let path = locate::graph(path, versions)?;
+            let graph_def = versions.decode(file::read(&path)?, |bytes| {
+                let shown = path.display();
+                ensure!(!bytes.is_empty(), "{shown} is empty, so it is truncated or not a graph");
+                message::graph_def(bytes).map_err(|error| error.context(shown))
+            })?;
+            Ok((path, graph_def))
+        })?;
+        self.import_proto(graph_def, prefix, devices)
+            .map_err(|error| error.context(path.display()))?;
+        self.note_source(&path);
         Ok(())
     }
 

@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, Rw
 pub use builder::{InputSpec, NodeSpec};
 pub use devices::DeviceFields;
 pub(crate) use draft::Draft;
+pub(crate) use support::needed_ids;
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error, limit, lock};
 pub use while_loop::Subgraph;
 

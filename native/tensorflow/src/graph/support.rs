@@ -7,7 +7,7 @@ use tenon_core::{Endpoint, Frontend, Request, Result};
 
 use super::Graph;
 use crate::attr::Attrs;
-use crate::{Attr, CustomOps, Node, ops};
+use crate::{Attr, CustomOps, DataType, Node, lower, ops};
 
 /// A graph, and the ops that are supplied for it.
 struct Extended(Arc<Graph>, Arc<CustomOps>);
@@ -25,7 +25,8 @@ impl Graph {
     }
 
     /// The ops that a request may need, in any branch or function, and that Tenon does not have.
-    pub fn missing_ops(&self, request: &Request) -> Result<BTreeSet<String>> {
+    /// One that it has, but not for the type that is needed, comes with that type's name.
+    pub fn missing_ops(&self, request: &Request) -> Result<BTreeSet<(String, Option<String>)>> {
         let contents = self.read();
         contents.check_request(request)?;
         let (library, mut missing) = (&contents.library, BTreeSet::new());
@@ -38,9 +39,13 @@ impl Graph {
             } else if library.function(&node.op).is_some() {
                 vec![(node.op(), &node.attrs)]
             } else {
-                missing.insert(node.op.clone());
+                missing.insert((node.op.clone(), None));
                 continue;
             };
+            // A call only passes on what the nodes of its function give.
+            if calls.is_empty() {
+                missing.extend(node.output_types.iter().filter_map(|&of| lacking(&node, of)));
+            }
             for (name, attrs) in
                 calls.into_iter().filter(|(name, _)| called.insert(name.to_string()))
             {
@@ -50,8 +55,20 @@ impl Graph {
                 pending.extend(needed(&body.nodes, &body.arguments, &body.results, &body.effects));
             }
         }
+        for feed in feeds {
+            let node = contents.node(feed.node)?;
+            missing.extend(lacking(node, node.output_type(feed.index)?));
+        }
+        let refused = lower::refused_types(&contents.nodes, library, request);
+        missing.extend(refused.into_iter().map(|(op, dtype)| (op, Some(dtype.to_string()))));
         Ok(missing)
     }
+}
+
+/// The node's op and the type of one of its outputs, if Tenon has no tensors of that type.
+fn lacking(node: &Node, output: DataType) -> Option<(String, Option<String>)> {
+    let is_tensor = ![DataType::RESOURCE, DataType::UNKNOWN].contains(&output);
+    (is_tensor && output.dtype().is_err()).then(|| (node.op.clone(), Some(output.to_string())))
 }
 
 fn needed(
@@ -67,7 +84,7 @@ fn needed(
 }
 
 /// The nodes that these outputs and targets depend on, short of the feeds.
-pub(super) fn needed_ids(
+pub fn needed_ids(
     nodes: &[Arc<Node>],
     feeds: &[Endpoint],
     outputs: &[Endpoint],

@@ -78,8 +78,7 @@ fn a_truncated_or_missing_file_is_refused_by_name() {
                 "{error}"
             );
         }
-        fs::write(&path, &bytes).unwrap();
-        read(&path).unwrap();
+        read(&fixture(name)).unwrap();
     }
 }
 

@@ -129,6 +129,25 @@ pub fn request(
     Ok(graph)
 }
 
+/// The ops of a request that do not take the type that they are given, each with that type.
+pub fn refused_types(
+    nodes: &[Arc<Node>],
+    library: &Library,
+    request: &Request,
+) -> Vec<(String, DType)> {
+    let (lowering, mut frame) = (Lowering::new(Purpose::Shapes), Frame::default());
+    for feed in &request.feeds {
+        let node = &nodes[feed.node as usize];
+        let declared = node.attr("shape").ok().filter(|_| node.is_placeholder());
+        let dtype = edge_dtype(node, feed.index, "fed");
+        let value = dtype.and_then(|of| lowering.stand_in(of, declared.unwrap_or(Shape::UNKNOWN)));
+        frame.feeds.0.insert(*feed, value.map_or(Lowered::Missing, Lowered::Value));
+    }
+    // Any other fault is for the run to report.
+    lowering.evaluate(nodes, library, &mut frame, &request.fetches, &request.targets).ok();
+    lowering.refused_types.into_inner()
+}
+
 fn input(node: &Node, index: u32, position: usize, rank: usize) -> Result<Input> {
     let declared = if node.is_placeholder() { node.attr("shape")? } else { Shape::UNKNOWN };
     // A feed of the wrong rank is refused by the run, which can tell its whole shape.

@@ -36,6 +36,8 @@ pub struct Lowering {
     pub guesses: RefCell<HashMap<String, Vec<Guess>>>,
     /// Each op that has no rule, with the first node that has it.
     unsupported: RefCell<BTreeMap<String, String>>,
+    /// Each op that has refused a type, with that type.
+    pub refused_types: RefCell<Vec<(String, DType)>>,
     first_error: RefCell<Option<Error>>,
     inlined_nodes: Cell<usize>,
 }
@@ -63,6 +65,7 @@ impl Lowering {
             tokens,
             guesses,
             unsupported,
+            refused_types: RefCell::default(),
             first_error,
             inlined_nodes,
         }
@@ -142,6 +145,8 @@ impl Lowering {
         });
         let start = self.graph.borrow().nodes().len();
         self.node(node, scope, library, frame).unwrap_or_else(|error| {
+            let refused = error.refused_type().map(|dtype| (node.op.clone(), dtype));
+            self.refused_types.borrow_mut().extend(refused);
             if scope == Scope::Always || error.kind() != ErrorKind::InvalidArgument {
                 self.note(error);
                 return self.stand_ins(scope, node);

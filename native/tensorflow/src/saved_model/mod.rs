@@ -1,20 +1,24 @@
 //! A graph with its signatures and its checkpoint: a `SavedModel`, or a `.meta` file.
 
 mod object_graph;
+mod signature;
 mod startup;
+mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use signature::{Signature, SignatureTensor};
 pub use startup::{StartupRun, init_op};
 use tenon_core::{Endpoint, Result, Shape, error};
 
+use crate::checkpoint::index_path;
 use crate::file::message::{self, Model};
-use crate::file::{self, locate};
-use crate::node::split_output_name;
-use crate::proto::{MetaGraphDef, SignatureDef, TensorInfo};
-use crate::{DataType, DeviceFields, Graph};
+use crate::file::versions::{self, Versions};
+use crate::file::{self, locate, replace};
+use crate::proto::MetaGraphDef;
+use crate::{DeviceFields, Graph};
 
 /// One of the graphs of a `SavedModel`, and what a session needs to serve it.
 #[derive(Debug)]
@@ -33,32 +37,10 @@ pub struct SavedModel {
     pub saver: [String; 2],
     /// Whether later runs may read its files too.
     pub has_assets: bool,
-}
-
-/// A way to call a model. Sparse and ragged tensors, which are several outputs each, are left out.
-#[derive(Clone, Debug)]
-pub struct Signature {
-    /// Such as `serving_default`.
-    pub name: String,
-    /// Such as `tensorflow/serving/predict`.
-    pub method: String,
-    /// What it takes, by name.
-    pub inputs: Vec<SignatureTensor>,
-    /// What it gives, by name.
-    pub outputs: Vec<SignatureTensor>,
-}
-
-/// An input or an output of a [`Signature`], or a weight.
-#[derive(Clone, Debug)]
-pub struct SignatureTensor {
-    /// Its name in the signature, or that of the variable.
-    pub name: String,
-    /// Where it is in the graph.
-    pub endpoint: Endpoint,
-    /// Its type.
-    pub data_type: DataType,
-    /// Its shape, as it is declared.
-    pub shape: Shape,
+    /// The version that was chosen from a folder of numbered ones.
+    pub version: Option<u64>,
+    /// The prefix that its variables are restored from.
+    checkpoint: Option<PathBuf>,
 }
 
 impl SavedModel {
@@ -66,30 +48,61 @@ impl SavedModel {
     ///
     /// The path is that of the model's file, of its checkpoint, or of a folder that leads to them.
     pub fn read(path: &Path, tags: &[impl AsRef<str>]) -> Result<Self> {
-        Self::read_with(path, tags, DeviceFields::default())
+        Self::load(path, tags, DeviceFields::default(), |_| Ok(())).map(|(model, ())| model)
     }
 
-    /// As [`Self::read`], with changes to the device fields.
-    pub fn read_with(path: &Path, tags: &[impl AsRef<str>], devices: DeviceFields) -> Result<Self> {
-        let (path, checkpoint) = locate::model(path)?;
-        let (bytes, folder) = (file::read(&path)?, file::folder_of(&path));
+    /// As [`Self::read`], with changes to the device fields, and then has `start` make the
+    /// [startup runs](Self::startup). Both are done again if a version turns out to be incomplete,
+    /// or if its files were replaced meanwhile.
+    pub fn load<T>(
+        path: &Path,
+        tags: &[impl AsRef<str>],
+        devices: DeviceFields,
+        mut start: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<(Self, T)> {
         let tags = tags.iter().map(AsRef::as_ref).collect();
-        let load = || match message::model(bytes)? {
+        versions::newest_complete(path, |versions| {
+            let (file, checkpoint) = locate::model(path, versions)?;
+            replace::read_set(&file, |file| {
+                let model = Self::read_file(file, checkpoint.clone(), &tags, devices, versions)?;
+                let started = match &model.checkpoint {
+                    Some(prefix) => replace::read_set(&index_path(prefix), |_| start(&model))?,
+                    None => start(&model)?,
+                };
+                Ok((model, started))
+            })
+        })
+    }
+
+    fn read_file(
+        path: &Path,
+        checkpoint: Option<PathBuf>,
+        tags: &BTreeSet<&str>,
+        devices: DeviceFields,
+        versions: &mut Versions,
+    ) -> Result<Self> {
+        let (bytes, folder) = (file::read(path)?, file::folder_of(path));
+        let version = versions.number();
+        let load = || match versions.decode(bytes, message::model)? {
             Model::Saved(graphs) => {
-                let meta_graph = choose(graphs, &tags)?;
+                // Wrong tags are no reason to load an older version.
+                let meta_graph = choose(graphs, tags).inspect_err(|_| versions.leave())?;
                 let assets = startup::assets(folder, &meta_graph)?;
+                if version.is_some() {
+                    check_present(&assets)?;
+                }
                 Self::new(meta_graph, devices, checkpoint.or_else(|| variables(folder)), &assets)
             }
             Model::Meta(meta_graph) => {
                 let prefix =
-                    checkpoint.map_or_else(|| locate::checkpoint_of_meta_graph(&path), Ok)?;
+                    checkpoint.map_or_else(|| locate::checkpoint_of_meta_graph(path), Ok)?;
                 // It is the only graph there is, and as a rule it has no tags.
                 Self::new(*meta_graph, devices, Some(prefix), &[])
             }
         };
         let model = load().map_err(|error| error.context(path.display()))?;
-        model.graph.note_source(&path);
-        Ok(model)
+        model.graph.note_source(path);
+        Ok(Self { version, ..model })
     }
 
     fn new(
@@ -114,21 +127,37 @@ impl SavedModel {
         signatures.sort_by(|a, b| a.name.cmp(&b.name));
         let tags = tags_of(&meta_graph).into_iter().map(str::to_owned).collect();
         let (weights, node_count) = (weights(&graph), graph.len());
-        let startup = startup::runs(&graph, &meta_graph, checkpoint, assets)?;
+        let startup = startup::runs(&graph, &meta_graph, checkpoint.clone(), assets)?;
         let saver = meta_graph.saver_def.clone().unwrap_or_default();
         let saver = [saver.filename_tensor_name, saver.save_tensor_name];
         graph.set_meta_graph(meta_graph, node_count, &startup);
         let has_assets = !assets.is_empty();
-        Ok(Self { graph: Arc::new(graph), tags, signatures, weights, startup, saver, has_assets })
+        let (graph, version) = (Arc::new(graph), None);
+        Ok(Self {
+            graph,
+            tags,
+            signatures,
+            weights,
+            startup,
+            saver,
+            has_assets,
+            version,
+            checkpoint,
+        })
     }
 }
 
 /// The prefix of a `SavedModel`'s checkpoint. A model without variables has none of its files.
 fn variables(folder: &Path) -> Option<PathBuf> {
-    let folder = folder.join("variables");
-    let mut names = folder.read_dir().ok()?.flatten().map(|entry| entry.file_name());
-    let has_any = names.any(|name| name.as_encoded_bytes().starts_with(b"variables"));
-    has_any.then(|| folder.join("variables"))
+    Some(locate::variables(folder)).filter(|prefix| !file::starting_with(prefix).is_empty())
+}
+
+/// An asset that only calls read would otherwise be missed long after the load.
+fn check_present(assets: &[(String, PathBuf)]) -> Result<()> {
+    let lost = assets.iter().find(|(_, path)| !path.exists());
+    lost.map_or(Ok(()), |(_, path)| {
+        Err(error!(NotFound, "its asset {} is missing", path.display()))
+    })
 }
 
 /// TensorFlow follows each handle with a node that does nothing but read it.
@@ -150,32 +179,6 @@ fn weights(graph: &Graph) -> Vec<SignatureTensor> {
         }
     }
     weights.into_values().collect()
-}
-
-impl Signature {
-    fn new(name: &str, def: &SignatureDef, graph: &Graph) -> Self {
-        let inputs = def.inputs.iter().map(|entry| (&entry.key, &entry.value));
-        let outputs = def.outputs.iter().map(|entry| (&entry.key, &entry.value));
-        let (inputs, outputs) = (dense_tensors(inputs, graph), dense_tensors(outputs, graph));
-        Self { name: name.to_owned(), method: def.method_name.clone(), inputs, outputs }
-    }
-}
-
-fn dense_tensors<'a>(
-    entries: impl Iterator<Item = (&'a String, &'a Option<TensorInfo>)>,
-    graph: &Graph,
-) -> Vec<SignatureTensor> {
-    let tensor = |(name, info): (&String, &Option<TensorInfo>)| {
-        let info = info.as_ref()?;
-        let (node, index) = split_output_name(info.name.as_deref()?);
-        let endpoint = Endpoint { node: graph.id(node)?, index };
-        let data_type = graph.node(endpoint.node).ok()?.output_type(index).ok()?;
-        let shape = info.tensor_shape.as_ref().map_or(Shape::UNKNOWN, Shape::from);
-        Some(SignatureTensor { name: name.clone(), endpoint, data_type, shape })
-    };
-    let mut tensors: Vec<_> = entries.filter_map(tensor).collect();
-    tensors.sort_by(|a, b| a.name.cmp(&b.name));
-    tensors
 }
 
 fn tags_of(meta_graph: &MetaGraphDef) -> BTreeSet<&str> {

@@ -66,7 +66,7 @@ pub fn restore_the_rest(
 }
 
 /// The variables that the graph passes to functions, each with the number of its object.
-fn bound_handles(graph: &Graph, meta_graph: &MetaGraphDef) -> Result<BTreeMap<u32, usize>> {
+pub fn bound_handles(graph: &Graph, meta_graph: &MetaGraphDef) -> Result<BTreeMap<u32, usize>> {
     let objects = meta_graph.object_graph_def.clone().unwrap_or_default();
     let functions =
         message::decode::<SavedObjectGraph>(objects, "object graph")?.concrete_functions;

@@ -7,6 +7,7 @@ use tenon_core::{Request, Result, Tensor, Text, error};
 use super::object_graph;
 use crate::Graph;
 use crate::file::{locate, message};
+use crate::graph::needed_ids;
 use crate::node::split_output_name;
 use crate::proto::{self, AssetFileDef, CollectionDef, MetaGraphDef};
 
@@ -21,7 +22,7 @@ const ASSETS_COLLECTION: &str = "saved_model_assets";
 pub struct StartupRun {
     /// What to run.
     pub request: Request,
-    /// A tensor for each of the request's feeds.
+    /// A tensor for each of the request's feeds, all of which are paths.
     pub feeds: Vec<Tensor>,
 }
 
@@ -43,6 +44,13 @@ pub fn runs(
             feeds: paths.iter().map(|(_, path)| text(path)).collect(),
         })
     };
+    if checkpoint.is_none() && has_state_to_restore(graph, meta_graph, assets)? {
+        return Err(error!(
+            NotFound,
+            "it has variables to restore, but variables/variables.index is missing; copy the \
+             model's whole folder"
+        ));
+    }
     let mut runs = Vec::new();
     if let Some((saver, prefix)) = meta_graph.saver_def.as_ref().zip(checkpoint) {
         let (restore, fed) = (find(&saver.restore_op_name)?, &saver.filename_tensor_name);
@@ -53,6 +61,38 @@ pub fn runs(
     }
     runs.extend(init_op(meta_graph).map(|init| run(vec![find(init)?], assets)));
     runs.into_iter().collect()
+}
+
+/// A model without variables or mutable tables may have a saver all the same.
+fn has_state_to_restore(
+    graph: &Graph,
+    meta_graph: &MetaGraphDef,
+    assets: &[FedPath],
+) -> Result<bool> {
+    let id = |name: &str| graph.id(split_output_name(name).0);
+    let Some(restore) = meta_graph.saver_def.as_ref().and_then(|saver| id(&saver.restore_op_name))
+    else {
+        return Ok(false);
+    };
+    let nodes = graph.nodes();
+    let is_state = |&id: &u32| {
+        let op = nodes[id as usize].op();
+        matches!(op, "VarHandleOp" | "Variable" | "VariableV2") || op.starts_with("Mutable")
+    };
+    if needed_ids(&nodes, &[], &[], &[restore]).iter().any(is_state) {
+        return Ok(true);
+    }
+    // TensorFlow 2 keeps each asset's path in a variable, which the init op sets.
+    let asset_ids = Vec::from_iter(assets.iter().filter_map(|(name, _)| id(name)));
+    let mut handles = object_graph::bound_handles(graph, meta_graph)?;
+    for node in nodes.iter().filter(|node| node.op() == "AssignVariableOp") {
+        if let [handle, value] = node.inputs()
+            && asset_ids.contains(&value.node)
+        {
+            handles.remove(&handle.node);
+        }
+    }
+    Ok(!handles.is_empty())
 }
 
 fn collection<'a>(meta_graph: &'a MetaGraphDef, key: &str) -> Option<&'a CollectionDef> {

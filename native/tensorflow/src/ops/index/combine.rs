@@ -1,7 +1,7 @@
 //! Folds rows of one host tensor into rows of another.
 
 use tenon_core::op::Binary;
-use tenon_core::{Bool, Complex32, DType, Element, Result, Tensor, Text, dispatch, refuse};
+use tenon_core::{Bool, Complex32, DType, Element, Error, Result, Tensor, Text, dispatch};
 
 /// For each pair of rows `(from, to)`, of `width` elements, sets `target[to]` to
 /// `op(target[to], source[from])`. The op is `Add`, `Sub`, `Mul`, `Minimum` or `Maximum`.
@@ -14,7 +14,7 @@ pub fn combine_rows(
 ) -> Result<()> {
     use Binary::{Add, Maximum, Minimum, Mul, Sub};
     let (dtype, rows) = (source.dtype(), Rows { source, target, width, pairs });
-    let undefined = || refuse!("the op is not defined for {dtype}");
+    let undefined = || Err(Error::undefined_for(dtype));
     match (dtype, op) {
         (DType::String, Add) => rows.combine(|a: &mut Text, b| a.extend(b)),
         (DType::Bool, Add | Maximum) => rows.fold(|a: Bool, b| (a.get() | b.get()).into()),

@@ -4,7 +4,7 @@ use std::cmp::{Ordering, Reverse};
 
 use tenon_core::op::Gather;
 use tenon_core::{
-    Bool, DType, Element, Fact, Result, Shape, Tensor, Value, dispatch, ensure, refuse,
+    Bool, DType, Element, Error, Fact, Result, Shape, Tensor, Value, dispatch, ensure,
 };
 
 use super::size_parameter;
@@ -64,7 +64,7 @@ fn ranked(cx: &Context, x: Value) -> Result<Value> {
         DType::U64 => Ok(x),
         dtype if dtype.is_integer() => cx.cast(x, DType::I64),
         dtype if dtype.is_float() => cx.widen(x),
-        dtype => refuse!("the op is not defined for {dtype}"),
+        dtype => Err(Error::undefined_for(dtype)),
     }
 }
 

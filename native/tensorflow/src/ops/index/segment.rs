@@ -1,7 +1,7 @@
 //! Ops that group a tensor's slices by an id for each.
 
 use tenon_core::op::Binary;
-use tenon_core::{Dim, Fact, Result, Shape, Tensor, Value, dispatch, ensure, error, refuse};
+use tenon_core::{Dim, Error, Fact, Result, Shape, Tensor, Value, dispatch, ensure, error, refuse};
 
 use super::combine::combine_rows;
 use super::{size_parameter, slice_dims};
@@ -90,7 +90,7 @@ fn unsorted(cx: &Context, op: Binary) -> Result<Value> {
         Binary::Mul => cx.scalar(dtype, 1.0)?,
         _ => cx.constant(dispatch!(dtype, reals, T => {
             Tensor::scalar(if op == Binary::Minimum { T::MAX } else { T::MIN })
-        }, _ => refuse!("the op is not defined for {dtype}"))),
+        }, _ => return Err(Error::undefined_for(dtype)))),
     };
     let rule = |inputs: &[&Fact]| {
         let count = size_parameter(inputs[2], "the number of segments")?;

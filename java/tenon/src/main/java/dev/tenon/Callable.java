@@ -80,7 +80,7 @@ public final class Callable implements AutoCloseable {
     check(tensors);
     MessageWriter message = new MessageWriter();
     for (int i = 0; i < feeds.length; i++) {
-      feeds[i].putFeed(tensors[i], message);
+      feeds[i].putFeed(tensors[i], session.options.saverPrefixes(), message);
     }
     try {
       return handle.perform(session.defaultDevice(), message, options);

@@ -30,7 +30,8 @@ public final class Checkpoint implements AutoCloseable {
 
   /**
    * Opens a checkpoint by its prefix or by one of its files, the latest in a folder, or that of a
-   * SavedModel. The path may be on any file system, and may be that of a zip.
+   * SavedModel. Of numbered versions the newest complete one is taken. The path may be on any file
+   * system, and may be that of a zip.
    *
    * @throws TenonException if the index is missing or corrupt
    */

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import static java.util.stream.Collectors.toCollection;
 import static java.util.stream.Collectors.toList;
 
 import java.io.IOException;
@@ -11,8 +12,11 @@ import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.Deque;
 import java.util.List;
 import java.util.Set;
 import java.util.jar.JarEntry;
@@ -25,8 +29,17 @@ import java.util.stream.Stream;
  */
 final class Copies {
   private static final String CHECKPOINT_SUFFIX = "\\.(meta|index|data-\\d+-of-\\d+)$";
+  private static final Comparator<Path> BY_NUMBER =
+      Comparator.comparing(version -> new BigInteger(nameOf(version)));
 
   private final Path target;
+
+  /** The folder of a source that is a {@link Path}. */
+  private Path folder;
+
+  /** Its numbered versions that have not been copied, newest first. */
+  private final Deque<Path> versions = new ArrayDeque<>();
+
   private long copied;
 
   Copies(Path target) {
@@ -40,22 +53,37 @@ final class Copies {
 
   Path from(Path source) throws IOException {
     boolean whole = Files.isDirectory(source);
-    Path folder = whole ? source : source.getParent();
+    folder = whole ? source : source.getParent();
     List<Path> chosen;
     try (Stream<Path> entries = Files.list(folder)) {
       chosen =
-          entries.filter(at -> whole || goesWith(nameOf(source), nameOf(at))).collect(toList());
+          entries
+              .filter(at -> whole || goesWith(nameOf(source), nameOf(at)))
+              .collect(toCollection(ArrayList::new));
     }
-    for (Path entry : whole ? withoutOldVersions(chosen) : chosen) {
-      try (Stream<Path> files = Files.walk(entry, FileVisitOption.FOLLOW_LINKS)) {
-        for (Path file : files.filter(Files::isRegularFile).collect(toList())) {
-          try (InputStream contents = Files.newInputStream(file)) {
-            write(contents, folder.relativize(file).toString());
-          }
-        }
-      }
+    if (whole) {
+      chosen.stream().filter(Copies::isVersion).sorted(BY_NUMBER).forEach(versions::push);
+      chosen.removeAll(versions);
+      addNextVersion();
+    }
+    for (Path entry : chosen) {
+      copy(entry);
     }
     return whole ? target : target.resolve(nameOf(source));
+  }
+
+  /**
+   * Copies the newest of the folder's versions that are left, and returns whether there was one.
+   */
+  boolean addNextVersion() throws IOException {
+    Path version = versions.poll();
+    if (version == null) {
+      return false;
+    }
+    // It may have no files yet.
+    Files.createDirectory(target.resolve(nameOf(version)));
+    copy(version);
+    return true;
   }
 
   Path from(JarURLConnection source) throws IOException {
@@ -63,11 +91,11 @@ final class Copies {
     source.setUseCaches(false);
     try (JarFile jar = source.getJarFile()) {
       String path = source.getJarEntry().getName();
-      String folder = path.substring(0, path.lastIndexOf('/') + 1);
-      String name = path.substring(folder.length());
+      String parent = path.substring(0, path.lastIndexOf('/') + 1);
+      String name = path.substring(parent.length());
       for (JarEntry entry : Collections.list(jar.entries())) {
-        if (!entry.isDirectory() && entry.getName().startsWith(folder)) {
-          String relative = entry.getName().substring(folder.length());
+        if (!entry.isDirectory() && entry.getName().startsWith(parent)) {
+          String relative = entry.getName().substring(parent.length());
           if (name.isEmpty() || goesWith(name, relative.replaceFirst("/.*", ""))) {
             write(jar.getInputStream(entry), relative);
           }
@@ -80,7 +108,7 @@ final class Copies {
   /** Whether reading a file, or a checkpoint's prefix, may take another entry of its folder. */
   private static boolean goesWith(String name, String other) {
     if (name.startsWith("saved_model.pb")) {
-      return Set.of(name, "variables", "assets").contains(other);
+      return Set.of(name, name + ".staged", "variables", "assets").contains(other);
     }
     if (name.matches(".*\\.(pb|pbtxt|zip)")) {
       return other.equals(name);
@@ -89,14 +117,19 @@ final class Copies {
     return other.startsWith(prefix) || other.endsWith(".meta") || other.equals("checkpoint");
   }
 
-  private static List<Path> withoutOldVersions(List<Path> entries) {
-    List<Path> versions =
-        entries.stream()
-            .filter(entry -> nameOf(entry).matches("\\d+") && Files.isDirectory(entry))
-            .sorted(Comparator.comparing(entry -> new BigInteger(nameOf(entry))))
-            .collect(toList());
-    Set<Path> old = Set.copyOf(versions.subList(0, Math.max(versions.size() - 1, 0)));
-    return entries.stream().filter(entry -> !old.contains(entry)).collect(toList());
+  private static boolean isVersion(Path entry) {
+    return nameOf(entry).matches("\\d+") && Files.isDirectory(entry);
+  }
+
+  /** Copies an entry of the source's folder, with all that it holds. */
+  private void copy(Path entry) throws IOException {
+    try (Stream<Path> files = Files.walk(entry, FileVisitOption.FOLLOW_LINKS)) {
+      for (Path file : files.filter(Files::isRegularFile).collect(toList())) {
+        try (InputStream contents = Files.newInputStream(file)) {
+          write(contents, folder.relativize(file).toString());
+        }
+      }
+    }
   }
 
   private void write(InputStream contents, String name) throws IOException {

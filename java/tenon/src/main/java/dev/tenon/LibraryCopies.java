@@ -28,6 +28,8 @@ final class LibraryCopies {
   /** Until then another JVM may be about to load a file. */
   private static final long GRACE_MILLIS = 10 * 60 * 1000;
 
+  private static final String DRAFT = "tenon-draft-";
+
   private final URLConnection source;
   private final String build;
   private final Path folder;
@@ -39,14 +41,15 @@ final class LibraryCopies {
     Path lasting =
         Settings.temporaryFolder().resolve("tenon-" + Integer.toHexString(user.hashCode()));
     // Another user may have taken the name.
-    folder = claim(lasting) ? lasting : new TemporaryFolder().path;
+    folder = claim(lasting) ? lasting : TemporaryFolder.create().path;
   }
 
   /** Returns a copy, which is whole. Each class loader of a JVM needs one of its own. */
   File get(int number) throws IOException {
     File copy = folder.resolve(build + number + "-" + LibrarySearch.FILE_NAME).toFile();
-    if (copy.length() != source.getContentLengthLong() || !copy.isFile()) {
-      removeLeftovers();
+    boolean isWhole = copy.length() == source.getContentLengthLong() && copy.isFile();
+    removeLeftovers(/* ofOtherBuilds= */ !isWhole);
+    if (!isWhole) {
       write(copy);
     }
     return copy;
@@ -71,12 +74,13 @@ final class LibraryCopies {
     }
   }
 
-  /** Those of other builds, and of JVMs that were killed. One that is in use comes to no harm. */
-  private void removeLeftovers() {
+  /** Drafts of JVMs that were killed, and maybe copies. One that is in use comes to no harm. */
+  private void removeLeftovers(boolean ofOtherBuilds) {
     File[] files = folder.toFile().listFiles();
     for (File file : files == null ? new File[0] : files) {
       boolean isOld = System.currentTimeMillis() - file.lastModified() > GRACE_MILLIS;
-      if (isOld && !file.getName().startsWith(build)) {
+      String name = file.getName();
+      if (isOld && (ofOtherBuilds ? !name.startsWith(build) : name.startsWith(DRAFT))) {
         file.delete();
       }
     }
@@ -113,7 +117,7 @@ final class LibraryCopies {
   /** {@link Files#createTempFile} would spend 20 ms on its secure generator. */
   private static Path draftIn(Path folder) throws IOException {
     long name = ThreadLocalRandom.current().nextLong();
-    return Files.createFile(folder.resolve("tenon-draft-" + Long.toHexString(name)));
+    return Files.createFile(folder.resolve(DRAFT + Long.toHexString(name)));
   }
 
   private static long checksum(URLConnection source) throws IOException {

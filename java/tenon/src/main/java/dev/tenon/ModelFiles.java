@@ -29,6 +29,7 @@ final class ModelFiles {
 
   private String original = "";
   private TemporaryFolder temporary;
+  private Copies copies;
   private boolean kept;
 
   private ModelFiles() {}
@@ -90,7 +91,7 @@ final class ModelFiles {
         unpack(files.message().array(), unpacked.toString().getBytes(UTF_8));
         files.copied(unpacked, files.path.replace(files.copy, files.original));
       }
-      return reader.apply(files);
+      return files.readNewestComplete(reader);
     } catch (IOException | UncheckedIOException e) {
       throw new TenonException(
           "cannot copy the model's files (-Dtenon.tmpdir says where to): " + e, e);
@@ -121,13 +122,27 @@ final class ModelFiles {
     return new File(path).length();
   }
 
+  /** An older version is copied only once the newer ones have turned out to be incomplete. */
+  private <T> T readNewestComplete(Function<ModelFiles, T> reader) throws IOException {
+    while (true) {
+      try {
+        return reader.apply(this);
+      } catch (IncompleteModelException e) {
+        if (copies == null || !copies.addNextVersion()) {
+          throw e;
+        }
+      }
+    }
+  }
+
   private Copies copies() throws IOException {
-    return new Copies(folder("copy"));
+    copies = new Copies(folder("copy"));
+    return copies;
   }
 
   private Path folder(String name) throws IOException {
     if (temporary == null) {
-      temporary = new TemporaryFolder();
+      temporary = TemporaryFolder.create();
     }
     return Files.createDirectory(temporary.path.resolve(name));
   }

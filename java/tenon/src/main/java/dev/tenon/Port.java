@@ -4,6 +4,11 @@ import java.util.List;
 
 /** An output that a run feeds or fetches. */
 final class Port {
+  // What a fed string is. The other end is STRING_KINDS in native/jni/message.rs.
+  private static final int TEXT = 0;
+  private static final int TEXT_OR_PREFIX = 1;
+  private static final int PATH = 2;
+
   final String name;
   final Endpoint endpoint;
 
@@ -43,11 +48,17 @@ final class Port {
     }
   }
 
-  void putFeed(Tensor tensor, MessageWriter message) {
+  /** The flag is as in {@link SessionOptions#withSaverPrefixes}. */
+  void putFeed(Tensor tensor, boolean saverPrefixes, MessageWriter message) {
     if (tensor.isClosed()) {
       throw new IllegalStateException("the Tensor fed to '" + name + "' is closed");
     }
     tensor.putIn(message);
+    if (tensor.holdsPaths) {
+      message.putInt(PATH);
+    } else if (tensor.dataType() == DataType.STRING) {
+      message.putInt(saverPrefixes ? TEXT_OR_PREFIX : TEXT);
+    }
   }
 
   @Override

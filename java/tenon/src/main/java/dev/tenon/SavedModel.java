@@ -6,6 +6,8 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 
@@ -24,12 +26,16 @@ public final class SavedModel implements AutoCloseable {
   private final Session session;
   private final Map<String, Signature> signatures;
   private final Map<String, TensorSpec> weights;
+  private final OptionalLong version;
   private final Runnable removeCopy;
 
   /** The outputs to feed a prefix and to fetch in order to save; empty if there is no saver. */
   private final String saverPrefix;
 
   private final String saverResult;
+
+  /** Two runs of a sharded saver would write to the same scratch files. */
+  private final Object saving = new Object();
 
   private SavedModel(MessageReader description, SessionOptions options, ModelFiles files) {
     graph = new Graph(new NativeGraph(description.getLong()));
@@ -44,6 +50,8 @@ public final class SavedModel implements AutoCloseable {
     saverPrefix = description.getString();
     saverResult = description.getString();
     boolean hasAssets = description.getInt() != 0;
+    long number = description.getLong();
+    version = number < 0 ? OptionalLong.empty() : OptionalLong.of(number);
     removeCopy = hasAssets ? files.keep(session.handle) : () -> {};
   }
 
@@ -51,12 +59,13 @@ public final class SavedModel implements AutoCloseable {
    * Loads a model. Its variables are restored on the CPU, whatever the device.
    *
    * @param path on any file system: a SavedModel's folder or the {@code saved_model.pb} or {@code
-   *     .pbtxt} in it; a folder of numbered versions, of which the highest is taken; a checkpoint
-   *     with a {@code .meta} file; or a zip of any of these
+   *     .pbtxt} in it; a folder of numbered versions, of which the newest complete one is taken; a
+   *     checkpoint with a {@code .meta} file; or a zip of any of these
    * @param tags which of the model's graphs to load, such as {@code serve}; none are needed if it
    *     has only one
    * @throws IllegalArgumentException if it is in another format; the message says which
    * @throws TenonException if a file is missing or corrupt, or no graph has these tags
+   * @throws IncompleteModelException if none of the numbered versions is complete
    */
   public static SavedModel load(Path path, String... tags) {
     return load(path, SessionOptions.defaults(), tags);
@@ -132,6 +141,37 @@ public final class SavedModel implements AutoCloseable {
         });
   }
 
+  /**
+   * Writes a model to a local folder, in place of any that is there. If the process is killed at
+   * any moment, {@link #load(Path, String...)} gives the old model or the new one.
+   *
+   * @param savedModel a serialized {@code SavedModel} message
+   * @param variables the tensors that its saver restores, by their keys in the checkpoint
+   */
+  public static void write(Path folder, byte[] savedModel, Map<String, Tensor> variables) {
+    NativeLibrary.load();
+    MessageWriter message = new MessageWriter();
+    message.putString(Settings.local(folder).toString());
+    Map<String, Tensor> onHost = new TreeMap<>();
+    try {
+      variables.forEach((key, value) -> onHost.put(key, value.copyTo(Device.cpu())));
+      message.putInt(onHost.size());
+      onHost.forEach(
+          (key, value) -> {
+            message.putString(key);
+            value.putIn(message);
+          });
+      store(message.array(), Objects.requireNonNull(savedModel, "savedModel"));
+    } finally {
+      onHost.values().forEach(Tensor::close);
+    }
+  }
+
+  /** Returns the number of the version that was chosen, if the path led to numbered versions. */
+  public OptionalLong version() {
+    return version;
+  }
+
   /** Returns the signatures, sorted by name. */
   public Map<String, Signature> signatures() {
     return signatures;
@@ -153,7 +193,7 @@ public final class SavedModel implements AutoCloseable {
 
   /**
    * Runs the model's own saver, which writes its variables and mutable tables to local files whose
-   * names start with this prefix.
+   * names start with this prefix. A checkpoint that is there is replaced whole or not at all.
    *
    * @throws IllegalStateException if the model was exported without a saver
    */
@@ -161,8 +201,9 @@ public final class SavedModel implements AutoCloseable {
     if (saverResult.isEmpty()) {
       throw new IllegalStateException("the model was exported without a saver");
     }
-    Tensor path = Tensor.scalar(prefix.toFile().getAbsolutePath());
-    session.runner().feed(saverPrefix, path).fetch(saverResult).run().close();
+    synchronized (saving) {
+      session.runner().feed(saverPrefix, Tensor.scalar(prefix)).fetch(saverResult).run().close();
+    }
   }
 
   /** Calls the model's only signature, or else {@code serving_default}. */
@@ -177,7 +218,7 @@ public final class SavedModel implements AutoCloseable {
 
   /**
    * Calls a signature with a tensor for each of its input keys, and returns one for each of its
-   * output keys.
+   * output keys. A string is only text: to name a file, feed {@link Tensor#scalar(Path)}.
    *
    * @throws IllegalArgumentException if the signature or a key is unknown, or an input is missing
    *     or has the wrong type or shape
@@ -287,7 +328,7 @@ public final class SavedModel implements AutoCloseable {
         throw badInput(called, "has no input '" + key + "'");
       }
     }
-    Session.Runner runner = session.runner();
+    Session.Runner runner = session.signatureRunner();
     for (Map.Entry<String, TensorSpec> input : called.inputs().entrySet()) {
       Tensor tensor = inputs.get(input.getKey());
       if (tensor == null) {
@@ -311,4 +352,6 @@ public final class SavedModel implements AutoCloseable {
   }
 
   private static native byte[] read(byte[] request);
+
+  private static native void store(byte[] request, byte[] savedModel);
 }

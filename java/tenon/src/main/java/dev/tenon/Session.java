@@ -62,7 +62,12 @@ public final class Session implements AutoCloseable {
 
   /** Starts to describe a run. */
   public Runner runner() {
-    return new Runner();
+    return new Runner(options.saverPrefixes());
+  }
+
+  /** Starts the call of a signature, whose strings may be a request's and are never prefixes. */
+  Runner signatureRunner() {
+    return new Runner(/* saverPrefixes= */ false);
   }
 
   /** Starts to describe a run that is made many times, or whose results stay on a GPU. */
@@ -132,8 +137,11 @@ public final class Session implements AutoCloseable {
     private final List<Tensor> tensors = new ArrayList<>(4);
     private final List<Port> fetches = new ArrayList<>(4);
     private final List<Integer> targets = new ArrayList<>();
+    private final boolean saverPrefixes;
 
-    private Runner() {}
+    private Runner(boolean saverPrefixes) {
+      this.saverPrefixes = saverPrefixes;
+    }
 
     /** Uses a tensor in place of an output, or of the one fed before. The caller still owns it. */
     public Runner feed(String name, Tensor tensor) {
@@ -209,15 +217,22 @@ public final class Session implements AutoCloseable {
 
     /**
      * Returns, sorted, the ops that the fetches and targets may need and that neither Tenon nor the
-     * session's options have. Nothing is run, and placeholders need not be fed yet.
+     * session's options have. An op that is needed for a type that it lacks is listed as in {@code
+     * Mul (complex128)}. Nothing is run, and placeholders need not be fed yet.
      */
     public Set<String> missingOps() {
       checkOpen();
       MessageWriter request = new MessageWriter();
       request.putRequest(feeds, fetches, targets);
       MessageReader reply = new MessageReader(nodes.missingOps(nodes.id, request.array()));
-      Set<String> missing = new TreeSet<>(reply.getList(MessageReader::getString));
-      missing.removeAll(options.ops().keySet());
+      Set<String> missing = new TreeSet<>();
+      for (int i = reply.getInt(); i > 0; i--) {
+        String op = reply.getString();
+        String type = reply.getString();
+        if (!options.ops().containsKey(op)) {
+          missing.add(type.isEmpty() ? op : op + " (" + type + ")");
+        }
+      }
       return Collections.unmodifiableSet(missing);
     }
 
@@ -244,7 +259,7 @@ public final class Session implements AutoCloseable {
       MessageWriter message = new MessageWriter();
       message.putRequest(feeds, fetches, targets);
       for (int i = 0; i < feeds.size(); i++) {
-        feeds.get(i).putFeed(tensors.get(i), message);
+        feeds.get(i).putFeed(tensors.get(i), saverPrefixes, message);
       }
       try {
         return handle.perform(defaultDevice(), message, how);

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -26,8 +25,8 @@ public final class SessionOptions {
   /**
    * Returns the options that these system properties give now: {@code tenon.threads}, {@code
    * tenon.cpu.simd}, {@code tenon.passes}, {@code tenon.logPlacement}, {@code tenon.device}, {@code
-   * tenon.softPlacement}, {@code tenon.gpu.minFlops}, {@code tenon.gpu.tf32} and {@code
-   * tenon.memoryLimit}.
+   * tenon.softPlacement}, {@code tenon.gpu.minFlops}, {@code tenon.gpu.tf32}, {@code
+   * tenon.memoryLimit}, {@code tenon.readablePaths} and {@code tenon.writablePaths}.
    *
    * @throws IllegalArgumentException if a number, a flag or the device among them does not parse
    */
@@ -179,7 +178,7 @@ public final class SessionOptions {
 
   /**
    * Sets the files and folders that the graph's ops may read. They may always read what lies in the
-   * folder that the graph was loaded from, and a path that a run is fed.
+   * folder that the graph was loaded from, and a {@linkplain Tensor#scalar(Path) path that is fed}.
    */
   public SessionOptions withReadablePaths(Path... paths) {
     Values changed = new Values(values);
@@ -189,11 +188,23 @@ public final class SessionOptions {
 
   /**
    * Sets the files and folders that the graph's ops may write, and read. They may always write to a
-   * path that a run is fed.
+   * {@linkplain Tensor#scalar(Path) path that is fed}.
    */
   public SessionOptions withWritablePaths(Path... paths) {
     Values changed = new Values(values);
     changed.writablePaths = absolute(paths);
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Sets whether a plain string that is fed counts as a checkpoint's prefix, if the only file ops
+   * that it reaches are a saver's. It does by default, since that is how programs for TensorFlow 1
+   * save and restore; but never in {@link SavedModel#call(Map)}. Turn it off if a runner or a
+   * callable feeds other people's text to a graph that you do not trust.
+   */
+  public SessionOptions withSaverPrefixes(boolean saverPrefixes) {
+    Values changed = new Values(values);
+    changed.saverPrefixes = saverPrefixes;
     return new SessionOptions(changed);
   }
 
@@ -267,6 +278,11 @@ public final class SessionOptions {
     return values.writablePaths;
   }
 
+  /** Returns the value described at {@link #withSaverPrefixes}. */
+  public boolean saverPrefixes() {
+    return values.saverPrefixes;
+  }
+
   /** The default device of a run that starts now on this thread; null if its work decides. */
   Device deviceOfRun() {
     Device asked = values.device != null ? values.device : Device.ofThread();
@@ -313,10 +329,7 @@ public final class SessionOptions {
   private static List<Path> absolute(Path[] paths) {
     List<Path> absolute = new ArrayList<>();
     for (Path path : paths) {
-      if (!path.getFileSystem().equals(FileSystems.getDefault())) {
-        throw new IllegalArgumentException("ops use only local files, and not " + path.toUri());
-      }
-      absolute.add(path.toAbsolutePath());
+      absolute.add(Settings.local(path));
     }
     return List.copyOf(absolute);
   }
@@ -344,8 +357,9 @@ public final class SessionOptions {
     long memoryLimit;
     List<Integer> visibleGpus = List.of();
     Map<String, CustomOpBridge> ops = Map.of();
-    List<Path> readablePaths = List.of();
-    List<Path> writablePaths = List.of();
+    List<Path> readablePaths;
+    List<Path> writablePaths;
+    boolean saverPrefixes = true;
 
     Values() {
       threads = Settings.count("tenon.threads");
@@ -360,6 +374,8 @@ public final class SessionOptions {
       gpuCount = Integer.MAX_VALUE;
       gpuMemoryLimit = Long.MAX_VALUE;
       memoryLimit = (long) Settings.amount("tenon.memoryLimit", 0);
+      readablePaths = Settings.paths("tenon.readablePaths");
+      writablePaths = Settings.paths("tenon.writablePaths");
     }
 
     Values(Values other) {
@@ -380,6 +396,7 @@ public final class SessionOptions {
       memoryLimit = other.memoryLimit;
       readablePaths = other.readablePaths;
       writablePaths = other.writablePaths;
+      saverPrefixes = other.saverPrefixes;
     }
   }
 }

@@ -1,6 +1,11 @@
 package dev.tenon;
 
+import java.io.File;
+import java.nio.file.FileSystems;
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Reads system properties. A bad value throws an exception that names its property. */
 final class Settings {
@@ -43,6 +48,31 @@ final class Settings {
       return false;
     }
     throw refusal(property, "true or false", value);
+  }
+
+  /** Files and folders, separated as on a class path. */
+  static List<Path> paths(String property) {
+    String value = System.getProperty(property, "");
+    List<Path> paths = new ArrayList<>();
+    try {
+      for (String path : value.split(File.pathSeparator, -1)) {
+        // An empty one would stand for the working folder, which nobody has named.
+        if (!path.isBlank()) {
+          paths.add(Path.of(path).toAbsolutePath());
+        }
+      }
+    } catch (InvalidPathException e) {
+      throw refusal(property, "paths with '" + File.pathSeparator + "' between them", value);
+    }
+    return List.copyOf(paths);
+  }
+
+  /** The absolute form of a path that the native library is to use. */
+  static Path local(Path path) {
+    if (!path.getFileSystem().equals(FileSystems.getDefault())) {
+      throw new IllegalArgumentException("only local files can be used, and not " + path.toUri());
+    }
+    return path.toAbsolutePath();
   }
 
   static Path temporaryFolder() {

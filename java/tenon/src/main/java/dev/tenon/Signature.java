@@ -2,7 +2,13 @@ package dev.tenon;
 
 import java.util.Map;
 
-/** One way to call a {@link SavedModel}: its inputs and outputs, each under a key. */
+/**
+ * One way to call a {@link SavedModel}: its inputs and outputs, each under a key.
+ *
+ * <p>A sparse entry {@code x} has the keys {@code x/indices}, {@code x/values} and {@code
+ * x/dense_shape}. A ragged one has {@code x/values}, and {@code x/row_splits_0} and so on for its
+ * ragged axes, outermost first. Any other composite has {@code x/0}, {@code x/1} and so on.
+ */
 public final class Signature {
   private final String name;
   private final Map<String, TensorSpec> inputs;

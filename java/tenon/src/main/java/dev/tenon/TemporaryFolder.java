@@ -1,16 +1,42 @@
 package dev.tenon;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.System.Logger.Level;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.DirectoryIteratorException;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.util.Comparator;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 
-/** A folder that only its owner can enter. It is removed when the JVM exits, at the latest. */
+/**
+ * A folder that only its owner can enter. It is removed when the JVM exits, at the latest.
+ *
+ * <p>A JVM that is killed removes nothing. So each folder holds a file that its JVM keeps locked,
+ * and whoever makes a folder removes those beside it whose lock is free.
+ */
 final class TemporaryFolder {
+  private static final String PREFIX = "tenon-scratch-";
+  private static final String LOCK = ".lock";
+
+  /**
+   * What the names of this process's folders start with, under any class loader. Their lock files
+   * must not even be opened: closing a file drops all the locks that the process has on it. The
+   * start time tells apart containers, whose processes may share a number.
+   */
+  private static final String OWN_PREFIX = PREFIX + processName() + "-";
+
   private static final Set<TemporaryFolder> LIVE = ConcurrentHashMap.newKeySet();
 
   static {
@@ -19,23 +45,104 @@ final class TemporaryFolder {
   }
 
   final Path path;
+  private final FileChannel lock;
 
-  TemporaryFolder() throws IOException {
-    path = Files.createTempDirectory(Settings.temporaryFolder(), "tenon-");
-    LIVE.add(this);
+  private TemporaryFolder(Path path, FileChannel lock) {
+    this.path = path;
+    this.lock = lock;
+  }
+
+  static TemporaryFolder create() throws IOException {
+    TemporaryFolder folder;
+    do {
+      folder = claim(Files.createTempDirectory(Settings.temporaryFolder(), OWN_PREFIX));
+    } while (folder == null);
+    LIVE.add(folder);
+    folder.removeAbandoned();
+    return folder;
   }
 
   synchronized void remove() {
     if (!LIVE.contains(this)) {
       return;
     }
-    try (Stream<Path> files = Files.walk(path)) {
-      for (Path file : files.sorted(Comparator.reverseOrder()).toArray(Path[]::new)) {
-        Files.delete(file);
-      }
+    try {
+      delete(path, lock);
     } catch (IOException | UncheckedIOException e) {
-      System.getLogger("dev.tenon").log(System.Logger.Level.WARNING, "cannot remove " + path, e);
+      NativeLibrary.logger().log(Level.WARNING, "cannot remove " + path, e);
     }
     LIVE.remove(this);
+  }
+
+  /** Locks a new folder; or returns null if another JVM has taken it for abandoned first. */
+  private static TemporaryFolder claim(Path path) throws IOException {
+    FileChannel lock;
+    try {
+      lock = openLock(path);
+    } catch (NoSuchFileException e) {
+      return null;
+    }
+    try {
+      if (lock.tryLock() == null || !Files.exists(path.resolve(LOCK))) {
+        lock.close();
+        return null;
+      }
+    } catch (IOException e) {
+      // Where there are no locks, no other JVM gets one either, and so none removes the folder.
+      NativeLibrary.logger().log(Level.DEBUG, "cannot lock " + path, e);
+    }
+    return new TemporaryFolder(path, lock);
+  }
+
+  private void removeAbandoned() {
+    try (DirectoryStream<Path> all = Files.newDirectoryStream(path.getParent(), PREFIX + "*")) {
+      for (Path other : all) {
+        if (!other.getFileName().toString().startsWith(OWN_PREFIX)) {
+          removeIfAbandoned(other);
+        }
+      }
+    } catch (IOException | DirectoryIteratorException e) {
+      NativeLibrary.logger().log(Level.DEBUG, "cannot list " + path.getParent(), e);
+    }
+  }
+
+  private void removeIfAbandoned(Path other) {
+    try {
+      // What another user owns may change under the walk, and lead it anywhere.
+      if (Files.isDirectory(other, NOFOLLOW_LINKS)
+          && Files.getOwner(other, NOFOLLOW_LINKS).equals(Files.getOwner(path))) {
+        try (FileChannel otherLock = openLock(other)) {
+          if (otherLock.tryLock() != null) {
+            delete(other, otherLock);
+          }
+        }
+      }
+    } catch (IOException | UncheckedIOException | OverlappingFileLockException e) {
+      // Another thread or JVM may be removing it too.
+      NativeLibrary.logger().log(Level.DEBUG, "cannot remove " + other, e);
+    }
+  }
+
+  private static FileChannel openLock(Path folder) throws IOException {
+    return FileChannel.open(folder.resolve(LOCK), CREATE, WRITE, NOFOLLOW_LINKS);
+  }
+
+  /** The lock is held until the folder is empty. */
+  private static void delete(Path folder, FileChannel lock) throws IOException {
+    Path lockFile = folder.resolve(LOCK);
+    try (lock;
+        Stream<Path> all = Files.walk(folder)) {
+      Stream<Path> contents = all.skip(1).filter(file -> !file.equals(lockFile));
+      for (Path file : contents.sorted(Comparator.reverseOrder()).toArray(Path[]::new)) {
+        Files.delete(file);
+      }
+      Files.deleteIfExists(lockFile);
+    }
+    Files.deleteIfExists(folder);
+  }
+
+  private static String processName() {
+    ProcessHandle process = ProcessHandle.current();
+    return process.pid() + "-" + process.info().startInstant().orElse(Instant.EPOCH).toEpochMilli();
   }
 }

@@ -3,6 +3,7 @@ package dev.tenon;
 import java.lang.reflect.Array;
 import java.nio.Buffer;
 import java.nio.BufferOverflowException;
+import java.nio.file.Path;
 import java.util.Arrays;
 
 /**
@@ -33,15 +34,23 @@ public final class Tensor implements AutoCloseable {
   private final Memory memory;
   private final byte[][] strings;
 
+  /** Whether its strings were made from paths, and so let a run that is fed it use those files. */
+  final boolean holdsPaths;
+
   /** Not volatile: memory guards itself against a racing close, so a late sight does no harm. */
   private boolean closed;
 
   private Tensor(DataType type, Shape shape, Memory memory, byte[][] strings) {
+    this(type, shape, memory, strings, false);
+  }
+
+  private Tensor(DataType type, Shape shape, Memory memory, byte[][] strings, boolean holdsPaths) {
     this.type = type;
     this.shape = shape;
     this.count = shape.elementCount();
     this.memory = memory;
     this.strings = strings;
+    this.holdsPaths = holdsPaths;
   }
 
   /** Returns a {@code float32} tensor. */
@@ -181,6 +190,26 @@ public final class Tensor implements AutoCloseable {
   /** Returns a {@code string} scalar of arbitrary bytes. */
   public static Tensor scalar(byte[] value) {
     return ofValues(DataType.STRING, new byte[][] {value}, Shape.scalar());
+  }
+
+  /**
+   * Returns a {@code string} scalar with the path of a local file, or a checkpoint's prefix. Unlike
+   * text, it lets the graph read and write that file in each run that it is fed to.
+   */
+  public static Tensor scalar(Path path) {
+    return ofPaths(new Path[] {path}, Shape.scalar());
+  }
+
+  /** Returns a {@code string} tensor of paths, each as in {@link #scalar(Path)}. */
+  public static Tensor of(Path[] paths, long... shape) {
+    return ofPaths(paths, shapeOrVector(shape, paths.length));
+  }
+
+  private static Tensor ofPaths(Path[] paths, Shape shape) {
+    String[] names = new String[paths.length];
+    Arrays.setAll(names, i -> Settings.local(paths[i]).toString());
+    byte[][] strings = ofValues(DataType.STRING, names, shape).strings;
+    return new Tensor(DataType.STRING, shape, null, strings, /* holdsPaths= */ true);
   }
 
   /**
@@ -440,7 +469,7 @@ public final class Tensor implements AutoCloseable {
   /** The same elements, to be closed separately. */
   Tensor share() {
     checkOpen();
-    return new Tensor(type, shape, memory == null ? null : memory.share(), strings);
+    return new Tensor(type, shape, memory == null ? null : memory.share(), strings, holdsPaths);
   }
 
   /** Puts this tensor in a message, which holds only while the tensor is reachable. */

@@ -59,7 +59,7 @@ class FileAccessTest {
   void usesAPathThatItIsFed() {
     try (Graph graph = graph(model);
         Session session = new Session(graph)) {
-      Session.Runner runner = session.runner().feed("path", Tensor.scalar(outside.toString()));
+      Session.Runner runner = session.runner().feed("path", Tensor.scalar(outside));
       assertEquals("outside", runner.fetch("read").run().get(0).stringValue());
     }
   }

@@ -4,11 +4,14 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.function.Executable;
 
 /** Graphs and assertions that the tests share. Tests run in the project's root. */
@@ -102,6 +105,18 @@ final class Fixtures {
       builder.input(input);
     }
     return builder.build().output(0);
+  }
+
+  /** Copies what a folder holds to one on any file system, and returns that. */
+  static Path copy(Path folder, Path target) throws IOException {
+    try (Stream<Path> all = Files.walk(folder)) {
+      for (Path file : all.filter(Files::isRegularFile).toArray(Path[]::new)) {
+        Path copy = target.resolve(folder.relativize(file).toString());
+        Files.createDirectories(copy.getParent());
+        Files.copy(file, copy);
+      }
+    }
+    return target;
   }
 
   static void assertRefused(Class<? extends Throwable> type, Executable action, String... words) {

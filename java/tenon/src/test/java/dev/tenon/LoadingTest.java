@@ -170,7 +170,7 @@ class LoadingTest {
   void loadsFromAPathWithAnyLetters() throws IOException {
     String odd = folder + "/größe 木 %20 #1 🙂";
     try (Graph graph = new Graph();
-        Session session = new Session(graph)) {
+        Session session = new Session(graph, SessionOptions.defaults().withWritablePaths(folder))) {
       Output path = Fixtures.placeholder(graph, "path", DataType.STRING, Shape.scalar());
       Output bytes = Fixtures.placeholder(graph, "bytes", DataType.STRING, Shape.scalar());
       Operation write = graph.opBuilder("WriteFile", "write").input(path).input(bytes).build();

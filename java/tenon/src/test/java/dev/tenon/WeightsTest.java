@@ -36,7 +36,8 @@ class WeightsTest {
 
   @Test
   void findsMissingOpsWhileWarmingUp(@TempDir Path folder) throws IOException {
-    String text = Files.readString(FILES.resolve("text/saved_model.pbtxt"));
+    Fixtures.copy(FILES.resolve("text"), folder);
+    String text = Files.readString(folder.resolve("saved_model.pbtxt"));
     Files.writeString(
         folder.resolve("saved_model.pbtxt"),
         text.replace("op: \"Mul\"", "op: \"Zeta2\"").replace("saved_model_main_op", "unused"));
@@ -63,6 +64,9 @@ class WeightsTest {
   void savesWhatTensorFlowSavedAfterTheSameStep(@TempDir Path folder) throws IOException {
     try (SavedModel model = SavedModel.load(TRAINING.resolve("model.ckpt-1.meta"))) {
       model.session().runner().target("change").run();
+      // A saver of another graph was killed here.
+      Path scratch = Files.createDirectory(folder.resolve("new_temp_5f0c"));
+      Files.createFile(scratch.resolve("part-00007-of-00009.index"));
       model.saveCheckpoint(folder.resolve("new"));
     }
     try (Stream<Path> files = Files.list(folder)) {

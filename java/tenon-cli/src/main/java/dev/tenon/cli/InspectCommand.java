@@ -76,6 +76,8 @@ final class InspectCommand extends Subcommand {
             object(
                 "format",
                 format(model),
+                "version",
+                version(model),
                 "signatures",
                 signatures,
                 "inputs",
@@ -97,7 +99,9 @@ final class InspectCommand extends Subcommand {
             out);
         return;
       }
-      out.println(options.path + ": " + format(model));
+      Long version = version(model);
+      out.println(
+          options.path + ": " + format(model) + (version == null ? "" : ", version " + version));
       printInterface(model, out);
       out.printf(
           "%nOps, in %d nodes:%n  %s%n",
@@ -118,6 +122,12 @@ final class InspectCommand extends Subcommand {
 
   private static String format(LoadedModel model) {
     return model.saved == null ? "GraphDef" : "SavedModel";
+  }
+
+  /** Null unless it was chosen among numbered versions. */
+  private static Long version(LoadedModel model) {
+    boolean isChosen = model.saved != null && model.saved.version().isPresent();
+    return isChosen ? Long.valueOf(model.saved.version().getAsLong()) : null;
   }
 
   private static void printInterface(LoadedModel model, PrintWriter out) {

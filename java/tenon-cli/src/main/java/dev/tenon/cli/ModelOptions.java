@@ -48,7 +48,8 @@ final class ModelOptions {
   private Integer threads;
 
   SessionOptions sessionOptions() {
-    SessionOptions options = SessionOptions.defaults();
+    // Only a node that the user names can be meant as a saver's prefix.
+    SessionOptions options = SessionOptions.defaults().withSaverPrefixes(!feeds.isEmpty());
     if (device != null) {
       options =
           device.equals("auto")

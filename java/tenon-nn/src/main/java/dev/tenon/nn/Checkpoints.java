@@ -92,7 +92,7 @@ final class Checkpoints {
   private static void remove(Path checkpoint) throws IOException {
     if (Files.isDirectory(checkpoint, LinkOption.NOFOLLOW_LINKS)) {
       for (Path file : children(checkpoint)) {
-        Files.delete(file);
+        remove(file);
       }
     }
     Files.deleteIfExists(checkpoint);

@@ -6,16 +6,13 @@ import dev.tenon.Callable;
 import dev.tenon.Device;
 import dev.tenon.Graph;
 import dev.tenon.Result;
+import dev.tenon.SavedModel;
 import dev.tenon.Session;
 import dev.tenon.SessionOptions;
 import dev.tenon.Shape;
 import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -23,6 +20,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 
 /**
  * Layers and the values of their weights. A {@link Trainer} trains it.
@@ -48,6 +47,9 @@ public final class Model implements AutoCloseable {
   private final Map<String, TensorSpec> weights = new LinkedHashMap<>();
   private final boolean deviceIsFixed;
 
+  /** Written to replace weights, and read by a prediction that takes several runs. */
+  private final ReadWriteLock replacing = new ReentrantReadWriteLock();
+
   /** Null while each call uses its thread's. */
   private volatile Device device;
 
@@ -58,7 +60,8 @@ public final class Model implements AutoCloseable {
     tower = new Tower(architecture, false);
     deviceIsFixed = options.device().isPresent();
     graph = new Graph().importGraphDef(tower.graphDef);
-    session = new Session(graph, options);
+    // A pretrained base must not take its input for the name of a checkpoint.
+    session = new Session(graph, options.withSaverPrefixes(false));
     variables = new Variables(graph, session);
     try {
       for (Weight weight : tower.weights.values()) {
@@ -124,11 +127,14 @@ public final class Model implements AutoCloseable {
   /** Computes the outputs for all of the data, in order. The caller closes them. */
   public Tensor predict(Dataset data, int batchSize) {
     List<Tensor> parts = new ArrayList<>();
+    // All the batches must meet the same weights.
+    replacing.readLock().lock();
     try {
       Batching.forEach(
           data, batchSize, batch -> parts.add(predict(batch.inputs.toArray(new Tensor[0]))));
       return Batching.join(parts);
     } finally {
+      replacing.readLock().unlock();
       parts.forEach(Tensor::close);
     }
   }
@@ -148,7 +154,10 @@ public final class Model implements AutoCloseable {
     write(Map.of(known(name), value));
   }
 
-  /** Writes the weights as a TensorFlow checkpoint, to local files that start with this prefix. */
+  /**
+   * Writes the weights as a TensorFlow checkpoint, to local files that start with this prefix. One
+   * that is there is replaced whole or not at all.
+   */
   public void saveWeights(Path prefix) {
     try (Tensors values = variables.read(weights.keySet())) {
       values.write(prefix);
@@ -157,7 +166,7 @@ public final class Model implements AutoCloseable {
 
   /**
    * Reads the weights from what {@link #saveWeights} or {@link #export} wrote, or from one of a
-   * trainer's checkpoints.
+   * trainer's checkpoints. A prediction on another thread uses all the old weights or all the new.
    *
    * @throws IllegalArgumentException if one is missing or has another shape; none changes then
    */
@@ -171,20 +180,12 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Writes a SavedModel to a local folder, in place of any that is there. Its signature {@code
-   * serving_default} takes the inputs by their names, and gives {@code output}.
+   * Writes a SavedModel to a local folder, and replaces any that is there whole or not at all. Its
+   * signature {@code serving_default} takes the inputs by their names, and gives {@code output}.
    */
   public void export(Path folder) {
-    byte[] description = Export.savedModel(tower);
-    if (!weights.isEmpty()) {
-      saveWeights(folder.resolve("variables").resolve("variables"));
-    }
-    try {
-      Path draft = Files.createDirectories(folder).resolve("saved_model.pb.draft");
-      Files.write(draft, description);
-      Files.move(draft, folder.resolve("saved_model.pb"), StandardCopyOption.ATOMIC_MOVE);
-    } catch (IOException e) {
-      throw new UncheckedIOException("cannot export to " + folder, e);
+    try (Tensors values = variables.read(weights.keySet())) {
+      SavedModel.write(folder, Export.savedModel(tower), values.byName);
     }
   }
 
@@ -237,7 +238,12 @@ public final class Model implements AutoCloseable {
   }
 
   void write(Map<String, Tensor> values) {
-    variables.write(values, device);
+    replacing.writeLock().lock();
+    try {
+      variables.write(values, device);
+    } finally {
+      replacing.writeLock().unlock();
+    }
   }
 
   /** Returns the number of examples. */

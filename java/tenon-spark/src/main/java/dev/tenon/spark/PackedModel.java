@@ -3,6 +3,7 @@ package dev.tenon.spark;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.Device;
+import dev.tenon.IncompleteModelException;
 import dev.tenon.SavedModel;
 import dev.tenon.SessionOptions;
 import dev.tenon.Signature;
@@ -53,17 +54,15 @@ final class PackedModel {
     try {
       FileSystem files = filesOf(spark, path);
       Path model = path.getName().matches("saved_model\\.pb(txt)?") ? path.getParent() : path;
-      Bytes zip = new Bytes();
       if (files.getFileStatus(model).isFile()) {
+        Bytes zip = new Bytes();
         copy(files, model, zip);
-      } else {
-        try (ZipOutputStream archive = new ZipOutputStream(zip)) {
-          // Weights hardly shrink.
-          archive.setLevel(Deflater.NO_COMPRESSION);
-          addFolder(files, latestVersion(files, model), "", archive);
-        }
+        return new PackedModel(zip, tags, path);
       }
-      return new PackedModel(zip, tags, path);
+      List<Path> versions = versions(files, model);
+      return versions.isEmpty()
+          ? new PackedModel(zip(files, model, ""), tags, path)
+          : newestComplete(files, versions, tags);
     } catch (IOException e) {
       throw new UncheckedIOException("cannot read the model " + source + ": " + e.getMessage(), e);
     }
@@ -112,7 +111,41 @@ final class PackedModel {
     return path.getFileSystem(spark.sparkContext().hadoopConfiguration());
   }
 
-  private static Path latestVersion(FileSystem files, Path folder) throws IOException {
+  /** Each version is zipped under its number, so that a load tells whether it is incomplete. */
+  private static PackedModel newestComplete(
+      FileSystem files, List<Path> versions, List<String> tags) throws IOException {
+    IllegalArgumentException ofNewest = null;
+    for (Path version : versions) {
+      try {
+        return new PackedModel(zip(files, version, version.getName() + "/"), tags, version);
+      } catch (IllegalArgumentException e) {
+        if (!(e.getCause() instanceof IncompleteModelException)) {
+          throw e;
+        }
+        System.getLogger("dev.tenon")
+            .log(System.Logger.Level.WARNING, "passing over a version: " + e.getMessage());
+        ofNewest = ofNewest == null ? e : ofNewest;
+      }
+    }
+    throw ofNewest;
+  }
+
+  private static Bytes zip(FileSystem files, Path folder, String prefix) throws IOException {
+    Bytes zip = new Bytes();
+    try (ZipOutputStream archive = new ZipOutputStream(zip)) {
+      // Weights hardly shrink.
+      archive.setLevel(Deflater.NO_COMPRESSION);
+      if (!prefix.isEmpty()) {
+        // The folder may have no files yet.
+        archive.putNextEntry(new ZipEntry(prefix));
+      }
+      addFolder(files, folder, prefix, archive);
+    }
+    return zip;
+  }
+
+  /** A folder's numbered versions, newest first; none if it is a model itself. */
+  private static List<Path> versions(FileSystem files, Path folder) throws IOException {
     FileStatus[] entries = files.listStatus(folder);
     boolean isModel =
         Arrays.stream(entries)
@@ -121,8 +154,9 @@ final class PackedModel {
         .filter(
             entry -> !isModel && entry.isDirectory() && entry.getPath().getName().matches("\\d+"))
         .map(FileStatus::getPath)
-        .max(Comparator.comparing(version -> new BigInteger(version.getName())))
-        .orElse(folder);
+        .sorted(
+            Comparator.comparing((Path version) -> new BigInteger(version.getName())).reversed())
+        .toList();
   }
 
   private static void addFolder(

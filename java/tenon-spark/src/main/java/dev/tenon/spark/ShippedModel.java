@@ -50,7 +50,9 @@ final class ShippedModel implements Serializable {
   }
 
   static SavedModel load(Bytes zip, List<String> tags, SessionOptions options) {
+    // A column's text must never name a checkpoint.
+    SessionOptions textOnly = options.withSaverPrefixes(false);
     return SavedModel.load(
-        zip.read(), options, ImportOptions.defaults(), tags.toArray(new String[0]));
+        zip.read(), textOnly, ImportOptions.defaults(), tags.toArray(new String[0]));
   }
 }

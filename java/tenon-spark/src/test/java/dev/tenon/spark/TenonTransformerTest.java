@@ -136,6 +136,10 @@ class TenonTransformerTest {
     Path original = folder.resolve("versions");
     Fixtures.doubling(Input.of(2), original.resolve("9"));
     Fixtures.weighted(original.resolve("10"));
+    // These two are still being copied.
+    Fixtures.weighted(original.resolve("11"));
+    Files.delete(original.resolve("11/variables/variables.index"));
+    Files.createDirectory(original.resolve("12"));
     PipelineStage[] stages = {
       new VectorAssembler().setInputCols(new String[] {"a", "b"}).setOutputCol("features"),
       TenonTransformer.of(spark, original.toString())

@@ -1,16 +1,18 @@
 //! Savers, and the other ops that read and write files.
 
+mod prefix;
+
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tenon_core::{
-    DType, Environment, Fact, FileAccess, Graph, Result, Shape, Tensor, Text, Value, ensure, error,
+    DType, Environment, Fact, Graph, Result, Shape, Tensor, Text, Value, ensure, error,
 };
 
 use super::Rule::Many;
 use super::Table;
 use crate::checkpoint::{self, Checkpoint};
-use crate::file;
+use crate::file::{self, replace};
 use crate::lower::Context;
 
 pub const OPS: Table = &[
@@ -29,23 +31,6 @@ pub fn refuse_writes(graph: &Graph) -> Result<()> {
         Some(at) => Err(error!(PermissionDenied, "node '{}' may not write while loading", at.name)),
         None => Ok(()),
     }
-}
-
-type Permit<'a> = fn(&Environment<'a>, &[u8]) -> Result<PathBuf>;
-
-/// A checkpoint's files lie beside its prefix. So the prefix must be fed, or lie inside a folder
-/// that is allowed; it is not enough that it is such a folder.
-fn permit_prefix<'a>(
-    environment: Environment<'a>,
-    permit: Permit<'a>,
-    prefix: &[u8],
-) -> Result<PathBuf> {
-    static NONE: FileAccess = FileAccess { readable: Vec::new(), writable: Vec::new() };
-    let is_allowed = permit(&environment, &[prefix, b".index"].concat()).is_ok();
-    permit(
-        &if is_allowed { environment } else { Environment { files: &NONE, ..environment } },
-        prefix,
-    )
 }
 
 fn text(tensor: &Tensor) -> &[u8] {
@@ -80,18 +65,19 @@ fn restore(cx: &Context) -> Result<Vec<Value>> {
     let shapes =
         move |inputs: &[&Fact]| check_listing(inputs, count).map(|()| vec![Shape::UNKNOWN; count]);
     cx.effect(&cx.all_inputs()?, dtypes.clone(), shapes, move |inputs, environment| {
-        let prefix = permit_prefix(environment, Environment::readable, text(&inputs[0]))?;
-        let checkpoint = Checkpoint::open(&prefix)?;
+        let prefix = prefix::permit(environment, Environment::readable, text(&inputs[0]))?;
         let [names, slices] = [1, 2].map(|input| inputs[input].data::<Text>());
-        let read = |(i, &dtype): (usize, _)| checkpoint.read(&names[i], &slices[i], dtype);
-        dtypes.iter().enumerate().map(read).collect()
+        Checkpoint::read_whole(&prefix, |checkpoint| {
+            let read = |(i, &dtype): (usize, _)| checkpoint.read(&names[i], &slices[i], dtype);
+            dtypes.iter().enumerate().map(read).collect()
+        })
     })
 }
 
 fn save(cx: &Context) -> Result<Vec<Value>> {
     let shapes = |inputs: &[&Fact]| check_listing(inputs, inputs.len() - 3).map(|()| Vec::new());
     cx.effect(&cx.all_inputs()?, Vec::new(), shapes, |inputs, environment| {
-        let prefix = permit_prefix(environment, Environment::writable, text(&inputs[0]))?;
+        let prefix = prefix::permit(environment, Environment::writable, text(&inputs[0]))?;
         let [names, slices] = [1, 2].map(|input| inputs[input].data::<Text>());
         let tensors = inputs[3..].iter().enumerate();
         let listed = tensors.map(|(i, tensor)| (&names[i][..], &slices[i][..], tensor));
@@ -104,20 +90,36 @@ fn merge(cx: &Context) -> Result<Vec<Value>> {
         (cx.attr("delete_old_dirs")?, cx.attr("allow_missing_files")?);
     let shapes = |inputs: &[&Fact]| check_count(inputs[1], 1, "the prefix").map(|()| Vec::new());
     cx.effect(&cx.all_inputs()?, Vec::new(), shapes, move |inputs, environment| {
-        let permit = |prefix: &[u8]| permit_prefix(environment, Environment::writable, prefix);
+        let permit = |path: &[u8]| prefix::permit(environment, Environment::writable, path);
         let parts = inputs[0].data::<Text>().iter().map(|part| permit(part));
         let mut parts = parts.collect::<Result<Vec<_>>>()?;
-        parts.retain(|part| !forgives || checkpoint::index_path(part).exists());
+        parts.retain(|part| !forgives || replace::exists(&checkpoint::index_path(part)));
         ensure!(!parts.is_empty(), "there is no checkpoint to merge");
-        checkpoint::merge(&parts, &permit(text(&inputs[1]))?)?;
-        for folder in parts.iter().map(|part| file::folder_of(part)).filter(|_| tidies) {
-            if permit(folder.as_os_str().as_encoded_bytes()).is_ok() {
-                // A folder that holds anything else stays.
-                fs::remove_dir(folder).ok();
-            }
+        let merged = permit(text(&inputs[1]))?;
+        checkpoint::merge(&parts, &merged)?;
+        if tidies {
+            tidy(&parts, &merged, |folder| permit(folder.as_os_str().as_encoded_bytes()).is_ok());
         }
         Ok(Vec::new())
     })
+}
+
+/// Removes the folders of the parts that were merged, and those of savers that were killed.
+fn tidy(parts: &[PathBuf], merged: &Path, is_permitted: impl Fn(&Path) -> bool) {
+    let neighbours = file::starting_with(merged).into_iter();
+    let scratch = neighbours.filter(|(_, rest)| prefix::is_scratch(rest)).map(|(path, _)| path);
+    let scratch = Vec::from_iter(scratch.filter(|path| !path.is_symlink() && is_permitted(path)));
+    for folder in &scratch {
+        let left = ["part-", ".part-"].map(|start| file::starting_with(&folder.join(start)));
+        for (file, _) in left.concat() {
+            replace::remove(&file).ok();
+        }
+    }
+    let own = parts.iter().map(|part| file::folder_of(part)).filter(|folder| is_permitted(folder));
+    for folder in own.chain(scratch.iter().map(PathBuf::as_path)) {
+        // A folder that holds anything else stays.
+        fs::remove_dir(folder).ok();
+    }
 }
 
 fn sharded_filename(cx: &Context) -> Result<Vec<Value>> {
@@ -139,8 +141,6 @@ fn read_file(cx: &Context) -> Result<Vec<Value>> {
 fn write_file(cx: &Context) -> Result<Vec<Value>> {
     cx.effect(&cx.all_inputs()?, Vec::new(), scalars(0), |inputs, environment| {
         let path = environment.writable(text(&inputs[0]))?;
-        file::make_way(&path)?;
-        fs::write(&path, text(&inputs[1])).map_err(|cause| file::write_error(&path, &cause))?;
-        Ok(Vec::new())
+        replace::replace_file(&path, text(&inputs[1])).map(|()| Vec::new())
     })
 }

@@ -1,0 +1,120 @@
+//! The ways to call a model.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use tenon_core::{Dim, Endpoint, Shape};
+
+use crate::node::split_output_name;
+use crate::proto::{CompositeTensor, CooSparse, SignatureDef, TensorInfo};
+use crate::{DataType, Graph};
+
+// Values of `TypeSpecProto.TypeSpecClass`.
+const SPARSE_TENSOR: i32 = 1;
+const RAGGED_TENSOR: i32 = 3;
+
+/// In the order that TensorFlow lists them.
+const SPARSE_COMPONENTS: [&str; 3] = ["indices", "values", "dense_shape"];
+
+/// A way to call a model. Each component of a sparse or ragged entry is an entry of its own, named
+/// as in `words/values`.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    /// Such as `serving_default`.
+    pub name: String,
+    /// Such as `tensorflow/serving/predict`.
+    pub method: String,
+    /// What it takes, by name.
+    pub inputs: Vec<SignatureTensor>,
+    /// What it gives, by name.
+    pub outputs: Vec<SignatureTensor>,
+}
+
+/// An input or an output of a [`Signature`], or a weight.
+#[derive(Clone, Debug)]
+pub struct SignatureTensor {
+    /// Its name in the signature, or that of the variable.
+    pub name: String,
+    /// Where it is in the graph.
+    pub endpoint: Endpoint,
+    /// Its type.
+    pub data_type: DataType,
+    /// Its shape, as it is declared.
+    pub shape: Shape,
+}
+
+impl Signature {
+    pub(super) fn new(name: &str, def: &SignatureDef, graph: &Graph) -> Self {
+        let inputs = def.inputs.iter().map(|entry| (&entry.key, &entry.value));
+        let outputs = def.outputs.iter().map(|entry| (&entry.key, &entry.value));
+        let (inputs, outputs) = (tensors(inputs, graph), tensors(outputs, graph));
+        Self { name: name.to_owned(), method: def.method_name.clone(), inputs, outputs }
+    }
+}
+
+/// A signature's inputs or its outputs, sorted by key.
+fn tensors<'a>(
+    entries: impl Iterator<Item = (&'a String, &'a Option<TensorInfo>)>,
+    graph: &Graph,
+) -> Vec<SignatureTensor> {
+    let entries = entries.filter_map(|(key, info)| Some((key.clone(), info.clone()?)));
+    let (mut dense, composite): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        entries.partition(|(_, info)| info.name.is_some());
+    for (key, info) in composite {
+        for (name, component) in components(&info).unwrap_or_default() {
+            let mut key = format!("{key}/{name}");
+            // A dense entry keeps the key that the model gave it.
+            while dense.contains_key(&key) {
+                key.push('_');
+            }
+            dense.insert(key, component);
+        }
+    }
+    let tensor = |(name, info): (String, TensorInfo)| {
+        let (node, index) = split_output_name(info.name.as_deref()?);
+        let endpoint = Endpoint { node: graph.id(node)?, index };
+        let data_type = graph.node(endpoint.node).ok()?.output_type(index).ok()?;
+        Some(SignatureTensor { name, endpoint, data_type, shape: shape_of(&info) })
+    };
+    dense.into_iter().filter_map(tensor).collect()
+}
+
+/// The dense tensors that an entry is made of, each with its name.
+fn components(info: &TensorInfo) -> Option<Vec<(String, TensorInfo)>> {
+    let (class, parts) = match &info.coo_sparse {
+        Some(sparse) => {
+            let sparse = CooSparse::decode(&sparse[..]).ok()?;
+            (SPARSE_TENSOR, sparse_components(sparse, &shape_of(info)))
+        }
+        None => {
+            let composite = CompositeTensor::decode(info.composite_tensor.as_deref()?).ok()?;
+            (composite.type_spec.unwrap_or_default().type_spec_class, composite.components)
+        }
+    };
+    let name = |position: usize| match (class, position) {
+        (SPARSE_TENSOR, 0..=2) => SPARSE_COMPONENTS[position].to_owned(),
+        (RAGGED_TENSOR, 0) => "values".to_owned(),
+        (RAGGED_TENSOR, _) => format!("row_splits_{}", position - 1),
+        _ => position.to_string(),
+    };
+    Some((0..).map(name).zip(parts).collect())
+}
+
+/// Their shapes are not stored, but follow from the rank of the whole.
+fn sparse_components(sparse: CooSparse, whole: &Shape) -> Vec<TensorInfo> {
+    let rank = whole.rank().map_or(Dim::UNKNOWN, Dim::from);
+    let component = |name, dims: &[Dim]| TensorInfo {
+        name: Some(name),
+        tensor_shape: Some((&dims.iter().copied().collect::<Shape>()).into()),
+        ..TensorInfo::default()
+    };
+    vec![
+        component(sparse.indices_tensor_name, &[Dim::UNKNOWN, rank]),
+        component(sparse.values_tensor_name, &[Dim::UNKNOWN]),
+        component(sparse.dense_shape_tensor_name, &[rank]),
+    ]
+}
+
+fn shape_of(info: &TensorInfo) -> Shape {
+    info.tensor_shape.as_ref().map_or(Shape::UNKNOWN, Shape::from)
+}
