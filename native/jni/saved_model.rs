@@ -36,7 +36,8 @@ fn start(model: &SavedModel, mut options: Reader) -> Result<Session> {
             interrupts: controls.interrupts(),
             ..RunOptions::default()
         };
-        session.run(&session.call(request.clone()), feeds, on_cpu)?;
+        let call = session.call(request.clone());
+        session::as_run(on_cpu, |options| session.run(&call, feeds, options))?;
     }
     Ok(session)
 }

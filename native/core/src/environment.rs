@@ -11,6 +11,8 @@ use crate::{FedPaths, FileAccess, lock};
 pub struct Environment<'a> {
     /// What the session keeps for its ops.
     pub resources: &'a Resources,
+    /// Where ops keep their changes to those, until the run has succeeded.
+    pub transaction: &'a crate::Transaction,
     /// The files that the session's owner allows.
     pub files: &'a FileAccess,
     /// The files that the run's feeds name.
