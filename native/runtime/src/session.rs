@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 
 use tenon_core::account::Account;
 use tenon_core::{
-    Device, Environment, Error, ErrorKind, FileAccess, Frontend, Graph, Node, Op, Request,
-    Resources, Result, Tensor, Transaction, ensure, lock, stack,
+    Device, Environment, Error, ErrorKind, FedPaths, FileAccess, Frontend, Graph, Node, Op,
+    PathFeed, Request, Resources, Result, Tensor, Transaction, ensure, lock, stack,
 };
 
 use crate::auto::{Choices, Chooser};
@@ -59,6 +59,8 @@ pub struct RunOptions<'a> {
     pub device: Option<Device>,
     /// Where each fetch is wanted; by default, on the host.
     pub fetch_devices: &'a [Device],
+    /// The feeds whose strings name files.
+    pub paths: &'a [PathFeed],
     /// What can end the run early.
     pub interrupts: Interrupts<'a>,
 }
@@ -243,7 +245,8 @@ impl Session {
             }
             let transaction = Transaction::default();
             let Self { resources, files, .. } = self;
-            let environment = Environment { resources, transaction: &transaction, files, feeds };
+            let fed = FedPaths { feeds, paths: options.paths, graph: Some(lowered) };
+            let environment = Environment { resources, transaction: &transaction, files, fed };
             let mut run = Run {
                 devices,
                 lane: &mut *lane,

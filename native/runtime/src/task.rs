@@ -90,7 +90,8 @@ impl Task {
             // Only folding comes here, and with no op that looks at its environment.
             Self::Host(host, promised) => {
                 let (resources, transaction, files) = &Default::default();
-                let environment = Environment { resources, transaction, files, feeds: &[] };
+                let environment =
+                    Environment { resources, transaction, files, fed: Default::default() };
                 run_host(host, promised, inputs.iter().copied().cloned().collect(), environment)
             }
         }
