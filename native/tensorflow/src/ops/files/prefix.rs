@@ -90,7 +90,9 @@ fn feeds_behind(graph: &Graph, mut pending: Vec<Value>) -> HashSet<usize> {
             Op::Control(Control::Update) => {
                 updates.entry(inputs[0].node).or_default().push(inputs[1])
             }
-            Op::Assign(variable) => assigned.entry(&variable.name).or_default().extend(inputs),
+            Op::Assign(variable) | Op::Patch(variable) => {
+                assigned.entry(&variable.name).or_default().extend(inputs)
+            }
             _ => {}
         }
     }
