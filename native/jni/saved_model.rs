@@ -64,8 +64,11 @@ extern "system" fn Java_dev_tenon_SavedModel_read<'local>(
         reply.handle(Arc::new(session));
         reply.list(&model.signatures, |reply, signature| {
             reply.string(&signature.name);
-            write_tensors(reply, &model.graph, &signature.inputs);
-            write_tensors(reply, &model.graph, &signature.outputs);
+            for tensors in [&signature.inputs, &signature.outputs] {
+                write_tensors(reply, &model.graph, tensors);
+                let components = Vec::from_iter(tensors.iter().filter(|it| it.is_component));
+                reply.list(components, |reply, component| reply.string(&component.name));
+            }
         });
         write_tensors(&mut reply, &model.graph, &model.weights);
         model.saver.iter().for_each(|output| reply.string(output));

@@ -10,13 +10,14 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use crc32c::{crc32c, crc32c_append};
 use prost::Message;
-use tenon_core::{DType, Error, Result, Shape, Sizes, Tensor, element_count, ensure, error};
+use tenon_core::{DType, Error, Result, Shape, Sizes, Tensor, element_count, ensure, error, lock};
 
 use self::region::Region;
-pub use self::write::{all_files, merge, save, write_draft};
+pub use self::write::{all_files, is_of_part, merge, save, write_draft};
 use crate::file::{foreign, locate, replace, versions};
 use crate::literal::{split_strings, string_lengths};
 use crate::node::suggestion;
@@ -28,10 +29,15 @@ const INDEX: &str = ".index";
 /// The name under which TensorFlow 2 stores what the other tensors belong to.
 pub const OBJECT_GRAPH: &[u8] = b"_CHECKPOINTABLE_OBJECT_GRAPH";
 
+type Shard = Arc<Mutex<File>>;
+
 /// A checkpoint whose index has been read.
 pub struct Checkpoint {
     prefix: PathBuf,
     shard_count: i32,
+    /// Opened with the index, so that they stay its own when the checkpoint is replaced.
+    /// The list ends before the first that did not open.
+    shards: Vec<Shard>,
     /// Each tensor's name and its encoded entry.
     entries: HashMap<Vec<u8>, Vec<u8>>,
 }
@@ -104,7 +110,10 @@ impl Checkpoint {
         if header.endianness != LITTLE_ENDIAN {
             return Err(error!(Unimplemented, "it was written on a big-endian machine"));
         }
-        Ok(Self { prefix: prefix.to_owned(), shard_count: header.num_shards, entries })
+        let shard_count = header.num_shards;
+        let open = |number| open_shard(&shard_path(prefix, number, shard_count)).ok();
+        let shards = (0..shard_count).map_while(open).collect();
+        Ok(Self { prefix: prefix.to_owned(), shard_count, shards, entries })
     }
 
     /// The tensor of this name, which must have this type. Unless the slice is empty, it picks a
@@ -174,7 +183,8 @@ impl Checkpoint {
 
     /// An entry's stretch of its shard, in memory that a tensor can take over.
     fn bytes(&self, entry: &BundleEntryProto) -> Result<Tensor> {
-        let (mut shard, path) = self.shard_of(entry)?;
+        let (shard, path) = self.shard_of(entry)?;
+        let mut shard = lock(&shard);
         let unreadable = |cause| file::read_error(&path, &cause);
         let mut bytes = Tensor::zeros(DType::U8, &[entry.size as usize])?;
         shard.seek(SeekFrom::Start(entry.offset.cast_unsigned())).map_err(unreadable)?;
@@ -183,12 +193,13 @@ impl Checkpoint {
     }
 
     /// An entry's shard and its path, if it is long enough to hold the entry.
-    fn shard_of(&self, entry: &BundleEntryProto) -> Result<(File, PathBuf)> {
+    fn shard_of(&self, entry: &BundleEntryProto) -> Result<(Shard, PathBuf)> {
         let path = shard_path(&self.prefix, entry.shard_id, self.shard_count);
         let unreadable = |cause| file::read_error(&path, &cause);
-        let shard = File::open(&path).map_err(unreadable)?;
+        let opened = usize::try_from(entry.shard_id).ok().and_then(|id| self.shards.get(id));
+        let shard = opened.cloned().map_or_else(|| open_shard(&path), Ok)?;
         let (offset, size) = (entry.offset.cast_unsigned(), entry.size.cast_unsigned());
-        if offset.saturating_add(size) > shard.metadata().map_err(unreadable)?.len() {
+        if offset.saturating_add(size) > lock(&shard).metadata().map_err(unreadable)?.len() {
             foreign::refuse(&file::head(&path)).map_err(|error| error.context(path.display()))?;
             return Err(error!(DataLoss, "{} is truncated", path.display()));
         }
@@ -208,6 +219,11 @@ fn prefix_of(index: &Path) -> PathBuf {
 
 fn shard_path(prefix: &Path, shard: i32, count: i32) -> PathBuf {
     file::with_suffix(prefix, &format!(".data-{shard:05}-of-{count:05}"))
+}
+
+fn open_shard(path: &Path) -> Result<Shard> {
+    let file = File::open(path).map_err(|cause| file::read_error(path, &cause))?;
+    Ok(Arc::new(Mutex::new(file)))
 }
 
 fn corrupt(what: &str) -> Error {

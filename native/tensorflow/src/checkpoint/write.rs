@@ -129,12 +129,23 @@ pub fn all_files(prefix: &Path) -> Vec<PathBuf> {
 
 /// The shards that are on the disk, whatever their number.
 fn shard_files(prefix: &Path) -> Vec<PathBuf> {
-    let is_number = |text: &str| text.parse::<u32>().is_ok();
-    let is_shard = |rest: &str| {
-        rest.split_once("-of-").is_some_and(|(shard, count)| is_number(shard) && is_number(count))
-    };
     let found = file::starting_with(&file::with_suffix(prefix, ".data-"));
-    found.into_iter().filter(|(_, rest)| is_shard(rest)).map(|(path, _)| path).collect()
+    found.into_iter().filter(|(_, rest)| is_numbering(rest)).map(|(path, _)| path).collect()
+}
+
+/// Whether a name that goes on like this after `part-` is of a sharded saver's part, as
+/// `00000-of-00002.index` is.
+pub fn is_of_part(rest: &str) -> bool {
+    let mut pieces = rest.split('.');
+    let is_index_or_shard =
+        |kind: &str| kind == "index" || kind.strip_prefix("data-").is_some_and(is_numbering);
+    pieces.next().is_some_and(is_numbering) && pieces.next().is_some_and(is_index_or_shard)
+}
+
+/// Whether it is like `00000-of-00002`.
+fn is_numbering(text: &str) -> bool {
+    let is_number = |text: &str| text.parse::<u32>().is_ok();
+    text.split_once("-of-").is_some_and(|(shard, count)| is_number(shard) && is_number(count))
 }
 
 fn replace(prefix: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {

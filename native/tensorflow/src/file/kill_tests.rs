@@ -187,6 +187,29 @@ fn writers_of_one_checkpoint_take_turns() {
 }
 
 #[test]
+fn an_open_checkpoint_keeps_its_weights_when_it_is_replaced() {
+    let folder = TempDir::new().unwrap();
+    let prefix = &folder.path().join("m");
+    save_one(prefix, &["a"], 1);
+    let opened = Checkpoint::find(prefix).unwrap();
+    save_one(prefix, &["a"], 2);
+    assert_eq!(opened.weight("a").unwrap(), Tensor::scalar(1));
+}
+
+#[test]
+fn a_folder_in_the_way_is_refused_and_kept() {
+    for name in ["m.index", "m.data-00000-of-00001"] {
+        let notes = Path::new(name).join("notes");
+        let before = State::from([(name.into(), None), (notes, Some("mine".into()))]);
+        let (folder, value) = (folder_in(&before), Tensor::scalar(1));
+        let tensors = [(&b"a"[..], &b""[..], &value)].into_iter();
+        let error = save(&folder.path().join("m"), tensors).unwrap_err();
+        assert!(error.to_string().contains("is a directory"), "{error}");
+        assert_eq!(state_of(folder.path()), before);
+    }
+}
+
+#[test]
 fn a_full_disk_leaves_the_old_files_alone() {
     let folder = TempDir::new().unwrap();
     export(folder.path(), 1);

@@ -10,8 +10,11 @@ use crate::proto::CheckpointState;
 
 pub const MAC_CLUTTER: &str = "__MACOSX";
 pub const SAVED_MODEL: &str = "saved_model.pb";
+pub const SAVED_MODEL_TEXT: &str = "saved_model.pbtxt";
+/// Files that describe a `SavedModel`, and are no model themselves.
+pub const DESCRIPTIONS: [&str; 2] = ["fingerprint.pb", "keras_metadata.pb"];
 
-const SAVED_MODELS: [&str; 2] = [SAVED_MODEL, "saved_model.pbtxt"];
+const SAVED_MODELS: [&str; 2] = [SAVED_MODEL, SAVED_MODEL_TEXT];
 /// In order of preference. Reading one of the later kinds says what it is, and what to do.
 const MODEL_SUFFIXES: [&str; 7] = [".pb", ".pbtxt", ".meta", ".keras", ".h5", ".tflite", ".onnx"];
 /// The file in which a saver notes its latest checkpoint.
@@ -160,8 +163,10 @@ fn only(folder: &Path, suffix: &str) -> Result<Option<PathBuf>> {
 }
 
 fn named(folder: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
-    let is_wanted =
-        |path: &PathBuf| name_of(path).ends_with(suffix) && replace::current(path).is_file();
+    let is_wanted = |path: &PathBuf| {
+        let name = name_of(path);
+        name.ends_with(suffix) && !DESCRIPTIONS.contains(&name) && replace::current(path).is_file()
+    };
     Ok(list(folder)?.into_iter().filter(is_wanted).collect())
 }
 

@@ -3,7 +3,7 @@
 //! A checkpoint or a `SavedModel` is a set of files, and no file system swaps several at once. But
 //! each set has a *key file* that every reader opens first: the index, or `saved_model.pb`. So:
 //!
-//! 1. The new set is written to the hidden folder `.KEY.draft`, which is then renamed `KEY.staged`.
+//! 1. The new set is written to a hidden draft folder, which is then renamed `KEY.tenon-staged`.
 //! 2. The old files are removed, the key file first.
 //! 3. The new files are linked into place, the key file last.
 //! 4. The staged folder is removed.
@@ -21,8 +21,12 @@ use tenon_core::{Result, error};
 
 use super::{folder_of, make_way, with_suffix, write_error};
 
-/// What follows a key file's name in that of its staged folder.
-pub const STAGED: &str = ".staged";
+// What follows a file's name in those of its helpers. They carry Tenon's name, so that nothing of
+// the user's is taken for one and removed.
+pub const STAGED: &str = ".tenon-staged";
+const DRAFT: &str = ".tenon-draft";
+const COPY: &str = ".tenon-copy";
+const LOCK: &str = ".tenon-lock";
 
 /// How often a set is read before Tenon gives up on a writer that keeps replacing it.
 const MOST_READS: usize = 8;
@@ -38,8 +42,12 @@ pub fn replace_set(
 ) -> Result<()> {
     let unwritable = |cause| write_error(key, &cause);
     make_way(key)?;
+    let mut replaced = old_files().into_iter().chain([key.to_owned()]);
+    if let Some(folder) = replaced.find(|path| is_folder(path) && !is_own_folder(path)) {
+        return Err(write_error(&folder, &io::ErrorKind::IsADirectory.into()));
+    }
     let _lock = Lock::acquire(key).map_err(unwritable)?;
-    let (draft, staged) = (hidden(key, ".draft"), with_suffix(key, STAGED));
+    let (draft, staged) = (hidden(key, DRAFT), with_suffix(key, STAGED));
     let discard_staged = || {
         remove(&draft)?;
         // Removing a folder takes many steps, and no reader must find half of this one.
@@ -97,17 +105,20 @@ pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
     if lock.is_none() {
         return fs::write(path, contents).map_err(|cause| write_error(path, &cause));
     }
-    let draft = hidden(path, ".draft");
+    let draft = hidden(path, DRAFT);
     let replace = || {
         remove(&draft)?;
         write_new(&draft, |file| file.write_all(contents))?;
         old.map_or(Ok(()), |old| fs::set_permissions(&draft, old.permissions()))?;
         step(fs::rename(&draft, path))
     };
-    replace().map_err(|cause| {
+    let written = replace().or_else(|cause| {
         remove(&draft).ok();
-        write_error(path, &cause)
-    })
+        // A file that is mounted by itself, as into a container, cannot be renamed over.
+        let is_mounted = cause.kind() == io::ErrorKind::ResourceBusy;
+        if is_mounted { fs::write(path, contents) } else { Err(cause) }
+    });
+    written.map_err(|cause| write_error(path, &cause))
 }
 
 /// Writes a file that does not exist yet, and waits until it is on the disk.
@@ -123,7 +134,7 @@ pub fn write_new(
 
 /// Gives a file a second name in one step, also on a file system without hard links.
 pub fn link_or_copy(file: &Path, name: &Path) -> io::Result<()> {
-    let copy = hidden(name, ".copy");
+    let copy = hidden(name, COPY);
     remove(&copy)?;
     remove(name)?;
     step(fs::hard_link(file, name)).or_else(|_| {
@@ -132,10 +143,20 @@ pub fn link_or_copy(file: &Path, name: &Path) -> io::Result<()> {
     })
 }
 
-/// Removes a file or a folder, if there is one.
+/// Removes a file, or a draft or staged folder, if there is one.
 pub fn remove(path: &Path) -> io::Result<()> {
-    let is_folder = fs::symlink_metadata(path).is_ok_and(|found| found.is_dir());
-    ignore_missing(step(if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) }))
+    let removed =
+        if is_own_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    ignore_missing(step(removed))
+}
+
+fn is_folder(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())
+}
+
+fn is_own_folder(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    is_folder(path) && (name.ends_with(DRAFT) || name.ends_with(STAGED))
 }
 
 /// Where a key file is to be read: in its place, or else in the staged folder if that has it.
@@ -217,7 +238,7 @@ struct Lock {
 
 impl Lock {
     fn acquire(file: &Path) -> io::Result<Self> {
-        let path = hidden(file, ".lock");
+        let path = hidden(file, LOCK);
         loop {
             let file = step(File::options().write(true).create(true).truncate(false).open(&path))?;
             // A file system without locks still serves one writer at a time.

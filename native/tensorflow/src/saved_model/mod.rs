@@ -175,6 +175,7 @@ fn weights(graph: &Graph) -> Vec<SignatureTensor> {
                 endpoint: Endpoint { node: id, index: 0 },
                 data_type: node.output_types[0],
                 shape: variable.attr("shape").unwrap_or(Shape::UNKNOWN),
+                is_component: false,
             });
         }
     }

@@ -1,6 +1,6 @@
 //! The ways to call a model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
 use tenon_core::{Dim, Endpoint, Shape};
@@ -41,6 +41,8 @@ pub struct SignatureTensor {
     pub data_type: DataType,
     /// Its shape, as it is declared.
     pub shape: Shape,
+    /// Whether it is a part of a sparse, ragged or other composite entry.
+    pub is_component: bool,
 }
 
 impl Signature {
@@ -60,6 +62,7 @@ fn tensors<'a>(
     let entries = entries.filter_map(|(key, info)| Some((key.clone(), info.clone()?)));
     let (mut dense, composite): (BTreeMap<_, _>, BTreeMap<_, _>) =
         entries.partition(|(_, info)| info.name.is_some());
+    let mut component_keys = BTreeSet::new();
     for (key, info) in composite {
         for (name, component) in components(&info).unwrap_or_default() {
             let mut key = format!("{key}/{name}");
@@ -67,6 +70,7 @@ fn tensors<'a>(
             while dense.contains_key(&key) {
                 key.push('_');
             }
+            component_keys.insert(key.clone());
             dense.insert(key, component);
         }
     }
@@ -74,7 +78,8 @@ fn tensors<'a>(
         let (node, index) = split_output_name(info.name.as_deref()?);
         let endpoint = Endpoint { node: graph.id(node)?, index };
         let data_type = graph.node(endpoint.node).ok()?.output_type(index).ok()?;
-        Some(SignatureTensor { name, endpoint, data_type, shape: shape_of(&info) })
+        let is_component = component_keys.contains(&name);
+        Some(SignatureTensor { name, endpoint, data_type, shape: shape_of(&info), is_component })
     };
     dense.into_iter().filter_map(tensor).collect()
 }

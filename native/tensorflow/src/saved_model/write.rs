@@ -8,16 +8,15 @@ use super::SavedModel;
 use crate::checkpoint;
 use crate::file::{self, locate, replace};
 
-/// What describes an earlier model, and would be wrong beside the new one.
-const DESCRIPTIONS: [&str; 3] = ["saved_model.pbtxt", "fingerprint.pb", "keras_metadata.pb"];
-
 impl SavedModel {
     /// Writes a serialized `SavedModel` and its variables, by their keys in the checkpoint, to a
     /// folder. A model that is there is replaced whole or not at all.
     pub fn write(folder: &Path, saved_model: &[u8], variables: &[(&str, Tensor)]) -> Result<()> {
         let key = folder.join(locate::SAVED_MODEL);
         let old_files = || {
-            let descriptions = DESCRIPTIONS.iter().map(|name| folder.join(name));
+            // What describes the earlier model would be wrong beside the new one.
+            let names = locate::DESCRIPTIONS.into_iter().chain([locate::SAVED_MODEL_TEXT]);
+            let descriptions = names.map(|name| folder.join(name));
             descriptions.chain(checkpoint::all_files(&locate::variables(folder))).collect()
         };
         replace::replace_set(&key, old_files, |draft| {

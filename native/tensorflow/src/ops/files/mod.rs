@@ -111,8 +111,9 @@ fn tidy(parts: &[PathBuf], merged: &Path, is_permitted: impl Fn(&Path) -> bool) 
     let scratch = Vec::from_iter(scratch.filter(|path| !path.is_symlink() && is_permitted(path)));
     for folder in &scratch {
         let left = ["part-", ".part-"].map(|start| file::starting_with(&folder.join(start)));
-        for (file, _) in left.concat() {
-            replace::remove(&file).ok();
+        // Spark and Hadoop call their files `part-` too.
+        for (file, _) in left.concat().iter().filter(|(_, rest)| checkpoint::is_of_part(rest)) {
+            replace::remove(file).ok();
         }
     }
     let own = parts.iter().map(|part| file::folder_of(part)).filter(|folder| is_permitted(folder));

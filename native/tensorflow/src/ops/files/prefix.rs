@@ -4,7 +4,7 @@
 //! where it reaches a saver and no other file op, and it lets only savers use that path.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{PathBuf, is_separator};
+use std::path::PathBuf;
 
 use tenon_core::op::Control;
 use tenon_core::{Environment, Graph, Node, Op, PathKind, Result, Value};
@@ -39,13 +39,16 @@ fn is_fed(Environment { fed, .. }: Environment, prefix: &str) -> bool {
         || fed.of_kind(PathKind::SaverPrefix).filter(covers).any(reaches_only_savers)
 }
 
-/// A sharded saver writes its parts to a folder `PREFIX_temp` or `PREFIX_temp_HEX`, and then merges
+/// A sharded saver writes its parts to a folder `PREFIX_temp` or `PREFIX_temp_UUID`, and then merges
 /// them. This tells whether what follows the prefix names that folder or a part in it.
 pub fn is_scratch(after_prefix: &str) -> bool {
-    let (folder, part) = after_prefix.split_once(is_separator).unwrap_or((after_prefix, ""));
-    let is_hex = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_folder = folder == "_temp" || folder.strip_prefix("_temp_").is_some_and(is_hex);
-    is_folder && part != ".." && !part.contains(is_separator)
+    // A graph has the separator of the system that it was made on.
+    const SEPARATORS: [char; 2] = ['/', '\\'];
+    const UUID_DIGITS: usize = 32;
+    let (folder, part) = after_prefix.split_once(SEPARATORS).unwrap_or((after_prefix, ""));
+    let is_uuid = |id: &str| id.len() == UUID_DIGITS && id.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_folder = folder == "_temp" || folder.strip_prefix("_temp_").is_some_and(is_uuid);
+    is_folder && part != ".." && !part.contains(SEPARATORS)
 }
 
 #[derive(Clone, Copy)]

@@ -108,7 +108,7 @@ final class Copies {
   /** Whether reading a file, or a checkpoint's prefix, may take another entry of its folder. */
   private static boolean goesWith(String name, String other) {
     if (name.startsWith("saved_model.pb")) {
-      return Set.of(name, name + ".staged", "variables", "assets").contains(other);
+      return Set.of(name, name + ".tenon-staged", "variables", "assets").contains(other);
     }
     if (name.matches(".*\\.(pb|pbtxt|zip)")) {
       return other.equals(name);

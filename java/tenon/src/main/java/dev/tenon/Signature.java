@@ -1,6 +1,8 @@
 package dev.tenon;
 
+import java.util.Collections;
 import java.util.Map;
+import java.util.TreeMap;
 
 /**
  * One way to call a {@link SavedModel}: its inputs and outputs, each under a key.
@@ -13,11 +15,24 @@ public final class Signature {
   private final String name;
   private final Map<String, TensorSpec> inputs;
   private final Map<String, TensorSpec> outputs;
+  private final Map<String, TensorSpec> denseInputs;
+  private final Map<String, TensorSpec> denseOutputs;
 
   Signature(MessageReader description) {
     name = description.getString();
     inputs = TensorSpec.byKey(description);
+    denseInputs = withoutComponents(inputs, description);
     outputs = TensorSpec.byKey(description);
+    denseOutputs = withoutComponents(outputs, description);
+  }
+
+  private static Map<String, TensorSpec> withoutComponents(
+      Map<String, TensorSpec> all, MessageReader componentKeys) {
+    Map<String, TensorSpec> dense = new TreeMap<>(all);
+    for (int i = componentKeys.getInt(); i > 0; i--) {
+      dense.remove(componentKeys.getString());
+    }
+    return Collections.unmodifiableMap(dense);
   }
 
   /** Returns the name, such as {@code serving_default}. */
@@ -33,6 +48,16 @@ public final class Signature {
   /** Returns the outputs, sorted by key. */
   public Map<String, TensorSpec> outputs() {
     return outputs;
+  }
+
+  /** Returns the inputs that are no components of sparse, ragged or other composite entries. */
+  public Map<String, TensorSpec> denseInputs() {
+    return denseInputs;
+  }
+
+  /** Returns the outputs that are no components of sparse, ragged or other composite entries. */
+  public Map<String, TensorSpec> denseOutputs() {
+    return denseOutputs;
   }
 
   /** Returns text such as {@code serving_default: {x=float32[?, 3]} -> {y=float32[?]}}. */

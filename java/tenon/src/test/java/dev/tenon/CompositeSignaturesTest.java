@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 /** The models are written by {@code scripts/fixtures/files.py}. */
@@ -16,6 +17,9 @@ class CompositeSignaturesTest {
           "{ragged/row_splits_0=int64[?], ragged/values=int32[?], sparse/dense_shape=int64[2],"
               + " sparse/indices=int64[?, 2], sparse/values=float32[?]}",
           model.signatures().get("serving_default").inputs().toString());
+      Signature signature = model.signatures().get("serving_default");
+      assertEquals(Map.of(), signature.denseInputs());
+      assertEquals(Set.of("dense"), signature.denseOutputs().keySet());
       model.warmUp();
       Result result =
           model.call(

@@ -88,7 +88,8 @@ class FedPathsTest {
     Path prefix = folder.resolve("model");
     text(prefix).target("save").run();
     assertEquals("word", text(prefix).fetch("restore").run().get(0).stringValue());
-    text(prefix).target(save("part", after("_temp_0af3/part-00000-of-00001"))).run();
+    text(prefix).target(save("part", after("_temp_" + "0af3".repeat(8) + "/part-0-of-1"))).run();
+    text(prefix).target(save("from_windows", after("_temp\\part-0-of-1"))).run();
 
     assertDenied(text(prefix).target(save("longer", after("_temperature"))), "may not write");
     assertDenied(text(prefix).target(save("above", after("_temp/../other"))), "may not write");

@@ -73,6 +73,15 @@ class VersionsTest {
   }
 
   @Test
+  void aVersionWithOnlyTheFilesThatDescribeItIsPassedOver() throws IOException {
+    Fixtures.copy(MODEL, folder.resolve("1"));
+    Path newest = Files.createDirectory(folder.resolve("2"));
+    Files.createFile(newest.resolve("fingerprint.pb"));
+    Files.createFile(newest.resolve("keras_metadata.pb"));
+    assertLoads(1, folder);
+  }
+
+  @Test
   void aCompleteVersionThatCannotServeIsAnError() throws IOException {
     Path newest = twoVersions();
     assertRefused(

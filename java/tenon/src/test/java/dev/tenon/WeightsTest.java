@@ -61,11 +61,25 @@ class WeightsTest {
   }
 
   @Test
+  void aSaveKeepsWhatOthersHavePutInItsScratchFolder(@TempDir Path folder) throws IOException {
+    Path scratch = Files.createDirectory(folder.resolve("sales_temp"));
+    Path fromSpark = Files.createFile(scratch.resolve("part-00000-abc.snappy.parquet"));
+    Path fromBeam = Files.createFile(scratch.resolve("part-00000-of-00002.csv"));
+    Path dated = Files.createDirectory(folder.resolve("sales_temp_2024"));
+    try (SavedModel model = SavedModel.load(TRAINING.resolve("model.ckpt-1.meta"))) {
+      model.saveCheckpoint(folder.resolve("sales"));
+    }
+    assertEquals(
+        List.of(true, true, true),
+        List.of(Files.exists(fromSpark), Files.exists(fromBeam), Files.exists(dated)));
+  }
+
+  @Test
   void savesWhatTensorFlowSavedAfterTheSameStep(@TempDir Path folder) throws IOException {
     try (SavedModel model = SavedModel.load(TRAINING.resolve("model.ckpt-1.meta"))) {
       model.session().runner().target("change").run();
       // A saver of another graph was killed here.
-      Path scratch = Files.createDirectory(folder.resolve("new_temp_5f0c"));
+      Path scratch = Files.createDirectory(folder.resolve("new_temp_" + "5f0c".repeat(8)));
       Files.createFile(scratch.resolve("part-00007-of-00009.index"));
       model.saveCheckpoint(folder.resolve("new"));
     }

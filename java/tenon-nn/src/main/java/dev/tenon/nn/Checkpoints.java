@@ -49,8 +49,8 @@ final class Checkpoints {
                 + checkpoint
                 + ": "
                 + e.getMessage()
-                + "; give a new run a folder of its own, and to start it from these weights,"
-                + " first call model.loadWeights(Path.of(\""
+                + "; give a new run a folder of its own, and to start the same model from these"
+                + " weights, first call model.loadWeights(Path.of(\""
                 + checkpoint
                 + "\"))",
             e);

@@ -58,8 +58,8 @@ public final class Pretrained extends Layer {
   private final Map<String, Result> tables = new LinkedHashMap<>();
 
   private Pretrained(SavedModel model, Signature signature, String output) {
-    keys = List.copyOf(signature.inputs().keySet());
-    inputs = List.copyOf(signature.inputs().values());
+    keys = List.copyOf(signature.denseInputs().keySet());
+    inputs = List.copyOf(signature.denseInputs().values());
     this.output = output;
     Proto metaGraph = Proto.parse(model.metaGraphDef());
     Proto graph = metaGraph.message(/* graph_def */ 2);
@@ -91,7 +91,7 @@ public final class Pretrained extends Layer {
   public static Pretrained of(SavedModel model) {
     Set<String> names = model.signatures().keySet();
     String name = names.size() == 1 ? names.iterator().next() : "serving_default";
-    Set<String> outputs = signature(model, name).outputs().keySet();
+    Set<String> outputs = signature(model, name).denseOutputs().keySet();
     require(outputs.size() == 1, "choose one of the outputs %s of signature '%s'", outputs, name);
     return of(model, name, outputs.iterator().next());
   }
@@ -103,12 +103,12 @@ public final class Pretrained extends Layer {
    */
   public static Pretrained of(SavedModel model, String signature, String output) {
     Signature chosen = signature(model, signature);
-    TensorSpec listed = chosen.outputs().get(output);
+    TensorSpec listed = chosen.denseOutputs().get(output);
     require(
         listed != null || model.graph().findOperation(GraphDefs.nodeOf(output)).isPresent(),
         "'%s' is neither among the outputs %s nor in the graph",
         output,
-        chosen.outputs().keySet());
+        chosen.denseOutputs().keySet());
     return new Pretrained(model, chosen, listed == null ? output : listed.name());
   }
 

@@ -35,7 +35,7 @@ class ReplacingWeightsTest {
     try (Model old = adding(1);
         Model staged = adding(2)) {
       old.export(folder);
-      staged.export(folder.resolve("saved_model.pb.staged"));
+      staged.export(folder.resolve("saved_model.pb.tenon-staged"));
       Files.delete(folder.resolve("saved_model.pb"));
       assertEquals(1 + 2 * LAYERS, served());
       old.loadWeights(folder);
@@ -65,7 +65,8 @@ class ReplacingWeightsTest {
 
   @Test
   void trainingGoesOnAfterAKillInTheMidstOfACheckpoint() throws IOException {
-    Path draft = Files.createDirectories(folder.resolve("checkpoint.draft/.model.index.draft"));
+    Path draft =
+        Files.createDirectories(folder.resolve("checkpoint.draft/.model.index.tenon-draft"));
     Files.createFile(draft.resolve("model.data-00000-of-00001"));
     try (Model model = Model.sequential(Input.of(1), Layers.dense(2))) {
       Trainer trainer = new Trainer(model, Loss.crossEntropy(), Optimizer.adam(1e-3));

@@ -11,7 +11,7 @@ import java.util.Set;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * A signature tied to the columns of a DataFrame.
+ * A signature tied to the columns of a DataFrame. Only dense entries have one value for each row.
  *
  * @param schema that of the result
  */
@@ -25,14 +25,14 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
       Map<String, String> inputColumns,
       Map<String, String> outputColumns,
       boolean vectors) {
-    requireKnown(inputColumns.keySet(), signature.inputs(), "input");
-    requireKnown(outputColumns.keySet(), signature.outputs(), "output");
-    if (signature.inputs().isEmpty()) {
+    requireKnown(inputColumns.keySet(), signature.denseInputs(), "input");
+    requireKnown(outputColumns.keySet(), signature.denseOutputs(), "output");
+    if (signature.denseInputs().isEmpty()) {
       throw new IllegalArgumentException("the signature '" + signature.name() + "' takes no rows");
     }
     List<InputColumn> inputs = new ArrayList<>();
     signature
-        .inputs()
+        .denseInputs()
         .forEach(
             (key, spec) ->
                 inputs.add(
@@ -41,7 +41,7 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
     List<OutputColumn> outputs = new ArrayList<>();
     StructType schema = given;
     for (String key :
-        outputColumns.isEmpty() ? signature.outputs().keySet() : outputColumns.keySet()) {
+        outputColumns.isEmpty() ? signature.denseOutputs().keySet() : outputColumns.keySet()) {
       String column = outputColumns.getOrDefault(key, key);
       if (Arrays.stream(schema.fieldNames()).anyMatch(name -> sources.areSame(name, column))) {
         throw new IllegalArgumentException(
@@ -51,7 +51,7 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
                 + key
                 + "\", …)");
       }
-      OutputColumn output = OutputColumn.of(key, signature.outputs().get(key), vectors);
+      OutputColumn output = OutputColumn.of(key, signature.denseOutputs().get(key), vectors);
       outputs.add(output);
       schema = schema.add(column, output.sparkType());
     }
@@ -72,7 +72,7 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
     for (String key : keys) {
       if (!specs.containsKey(key)) {
         throw new IllegalArgumentException(
-            "the signature has no " + role + " '" + key + "'; it has " + specs);
+            "the signature has no dense " + role + " '" + key + "'; it has " + specs);
       }
     }
   }

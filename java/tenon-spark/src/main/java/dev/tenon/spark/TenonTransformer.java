@@ -197,7 +197,7 @@ public final class TenonTransformer extends Transformer implements MLWritable {
             binding,
             (Integer) getOrDefault(batchSize),
             getOrDefault(handleInvalid));
-    return ColumnIdentity.restore(rows, scoring.applyTo(sources));
+    return scoring.applyTo(sources);
   }
 
   @Override

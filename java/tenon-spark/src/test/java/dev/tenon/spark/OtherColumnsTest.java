@@ -8,7 +8,6 @@ import static org.apache.spark.sql.functions.struct;
 import static org.apache.spark.sql.functions.when;
 import static org.apache.spark.sql.functions.window;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -21,7 +20,6 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.streaming.StreamingQuery;
 import org.apache.spark.sql.types.Metadata;
-import org.apache.spark.sql.types.StructField;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
@@ -95,24 +93,19 @@ class OtherColumnsTest {
   void aNestedFieldKeepsItsMetadata() {
     Column day = expr("DATE'1582-10-10'").as("day", Metadata.fromJson("{\"comment\": \"x\"}"));
     Dataset<Row> rows = rows().withColumn("nested", when(col("id").gt(0), struct(day)));
-    // A stream's schema comes from the scored rows alone.
-    Sources sources = new Sources(rows);
-    StructField field = rows.schema().apply("nested");
-    assertEquals(field, sources.packed().select(Carriers.unpack(col("_2"), field)).schema().head());
+    assertEquals(rows.schema().apply("nested"), stage().transform(rows).schema().apply("nested"));
   }
 
   @Test
-  void theColumnsOfTheInputFrameCanBeUsed() {
-    Dataset<Row> rows = rows().as("given");
-    Dataset<Row> scored = stage().transform(rows);
-    assertEquals(List.of("[12.0]"), texts(scored.where(rows.col("id").equalTo(2)), "output"));
-    assertEquals(List.of("0", "1", "2"), texts(scored, "given.id"));
-    Dataset<Long> other = spark.range(1, 2);
-    Dataset<Row> joined = scored.join(other, rows.col("id").equalTo(other.col("id")));
-    assertEquals(List.of("[11.0]"), texts(joined, "output"));
-    assertEquals(
-        List.of("[10.0]", "[11.0]", "[12.0]"), texts(scored.join(rows, "id").sort("id"), "output"));
-    assertFalse(scored.queryExecution().optimizedPlan().toString().contains("Union"));
+  void theScoredRowsCanBeJoinedBackToTheGivenOnes() {
+    Dataset<Row> rows = rows();
+    Dataset<Row> hits = stage().transform(rows).where("output[0] > 10");
+    Dataset<Row> joined =
+        rows.join(hits, rows.col("id").equalTo(hits.col("id")), "left")
+            .drop(hits.col("id"))
+            .sort("id");
+    assertEquals(List.of("0", "1", "2"), texts(joined, "id"));
+    assertEquals(List.of("null", "[11.0]", "[12.0]"), texts(joined, "output"));
   }
 
   @Test
@@ -123,16 +116,14 @@ class OtherColumnsTest {
   }
 
   @Test
-  void aChainOfStagesDoesNotDoubleThePlan() {
-    TenonTransformer stage = stage();
-    Dataset<Row> first = rows();
-    Dataset<Row> rows = first;
-    for (int i = 0; i < 6; i++) {
-      rows = stage.setOutput("output", "score" + i).transform(rows);
-    }
-    assertEquals(List.of("[12.0]"), texts(rows.where(first.col("id").equalTo(2)), "score5"));
-    String plan = rows.queryExecution().analyzed().toString();
-    assertEquals(7, plan.lines().filter(line -> line.contains("Range (")).count());
+  void aRaggedOutputsComponentIsNoColumn() {
+    TenonTransformer stage =
+        TenonTransformer.of(spark, "tests/fixtures/files/composite-2")
+            .setInput("x", "input")
+            .setOutput("rows/values", "values");
+    String message =
+        assertThrows(IllegalArgumentException.class, () -> stage.transform(rows())).getMessage();
+    assertTrue(message.contains("no dense output 'rows/values'"), message);
   }
 
   @Test
