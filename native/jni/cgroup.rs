@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// The least limit of the process's own cgroup and of those above it, in bytes.
 pub fn memory_limit() -> Option<u64> {
-    least_limit(|path| fs::read_to_string(path).ok())
+    least_limit(|path| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into()))
 }
 
 fn least_limit(read: impl Fn(&Path) -> Option<String>) -> Option<u64> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JClass, JObject};
-use tenon_core::stack::deep;
-use tenon_core::{Endpoint, Error, ErrorKind, Result};
+use tenon_core::stack::{deep, with_room};
+use tenon_core::{Endpoint, Error, ErrorKind, Frontend, Result};
 use tenon_tensorflow::{Attr, Graph, InputSpec, Node, NodeSpec, Subgraph};
 
 use crate::gpu_memory::on_host;
@@ -217,7 +217,8 @@ extern "system" fn Java_dev_tenon_NativeGraph_inferShape<'local>(
     guard(env, |env| {
         let output = Endpoint { node: node as u32, index: index as u32 };
         let mut reply = Writer::new();
-        reply.shape(&deep(|| handles::get::<Graph>(id)?.output_shape(output))?);
+        let graph = handles::get::<Graph>(id)?;
+        reply.shape(&with_room(graph.stack_bytes(), || graph.output_shape(output))?);
         reply.send(env)
     })
 }
@@ -231,7 +232,8 @@ extern "system" fn Java_dev_tenon_NativeGraph_add(
 ) -> i32 {
     guard(env, |env| {
         let node = read_node(&mut Reader::new(&receive(env, &node)?))?;
-        Ok(deep(|| handles::get::<Graph>(id)?.add(node))? as i32)
+        let graph = handles::get::<Graph>(id)?;
+        Ok(with_room(graph.stack_bytes(), || graph.add(node))? as i32)
     })
 }
 

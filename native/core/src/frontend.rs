@@ -1,6 +1,6 @@
 //! Where lowered graphs come from.
 
-use crate::{Graph, Result};
+use crate::{Graph, Result, stack};
 
 /// One output of one of the frontend's own nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,4 +30,9 @@ pub trait Frontend: Send + Sync {
     /// graph's outputs are the fetches. The feeds' ranks are given because most of a graph's
     /// ranks follow from them, and unlike sizes they do not vary from run to run.
     fn lower(&self, request: &Request, feed_ranks: &[usize]) -> Result<Graph>;
+
+    /// The most stack that lowering the model as it is now can take.
+    fn stack_bytes(&self) -> usize {
+        stack::deep_bytes()
+    }
 }

@@ -51,4 +51,4 @@ pub use storage::{DeviceBuffer, HostBuffer, Storage};
 pub use strided::Strided;
 pub use sync::{lock, sweep};
 pub use tensor::{Sizes, Tensor, element_count};
-pub use transaction::{Staged, Transaction};
+pub use transaction::{Staged, Transaction, Version};

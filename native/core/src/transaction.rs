@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{Result, lock};
@@ -17,11 +18,49 @@ pub trait Staged: Any + Send {
     fn commit(self: Box<Self>);
 }
 
-/// A run's [`Staged`] changes, by the address of their resource. A run that fails drops it.
-#[derive(Default)]
-pub struct Transaction(Mutex<BTreeMap<usize, Box<dyn Staged>>>);
+/// Orders the commits to resources, in all sessions.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub struct Version(u64);
+
+static LATEST_VERSION: AtomicU64 = AtomicU64::new(0);
+
+impl Version {
+    /// One that is later than the start of every transaction so far.
+    pub fn next() -> Self {
+        Self(LATEST_VERSION.fetch_add(1, Ordering::AcqRel) + 1)
+    }
+}
+
+/// A run's [`Staged`] changes. A run that fails drops it.
+pub struct Transaction {
+    /// By the address of their resource.
+    changes: Mutex<BTreeMap<usize, Box<dyn Staged>>>,
+    start: Version,
+    has_read_newer: AtomicBool,
+}
 
 impl Transaction {
+    /// One with no changes yet.
+    #[inline]
+    pub fn begin() -> Self {
+        let start = Version(LATEST_VERSION.load(Ordering::Acquire));
+        Self { changes: Mutex::default(), start, has_read_newer: AtomicBool::new(false) }
+    }
+
+    /// Says that the run has read a resource as this commit left it.
+    pub fn note_read(&self, version: Version) {
+        if version > self.start {
+            self.has_read_newer.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether the run has read, since the last time of asking, what was committed after its start.
+    #[inline]
+    pub fn take_has_read_newer(&self) -> bool {
+        self.has_read_newer.load(Ordering::Relaxed)
+            && self.has_read_newer.swap(false, Ordering::Relaxed)
+    }
+
     /// Works on the changes to a resource. `start` makes them, and must keep the resource alive.
     pub fn change<T, S: Staged, R>(
         &self,
@@ -29,7 +68,7 @@ impl Transaction {
         start: impl FnOnce() -> S,
         work: impl FnOnce(&mut S) -> R,
     ) -> R {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.changes);
         let staged: &mut dyn Any =
             &mut **all.entry(Arc::as_ptr(resource).addr()).or_insert_with(|| Box::new(start()));
         work(staged.downcast_mut().expect("a resource has one type of changes"))
@@ -41,21 +80,16 @@ impl Transaction {
         resource: &Arc<T>,
         look: impl FnOnce(Option<&S>) -> R,
     ) -> R {
-        let all = lock(&self.0);
+        let all = lock(&self.changes);
         let staged = all.get(&Arc::as_ptr(resource).addr());
         look(staged.and_then(|staged| (&**staged as &dyn Any).downcast_ref()))
     }
 
-    /// Commits all changes, unless one cannot be prepared or `last_step` fails.
+    /// Does the part of committing that can fail. Returns the rest.
     #[inline]
-    pub fn commit_after(self, last_step: impl FnOnce() -> Result<()>) -> Result<()> {
-        let all = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if all.is_empty() {
-            return last_step();
-        }
+    pub fn prepare(self) -> Result<impl FnOnce()> {
+        let all = self.changes.into_inner().unwrap_or_else(PoisonError::into_inner);
         all.values().try_for_each(|staged| staged.prepare())?;
-        last_step()?;
-        all.into_values().for_each(Staged::commit);
-        Ok(())
+        Ok(move || all.into_values().for_each(Staged::commit))
     }
 }

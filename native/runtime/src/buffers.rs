@@ -115,6 +115,8 @@ impl Buffers {
             let position = self.large.partition_point(|buffer| buffer.capacity() < bytes);
             self.large.insert(position, storage);
             self.demand.now = self.demand.now.saturating_sub(used_bytes);
+            // A host op's result was never lent.
+            self.demand.recent_peak = self.demand.recent_peak.max(used_bytes);
         } else if self.small[bytes.ilog2() as usize].len() < MOST_SMALL {
             self.small[bytes.ilog2() as usize].push(storage);
         }
@@ -177,6 +179,20 @@ mod tests {
             buffers.settle(false);
         }
         assert_eq!(buffers.large.len(), 2);
+    }
+
+    #[test]
+    fn a_huge_result_of_a_host_op_is_oversized_for_later_runs() {
+        let mut stream = CpuBackend::new(CpuOptions::default()).stream().unwrap();
+        let mut buffers = Buffers::default();
+        let mut review_after = |result_length| {
+            buffers.lend(&mut *stream, DType::F32, &[1]).unwrap();
+            buffers.reclaim(Tensor::zeros(DType::F32, &[result_length]).unwrap());
+            buffers.settle(false);
+            buffers.review_is_oversized()
+        };
+        assert!(!review_after(1 << 20));
+        assert!(review_after(1));
     }
 
     #[test]

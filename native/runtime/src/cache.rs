@@ -16,7 +16,7 @@ const MOST_CALLS: usize = 256;
 /// How many are kept whatever they weigh, so that a program's few requests never recompile.
 const LEAST_CALLS: usize = 4;
 
-/// The calls may take this many bytes, and twice those of the weights that they are made from.
+/// The other calls may take this many bytes, and twice those of the weights that they are made from.
 const SPARE_BYTES: usize = 128 << 20;
 
 /// About what a node takes in a program's graphs and its plan.
@@ -87,8 +87,12 @@ impl Cache {
         let first_beyond = candidates.iter().enumerate().find(|(position, entry)| {
             let footprint = lock(&entry.call.footprint);
             allowed += 2 * unseen_bytes(&footprint.sources);
-            taken += unseen_bytes(&footprint.derived) + footprint.nodes * NODE_BYTES;
-            *position >= MOST_CALLS || (*position >= LEAST_CALLS && taken > allowed)
+            let own_bytes = unseen_bytes(&footprint.derived) + footprint.nodes * NODE_BYTES;
+            // What the latest calls hold stays anyway, so sharing it costs the others nothing.
+            if *position >= LEAST_CALLS {
+                taken += own_bytes;
+            }
+            *position >= MOST_CALLS || taken > allowed
         });
         let Some(latest) = first_beyond.map(|(_, entry)| entry.used_at) else { return };
         let is_evicted =

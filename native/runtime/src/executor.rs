@@ -180,6 +180,11 @@ fn run_step(
             binding.task.run(inputs, step.lifetime, || run.lane.port(run.devices, Device::Cpu))
         }
         Action::Read(access, variable) => {
+            // Tables are read as they are now. A key that another run has just added must not meet
+            // an embedding from before that run.
+            if run.environment.transaction.take_has_read_newer() {
+                run.variables.refresh();
+            }
             Ok([run.variables.entry(*access).read(variable, step.node)?].into())
         }
         Action::IsSet(access) => {

@@ -238,12 +238,12 @@ impl Session {
             plan.updates_variables.then(|| interrupts.wait_for(&self.writing)).transpose()?;
         interrupts.check()?;
         let results = devices.lend_lane(|lane| {
+            let transaction = Transaction::begin();
             let variables = Snapshot::take(&self.variables, &plan.accesses);
             // The variables that it has as constants must be of the snapshot's moment too.
             if placed.outdated.get() {
                 return Ok(None);
             }
-            let transaction = Transaction::default();
             let Self { resources, files, .. } = self;
             let fed = FedPaths { feeds, paths: options.paths, graph: Some(lowered) };
             let environment = Environment { resources, transaction: &transaction, files, fed };
@@ -262,7 +262,7 @@ impl Session {
 
             let variables = run.variables;
             let results = lane.finish(results)?;
-            transaction.commit_after(|| self.commit(plan, variables, lane, interrupts))?;
+            self.commit(plan, variables, transaction, lane, interrupts)?;
             Ok(Some(results))
         });
         results.map_err(|error: Error| {
@@ -273,22 +273,25 @@ impl Session {
         })
     }
 
-    /// Publishes what a run has written to variables.
+    /// Publishes what a run has written to variables and resources.
     #[inline]
     fn commit(
         &self,
         plan: &Plan,
         variables: Snapshot,
+        transaction: Transaction,
         lane: &mut Lane,
         interrupts: Interrupts,
     ) -> Result<()> {
+        let commit_resources = transaction.prepare()?;
         if !plan.writes_variables {
+            commit_resources();
             return Ok(());
         }
         let has_turn = plan.updates_variables;
         let _turn = (!has_turn).then(|| interrupts.wait_for(&self.writing)).transpose()?;
         // The next run asks for them in order, and finds the last one first.
-        let replaced = variables.commit(&self.variables)?;
+        let replaced = variables.commit(commit_resources)?;
         replaced.into_iter().rev().for_each(|old| lane.retire(old));
         Ok(())
     }
@@ -348,8 +351,8 @@ impl Session {
     }
 
     fn compile(&self, call: &Call, pattern: Pattern) -> Result<Program> {
-        let lowered = stack::deep(|| self.frontend.lower(&call.request, &pattern.ranks()))?;
-        let lowered = Arc::new(lowered);
+        let lower = || self.frontend.lower(&call.request, &pattern.ranks());
+        let lowered = Arc::new(stack::with_room(self.frontend.stack_bytes(), lower)?);
         let (Self { devices, variables, .. }, outdated) = (self, Arc::default());
         let context = Context { devices, pattern: &pattern, variables, outdated: &outdated };
         let optimised = Arc::new(self.passes.optimise(&lowered, &context)?);

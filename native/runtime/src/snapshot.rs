@@ -13,8 +13,11 @@ use crate::patch::{Difference, Patch, duplicate};
 use crate::plan::Access;
 use crate::variables::Variables;
 
-/// An entry for each of a plan's [`Access`]es.
-pub(crate) struct Snapshot<'a>(Vec<Entry<'a>>);
+pub(crate) struct Snapshot<'a> {
+    variables: &'a Variables,
+    /// One for each of a plan's [`Access`]es.
+    entries: Vec<Entry<'a>>,
+}
 
 pub(crate) struct Entry<'a> {
     access: &'a Access,
@@ -35,9 +38,9 @@ enum Change {
 impl<'a> Snapshot<'a> {
     /// Takes the values that a plan reads, all as of one moment.
     #[inline]
-    pub fn take(variables: &Variables, accesses: &'a [Access]) -> Self {
+    pub fn take(variables: &'a Variables, accesses: &'a [Access]) -> Self {
         if accesses.is_empty() {
-            return Self(Vec::new());
+            return Self { variables, entries: Vec::new() };
         }
         let _still = variables.hold_still();
         let entry = |access: &'a Access| Entry {
@@ -46,27 +49,40 @@ impl<'a> Snapshot<'a> {
             change: Change::None,
             patches: Vec::new(),
         };
-        Self(accesses.iter().map(entry).collect())
+        Self { variables, entries: accesses.iter().map(entry).collect() }
+    }
+
+    /// Takes the values again, but for those that the run has changed.
+    #[cold]
+    pub fn refresh(&mut self) {
+        let _still = self.variables.hold_still();
+        for entry in &mut self.entries {
+            let is_unchanged = matches!(entry.change, Change::None) && entry.patches.is_empty();
+            if entry.access.is_read && is_unchanged {
+                entry.value = entry.access.cell.value();
+            }
+        }
     }
 
     pub fn entry(&mut self, position: usize) -> &mut Entry<'a> {
-        &mut self.0[position]
+        &mut self.entries[position]
     }
 
-    /// Makes all writes visible at once, or fails and makes none. The caller has the session's
-    /// turn to write. Returns the values that were replaced.
-    pub fn commit(mut self, variables: &Variables) -> Result<Vec<Tensor>> {
+    /// Makes all writes visible at once, together with the resources', or fails and makes none.
+    /// The caller has the session's turn to write. Returns the values that were replaced.
+    pub fn commit(mut self, commit_resources: impl FnOnce()) -> Result<Vec<Tensor>> {
         let _publishing = loop {
             // Only under this lock does a value that no run reads stay unread.
-            let publishing = variables.publish();
-            if self.0.iter().all(Entry::is_ready) {
+            let publishing = self.variables.publish();
+            if self.entries.iter().all(Entry::is_ready) {
                 break publishing;
             }
             drop(publishing);
-            let mut unready = self.0.iter_mut().filter(|entry| !entry.is_ready());
+            let mut unready = self.entries.iter_mut().filter(|entry| !entry.is_ready());
             unready.try_for_each(Entry::apply_patches)?;
         };
-        Ok(self.0.into_iter().filter_map(Entry::publish).collect())
+        commit_resources();
+        Ok(self.entries.into_iter().filter_map(Entry::publish).collect())
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tenon_core::op::Host;
 use tenon_core::{
-    DType, Device, Environment, Fact, Kernel, Launch, Op, Result, Sizes, Tensor, Text, account,
-    element_count, error,
+    DType, Device, Environment, Fact, Kernel, Launch, Op, Result, Sizes, Tensor, Text, Transaction,
+    account, element_count, error,
 };
 
 use crate::devices::Devices;
@@ -89,7 +89,8 @@ impl Task {
             }
             // Only folding comes here, and with no op that looks at its environment.
             Self::Host(host, promised) => {
-                let (resources, transaction, files) = &Default::default();
+                let (resources, files) = &Default::default();
+                let transaction = &Transaction::begin();
                 let environment =
                     Environment { resources, transaction, files, fed: Default::default() };
                 run_host(host, promised, inputs.iter().copied().cloned().collect(), environment)

@@ -45,6 +45,10 @@ pub struct Body {
 }
 
 impl Library {
+    pub fn has_functions(&self) -> bool {
+        !self.functions.is_empty()
+    }
+
     pub fn function(&self, name: &str) -> Option<&Function> {
         self.functions.get(name).map(Arc::as_ref)
     }

@@ -14,7 +14,7 @@ use crate::{Result, account, error, limit};
 pub const RUN_BYTES: usize = 160 << 10;
 
 /// What recursion needs apart from nested calls and loops: messages, attributes, patterns, shaders.
-const BASE_BYTES: usize = 384 << 10;
+pub const BASE_BYTES: usize = 384 << 10;
 
 /// What lowering needs for each call or loop within another: about 5 KB, and a margin.
 const LEVEL_BYTES: usize = 8 << 10;

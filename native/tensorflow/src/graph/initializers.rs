@@ -113,10 +113,12 @@ impl HostOp for Lasting {
     }
 
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
-        let transaction = Transaction::default();
+        let transaction = Transaction::begin();
         let outputs =
             self.0.run(inputs, Environment { transaction: &transaction, ..environment })?;
-        transaction.commit_after(|| Ok(())).map(|()| outputs)
+        let commit = transaction.prepare()?;
+        commit();
+        Ok(outputs)
     }
 
     fn has_effects(&self) -> bool {

@@ -22,7 +22,7 @@ pub use builder::{InputSpec, NodeSpec};
 pub use devices::DeviceFields;
 pub(crate) use draft::Draft;
 pub(crate) use support::needed_ids;
-use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error, limit, lock};
+use tenon_core::{Endpoint, Frontend, Request, Result, Shape, error, limit, lock, stack};
 pub use while_loop::Subgraph;
 
 use crate::function::Library;
@@ -44,6 +44,7 @@ struct Contents {
     nodes: Vec<Arc<Node>>,
     ids: HashMap<String, u32>,
     library: Library,
+    has_loops: bool,
     /// Those of the oldest import.
     versions: Option<VersionDef>,
     debug_info: Option<Vec<u8>>,
@@ -78,6 +79,7 @@ impl Contents {
     }
 
     fn push(&mut self, node: Node) {
+        self.has_loops |= node.is("Enter");
         self.ids.insert(node.name.clone(), self.nodes.len() as u32);
         self.nodes.push(Arc::new(node));
     }
@@ -180,6 +182,12 @@ impl Graph {
 impl Frontend for Graph {
     fn lower(&self, request: &Request, feed_ranks: &[usize]) -> Result<tenon_core::Graph> {
         self.lower_with(request, feed_ranks, &Arc::default())
+    }
+
+    fn stack_bytes(&self) -> usize {
+        let contents = self.read();
+        let may_nest = contents.has_loops || contents.library.has_functions();
+        if may_nest { stack::deep_bytes() } else { stack::BASE_BYTES }
     }
 }
 

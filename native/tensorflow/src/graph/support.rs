@@ -16,6 +16,10 @@ impl Frontend for Extended {
     fn lower(&self, request: &Request, feed_ranks: &[usize]) -> Result<tenon_core::Graph> {
         self.0.lower_with(request, feed_ranks, &self.1)
     }
+
+    fn stack_bytes(&self) -> usize {
+        self.0.stack_bytes()
+    }
 }
 
 impl Graph {

@@ -180,7 +180,8 @@ impl LookupTable {
         let store = self.store(environment);
         environment.transaction.view(&store, |draft| {
             let stored = store.read();
-            let entries = Visible::new(stored.as_ref(), draft);
+            environment.transaction.note_read(stored.version);
+            let entries = Visible::new(stored.entries.as_ref(), draft);
             if self.kind == Kind::Static && !entries.exists() {
                 return Err(self.not_now("is not initialized: run its initializer first"));
             }

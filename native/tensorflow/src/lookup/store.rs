@@ -3,20 +3,27 @@
 use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use tenon_core::{Result, Staged, error};
+use tenon_core::{Result, Staged, Version, error};
 
 use super::entries::Entries;
 
-/// What runs have committed: `None` until something is written.
 #[derive(Default)]
-pub(super) struct Store(RwLock<Option<Entries>>);
+pub(super) struct Store(RwLock<Committed>);
+
+/// What runs have committed.
+#[derive(Default)]
+pub(super) struct Committed {
+    /// `None` until something is written.
+    pub entries: Option<Entries>,
+    pub version: Version,
+}
 
 impl Store {
-    pub fn read(&self) -> RwLockReadGuard<'_, Option<Entries>> {
+    pub fn read(&self) -> RwLockReadGuard<'_, Committed> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Option<Entries>> {
+    fn write(&self) -> RwLockWriteGuard<'_, Committed> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -52,7 +59,7 @@ impl Draft {
         let stored = self.store.read();
         for key in more.keys() {
             self.removed.remove(key);
-            let is_new = !self.added.contains_key(key) && !has(stored.as_ref(), key);
+            let is_new = !self.added.contains_key(key) && !has(stored.entries.as_ref(), key);
             self.new_keys += usize::from(is_new);
         }
         self.added.absorb(more);
@@ -60,7 +67,7 @@ impl Draft {
     }
 
     pub fn remove(&mut self, key: &[u8]) {
-        if !self.replaces_all && has(self.store.read().as_ref(), key) {
+        if !self.replaces_all && has(self.store.read().entries.as_ref(), key) {
             self.removed.insert(key.into());
         } else if self.added.contains_key(key) {
             self.new_keys = self.new_keys.saturating_sub(1);
@@ -75,7 +82,7 @@ fn has(entries: Option<&Entries>, key: &[u8]) -> bool {
 
 impl Staged for Draft {
     fn prepare(&self) -> Result<()> {
-        match (&mut *self.store.write(), &self.static_name) {
+        match (&mut self.store.write().entries, &self.static_name) {
             (Some(stored), Some(name)) if **stored != *self.added => Err(error!(
                 FailedPrecondition,
                 "table {name} was initialized meanwhile, with other entries"
@@ -87,7 +94,9 @@ impl Staged for Draft {
 
     fn commit(self: Box<Self>) {
         let Self { store, replaces_all, added, removed, .. } = *self;
-        match &mut *store.write() {
+        let mut committed = store.write();
+        committed.version = Version::next();
+        match &mut committed.entries {
             Some(stored) if !replaces_all => {
                 stored.absorb(added);
                 removed.iter().for_each(|key| stored.remove(key));

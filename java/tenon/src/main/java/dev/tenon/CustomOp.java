@@ -31,6 +31,10 @@ public interface CustomOp {
    *
    * <p>A function's nodes read the outputs of such an op by name, so give each that of its result
    * in the op's definition. The tensors of a list share one.
+   *
+   * <p>If the run's thread has little stack left, this is called on another while that one waits.
+   * So it must not need a lock that the run's caller holds, nor a class that the caller is
+   * initializing.
    */
   default List<TensorSpec> outputs(NodeInfo node) {
     return node.outputs();

@@ -29,7 +29,7 @@ final class NativeBytes {
   /** The least that was live since the last collection. */
   private volatile long floor;
 
-  /** The most that was live, less what has been found forgotten since. */
+  /** The most that was live before an allocation, less what has been found forgotten since. */
   private volatile long peak;
 
   /** The furthest that closing has taken the live bytes below their peak. */
@@ -54,12 +54,11 @@ final class NativeBytes {
   }
 
   void allocated(long bytes) {
-    long now = live.addAndGet(bytes);
-    if (now > peak) {
-      peak = now;
+    // The newest block is left out: one huge tensor is neither a burst nor a sign of forgetting.
+    long earlier = live.getAndAdd(bytes);
+    if (earlier > peak) {
+      peak = earlier;
     }
-    // Leaving the newest block out spares a program that makes and closes one huge tensor.
-    long earlier = now - bytes;
     if (hasDoubled(earlier) && (earlier - floor > largestBurst || isHostNearlyFull())) {
       collect();
     }

@@ -14,10 +14,7 @@ abstract class NativeRunner extends Handle {
     if (options == null) {
       return new MessageReader(place(id, device, message.array()));
     }
-    // The native library asks only now and then, which a small run may never reach.
-    if (Thread.currentThread().isInterrupted()) {
-      throw new CancellationException("the run's thread was interrupted");
-    }
+    checkNotInterrupted();
     if (options.arePlain()) {
       return new MessageReader(run(id, device, message.array()));
     }
@@ -25,6 +22,13 @@ abstract class NativeRunner extends Handle {
       return new MessageReader(runWith(id, device, message.array(), options.message()));
     } finally {
       Reference.reachabilityFence(options);
+    }
+  }
+
+  /** The native library asks only now and then, which a small run may never reach. */
+  static void checkNotInterrupted() {
+    if (Thread.currentThread().isInterrupted()) {
+      throw new CancellationException("the run's thread was interrupted");
     }
   }
 

@@ -19,11 +19,12 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
 
   static Result takeFrom(
       MessageReader reply, String[] names, RunOptions run, SessionOptions session) {
+    // This comes first, since no collection can free the new results.
+    NativeBytes.keepWithinLimits(session);
     Tensor[] tensors = new Tensor[names.length];
     for (int i = 0; i < names.length; i++) {
       tensors[i] = Tensor.takeFrom(reply);
     }
-    NativeBytes.keepWithinLimits(session);
     return new Result(names, tensors, run.profile() ? new Profile(reply, session) : null);
   }
 

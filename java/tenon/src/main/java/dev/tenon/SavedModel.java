@@ -126,6 +126,7 @@ public final class SavedModel implements AutoCloseable {
 
   private static SavedModel loadFrom(
       ModelFiles.Source source, SessionOptions options, ImportOptions imports, String[] tags) {
+    NativeRunner.checkNotInterrupted();
     return ModelFiles.read(
         source,
         files -> {

@@ -11,6 +11,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -132,6 +133,38 @@ class AtomicRunTest {
       assertEquals(2, own.get(1).longValue());
       assertArrayEquals(new long[] {21, 31}, own.get(2).toLongArray());
       assertArrayEquals(new long[] {-1, 21, 31, -1}, fetch(session, found).toLongArray());
+    }
+  }
+
+  @Test
+  void aKeyThatIsAddedDuringARunDoesNotMeetOlderVariables() {
+    Output table = table("MutableHashTableV2");
+    Output embedding = nodes.variable();
+    Output value = placeholder(graph, "value", FLOAT32, Shape.scalar());
+    Operation assign = nodes.effect("AssignVariableOp", embedding, value);
+    Operation insert = nodes.effect("LookupTableInsertV2", table, longs(1), longs(7));
+    Output key = nodes.apply("Snapshot", longs(1));
+    Output found = nodes.apply("LookupTableFindV2", table, key, nodes.constant(Tensor.scalar(-1L)));
+    Output read = nodes.read(embedding, found.operation());
+    AtomicReference<Runnable> meanwhile = new AtomicReference<>(() -> {});
+    CustomOp pause =
+        (node, inputs) -> {
+          CompletableFuture.runAsync(meanwhile.get()).join();
+          return inputs;
+        };
+    try (Session session =
+        new Session(graph, SessionOptions.defaults().withOp("Snapshot", pause))) {
+      Session.Runner reader = session.runner().fetch(found).fetch(read);
+      // A variable that keeps changing is no longer taken for a constant.
+      for (int i = 0; i < 4; i++) {
+        session.runner().feed(value, Tensor.scalar(0f)).target(assign).run();
+        reader.run();
+      }
+      meanwhile.set(
+          session.runner().feed(value, Tensor.scalar(5f)).target(assign).target(insert)::run);
+      Result seen = reader.run();
+      assertArrayEquals(new long[] {7}, seen.get(0).toLongArray());
+      assertEquals(5, seen.get(1).floatValue());
     }
   }
 

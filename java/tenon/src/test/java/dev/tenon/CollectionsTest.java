@@ -80,7 +80,32 @@ class CollectionsTest {
 
   @Test
   void forgottenTensorsPassAnEarlierBurstOnceAndThenStayAt256MiB() throws Exception {
-    assertEquals("42 18", run(Forgetting.class));
+    assertEquals("41 18", run(Forgetting.class));
+  }
+
+  /** Prints the collections while huge results are closed, and then the tensors forgotten. */
+  static final class HugeResults {
+    private static final long RESULT_BYTES = 20L * TENSOR_BYTES;
+
+    public static void main(String[] args) {
+      SessionOptions options = Fixtures.on(Device.cpu()).withMemoryLimit(RESULT_BYTES * 5 / 4);
+      try (Graph graph = new Graph();
+          Session session = new Session(graph, options)) {
+        Output size = Fixtures.placeholder(graph, "size", DataType.INT32, Shape.of(1));
+        apply(graph, "Fill", "ones", size, constant(graph, "one", Tensor.scalar(1f)));
+        Tensor count = Tensor.of(new int[] {(int) (RESULT_BYTES / Float.BYTES)});
+        long before = collections();
+        for (int run = 0; run < 3; run++) {
+          session.runner().feed(size, count).fetch("ones").run().close();
+        }
+        System.out.println(collections() - before + " " + forgetUntilACollection());
+      }
+    }
+  }
+
+  @Test
+  void oneHugeResultAtATimeCausesNoneAndLoosensNoBound() throws Exception {
+    assertEquals("0 18", run(HugeResults.class));
   }
 
   /** Prints how many runs fit in a limit that is smaller than an earlier burst. */

@@ -4,8 +4,10 @@ import static dev.tenon.DataType.FLOAT32;
 import static dev.tenon.Fixtures.placeholder;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.util.Set;
+import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -19,6 +21,26 @@ class PlanCacheTest {
   private final Nodes nodes = new Nodes(graph);
   private final Output x = placeholder(graph, "x", FLOAT32, Shape.of(1, SIDE));
   private final Tensor ones = Tensor.of(Fixtures.filled(32, 1), 1, SIDE);
+
+  /** The thread on which each {@code Snapshot} was lowered. */
+  private final List<Thread> lowerings = new ArrayList<>();
+
+  private Session countingLowerings() {
+    CustomOp counting =
+        new CustomOp() {
+          @Override
+          public List<TensorSpec> outputs(NodeInfo node) {
+            lowerings.add(Thread.currentThread());
+            return CustomOp.super.outputs(node);
+          }
+
+          @Override
+          public List<Tensor> run(NodeInfo node, List<Tensor> inputs) {
+            return inputs;
+          }
+        };
+    return new Session(graph, Fixtures.on(Device.cpu()).withOp("Snapshot", counting));
+  }
 
   private Session withRoomFor(int copies) {
     return new Session(graph, Fixtures.on(Device.cpu()).withMemoryLimit(copies * WEIGHT_BYTES));
@@ -55,7 +77,7 @@ class PlanCacheTest {
   @Test
   void plansThatEachDeriveTheirOwnWeightsAreDropped() {
     Output weights = nodes.constant(Fixtures.matrix(SIDE, 1));
-    try (Session session = withRoomFor(80)) {
+    try (Session session = withRoomFor(90)) {
       for (int factor = 2; factor < 100; factor++) {
         Output scaled = nodes.apply("Mul", weights, nodes.floats(factor));
         assertEquals(factor * SIDE, first(session, nodes.apply("MatMul", x, scaled)));
@@ -64,36 +86,56 @@ class PlanCacheTest {
   }
 
   @Test
-  void oldPlansGoButNotThoseOfCallables() {
-    AtomicInteger lowerings = new AtomicInteger();
-    CustomOp counting =
-        new CustomOp() {
-          @Override
-          public List<TensorSpec> outputs(NodeInfo node) {
-            lowerings.incrementAndGet();
-            return CustomOp.super.outputs(node);
-          }
+  void plansThatShareWeightsFarLargerThanTheirSourceAllStay() {
+    // The 24 MB become 192 MB, which is over what the cache allows for them.
+    Output bytes = nodes.constant(Tensor.zeros(DataType.INT8, 3 * SIDE, 8 * SIDE));
+    Output weights = nodes.apply("Neg", cast(bytes, DataType.FLOAT64));
+    Output row = nodes.apply("Snapshot", nodes.ints(0));
+    Output picked = cast(nodes.apply("Gather", weights, row), FLOAT32);
+    List<Output> heads = new ArrayList<>();
+    for (int head = 0; head < 6; head++) {
+      heads.add(nodes.apply("AddV2", picked, nodes.floats(head)));
+    }
+    try (Session session = countingLowerings()) {
+      heads.forEach(head -> first(session, head));
+      lowerings.clear();
+      heads.forEach(head -> assertEquals(heads.indexOf(head), first(session, head)));
+      assertEquals(List.of(), lowerings);
+    }
+  }
 
-          @Override
-          public List<Tensor> run(NodeInfo node, List<Tensor> inputs) {
-            return inputs;
-          }
-        };
+  private Output cast(Output value, DataType type) {
+    return nodes.builder("Cast", value).attr("DstT", type).build().output(0);
+  }
+
+  @Test
+  void aGraphWithoutCallsOrLoopsIsPlannedOnAModestStackOfTheCallersOwn() throws Exception {
+    Output y = nodes.apply("Snapshot", x);
+    try (Session session = countingLowerings()) {
+      FutureTask<Float> run = new FutureTask<>(() -> first(session, y));
+      Thread caller = new Thread(null, run, "caller", 512 << 10);
+      caller.start();
+      assertEquals(1, run.get());
+      assertEquals(Set.of(caller), Set.copyOf(lowerings));
+    }
+  }
+
+  @Test
+  void oldPlansGoButNotThoseOfCallables() {
     Output old = nodes.apply("Snapshot", x);
     Output pinned = nodes.apply("Snapshot", x);
-    try (Session session =
-        new Session(graph, SessionOptions.defaults().withOp("Snapshot", counting))) {
+    try (Session session = countingLowerings()) {
       Callable callable = session.callable().feed("x").fetch(pinned.name()).build();
       callable.call(ones).close();
       first(session, old);
       for (int request = 0; request < 300; request++) {
         first(session, nodes.apply("Neg", x));
       }
-      lowerings.set(0);
+      lowerings.clear();
       callable.call(ones).close();
-      assertEquals(0, lowerings.get());
+      assertEquals(0, lowerings.size());
       assertEquals(1, first(session, old));
-      assertEquals(1, lowerings.get());
+      assertEquals(1, lowerings.size());
     }
   }
 }
