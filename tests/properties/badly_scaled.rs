@@ -145,8 +145,10 @@ impl Builder<'_> {
     /// A convolution or a dense layer, and each channel's result for an image that is all `offset`.
     fn product(&mut self, x: Twins, side: usize, offset: f32) -> (Twins, [f32; CHANNELS]) {
         let taps = choose(self.random, [1, 3]);
-        let kind =
-            choose(self.random, ["selecting", "whole", "diagonal", "pruned", "dense", "dense"]);
+        let kind = choose(
+            self.random,
+            ["selecting", "whole", "diagonal", "pruned", "thinned", "dense", "dense"],
+        );
         let mut sums = [0.0; CHANNELS];
         let weights = Vec::from_iter((0..taps * taps * CHANNELS * CHANNELS).map(|at| {
             let (row, column) = (at / CHANNELS, at % CHANNELS);
@@ -156,6 +158,7 @@ impl Builder<'_> {
                 "whole" => f32::from(self.random.i8(-2..=2)),
                 "diagonal" => f32::from(is_diagonal) * self.fraction(),
                 "pruned" => f32::from(self.random.u8(..4) == 0) * self.fraction(),
+                "thinned" => f32::from(self.random.u8(..4) != 0) * self.fraction(),
                 _ => self.fraction(),
             };
             sums[column] += f64::from(weight);

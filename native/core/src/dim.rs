@@ -10,6 +10,7 @@ pub struct Symbol(pub(crate) u32);
 const ABSENT: Symbol = Symbol(u32::MAX);
 const ANONYMOUS: Symbol = Symbol(u32::MAX - 1);
 const MOST_SYMBOLS: usize = 4;
+const LARGEST_TRUSTED_FACTOR: u64 = 1 << 20;
 
 /// A constant times up to four symbols, or [`Dim::UNKNOWN`].
 ///
@@ -17,7 +18,8 @@ const MOST_SYMBOLS: usize = 4;
 /// Arithmetic that leaves this form, or overflows, gives `UNKNOWN`.
 ///
 /// An element's product may overflow in a run, and then wraps around as its type does. Sums and
-/// products of such elements are still right. Quotients and casts to a wider type are not.
+/// products of such elements are still right. Quotients and casts to a wider type are not, and
+/// nor is an axis of that size.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Dim {
     factor: i64,
@@ -63,6 +65,12 @@ impl Dim {
     /// Whether it is a number or a single size, and so no product that could overflow in a run.
     pub(crate) fn is_simple(self) -> bool {
         self.known().is_some() || (self.factor == 1 && self.present().count() == 1)
+    }
+
+    /// Whether it is a product whose constant is so large that sizes of a few thousand overflow
+    /// int32.
+    pub(crate) fn overflows_easily(self) -> bool {
+        self.known().is_none() && self.factor.unsigned_abs() > LARGEST_TRUSTED_FACTOR
     }
 
     /// The same element of an int32 tensor, with its constant wrapped around.

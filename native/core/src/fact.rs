@@ -113,6 +113,15 @@ impl Fact {
         })
     }
 
+    /// The one element of an integer tensor, if it is a size in every run. A product of sizes is
+    /// not, since it may wrap around.
+    pub fn as_size(&self) -> Option<Dim> {
+        match self.elements()?[..] {
+            [size] if size.is_size() && size.is_simple() => Some(size),
+            _ => None,
+        }
+    }
+
     fn tracked_sizes(&self) -> Option<Sizes> {
         let is_small = |count| count <= MOST_TRACKED;
         let tracked = self.dtype.is_index() && self.shape.count().size().is_some_and(is_small);
@@ -142,7 +151,11 @@ impl Fact {
             return Ok(Some(ints.into_iter().map(Dim::constant).collect()));
         }
         let length = self.shape.count().size().filter(|&length| length <= limit::RANK.get());
-        Ok(self.elements().or_else(|| length.map(|length| vec![Dim::UNKNOWN; length])))
+        // These become axes, which do not wrap around. Ordinary products such as batch × length are
+        // kept, since passes need them to prove shapes equal.
+        let trusted = |dim: Dim| if dim.overflows_easily() { Dim::UNKNOWN } else { dim };
+        let elements = self.elements().map(|all| all.into_iter().map(trusted).collect());
+        Ok(elements.or_else(|| length.map(|length| vec![Dim::UNKNOWN; length])))
     }
 
     /// Checks that a parameter is a list of sizes, and returns the shape that it spells.

@@ -8,7 +8,7 @@ use support::{Builder, Model, noise, repeat};
 use tenon_core::op::Binary::{Add, Div};
 use tenon_core::op::Control::Loop;
 use tenon_core::op::{Gather, Host, HostOp, Input, MatMul, Unary};
-use tenon_core::{DType, Environment, ErrorKind, Fact, Graph, Result, Shape, Tensor};
+use tenon_core::{DType, Dim, Environment, ErrorKind, Fact, Graph, Result, Shape, Tensor, Value};
 use tenon_runtime::{Interrupts, RunOptions};
 
 const FEATURES: usize = 2;
@@ -38,15 +38,20 @@ impl HostOp for Overwrite {
 /// The last state of `state = tanh(step × W + state × U) / units` and the list that it was written
 /// to, from a sequence, a first state and a limit.
 fn layer(units: usize, first_step: i32) -> Graph {
+    layer_with(units, first_step, |b| b.weights(&[FEATURES, units]))
+}
+
+/// As [`layer`], with a W of the caller's.
+fn layer_with(units: usize, first_step: i32, weights: impl FnOnce(&mut Builder) -> Value) -> Graph {
     let mut b = Builder::default();
     let (sequence, state) = (b.feed(&[-1, -1, FEATURES as i64]), b.feed(&[-1, units as i64]));
     let limit = b.op(Input { position: 2, dtype: DType::I32, shape: Shape::SCALAR }, &[]);
     let [first, zero, one] = [first_step, 0, 1].map(|int| b.ints(&[], &[int]));
     let list = b.graph.constant(Tensor::from_object(Tensor::scalar(0f32)));
+    let input_weights = weights(&mut b);
     let last = repeat(&mut b, &[first, state, list], limit, |b, v| {
         let step = b.op(Gather::default(), &[sequence, v[0], zero]);
-        let (input_weights, state_weights) =
-            (b.weights(&[FEATURES, units]), b.weights(&[units; 2]));
+        let state_weights = b.weights(&[units; 2]);
         let news = b.op(MatMul::default(), &[step, input_weights]);
         let memory = b.op(MatMul::default(), &[v[1], state_weights]);
         let sum = b.op(Add, &[news, memory]);
@@ -81,6 +86,17 @@ fn the_last_state_of_a_long_sequence_takes_little_memory() {
         assert!(written.ends_with(got[0].data()));
         assert_eq!(model.steps(0, &feeds).contains(&Loop.into()), passes != "all");
     }
+}
+
+#[test]
+fn weights_of_an_open_size_take_little_memory_too() {
+    let shape = Shape::from(vec![Dim::UNKNOWN, Dim::from(32)]);
+    let graph = layer_with(32, 0, |b| b.op(Input { position: 3, dtype: DType::F32, shape }, &[]));
+    let feeds = [&feeds([10_000, 8, 32], 10_000)[..], &[noise(&[FEATURES, 32], 3)]].concat();
+    let want = Model::new(vec![graph.clone()], "none").run(0, &feeds).unwrap();
+    let mut model = Model::new(vec![graph], "all");
+    model.session = model.session.within(1 << 20);
+    assert_close(want[0].data(), model.run(0, &feeds).unwrap()[0].data());
 }
 
 #[test]

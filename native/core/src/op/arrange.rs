@@ -182,10 +182,12 @@ pub(super) fn infer_range(inputs: &[&Fact]) -> Result<Fact> {
         ensure!(single, "a range's start, limit and delta are scalars, not {bound}");
     }
     let element = |input: usize| inputs[input].elements().map_or(Dim::UNKNOWN, |all| all[0]);
-    let (start, limit, delta) = (element(0), element(1), element(2));
+    let (start, delta) = (element(0), element(2));
     let length = match inputs.iter().map(|bound| bound.constant()).collect::<Option<Vec<_>>>() {
         Some(bounds) => range_length(dtype, &bounds)?,
-        None if start.known() == Some(0) && delta == Dim::ONE && limit.is_size() => limit,
+        None if start.known() == Some(0) && delta == Dim::ONE => {
+            inputs[1].as_size().unwrap_or(Dim::UNKNOWN)
+        }
         None => Dim::UNKNOWN,
     };
     let nth = |position: usize| start + delta * position.into();

@@ -31,9 +31,9 @@ pub struct Collected {
 impl Recurrence {
     pub(super) fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
         let limit = inputs[inputs.len() - 1];
-        let turns = match limit.elements().as_deref() {
-            Some(&[turns]) if turns.is_size() => turns,
-            _ => limit.int_parameter("the limit")?.map_or(Dim::UNKNOWN, |_| Dim::from(0)),
+        let turns = match limit.as_size() {
+            Some(turns) => turns,
+            None => limit.int_parameter("the limit")?.map_or(Dim::UNKNOWN, |_| Dim::from(0)),
         };
         for sequence in &inputs[self.next.len()..][..self.sequences] {
             let length = sequence.dims().and_then(|dims| dims.first()?.size());

@@ -59,8 +59,9 @@ converts! {
 }
 
 // A float outside the range of an integer of 8 or 16 bits is clamped, which `as` does, and NaN
-// gives zero. For wider integers TensorFlow has x86's answer, the lowest signed one, which these
-// give on every CPU.
+// gives zero. For int32 and int64 TensorFlow has x86's answer, the lowest integer, which these give
+// on every CPU. For uint32 and uint64 its answer may differ: here they go through int64, but for
+// a uint64 that is too large, which is clamped.
 
 #[inline]
 fn truncate_to_i32(float: f64) -> i32 {

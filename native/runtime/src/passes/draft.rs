@@ -14,6 +14,8 @@ pub(super) struct Draft {
     graph: Graph,
     /// How many inputs and results each value will serve, if nothing more is replaced.
     uses: Vec<usize>,
+    /// The position in the old graph of the node that was copied last.
+    pub(super) old_position: usize,
 }
 
 /// Copies the nodes that the results or the effects need. After each node with one output, `rule`
@@ -39,13 +41,14 @@ pub(super) fn rewrite_nodes(
     mut rule: impl FnMut(&mut Draft, &mut [Value]) -> Result<()>,
 ) -> Result<Graph> {
     let old_uses = count_uses(old);
-    let mut draft = Draft { graph: Graph::default(), uses: Vec::new() };
+    let mut draft = Draft { graph: Graph::default(), uses: Vec::new(), old_position: 0 };
     let mut copier = Copier::new(old);
     for (position, node) in old.nodes().iter().enumerate() {
         let Some(uses) = old_uses[position] else { continue };
         let before = draft.nodes().len();
         let Some(mut outputs) = copier.copy(node, &mut draft.graph)? else { continue };
         if draft.nodes().len() > before {
+            draft.old_position = position;
             rule(&mut draft, &mut outputs)?;
         }
         draft.uses.resize(draft.graph.nodes().len(), 0);

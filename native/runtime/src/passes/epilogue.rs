@@ -5,18 +5,21 @@ use tenon_core::{Dim, Graph, Op, Result, Value};
 
 use super::draft::Draft;
 use super::polynomial::{Coefficient, Polynomial};
-use super::rounding::may_multiply_exactly;
+use super::rounding::{magnifications, may_multiply_exactly};
 use super::{Context, rewrite};
 
-/// The largest bias, before and after scaling, that is merged with a later constant.
+/// The largest bias, before and after all later scaling, that is merged with a later constant.
 ///
 /// `(y + bias) × factor + shift` becomes `y × factor + (bias × factor + shift)`. Rounding that new
-/// bias is an error of up to `2⁻²⁴ × |bias × factor|`, which stays when y cancels the bias. This
-/// bound keeps it to 1.5e-5, and admits the means of images and of trained layers.
+/// bias is an error of up to `2⁻²⁴ × |bias × factor|`, which stays when y cancels the bias, and
+/// grows with each factor that follows. This bound keeps it to 1.5e-5, and admits the means of
+/// images and of trained layers.
 const LARGEST_MERGED_BIAS: f64 = 256.0;
 
 pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
+    let magnifications = magnifications(graph);
     rewrite(graph, |draft, value| {
+        let later = &magnifications[draft.old_position];
         let node = draft.producer(value);
         if !matches!(node.op, Op::Unary(_) | Op::Binary(_)) || !draft.is_f32(value) {
             return Ok(None);
@@ -27,7 +30,7 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
         for input in inputs {
             if let Some(mut product) =
                 Product::behind(draft, input).filter(|_| draft.same_shape(input, value))
-                && product.absorb(draft, value)?
+                && product.absorb(draft, value, later)?
             {
                 return product.rebuild(draft, value).map(Some);
             }
@@ -80,14 +83,15 @@ impl Product {
         })
     }
 
-    /// Takes on the op that computes `next`, if the epilogue can express it.
-    fn absorb(&mut self, draft: &mut Draft, next: Value) -> Result<bool> {
+    /// Takes on the op that computes `next`, if the epilogue can express it. `later` is how much
+    /// an error in `next` is magnified afterwards.
+    fn absorb(&mut self, draft: &mut Draft, next: Value, later: &Coefficient) -> Result<bool> {
         let Some((function, a, b)) = draft.as_binary(next) else {
             self.activation = draft.as_unary(next).map(|(function, _)| function);
             return Ok(true);
         };
         let mut other = if a == self.seen { b } else { a };
-        if let Some((scale, bias)) = self.with_constant(draft, next, other) {
+        if let Some((scale, bias)) = self.with_constant(draft, next, other, later) {
             self.operands.scale =
                 scale.iter().any(|&by| by != 1.0).then(|| draft.vector(&scale)).transpose()?;
             self.operands.bias = Some(draft.vector(&bias)?);
@@ -96,7 +100,7 @@ impl Product {
         let slot = match function {
             Binary::Add if draft.fact(other).dims() == Some(&[self.width]) => {
                 // The bias is added first, and would be rounded away if the residual cancels.
-                if self.may_be_exact && self.operands.residual.is_some() {
+                if self.operands.residual.is_some() {
                     return Ok(false);
                 }
                 &mut self.operands.bias
@@ -130,6 +134,7 @@ impl Product {
         draft: &Draft,
         next: Value,
         constant: Value,
+        later: &Coefficient,
     ) -> Option<(Vec<f32>, Vec<f32>)> {
         Coefficient::of(draft, constant).filter(|_| self.operands.residual.is_none())?;
         let [factor, shift] =
@@ -138,7 +143,7 @@ impl Product {
             operand.map_or(Some(Coefficient::number(absent)), |value| Coefficient::of(draft, value))
         };
         let (scale, bias) = (own(self.operands.scale, 1.0)?, own(self.operands.bias, 0.0)?);
-        if !self.can_merge(&bias, &factor, &shift) {
+        if !self.can_merge(&bias, &factor, &shift, later) {
             return None;
         }
         let scale = scale.combine(&factor, |a, b| a * b);
@@ -148,12 +153,19 @@ impl Product {
     }
 
     /// Whether one bias can stand for `bias × factor + shift` with no loss that matters.
-    fn can_merge(&self, bias: &Coefficient, factor: &Coefficient, shift: &Coefficient) -> bool {
+    fn can_merge(
+        &self,
+        bias: &Coefficient,
+        factor: &Coefficient,
+        shift: &Coefficient,
+        later: &Coefficient,
+    ) -> bool {
         let is_zero = |number: f64| number == 0.0;
         let is_power_of_two = |number: f64| number.abs().log2().fract() == 0.0;
         let is_exact = bias.all(is_zero) || (shift.all(is_zero) && factor.all(is_power_of_two));
         let is_modest = |bias: f64| bias.abs() <= LARGEST_MERGED_BIAS;
-        let stays_modest = bias.all(is_modest) && bias.combine(factor, |a, b| a * b).all(is_modest);
+        let magnified = bias.combine(factor, |a, b| a * b).combine(later, |a, b| a * b);
+        let stays_modest = bias.all(is_modest) && magnified.all(is_modest);
         is_exact || (stays_modest && !self.may_be_exact)
     }
 

@@ -45,6 +45,11 @@ impl Coefficient {
         self.row(width).filter(|_| self.all(|factor| factor == 0.0 || (factor as f32).is_normal()))
     }
 
+    /// The largest of the numbers, for all positions.
+    pub fn largest(&self) -> Self {
+        Self::number(self.0.iter().copied().fold(f64::MIN, f64::max))
+    }
+
     /// Whether each number passes a test.
     pub fn all(&self, test: impl Fn(f64) -> bool) -> bool {
         self.0.iter().all(|&number| test(number))

@@ -133,8 +133,10 @@ impl Found {
                     let is_step =
                         is_fixed(all) && is_counter(count) && is(*axis, 0) && is_plain(graph, own);
                     is_step.then_some(())?;
-                    let operands = hoisted_product(graph, uses, *all, members[0]);
-                    match operands.filter(|&[_, weights]| has_elements(graph, weights)) {
+                    match hoisted_product(graph, uses, *all, members[0]) {
+                        // The kernel needs the weights' sizes. As a sequence the whole product
+                        // would be kept, so the loop is left to `blocks`.
+                        Some([_, weights]) if !has_elements(graph, weights) => return None,
                         Some([sequence, weights]) => {
                             found.products.push(Product {
                                 whole: *all,

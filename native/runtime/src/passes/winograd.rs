@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tenon_core::op::{Conv, ConvKind};
-use tenon_core::{DType, Graph, Node, Op, Result};
+use tenon_core::op::{ChannelShares, Conv, ConvKind};
+use tenon_core::{DType, Graph, Node, Op, Result, Value};
 
 use super::rounding::may_multiply_exactly;
 use super::{Context, rewrite};
@@ -31,8 +31,9 @@ pub(super) fn run(graph: &Graph, _: &Context<'_>) -> Result<Graph> {
     let weights =
         |node: &Node| if let Op::Const(tensor) = &node.op { tensor.byte_len() } else { 0 };
     let mut spare = SPARE_BYTES + graph.nodes().iter().map(weights).sum::<usize>() / 5 * 2;
-    let mut candidates =
-        Vec::from_iter(graph.nodes().iter().filter_map(|node| candidate(graph, node)));
+    let accurate =
+        |node: &Node| candidate(graph, node).filter(|_| stays_accurate(graph, node.inputs[1]));
+    let mut candidates = Vec::from_iter(graph.nodes().iter().filter_map(accurate));
     // The larger the image, the more work a byte of filter saves.
     candidates
         .sort_by_key(|candidate| Reverse(candidate.size[0].saturating_mul(candidate.size[1])));
@@ -70,13 +71,23 @@ fn candidate(graph: &Graph, node: &Node) -> Option<Candidate> {
     let is_one_group =
         graph.fact(node.inputs[0]).dims()?.last()?.size().is_none_or(|channels| channels == reads);
     let pays = is_dense && is_one_group && reads.min(makes) >= LEAST_CHANNELS;
-    // A tap of zeros, as in a masked convolution, keeps pixels out of a plain sum but not of a
-    // patch.
-    let is_zero = |tap: &[f32]| tap.iter().all(|&weight| weight == 0.0);
-    let is_masked = || filter.data::<f32>().chunks(reads * makes).any(is_zero);
-    (pays && !is_masked() && !may_multiply_exactly(graph, node.inputs[1])).then(|| Candidate {
+    pays.then(|| Candidate {
         filter: Arc::as_ptr(filter.storage()).addr(),
         bytes: filter.byte_len(),
         size: [height, width].map(|dim| dim.size().unwrap_or(64)),
     })
+}
+
+/// Whether the kernel's search for outliers is enough to keep this filter's results accurate.
+fn stays_accurate(graph: &Graph, weights: Value) -> bool {
+    let Some(filter) = graph.fact(weights).constant() else { return false };
+    let (&[_, _, reads, makes], all) = (filter.shape(), filter.data::<f32>()) else { return false };
+    // A tap of zeros, as in a masked convolution, keeps pixels out of a plain sum but not of a
+    // patch.
+    let is_masked = all.chunks(reads * makes).any(|tap| tap.iter().all(|&weight| weight == 0.0));
+    // The kernel weighs a channel alike for all filters. A large channel that some filter ignores
+    // would hide outliers from that filter.
+    !is_masked
+        && !may_multiply_exactly(graph, weights)
+        && ChannelShares::new(all, [reads, makes]).are_common()
 }

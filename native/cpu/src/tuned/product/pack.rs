@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
+use tenon_core::op::ChannelShares;
 use tenon_core::{DType, Fact, Result, Tensor, lock, sweep};
 
 use super::Tiles;
@@ -62,23 +63,20 @@ impl Layout {
         }
     }
 
-    /// The sum of the squares in each row, over all the tensor's own matrices, as a fraction of the
-    /// largest such sum. Zeros follow, up to a whole cache line.
+    /// How much each row counts in the results: see [`ChannelShares::gains`]. Zeros follow, up to a
+    /// whole cache line.
     fn row_gains(&self, tensor: &[f32]) -> Vec<f32> {
-        /// So many sums side by side let the compiler use vectors.
-        const PARTS: usize = 8;
-        let mut sums = vec![0.0; self.band_rows.next_multiple_of(LINE)];
-        for (index, row) in tensor.chunks(self.columns).enumerate() {
-            let (whole, rest) = row.as_chunks::<PARTS>();
-            let mut parts = [0.0; PARTS];
-            for weights in whole {
-                parts.iter_mut().zip(weights).for_each(|(part, weight)| *part += weight * weight);
-            }
-            let rest = rest.iter().map(|weight| weight * weight);
-            sums[index % self.band_rows] += parts.into_iter().chain(rest).sum::<f32>();
-        }
-        let largest = sums.iter().copied().fold(0.0, f32::max);
-        sums.iter().map(|sum| sum / largest).collect()
+        let mut gains = ChannelShares::new(tensor, [self.band_rows, self.columns]).gains();
+        gains.resize(self.band_rows.next_multiple_of(LINE), 0.0);
+        gains
+    }
+
+    /// Whether some element is zero in one of the tensor's own matrices, but not in all.
+    fn has_gaps(&self, tensor: &[f32]) -> bool {
+        let is_used = |at: usize| {
+            tensor[at % self.matrix_stride..].iter().step_by(self.matrix_stride).any(|&w| w != 0.0)
+        };
+        tensor.iter().enumerate().any(|(at, &weight)| weight == 0.0 && is_used(at))
     }
 
     /// Fills a panel, whose rows are `width` long, with these rows and columns of a matrix.
@@ -186,6 +184,8 @@ pub(in crate::tuned) struct Packed {
     pub(super) panels: Tensor,
     /// For blended matrices, how much each of their rows counts: see [`Layout::row_gains`].
     pub gains: Vec<f32>,
+    /// For blended matrices, whether blending fills in a zero: see [`Layout::has_gaps`].
+    pub has_gaps: bool,
     /// Kept so that no other tensor gets its address, by which the cache knows it.
     _source: Tensor,
 }
@@ -237,7 +237,8 @@ impl Packed {
             });
         }
         let gains = if layout.blends.is_empty() { Vec::new() } else { layout.row_gains(from) };
-        Ok(Self { layout, panels: packed, gains, _source: source.clone() })
+        let has_gaps = !layout.blends.is_empty() && layout.has_gaps(from);
+        Ok(Self { layout, panels: packed, gains, has_gaps, _source: source.clone() })
     }
 }
 

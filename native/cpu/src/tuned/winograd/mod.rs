@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use tenon_core::op::{ConvGeometry, Epilogue, WindowAxis};
 
+use self::outliers::Method;
 use super::finish::{Finish, Target};
 use super::product::{Layout, Packed, Stack, Tiles};
 use super::scratch::{LINE, Scratch};
@@ -67,6 +68,8 @@ struct Patch<'a> {
     results: [usize; 2],
     /// How much each channel counts in the results, with zeros up to a whole vector.
     gains: &'a [f32],
+    /// Whether a filter has a zero among the weights for one of its channels.
+    has_gaps: bool,
     to: *mut f32,
     /// From one place of the transform to the next.
     place_stride: usize,
@@ -85,10 +88,11 @@ struct Sums<'a> {
 /// The transforms for one side. Safety: all that their arguments point to exists.
 #[derive(Clone, Copy)]
 struct Transforms {
-    forward: unsafe fn(&Patch) -> bool,
+    forward: unsafe fn(&Patch) -> Method,
     back: unsafe fn(&Sums),
     /// Takes the patch, the plain filter, and where the pixels go.
     directly: unsafe fn(&Patch, &[f32], &Sums),
+    store_zeros: unsafe fn(u16, &Sums),
 }
 
 /// The transforms of one instruction set, for sides of 2 and 4.
@@ -101,11 +105,13 @@ impl Compiled for Table {
                 forward: forward::<V, 4>,
                 back: back::<V, 4, 4>,
                 directly: outliers::convolve::<V, 4>,
+                store_zeros: outliers::store_zeros::<V>,
             },
             Transforms {
                 forward: forward::<V, 6>,
                 back: back::<V, 6, 16>,
                 directly: outliers::convolve::<V, 6>,
+                store_zeros: outliers::store_zeros::<V>,
             },
         ])
     }
@@ -118,6 +124,7 @@ struct Winograd {
     channels: [usize; 2],
     transforms: Transforms,
     stack: Stack,
+    has_gaps: bool,
     patches: usize,
     patch_blocks: usize,
     panel_blocks: usize,
@@ -132,6 +139,7 @@ pub(super) fn specialize(
 ) -> Option<Work> {
     let ConvGeometry { batch, axes: [_, height, width], in_channels, out_channels, .. } = geometry;
     let (routines, threads) = (&site.machine.routines, site.threads);
+    let has_gaps = weights.has_gaps;
     let (finish, stack) = (Finish::new(epilogue, routines)?, Stack::new(&routines.tiles, weights));
     let (places, patches) =
         ((side + 2).pow(2), batch * height.output.div_ceil(side) * width.output.div_ceil(side));
@@ -150,8 +158,17 @@ pub(super) fn specialize(
 
     let (axes, channels) = ([height, width], [in_channels, out_channels]);
     let transforms = routines.winograd.0[usize::from(side == 4)];
-    let plan =
-        Winograd { side, axes, channels, transforms, stack, patches, patch_blocks, panel_blocks };
+    let plan = Winograd {
+        side,
+        axes,
+        channels,
+        transforms,
+        stack,
+        has_gaps,
+        patches,
+        patch_blocks,
+        panel_blocks,
+    };
     let nanos = (patches * places).saturating_mul(in_channels * out_channels) / 32;
     site.work(move |machine, inputs, output| {
         let (operands, target) = ([inputs[0], inputs[1]], finish.target(inputs, output));
@@ -184,15 +201,16 @@ impl Winograd {
         let (left, sums) =
             scratch.floats(places * (strides[0] + strides[1])).split_at_mut(places * strides[0]);
 
-        let mut with_outliers = Vec::new();
+        let mut unusual = Vec::new();
         for (index, corner) in self.corners(patches.clone()).enumerate() {
             let patch = self.patch(x, corner, left[index * rows[0]..].as_mut_ptr(), strides[0]);
             // SAFETY: pixels outside the input are marked as such, and each place has room.
-            if unsafe { (transforms.forward)(&patch) } {
-                with_outliers.push((index, patch));
+            let method = unsafe { (transforms.forward)(&patch) };
+            if method != Method::ORDINARY {
+                unusual.push((index, method, patch));
             }
         }
-        let mut with_outliers = with_outliers.iter().peekable();
+        let mut unusual = unusual.iter().peekable();
 
         self.stack.multiply(
             tiles,
@@ -221,8 +239,12 @@ impl Winograd {
             };
             // SAFETY: the caller's promise, for pixels that are inside the output.
             unsafe {
-                match with_outliers.next_if(|(own, _)| *own == index) {
-                    Some((_, patch)) => (transforms.directly)(patch, filter, &sums),
+                match unusual.next_if(|(own, ..)| *own == index) {
+                    Some((_, Method::Direct, patch)) => (transforms.directly)(patch, filter, &sums),
+                    Some(&(_, Method::Transformed { blank }, _)) => {
+                        (transforms.back)(&sums);
+                        (transforms.store_zeros)(blank, &sums);
+                    }
                     None => (transforms.back)(&sums),
                 }
                 (0..lines).for_each(|line| {
@@ -265,6 +287,7 @@ impl Winograd {
             inside,
             results: [side.min(height.output - y), side.min(width.output - x_start)],
             gains: self.stack.gains(),
+            has_gaps: self.has_gaps,
             to,
             place_stride,
         }
@@ -323,8 +346,8 @@ fn gather<V: Vector, const N: usize>(m: [V; N]) -> [V; 4] {
     ]
 }
 
-/// Returns whether the patch has an outlier, so that its transform is of no use.
-unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) -> bool {
+/// Transforms a patch, and returns how its results are to be computed.
+unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) -> Method {
     let is_whole = patch.inside == [(1 << N) - 1; 2] && patch.channels.is_multiple_of(V::LANES);
     // SAFETY: the contract of the transforms, and only a whole patch is called so.
     unsafe {
@@ -332,7 +355,7 @@ unsafe fn forward<V: Vector, const N: usize>(patch: &Patch) -> bool {
             true => transform::<V, N, true>(patch),
             false => transform::<V, N, false>(patch),
         };
-        !is_ordinary && outliers::has_outlier::<V, N>(patch)
+        if is_ordinary { Method::ORDINARY } else { outliers::method::<V, N>(patch) }
     }
 }
 

@@ -4,6 +4,8 @@
 //! plain sum's is in proportion to its own 3×3 window. The two are compared by their *energy*: the
 //! sum of the squares, with each channel weighed by the squares of its weights. A mark for missing
 //! data or a hot pixel makes the patch's energy far larger than some window's, or not finite.
+//!
+//! A *blank* window has nothing but zeros. Its result needs no sum, so it has no say in this.
 
 use super::{Patch, Sums};
 use crate::simd::Vector;
@@ -19,6 +21,19 @@ const TAPS: usize = 3;
 /// The direct sum is taken for so many pixels and so many vectors of channels at a time.
 const TILE_PIXELS: usize = 4;
 const TILE_VECTORS: usize = 2;
+
+/// How a patch's results are computed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    /// By the transforms, but for the results of blank windows, each of which has a bit here.
+    Transformed { blank: u16 },
+    /// As plain sums.
+    Direct,
+}
+
+impl Method {
+    pub const ORDINARY: Self = Self::Transformed { blank: 0 };
+}
 
 /// Whether a patch's energy is finite, and not too much for a window of this energy.
 #[inline(always)]
@@ -79,10 +94,12 @@ pub(super) unsafe fn is_ordinary<V: Vector, const N: usize, const IS_WHOLE: bool
         || is_even(all.sum(), a.sum().min(b.sum()).min(c.sum().min(d.sum())))
 }
 
-/// Whether a patch of side `N` has to be computed directly. Safety: the patch is one of an input.
+/// The method that a patch of side `N` needs. Safety: the patch is one of an input.
 #[inline(never)]
-pub(super) unsafe fn has_outlier<V: Vector, const N: usize>(patch: &Patch) -> bool {
+pub(super) unsafe fn method<V: Vector, const N: usize>(patch: &Patch) -> Method {
     let mut energies = [[0.0; N]; N];
+    // For each line, a bit for each pixel that is not all zeros.
+    let mut filled = [0u32; N];
     V::enable(
         #[inline(always)]
         || {
@@ -94,21 +111,54 @@ pub(super) unsafe fn has_outlier<V: Vector, const N: usize>(patch: &Patch) -> bo
                     let values = V::zero().read(values);
                     energy = (values * values).mul_add(V::zero().read(gains), energy);
                 }
-                energies[place / N][place % N] = energy.sum();
+                let energy = energy.sum();
+                energies[place / N][place % N] = energy;
+                // Tiny values have no energy either.
+                let has_value = || pixel.iter().fold(false, |any, &value| any | (value != 0.0));
+                filled[place / N] |= u32::from(energy != 0.0 || has_value()) << (place % N);
             }
         },
     );
-    let whole = energies.as_flattened().iter().sum();
-    // A window's strongest pixel is left out, since it may be an outlier that meets a zero weight.
-    let window = |top: usize, left: usize| {
-        let pixels = energies[top..top + TAPS].iter().flat_map(|line| &line[left..left + TAPS]);
-        let add = |(rest, strongest): (f32, f32), &energy: &f32| {
-            (rest + energy.min(strongest), energy.max(strongest))
-        };
-        pixels.fold((0.0, 0.0), add).0
-    };
+    let whole: f32 = energies.as_flattened().iter().sum();
     let [lines, columns] = patch.results;
-    (0..lines).any(|top| (0..columns).any(|left| !is_even(whole, window(top, left))))
+    let mut blank = 0;
+    for top in 0..lines {
+        for left in 0..columns {
+            let (mut count, mut rest, mut strongest) = (0, 0.0, 0.0);
+            for line in top..top + TAPS {
+                count += (filled[line] >> left & ((1 << TAPS) - 1)).count_ones();
+                for &energy in &energies[line][left..left + TAPS] {
+                    rest += if energy < strongest { energy } else { strongest };
+                    strongest = if energy < strongest { strongest } else { energy };
+                }
+            }
+            // The strongest pixel is left out, since it may be an outlier that meets a small
+            // weight. A lone pixel is all that its results are made of, unless it meets a zero.
+            let window = if count == 1 && !patch.has_gaps { strongest } else { rest };
+            if count == 0 && whole.is_finite() {
+                blank |= 1 << (top * (N - 2) + left);
+            } else if !is_even(whole, window) {
+                return Method::Direct;
+            }
+        }
+    }
+    Method::Transformed { blank }
+}
+
+/// Stores a sum of zero for each of a patch's results that has a bit. Safety: the target has them.
+pub(super) unsafe fn store_zeros<V: Vector>(results: u16, to: &Sums) {
+    V::enable(
+        #[inline(always)]
+        || {
+            for (_, &row) in to.rows.iter().enumerate().filter(|(at, _)| results >> at & 1 != 0) {
+                for column in to.columns.clone().step_by(V::LANES) {
+                    let lanes = V::LANES.min(to.columns.end - column);
+                    // SAFETY: the caller's promise.
+                    unsafe { to.target.store([[V::zero()]], &[row], column, lanes) };
+                }
+            }
+        },
+    );
 }
 
 /// Computes the results of a patch of side `N` as plain sums, and stores them as the inverse

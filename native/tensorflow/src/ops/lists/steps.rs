@@ -50,10 +50,7 @@ pub fn spell(cx: &Context, shape: &Shape) -> Result<Value> {
 
 /// The size that an integer scalar is.
 pub fn size(cx: &Context, x: Value) -> Dim {
-    match cx.fact(x).elements().as_deref() {
-        Some(&[size]) if size.is_size() => size,
-        _ => Dim::UNKNOWN,
-    }
+    cx.fact(x).as_size().unwrap_or(Dim::UNKNOWN)
 }
 
 /// The size of the first axis.

@@ -1,0 +1,163 @@
+//! Passes keep the values of graphs whose numbers cancel, differ in scale or wrap around.
+
+mod support;
+
+use support::{Builder, Model, noise};
+use tenon_core::op::Binary::{Add, Mul, Sub};
+use tenon_core::op::{Conv, ConvKind, Epilogue, MatMul, Padding, Reshape, Unary, View};
+use tenon_core::{DType, Graph, Op, Tensor, Value};
+
+const WIDTH: usize = 8;
+const SQUARE: [i64; 2] = [WIDTH as i64; 2];
+
+const SIDE: usize = 24;
+const CHANNELS: usize = 16;
+
+fn tensor(shape: &[usize], element: impl FnMut(usize) -> f32) -> Tensor {
+    Tensor::new(shape, &Vec::from_iter((0..shape.iter().product()).map(element))).unwrap()
+}
+
+fn diagonal(number: f32) -> Tensor {
+    tensor(&[WIDTH; 2], |at| if at % (WIDTH + 1) == 0 { number } else { 0.0 })
+}
+
+/// Checks each result against that of the graph's own order, and returns the optimised steps.
+fn assert_kept(graph: Graph, feeds: &[Tensor], allowed: impl Fn(f32) -> f32) -> Vec<Op> {
+    let models = ["none", "all"].map(|passes| Model::new(vec![graph.clone()], passes));
+    let [want, got] = models.each_ref().map(|model| model.run(0, feeds).unwrap().remove(0));
+    for (at, (&want, got)) in want.data::<f32>().iter().zip(got.data::<f32>()).enumerate() {
+        assert!((want - got).abs() <= allowed(want), "element {at} is {got}, not {want}");
+    }
+    models[1].steps(0, feeds)
+}
+
+#[test]
+fn a_bias_stays_after_a_residual_that_cancels() {
+    let stamps = tensor(&[WIDTH; 2], |at| 1.7e9 + 1280.0 * at as f32);
+    let opposite = tensor(&[WIDTH; 2], |at| -stamps.data::<f32>()[at]);
+    let mut b = Builder::default();
+    let (one_hot, residual) = (b.feed(&SQUARE), b.feed(&SQUARE));
+    let (stamps, bias) = (b.op(Op::Const(stamps), &[]), b.weights(&[WIDTH]));
+    let picked = b.op(MatMul::default(), &[one_hot, stamps]);
+    let difference = b.op(Add, &[picked, residual]);
+    let y = b.op(Add, &[difference, bias]);
+    assert_kept(b.returning(&[y]), &[diagonal(1.0), opposite], |_| 0.0);
+}
+
+#[test]
+fn fed_weights_may_multiply_exactly() {
+    let mut b = Builder::default();
+    let (x, weights) = (b.feed(&SQUARE), b.feed(&SQUARE));
+    let product = b.op(MatMul::default(), &[x, weights]);
+    let centred = b.with(Sub, product, 48.85);
+    let y = b.with(Mul, centred, 5.0);
+    let x = tensor(&[WIDTH; 2], |at| 48.85 + 1e-5 * at as f32);
+    assert_kept(b.returning(&[y]), &[x, diagonal(1.0)], |_| 0.0);
+}
+
+#[test]
+fn fed_weights_keep_their_bias_and_activation() {
+    let mut b = Builder::default();
+    let (x, weights, bias) = (b.feed(&SQUARE), b.feed(&SQUARE), b.weights(&[WIDTH]));
+    let product = b.op(MatMul::default(), &[x, weights]);
+    let biased = b.op(Add, &[product, bias]);
+    let y = b.op(Unary::Relu, &[biased]);
+    let steps = assert_kept(b.returning(&[y]), &[0, 1].map(|i| noise(&[WIDTH; 2], i)), |_| 1e-5);
+    let epilogue = Epilogue { bias: true, activation: Some(Unary::Relu), ..Epilogue::default() };
+    assert_eq!(steps, [MatMul { epilogue, ..MatMul::default() }.into()]);
+}
+
+#[test]
+fn a_merge_is_judged_by_all_the_factors_after_it() {
+    let betweens: [fn(&mut Builder, Value) -> Value; 3] =
+        [|_, y| y, |b, y| b.op(Unary::Relu, &[y]), |b, y| b.with(Add, y, 1e-3)];
+    for between in betweens {
+        let mut b = Builder::default();
+        let (x, weights) = (b.feed(&SQUARE), b.op(Op::Const(diagonal(100.0)), &[]));
+        let product = b.op(MatMul::default(), &[x, weights]);
+        let centred = b.with(Sub, product, 200.0);
+        let scaled = b.with(Mul, centred, 0.7);
+        let passed = between(&mut b, scaled);
+        let y = b.with(Mul, passed, 1e3);
+        let x = tensor(&[WIDTH; 2], |at| 2.0 + (at % 16) as f32 / 16_384.0);
+        assert_kept(b.returning(&[y]), &[x], |want| 1e-6 * want.abs());
+    }
+}
+
+/// Convolves an image, with each weight times `gain(channel, filter)`. Checks the results, and
+/// returns whether Winograd's method gave them.
+fn takes_winograd(image: Tensor, gain: impl Fn(usize, usize) -> f32) -> bool {
+    let shape = [3, 3, CHANNELS, CHANNELS];
+    let plain = noise(&shape, 1);
+    let weight =
+        |at: usize| plain.data::<f32>()[at] / 12.0 * gain(at / CHANNELS % CHANNELS, at % CHANNELS);
+    let mut b = Builder::default();
+    let x = b.feed(&[1, SIDE as i64, SIDE as i64, CHANNELS as i64]);
+    let filter = b.op(Op::Const(tensor(&shape, weight)), &[]);
+    let y = b.op(Conv::new(ConvKind::Forward, vec![1; 2], vec![1; 2], Padding::Same), &[x, filter]);
+    // Only the second half of the filters is checked.
+    let mask = tensor(&[CHANNELS], |filter| f32::from(filter >= CHANNELS / 2));
+    let mask = b.op(Op::Const(mask), &[]);
+    let y = b.op(Mul, &[y, mask]);
+    let steps = assert_kept(b.returning(&[y]), &[image], |want| 2e-4 * (1.0 + want.abs()));
+    matches!(&steps[..], [Op::Conv(conv)] if conv.winograd > 0)
+}
+
+/// Noise with a mark for missing data, and with this added to the first channel.
+fn marked_image(first_channel: f32) -> Tensor {
+    let shape = [1, SIDE, SIDE, CHANNELS];
+    let plain = noise(&shape, 2);
+    tensor(&shape, |at| match at % CHANNELS {
+        0 => first_channel + plain.data::<f32>()[at],
+        3 if at / CHANNELS == 5 * SIDE + 6 => -99_999.0,
+        _ => plain.data::<f32>()[at],
+    })
+}
+
+#[test]
+fn a_channel_that_only_some_filters_read_hides_no_outlier() {
+    let in_blocks = |channel, filter| f32::from(channel > 0 || filter < CHANNELS / 2);
+    takes_winograd(marked_image(3000.0), in_blocks);
+    takes_winograd(marked_image(0.0), |channel, filter| match (channel, filter) {
+        (0, 0) => 1e4,
+        _ => 1.0,
+    });
+}
+
+#[test]
+fn dead_filters_and_dead_channels_keep_winograd() {
+    for dead in [0.0, 1e-30, 1e-7] {
+        let gain = |channel, filter| if channel % 5 == 1 || filter % 3 == 0 { dead } else { 1.0 };
+        assert!(takes_winograd(marked_image(0.0), gain), "{dead}");
+    }
+}
+
+#[test]
+fn an_axis_has_the_size_that_a_product_wraps_around_to() {
+    let axes: [fn(&mut Builder, Value) -> Value; 2] = [
+        |b, length| {
+            let [zero, one] = [0, 1].map(|int| b.ints(&[], &[int]));
+            let limit = b.op(Reshape::Squeeze(vec![]), &[length]);
+            b.op(Op::Range, &[zero, limit, one])
+        },
+        |b, length| {
+            let one = b.number(1.0);
+            b.op(View::Broadcast, &[one, length])
+        },
+    ];
+    let cases = [
+        (axes[0], 3, 1_431_655_766, 2),
+        (axes[1], 3, 1_431_655_766, 2),
+        (axes[0], 65_537, 65_536, 65_536),
+    ];
+    for (axis, rows, factor, wanted) in cases {
+        let mut b = Builder::default();
+        let (x, factor) = (b.feed(&[-1]), b.ints(&[], &[factor]));
+        let shape = b.op(Op::Shape(DType::I32), &[x]);
+        let length = b.op(Mul, &[shape, factor]);
+        let y = axis(&mut b, length);
+        let size = b.op(Op::Shape(DType::I64), &[y]);
+        let sizes = Model::new(vec![b.returning(&[size])], "all").run(0, &[noise(&[rows], 0)]);
+        assert_eq!(sizes.unwrap()[0].data::<i64>(), [wanted]);
+    }
+}
