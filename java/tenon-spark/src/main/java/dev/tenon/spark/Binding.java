@@ -72,7 +72,7 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
     for (String key : keys) {
       if (!specs.containsKey(key)) {
         throw new IllegalArgumentException(
-            "the signature has no dense " + role + " '" + key + "'; it has " + specs);
+            "the signature has no " + role + " '" + key + "' that is dense; it has " + specs);
       }
     }
   }

@@ -123,7 +123,7 @@ class OtherColumnsTest {
             .setOutput("rows/values", "values");
     String message =
         assertThrows(IllegalArgumentException.class, () -> stage.transform(rows())).getMessage();
-    assertTrue(message.contains("no dense output 'rows/values'"), message);
+    assertTrue(message.contains("no output 'rows/values' that is dense"), message);
   }
 
   @Test
