@@ -25,7 +25,9 @@ import java.util.concurrent.ConcurrentHashMap;
  * {@link Callable}s, and of up to 256 recent combinations.
  *
  * <p>A run sees the variables as they were when it began, and its own writes. Its changes to
- * variables and tables take effect when it succeeds, and not at all if it fails.
+ * variables and tables take effect when it succeeds, and not at all if it fails. Tables are read as
+ * they are at the time, and a run that meets a newer change in one may then see newer variables
+ * too.
  */
 public final class Session implements AutoCloseable {
   final NativeSession handle;
