@@ -28,6 +28,7 @@ mod model;
 mod options;
 mod saved_model;
 mod session;
+mod translation;
 
 pub use engine::Engine;
 pub use graph::{Graph, Subgraph};
@@ -52,6 +53,6 @@ pub use tenon_runtime::{
 };
 pub use tenon_tensorflow::{
     Attr, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput, DeviceFields, ImportOptions,
-    InputSpec, MissingOp, Node, NodeSpec, OP_LIST, Signature, SignatureTensor, differentiable_ops,
-    supported_ops,
+    InputSpec, MissingOp, Node, NodeSpec, OP_LIST, Quantization, Signature, SignatureTensor,
+    differentiable_ops, supported_ops,
 };

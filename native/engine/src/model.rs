@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use tenon_core::{Device, PathFeed, Request, Result, Tensor, error, stack};
+use tenon_core::{Device, Request, Result, Tensor, error, stack};
+use tenon_formats::model_files::ForeignFile;
 use tenon_formats::suggestion;
 use tenon_runtime::{Machine, RunOptions};
 use tenon_tensorflow::{SavedModel, Signature, SignatureTensor};
@@ -12,6 +13,7 @@ use tenon_tensorflow::{SavedModel, Signature, SignatureTensor};
 use crate::graph::Graph;
 use crate::options::LoadOptions;
 use crate::session::{Session, with_stack};
+use crate::translation;
 
 /// A graph, the ways to call it, and a session that holds its weights.
 pub struct Model {
@@ -37,7 +39,8 @@ impl Model {
         // `SavedModel::load` calls this itself, since it starts over if the files turn out to be
         // incomplete or are replaced while the variables are restored.
         let start = |saved: &SavedModel| start_session(machine, saved, options);
-        let load = || SavedModel::load(path, &options.tags, options.devices, start);
+        let translate = |file: ForeignFile| translation::translate(file, options);
+        let load = || SavedModel::load(path, &options.tags, options.devices, &translate, start);
         let (saved, session) = with_stack(stack::deep_bytes(), options.interrupts, load)?;
         Ok(Self {
             graph: Graph { nodes: saved.graph },
@@ -89,8 +92,7 @@ fn start_session(
         let run_options = RunOptions {
             // Loading touches no GPU. The first run there uploads the weights that it reads.
             device: Some(Device::Cpu),
-            // These feeds are the paths of the checkpoint and the assets, which file ops may use.
-            paths: &PathFeed::all(&startup.feeds),
+            paths: &startup.paths,
             interrupts,
             ..RunOptions::default()
         };

@@ -161,13 +161,15 @@ fn generation_of_graph(files: &ModelFiles) -> i32 {
 
 /// The generation of the checkpoint that goes with a model's graph.
 fn generation_of_weights(files: &ModelFiles) -> i32 {
-    let prefix = files.checkpoint.as_ref().expect("a graph comes with its checkpoint");
+    let model_files::Variables::Checkpoint(prefix) = &files.variables else {
+        panic!("a graph comes with its checkpoint")
+    };
     read_checkpoint(prefix).expect("a graph comes with its weights")
 }
 
 fn read_export(folder: &Path) -> Result<i32> {
     let restore = |files: &ModelFiles| Ok(generation_of_weights(files));
-    let (files, restored) = model_files::load(folder, NO_TAGS, Ok, restore)?;
+    let (files, restored) = model_files::load(folder, NO_TAGS, &model_files::refuse, Ok, restore)?;
     let generation = generation_of_graph(&files);
     assert_eq!(restored, generation);
     assert_eq!(read_checkpoint(folder).expect("the folder leads to the weights"), generation);
@@ -185,7 +187,8 @@ fn a_model_that_is_replaced_while_it_loads_is_loaded_again() {
         }
         Ok(generation_of_weights(files))
     };
-    let (files, restored) = model_files::load(folder.path(), NO_TAGS, Ok, restore).unwrap();
+    let (files, restored) =
+        model_files::load(folder.path(), NO_TAGS, &model_files::refuse, Ok, restore).unwrap();
     assert_eq!(generation_of_graph(&files), 2);
     assert_eq!(restored, 2);
 }

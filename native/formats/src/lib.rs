@@ -21,11 +21,9 @@
 //!
 //! # Adding a format
 //!
-//! A reader of another format is a crate of its own, above this one. It reads with [`file::read`],
-//! and translates the model to a [`proto::MetaGraphDef`]. [`Literal::to_proto`] makes the message
-//! of a weight without copying it, and `From` makes those of types and shapes.
-//! [`model_files::load`] shows the form in which a graph is handed on. Until a format has a reader,
-//! [`file::foreign`] recognises it and says what to do instead.
+//! A reader of another format is a crate of its own, above `tenon_tensorflow`. [`file::foreign`]
+//! recognises the format, and [`model_files::load`] hands the file to a [`model_files::Translator`].
+//! Until a format has a reader, [`file::foreign`] says what to do instead.
 //!
 //! # Dependencies that are left out
 //!

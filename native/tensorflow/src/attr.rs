@@ -202,9 +202,30 @@ impl From<Tensor> for Attr {
     }
 }
 
-impl From<DType> for Attr {
-    fn from(dtype: DType) -> Self {
-        Self::Type(dtype.into())
+/// Implements `From` for an attribute, from lines of the form `type => constructor`.
+macro_rules! into_attr {
+    ($($type:ty => $constructor:expr,)+) => {$(
+        impl From<$type> for Attr {
+            fn from(value: $type) -> Self {
+                $constructor(value.into())
+            }
+        }
+    )+};
+}
+
+into_attr! {
+    i64 => Attr::Int,
+    f32 => Attr::Float,
+    bool => Attr::Bool,
+    &str => Attr::String,
+    DType => Attr::Type,
+    DataType => Attr::Type,
+    Shape => Attr::Shape,
+}
+
+impl<T: Into<Self>> FromIterator<T> for Attr {
+    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
+        Self::List(elements.into_iter().map(T::into).collect())
     }
 }
 

@@ -13,8 +13,9 @@
 //! | `lower` | the mechanism of lowering and of shape inference: the walk, calls, branches and loops |
 //! | `ops` | the lowering rule of each op |
 //! | `graph` | the graph: importing, building, exporting, and lowering a request |
+//! | [`expr`] | writing nodes as formulas |
 //! | `gradients` | reverse-mode differentiation, which adds nodes to a graph |
-//! | `saved_model` | a loaded model's signatures, weights and start-up runs |
+//! | `saved_model` | a loaded model's signatures, weights and start-up runs; writing a model as formulas |
 //!
 //! Files are read and written by `tenon_formats`, and the kernels of rare ops are in `tenon_host`.
 //!
@@ -29,6 +30,7 @@
 
 mod attr;
 mod custom;
+pub mod expr;
 #[cfg(test)]
 mod file_tests;
 mod function;
@@ -47,4 +49,6 @@ pub use graph::{DeviceFields, Graph, ImportOptions, InputSpec, MissingOp, NodeSp
 pub use node::Node;
 pub use op_def::OP_LIST;
 pub use ops::supported_ops;
-pub use saved_model::{SavedModel, Signature, SignatureTensor, StartupRun};
+pub use saved_model::{
+    ModelBuilder, Quantization, SavedModel, Signature, SignatureTensor, StartupRun, Weight,
+};

@@ -4,7 +4,7 @@
 use crate::{Graph, Result, stack};
 
 /// One output of one of the frontend's own nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Endpoint {
     /// The node, as the frontend numbers it.
     pub node: u32,

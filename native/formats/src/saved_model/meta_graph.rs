@@ -1,10 +1,11 @@
 //! A graph with its signatures, variables and assets, as the message in `saved_model.pb`.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::path::Path;
 
 use prost::Message;
-use tenon_core::{Result, Shape, ensure, error};
+use tenon_core::{Result, Shape, Tensor, ensure, error};
 
 use super::folder::write_with_assets;
 use super::saver::{self, Variable};
@@ -71,7 +72,23 @@ pub struct ExportedAsset<'a> {
 
 impl Export<'_> {
     /// Writes the model to a folder. A model that is there is replaced whole or not at all.
-    pub fn write(self, folder: &Path) -> Result<()> {
+    pub fn write(mut self, folder: &Path) -> Result<()> {
+        let assets = mem::take(&mut self.assets);
+        let keys = Vec::from_iter(self.variables.iter().map(|variable| variable.name.clone()));
+        let (mut meta_graph, values) = self.into_meta_graph()?;
+        let asset_files = add_assets(&mut meta_graph, assets)?;
+
+        let model = SavedModel {
+            saved_model_schema_version: SCHEMA_VERSION,
+            meta_graphs: vec![meta_graph],
+        };
+        let by_key = keys.iter().zip(values).map(|(key, (_, value))| (key.as_str(), value));
+        write_with_assets(folder, &model.encode_to_vec(), &Vec::from_iter(by_key), &asset_files)
+    }
+
+    /// The model without its assets, and the value of each variable. A value comes with the name of
+    /// the output by which the saver reads it from a checkpoint.
+    pub(crate) fn into_meta_graph(self) -> Result<(MetaGraphDef, Vec<(String, Tensor)>)> {
         let mut meta_graph = MetaGraphDef {
             meta_info_def: Some(MetaInfoDef { tags: self.tags, ..MetaInfoDef::default() }),
             graph_def: Some(self.graph_def),
@@ -79,17 +96,12 @@ impl Export<'_> {
             ..MetaGraphDef::default()
         };
         meta_graph.signature_def.extend(self.init_op.map(init_signature));
-        if !self.variables.is_empty() {
-            saver::add(&mut meta_graph, &self.variables)?;
+        if self.variables.is_empty() {
+            return Ok((meta_graph, Vec::new()));
         }
-        let asset_files = add_assets(&mut meta_graph, self.assets)?;
-
-        let model = SavedModel {
-            saved_model_schema_version: SCHEMA_VERSION,
-            meta_graphs: vec![meta_graph],
-        };
-        let values = self.variables.iter().map(|each| (each.name.as_str(), each.value.clone()));
-        write_with_assets(folder, &model.encode_to_vec(), &Vec::from_iter(values), &asset_files)
+        let restored = saver::add(&mut meta_graph, &self.variables)?;
+        let values = self.variables.into_iter().map(|variable| variable.value);
+        Ok((meta_graph, restored.into_iter().zip(values).collect()))
     }
 }
 

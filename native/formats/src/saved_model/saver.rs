@@ -44,8 +44,9 @@ impl Variable {
     }
 }
 
-/// Adds a saver for the variables to a `MetaGraphDef` and its graph.
-pub fn add(meta_graph: &mut MetaGraphDef, variables: &[Variable]) -> Result<()> {
+/// Adds a saver for the variables to a `MetaGraphDef` and its graph. Returns, for each variable, the
+/// output that reads its value from the checkpoint.
+pub fn add(meta_graph: &mut MetaGraphDef, variables: &[Variable]) -> Result<Vec<String>> {
     let mut nodes = SaverNodes::new(&mut meta_graph.graph_def.get_or_insert_default().node);
     let file_inputs = nodes.add_file_inputs(variables)?;
     let save = nodes.add_save(&file_inputs, variables);
@@ -59,7 +60,7 @@ pub fn add(meta_graph: &mut MetaGraphDef, variables: &[Variable]) -> Result<()> 
         version: CHECKPOINT_FORMAT_V2,
         ..SaverDef::default()
     });
-    Ok(())
+    Ok(restore.values)
 }
 
 /// Lists all the variables, and the trainable ones, where a loader looks for them.
@@ -109,6 +110,8 @@ struct SaveNames {
 
 /// The names of the nodes that read the checkpoint.
 struct RestoreNames {
+    /// For each variable, the output that has its stored value.
+    values: Vec<String>,
     /// For each variable, the node that gives it its stored value.
     assignments: Vec<String>,
     /// Running this runs all the assignments.
@@ -155,14 +158,15 @@ impl<'a> SaverNodes<'a> {
 
     fn add_restore(&mut self, file_inputs: &FileInputs, variables: &[Variable]) -> RestoreNames {
         let restore = self.add("RestoreV2", file_inputs.to_vec(), vec![dtypes_attr(variables)]);
+        let values = Vec::from_iter((0..variables.len()).map(|index| format!("{restore}:{index}")));
         let mut assignments = Vec::new();
-        for (index, variable) in variables.iter().enumerate() {
-            assignments.push(self.add_assignment(variable, format!("{restore}:{index}")));
+        for (variable, value) in variables.iter().zip(&values) {
+            assignments.push(self.add_assignment(variable, value.clone()));
         }
 
         let after_all = assignments.iter().map(|name| format!("^{name}")).collect();
         let restore_all = self.add("NoOp", after_all, Vec::new());
-        RestoreNames { assignments, restore_all }
+        RestoreNames { values, assignments, restore_all }
     }
 
     fn add_file_inputs(&mut self, variables: &[Variable]) -> Result<FileInputs> {

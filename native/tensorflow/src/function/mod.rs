@@ -61,17 +61,23 @@ impl Library {
     /// This library with more functions. One that is here already must be the same.
     pub fn extended(&self, more: FunctionDefLibrary) -> Result<Self> {
         let mut library = self.clone();
+        library.extend(more)?;
+        Ok(library)
+    }
+
+    /// As [`Self::extended`], in place.
+    pub fn extend(&mut self, more: FunctionDefLibrary) -> Result<()> {
         for function in more.function.into_iter().map(Function::from_proto) {
             let name = &function.name;
-            if let Some(known) = library.functions.get(name) {
+            if let Some(known) = self.functions.get(name) {
                 ensure!(known.is_same(&function), "there are two different functions '{name}'");
             } else {
-                library.functions.insert(name.clone(), Arc::new(function));
+                self.functions.insert(name.clone(), Arc::new(function));
             }
         }
-        add_to_set(&mut library.other_fields.gradient, more.gradient);
-        add_to_set(&mut library.other_fields.registered_gradients, more.registered_gradients);
-        Ok(library)
+        add_to_set(&mut self.other_fields.gradient, more.gradient);
+        add_to_set(&mut self.other_fields.registered_gradients, more.registered_gradients);
+        Ok(())
     }
 
     pub fn to_proto(&self) -> FunctionDefLibrary {

@@ -7,14 +7,14 @@ use std::collections::{HashMap, HashSet};
 
 use tenon_core::{Endpoint, Result, ensure, error, refuse};
 
-use super::builder::Builder;
-use super::expr::Expr;
 use super::formulas;
-use super::math::{identity, ones_like, zeros_like};
 use super::paths::Paths;
-use crate::Graph;
+use crate::expr::Builder;
+use crate::expr::Expr;
+use crate::expr::math::{identity, ones_like, zeros_like};
 use crate::graph::GraphEditor;
 use crate::node::is_valid_name;
+use crate::{Graph, Node};
 
 impl Graph {
     /// Adds the gradient of the sum of all elements of `ys` for each of `xs`, or on an error
@@ -41,8 +41,11 @@ impl Graph {
                 if prefix.is_empty() { default_prefix(&editor) } else { checked(prefix, &editor)? };
             let paths = Paths::find(&mut editor, ys, xs)?;
 
-            let builder = Builder::new(editor, prefix);
-            let mut backprop = Backprop { builder: &builder, paths, partials: HashMap::new() };
+            let first_new_id = editor.nodes().len() as u32;
+            let builder = Builder::new(editor);
+            let partials = HashMap::new();
+            let mut backprop =
+                Backprop { builder: &builder, prefix, first_new_id, paths, partials };
             let gradients = backprop.run(ys, xs, dys)?;
             Ok((builder.finish(), gradients))
         })
@@ -80,6 +83,10 @@ fn checked(given: &str, editor: &GraphEditor) -> Result<String> {
 /// One backward pass.
 struct Backprop<'a> {
     builder: &'a Builder,
+    /// What the names of the new nodes start with.
+    prefix: String,
+    /// The id of the first of them.
+    first_new_id: u32,
     /// The nodes to visit, and the outputs that are *active*: those that depend on an x through
     /// differentiable ops.
     paths: Paths,
@@ -103,7 +110,7 @@ impl<'a> Backprop<'a> {
         let builder = self.builder;
         let y = builder.expr(y);
         let dy = dy.map(|dy| builder.expr(dy));
-        builder.on_behalf_of(y.endpoint.node, |_| {
+        self.on_behalf_of(y.endpoint.node, |pass, _| {
             if let Some(dy) = dy {
                 let wanted = y.fact();
                 let given = dy.fact();
@@ -111,9 +118,9 @@ impl<'a> Backprop<'a> {
                 let fits = y.data_type() == dy.data_type() && shapes_agree;
                 ensure!(fits, "its dy must be {wanted}, not {given}");
             }
-            if self.paths.is_active(y.endpoint) {
+            if pass.paths.is_active(y.endpoint) {
                 ensure!(y.data_type().dtype().is_ok(), "a y must be a tensor");
-                self.accumulate(y.endpoint, dy.unwrap_or_else(|| ones_like(y)));
+                pass.accumulate(y.endpoint, dy.unwrap_or_else(|| ones_like(y)));
             }
             Ok(())
         })
@@ -123,10 +130,10 @@ impl<'a> Backprop<'a> {
     /// already, so that its outputs' gradients are complete.
     fn pass_back(&mut self, id: u32) -> Result<()> {
         let builder = self.builder;
-        builder.on_behalf_of(id, |node| {
+        self.on_behalf_of(id, |pass, node| {
             let outputs = 0..node.output_types.len() as u32;
-            let dys = Vec::from_iter(outputs.map(|index| self.total(Endpoint { node: id, index })));
-            let wanted = Vec::from_iter(node.inputs.iter().map(|&x| self.paths.is_active(x)));
+            let dys = Vec::from_iter(outputs.map(|index| pass.total(Endpoint { node: id, index })));
+            let wanted = Vec::from_iter(node.inputs.iter().map(|&x| pass.paths.is_active(x)));
             if dys.iter().all(Option::is_none) || !wanted.contains(&true) {
                 return Ok(());
             }
@@ -136,7 +143,7 @@ impl<'a> Backprop<'a> {
             let gradients = rule.apply(builder, id, node, &dys, &wanted)?;
             for (&input, gradient) in node.inputs.iter().zip(gradients) {
                 if let Some(gradient) = gradient {
-                    self.accumulate(input, gradient);
+                    pass.accumulate(input, gradient);
                 }
             }
             Ok(())
@@ -147,10 +154,25 @@ impl<'a> Backprop<'a> {
     /// differentiable way.
     fn result(&mut self, x: Endpoint) -> Result<Endpoint> {
         let builder = self.builder;
-        builder.on_behalf_of(x.node, |_| {
-            let dx = self.total(x).unwrap_or_else(|| zeros_like(builder.expr(x).read()));
-            Ok(if builder.has_added(dx) { dx.endpoint } else { identity(dx).endpoint })
+        self.on_behalf_of(x.node, |pass, _| {
+            let dx = pass.total(x).unwrap_or_else(|| zeros_like(builder.expr(x).read()));
+            let is_new = dx.endpoint.node >= pass.first_new_id;
+            Ok(if is_new { dx.endpoint } else { identity(dx).endpoint })
         })
+    }
+
+    /// Has `work` add nodes for a forward node. They are named `prefix/forward_grad/Op` and share
+    /// its device, and any error is reported as that node's.
+    fn on_behalf_of<T>(
+        &mut self,
+        id: u32,
+        work: impl FnOnce(&mut Self, &Node) -> Result<T>,
+    ) -> Result<T> {
+        let builder = self.builder;
+        let node = builder.node(id);
+        let scope = format!("{}/{}_grad", self.prefix, node.name);
+        builder.set_device(&node.device);
+        builder.scoped(&scope, || work(self, &node)).map_err(|error| node.blame(error))
     }
 
     fn accumulate(&mut self, output: Endpoint, partial: Expr<'a>) {

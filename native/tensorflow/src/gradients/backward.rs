@@ -4,10 +4,11 @@ use std::ops::Deref;
 
 use tenon_core::Endpoint;
 
-use super::builder::{Builder, definition};
-use super::expr::Expr;
-use super::math::zeros_like;
 use crate::attr::FromAttr;
+use crate::expr::Builder;
+use crate::expr::Expr;
+use crate::expr::math::zeros_like;
+use crate::op_def::OpDef;
 use crate::{Attr, Node};
 
 /// A node that computes `y = f(x, ...)`, with the gradients that have arrived at its outputs.
@@ -88,7 +89,7 @@ impl<'a> Backward<'a> {
         inputs: &[Expr],
         changes: &[(&str, Attr)],
     ) -> Expr<'a> {
-        let def = definition(op);
+        let def = OpDef::registered(op).expect("rules use TensorFlow's ops");
         let mut attrs = Vec::new();
         for (name, attr) in &self.node.attrs {
             // The new node's types and list lengths are derived from its own inputs.

@@ -18,8 +18,8 @@
 //! | `backprop`, `paths` | the two walks |
 //! | `formulas/` | the rule of each op, in a file for each family |
 //! | `rule`, `backward` | what a rule is, and what it sees of its node |
-//! | `expr`, `math`, `shapes` | the symbolic tensors that formulas are written in |
-//! | `builder` | adding the nodes |
+//!
+//! Formulas are written in the symbolic tensors of `expr`.
 //!
 //! # Adding a gradient
 //!
@@ -28,12 +28,8 @@
 
 mod backprop;
 mod backward;
-mod builder;
-mod expr;
 mod formulas;
-mod math;
 mod paths;
 mod rule;
-mod shapes;
 
 pub use formulas::differentiable_ops;

@@ -4,9 +4,9 @@ use tenon_core::{DType, Result, error};
 use tenon_formats::DataType;
 
 use super::backward::Backward;
-use super::builder::Builder;
-use super::expr::Expr;
 use crate::Node;
+use crate::expr::Builder;
+use crate::expr::Expr;
 
 /// `|x, y, dy|`: the gradient of x, for `y = f(x)`.
 pub type UnaryFormula = for<'a> fn(Expr<'a>, Expr<'a>, Expr<'a>) -> Expr<'a>;
@@ -63,7 +63,7 @@ impl Rule {
         wanted: &[bool],
     ) -> Result<Vec<Option<Expr<'a>>>> {
         let mut positions = Vec::from_iter(0..node.inputs.len());
-        positions.retain(|&i| is_differentiable(builder.data_type(node.inputs[i])));
+        positions.retain(|&i| is_differentiable(builder.expr(node.inputs[i]).data_type()));
         let mut gradients = vec![None; node.inputs.len()];
 
         match self {
@@ -119,7 +119,7 @@ impl Rule {
 /// that those would need.
 fn refuse_complex(builder: &Builder, node: &Node) -> Result<()> {
     let complex = DataType::from(DType::Complex64);
-    let takes_complex = node.inputs.iter().any(|&input| builder.data_type(input) == complex);
+    let takes_complex = node.inputs.iter().any(|&input| builder.expr(input).data_type() == complex);
     if takes_complex || node.output_types.contains(&complex) {
         return Err(error!(Unimplemented, "there are no gradients of complex numbers"));
     }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use tenon_core::{Endpoint, Fact, Result};
 use tenon_formats::DataType;
+use tenon_formats::proto::{FunctionDefLibrary, GraphDef};
 
 use super::{Contents, Graph, NodeSpec, new_inference};
 use crate::Node;
 use crate::lower::ShapeInference;
+use crate::op_def::OpDef;
 
 /// A working copy of a graph. The nodes themselves are shared, so it is cheap to make.
 pub struct GraphEditor {
@@ -48,6 +50,33 @@ impl Graph {
 }
 
 impl GraphEditor {
+    /// The working copy of a graph with no nodes.
+    pub fn empty() -> Self {
+        Self { contents: Contents::default(), inference: new_inference() }
+    }
+
+    pub fn to_graph_def(&self) -> GraphDef {
+        self.contents.to_proto(self.contents.nodes.iter())
+    }
+
+    pub fn has_node(&self, name: &str) -> bool {
+        self.contents.ids.contains_key(name)
+    }
+
+    /// The definition of one of TensorFlow's ops, or the signature of one of the functions.
+    pub fn op_def(&self, op: &str) -> Option<Arc<OpDef>> {
+        self.contents.library.op_def(op)
+    }
+
+    pub fn functions(&self) -> FunctionDefLibrary {
+        self.contents.library.to_proto()
+    }
+
+    /// Adds functions. After an error it may have some of them.
+    pub fn add_functions(&mut self, functions: FunctionDefLibrary) -> Result<()> {
+        self.contents.library.extend(functions)
+    }
+
     pub fn nodes(&self) -> &[Arc<Node>] {
         &self.contents.nodes
     }

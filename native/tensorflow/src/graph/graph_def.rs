@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use prost::Message;
 use tenon_core::Request;
-use tenon_formats::proto::{GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef};
+use tenon_formats::proto::{
+    FunctionDefLibrary, GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef,
+};
 use tenon_formats::{file, meta_graph};
 
 use super::{Contents, Graph};
@@ -17,6 +19,10 @@ impl Graph {
     pub fn to_graph_def(&self) -> GraphDef {
         let contents = self.read();
         contents.to_proto(contents.nodes.iter())
+    }
+
+    pub(crate) fn functions(&self) -> FunctionDefLibrary {
+        self.read().library.to_proto()
     }
 
     /// The serialized form of [`Self::to_graph_def`].
@@ -64,7 +70,7 @@ impl Graph {
 
 impl Contents {
     /// The graph with just these nodes.
-    fn to_proto<'a>(&self, nodes: impl Iterator<Item = &'a Arc<Node>>) -> GraphDef {
+    pub(super) fn to_proto<'a>(&self, nodes: impl Iterator<Item = &'a Arc<Node>>) -> GraphDef {
         let current = VersionDef { producer: GRAPH_DEF_VERSION, ..VersionDef::default() };
         GraphDef {
             node: nodes.map(|node| node.to_proto(self.input_names(node))).collect(),

@@ -1,9 +1,11 @@
 //! A loaded model: its graph, its signatures, its weights, and the runs that start a session on it.
 //!
 //! `tenon_formats::model_files` finds and reads the files, of a `SavedModel` or of a checkpoint
-//! with a `.meta` file.
+//! with a `.meta` file. A model in another format is first translated, with a [`ModelBuilder`].
 
+mod builder;
 mod object_graph;
+mod quantization;
 mod signature;
 mod startup;
 
@@ -11,11 +13,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use builder::{ModelBuilder, Weight};
+pub use quantization::Quantization;
 pub use signature::{Signature, SignatureTensor};
 pub use startup::StartupRun;
 use tenon_core::{Endpoint, Result, Shape};
 use tenon_formats::meta_graph;
-use tenon_formats::model_files::{self, ModelFiles};
+use tenon_formats::model_files::{self, ModelFiles, Translator, Variables};
 use tenon_formats::proto::MetaGraphDef;
 
 use crate::{DeviceFields, Graph, ImportOptions};
@@ -51,28 +55,33 @@ impl SavedModel {
     ///
     /// The path is that of the model's file, of its checkpoint, or of a folder that leads to them.
     pub fn read(path: &Path, tags: &[impl AsRef<str>]) -> Result<Self> {
-        let (model, ()) = Self::load(path, tags, DeviceFields::default(), |_| Ok(()))?;
+        let (model, ()) =
+            Self::load(path, tags, DeviceFields::default(), &model_files::refuse, |_| Ok(()))?;
         Ok(model)
     }
 
     /// As [`Self::read`], with changes to the device fields, and then has `start` make the
     /// [startup runs](Self::startup). Both are done again if a version turns out to be incomplete,
-    /// or if its files were replaced meanwhile.
+    /// or if its files were replaced meanwhile. `translate` is given a file in any other format.
     pub fn load<T>(
         path: &Path,
         tags: &[impl AsRef<str>],
         devices: DeviceFields,
+        translate: Translator,
         start: impl FnMut(&Self) -> Result<T>,
     ) -> Result<(Self, T)> {
-        model_files::load(path, tags, |files| Self::new(files, devices), start)
+        model_files::load(path, tags, translate, |files| Self::new(files, devices), start)
     }
 
     fn new(files: ModelFiles, devices: DeviceFields) -> Result<Self> {
-        let ModelFiles { path, mut meta_graph, checkpoint, assets, version } = files;
+        let ModelFiles { path, mut meta_graph, variables, assets, version } = files;
         let graph = Graph::new();
         let options = ImportOptions { devices, ..ImportOptions::default() };
         graph.import_proto(meta_graph.graph_def.take().unwrap_or_default(), &options)?;
-        graph.note_source(&path);
+        // A translated model has all that it needs, so it gets no right to the files beside it.
+        if !matches!(variables, Variables::Translated(_)) {
+            graph.note_source(&path);
+        }
         copy_defaults_out_of_file(&mut meta_graph);
 
         let tags = meta_graph::tags(&meta_graph).into_iter().map(str::to_owned).collect();
@@ -83,7 +92,7 @@ impl SavedModel {
 
         // Planning the startup runs may add nodes, which are not part of the `MetaGraphDef`.
         let loaded_nodes = graph.len();
-        let startup = startup::runs(&graph, &meta_graph, checkpoint.as_deref(), &assets)?;
+        let startup = startup::runs(&graph, &meta_graph, variables, &assets)?;
         let startup_requests = startup.iter().map(|run| run.request.clone()).collect();
         graph.set_meta_graph(meta_graph, loaded_nodes, startup_requests);
 
@@ -145,6 +154,7 @@ fn weights(graph: &Graph) -> Vec<SignatureTensor> {
                 data_type: node.output_types[0],
                 shape: variable.attr("shape").unwrap_or(Shape::UNKNOWN),
                 is_component: false,
+                quantization: Quantization::of(variable),
             });
         }
     }

@@ -10,6 +10,7 @@ use tenon_core::{Dim, Endpoint, Shape};
 use tenon_formats::DataType;
 use tenon_formats::proto::{CompositeTensor, CooSparse, SignatureDef, TensorInfo};
 
+use super::Quantization;
 use crate::Graph;
 use crate::node::split_output_name;
 
@@ -47,6 +48,8 @@ pub struct SignatureTensor {
     pub shape: Shape,
     /// Whether it is a part of a sparse, ragged or other composite entry.
     pub is_component: bool,
+    /// What its integers stand for, if it is quantised.
+    pub quantization: Option<Quantization>,
 }
 
 impl Signature {
@@ -93,10 +96,20 @@ fn tensors<'a>(
             data_type: graph.node(node).ok()?.output_type(index).ok()?,
             shape: shape_of(&info),
             is_component: component_keys.contains(&key),
+            quantization: quantization_of(graph, node),
             name: key,
         })
     };
     dense.into_iter().filter_map(find_in_graph).collect()
+}
+
+/// The quantisation that a node states, or else the node whose value it passes on.
+fn quantization_of(graph: &Graph, id: u32) -> Option<Quantization> {
+    let node = graph.node(id).ok()?;
+    Quantization::of(&node).or_else(|| {
+        let input = node.inputs.first().filter(|_| node.op() == "Identity")?;
+        Quantization::of(&*graph.node(input.node).ok()?)
+    })
 }
 
 /// The dense tensors that an entry is made of, each with its name. It is `None` if the entry is

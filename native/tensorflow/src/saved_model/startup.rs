@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use tenon_core::{Request, Result, Tensor, Text, error};
+use tenon_core::{PathFeed, PathKind, Request, Result, Tensor, Text, error};
 use tenon_formats::meta_graph::{self, Asset};
-use tenon_formats::proto::MetaGraphDef;
+use tenon_formats::model_files::Variables;
+use tenon_formats::proto::{MetaGraphDef, SaverDef};
 
 use super::object_graph;
 use crate::Graph;
@@ -15,8 +16,10 @@ use crate::node::{needed_ids, split_output_name};
 pub struct StartupRun {
     /// What to run.
     pub request: Request,
-    /// A tensor for each of the request's feeds, all of which are paths.
+    /// A tensor for each of the request's feeds.
     pub feeds: Vec<Tensor>,
+    /// Those feeds that are the paths of the checkpoint and the assets, which file ops may use.
+    pub paths: Vec<PathFeed>,
 }
 
 impl StartupRun {
@@ -31,52 +34,68 @@ impl StartupRun {
     }
 
     fn feed_path(&mut self, graph: &Graph, output: &str, path: &Path) -> Result<()> {
+        self.paths.push(PathFeed { position: self.feeds.len(), kind: PathKind::Declared });
+        self.feed(graph, output, Tensor::scalar(Text::from(path.as_os_str().as_encoded_bytes())))
+    }
+
+    fn feed(&mut self, graph: &Graph, output: &str, value: Tensor) -> Result<()> {
         self.request.feeds.push(graph.find_output(output)?);
-        self.feeds.push(Tensor::scalar(Text::from(path.as_os_str().as_encoded_bytes())));
+        self.feeds.push(value);
         Ok(())
     }
 }
 
-/// The run that restores from the checkpoint with this prefix, and the run of the init op, as far
-/// as the model has them.
+/// The run that restores the variables, and the run of the init op, as far as the model has them.
 pub fn runs(
     graph: &Graph,
     meta_graph: &MetaGraphDef,
-    checkpoint: Option<&Path>,
+    variables: Variables,
     assets: &[Asset],
 ) -> Result<Vec<StartupRun>> {
-    if checkpoint.is_none() && has_state_to_restore(graph, meta_graph, assets)? {
-        return Err(error!(
-            NotFound,
-            "it has variables to restore, but variables/variables.index is missing; copy the \
-             model's whole folder"
-        ));
-    }
-
     let mut runs = Vec::new();
-    if let Some(saver) = &meta_graph.saver_def
-        && let Some(prefix) = checkpoint
-    {
-        let restore_op = graph.find(node_name(&saver.restore_op_name))?;
-        let prefix_feed = graph.find_output(&saver.filename_tensor_name)?;
-        let mut targets = vec![restore_op];
-        // The saver of a Keras 3 model leaves variables out, so nodes are added that restore those.
-        targets.extend(object_graph::add_restores(
-            graph,
-            meta_graph,
-            restore_op,
-            prefix_feed,
-            prefix,
-        )?);
-
-        let mut restore = StartupRun::new(graph, targets, assets)?;
-        restore.feed_path(graph, &saver.filename_tensor_name, prefix)?;
-        runs.push(restore);
+    match (variables, &meta_graph.saver_def) {
+        (Variables::Absent, _) if has_state_to_restore(graph, meta_graph, assets)? => {
+            return Err(error!(
+                NotFound,
+                "it has variables to restore, but variables/variables.index is missing; copy the \
+                 model's whole folder"
+            ));
+        }
+        (Variables::Checkpoint(prefix), Some(saver)) => {
+            runs.push(restore_from_checkpoint(graph, meta_graph, saver, &prefix, assets)?);
+        }
+        (Variables::Translated(values), Some(saver)) => {
+            let restore_op = graph.find(node_name(&saver.restore_op_name))?;
+            let mut restore = StartupRun::new(graph, vec![restore_op], assets)?;
+            for (output, value) in values {
+                restore.feed(graph, &output, value)?;
+            }
+            runs.push(restore);
+        }
+        _ => {}
     }
     if let Some(init_op) = meta_graph::init_op(meta_graph) {
         runs.push(StartupRun::new(graph, vec![graph.find(node_name(init_op))?], assets)?);
     }
     Ok(runs)
+}
+
+fn restore_from_checkpoint(
+    graph: &Graph,
+    meta_graph: &MetaGraphDef,
+    saver: &SaverDef,
+    prefix: &Path,
+    assets: &[Asset],
+) -> Result<StartupRun> {
+    let restore_op = graph.find(node_name(&saver.restore_op_name))?;
+    let prefix_feed = graph.find_output(&saver.filename_tensor_name)?;
+    let mut targets = vec![restore_op];
+    // The saver of a Keras 3 model leaves variables out, so nodes are added that restore those.
+    targets.extend(object_graph::add_restores(graph, meta_graph, restore_op, prefix_feed, prefix)?);
+
+    let mut restore = StartupRun::new(graph, targets, assets)?;
+    restore.feed_path(graph, &saver.filename_tensor_name, prefix)?;
+    Ok(restore)
 }
 
 /// Whether the model needs a checkpoint. One without variables or mutable tables may have a saver

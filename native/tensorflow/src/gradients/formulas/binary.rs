@@ -6,8 +6,8 @@
 //! down to its input's shape.
 
 use super::Rule::{self, AllInputs, Binary, Broadcasting, NoGradient, PerInput};
-use super::math::*;
 use super::{Backward, Expr, Table};
+use crate::expr::math::*;
 
 pub const OPS: Table = &[
     ("Add", ADD),

@@ -8,9 +8,9 @@
 
 use tenon_core::error;
 
-use super::math::ones_like;
 use super::{Backward, Expr};
 use crate::Attr;
+use crate::expr::math::ones_like;
 
 /// Within this file an ellipsis is one character, so that it counts as one label.
 const ELLIPSIS: char = '…';

@@ -4,9 +4,9 @@
 use tenon_core::DType;
 
 use super::Rule::PerInput;
-use super::math::{equal, range};
 use super::{Backward, Expr, Table};
 use crate::Attr;
+use crate::expr::math::{equal, range};
 
 pub const OPS: Table = &[
     ("ResizeArea", PerInput(&[separable])),

@@ -5,8 +5,8 @@
 //! is the first such input, and `cx.dy` is the gradient of the output `cx.y`.
 
 use super::Rule::PerInput;
-use super::math::*;
 use super::{Backward, Expr, Table};
+use crate::expr::math::*;
 
 pub const OPS: Table = &[
     ("ExtractImagePatches", PerInput(&[copying_op])),

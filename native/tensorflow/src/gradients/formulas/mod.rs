@@ -23,9 +23,8 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::backward::Backward;
-use super::expr::Expr;
-use super::math;
 use super::rule::Rule;
+use crate::expr::Expr;
 
 /// The ops of one family, each with its rule.
 type Table = &'static [(&'static str, Rule)];

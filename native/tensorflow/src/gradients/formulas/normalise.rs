@@ -5,10 +5,10 @@
 use tenon_core::error;
 
 use super::Rule::{AllInputs, PerInput};
-use super::math::*;
 use super::reduce::softmax_grad;
 use super::{Backward, Expr, Table};
 use crate::Attr;
+use crate::expr::math::*;
 
 pub const OPS: Table = &[
     ("FusedBatchNorm", AllInputs(|cx| batch_norm(cx, "FusedBatchNormGrad"))),

@@ -4,9 +4,9 @@
 use tenon_core::{DType, Dim};
 
 use super::Rule::{PerInput, Unary};
-use super::math::*;
 use super::{Backward, Expr, Table};
 use crate::Attr;
+use crate::expr::math::*;
 
 pub const OPS: Table = &[
     ("Cumprod", PerInput(&[cumprod])),

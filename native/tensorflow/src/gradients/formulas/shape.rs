@@ -9,9 +9,9 @@ use tenon_core::DType;
 
 use super::Rule::{self, AllInputs, NoGradient, PassThrough, PerInput, Unary};
 use super::index::copying_op;
-use super::math::{invert_permutation, range, transpose, zeros_like};
 use super::{Backward, Expr, Table};
 use crate::Attr;
+use crate::expr::math::{invert_permutation, range, transpose, zeros_like};
 
 pub const OPS: Table = &[
     ("BatchToSpaceND", PerInput(&[|cx| inverse_op(cx, "SpaceToBatchND")])),

@@ -8,7 +8,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::Rule::{NoGradient, PerInput, SameShape, Unary};
 use super::Table;
-use super::math::*;
+use crate::expr::math::*;
 
 pub const OPS: Table = &[
     ("Abs", Unary(|x, y, dy| dy * sign(x))),

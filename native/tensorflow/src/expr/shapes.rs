@@ -5,11 +5,12 @@
 
 use tenon_core::{DType, Dim, Shape, resolve_axis};
 
-use super::expr::Expr;
 use super::math::floor_mod;
+use super::value::Expr;
 use crate::Attr;
 
 impl Expr<'_> {
+    /// Its number of axes, if that is the same in every run.
     pub fn known_rank(self) -> Option<usize> {
         self.fact().rank()
     }
@@ -34,6 +35,7 @@ impl Expr<'_> {
         }
     }
 
+    /// Its sizes, as a vector.
     pub fn shape(self) -> Self {
         let known_sizes =
             |dims: &[Dim]| dims.iter().map(|dim| dim.known()).collect::<Option<Vec<_>>>();
@@ -44,6 +46,7 @@ impl Expr<'_> {
         }
     }
 
+    /// Its number of axes.
     pub fn rank(self) -> Self {
         match self.known_rank() {
             Some(rank) => self.builder.int(rank as i64),
@@ -51,6 +54,7 @@ impl Expr<'_> {
         }
     }
 
+    /// Its number of elements.
     pub fn element_count(self) -> Self {
         match self.fact().shape.count().known() {
             Some(count) => self.builder.int(count),
@@ -76,10 +80,12 @@ impl Expr<'_> {
         self.builder.op("GatherV2", &[self, indices, self.builder.int(0)], &[])
     }
 
+    /// Its elements in another shape.
     pub fn reshape(self, shape: Self) -> Self {
         self.binary("Reshape", shape)
     }
 
+    /// Its elements in the shape of another value.
     pub fn reshape_like(self, other: Self) -> Self {
         if self.fact().shape.same(&other.fact().shape) { self } else { self.reshape(other.shape()) }
     }
@@ -89,10 +95,12 @@ impl Expr<'_> {
         if self.known_rank() == Some(1) { self } else { self.reshape(self.builder.ints(&[-1])) }
     }
 
+    /// It with a new axis of size 1.
     pub fn expand_dims(self, axis: i64) -> Self {
         self.binary("ExpandDims", self.builder.int(axis))
     }
 
+    /// It, repeated to the shape of another value.
     pub fn broadcast_like(self, other: Self) -> Self {
         self.binary("BroadcastTo", other.shape())
     }

@@ -1,5 +1,4 @@
-//! The symbolic tensor that gradient formulas are written in. Arithmetic on it adds nodes to the
-//! graph.
+//! The symbolic tensor that formulas are written in. Arithmetic on it adds nodes to the graph.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -7,28 +6,48 @@ use tenon_core::{DType, Endpoint, Fact};
 use tenon_formats::DataType;
 
 use super::builder::Builder;
+use super::frame::FrameId;
 
 /// An output of the graph. `math` has functions of it, and `shapes` has more of its methods.
 #[derive(Clone, Copy)]
 pub struct Expr<'a> {
+    /// What adds the nodes.
     pub builder: &'a Builder,
-    pub endpoint: Endpoint,
+    /// The graph or the function that it belongs to.
+    pub(super) frame: FrameId,
+    pub(crate) endpoint: Endpoint,
 }
 
 impl<'a> Expr<'a> {
     /// Its declared type. That of a variable's handle is `RESOURCE`.
     pub fn data_type(self) -> DataType {
-        self.builder.data_type(self.endpoint)
+        self.builder.data_type(self)
     }
 
     /// What shape inference knows of it. A handle has the fact of its variable.
     pub fn fact(self) -> Fact {
-        self.builder.fact(self.endpoint)
+        self.builder.fact(self)
     }
 
     /// Another output of the same node.
     pub fn output(self, index: usize) -> Self {
-        self.builder.expr(Endpoint { index: index as u32, ..self.endpoint })
+        Self { endpoint: Endpoint { index: index as u32, ..self.endpoint }, ..self }
+    }
+
+    /// All the outputs of its node.
+    pub fn outputs(self) -> Vec<Self> {
+        let count = self.builder.producer(self).map_or(0, |node| node.output_types().len());
+        (0..count).map(|index| self.output(index)).collect()
+    }
+
+    /// The name of its node, unless adding that has failed.
+    pub fn node_name(self) -> Option<String> {
+        Some(self.builder.producer(self)?.name.clone())
+    }
+
+    /// The type of its elements.
+    pub fn dtype(self) -> DType {
+        self.fact().dtype
     }
 
     /// `op(self)`.
@@ -46,6 +65,7 @@ impl<'a> Expr<'a> {
         self.builder.scalar(self.fact().dtype, number)
     }
 
+    /// Its elements as another type.
     pub fn cast(self, dtype: DType) -> Self {
         if self.data_type() == dtype.into() {
             return self;
@@ -53,10 +73,12 @@ impl<'a> Expr<'a> {
         self.builder.op("Cast", &[self], &[("DstT", dtype.into())])
     }
 
+    /// Its elements as the type of another value.
     pub fn cast_like(self, other: Self) -> Self {
         self.cast(other.fact().dtype)
     }
 
+    /// Whether it stands for a variable or a table.
     pub fn is_handle(self) -> bool {
         self.data_type() == DataType::RESOURCE
     }
@@ -72,6 +94,7 @@ impl<'a> Expr<'a> {
 
 /// An [`Expr`], or a number that takes the type of the one that it is combined with.
 pub trait Operand<'a> {
+    /// The value, or the number as a constant of the other's type.
     fn typed_like(self, other: Expr<'a>) -> Expr<'a>;
 }
 

@@ -1,11 +1,12 @@
 //! TensorFlow's ops as plain functions, named as in its Python API, so that a formula can say
 //! `dy * cos(x)`.
 
-use super::expr::{Expr, Operand};
+use super::value::{Expr, Operand};
 
 /// Defines functions of one tensor from lines of the form `function = "Op"`.
 macro_rules! unary_functions {
     ($($function:ident = $op:literal,)+) => {$(
+        #[doc = concat!("The op `", $op, "`.")]
         pub fn $function(x: Expr) -> Expr {
             x.unary($op)
         }
@@ -15,6 +16,7 @@ macro_rules! unary_functions {
 /// Likewise for functions of two tensors, of which the second may be given as a number.
 macro_rules! binary_functions {
     ($($function:ident = $op:literal,)+) => {$(
+        #[doc = concat!("The op `", $op, "`.")]
         pub fn $function<'a>(x: Expr<'a>, y: impl Operand<'a>) -> Expr<'a> {
             x.binary($op, y)
         }
@@ -25,14 +27,20 @@ unary_functions! {
     abs = "Abs",
     cos = "Cos",
     cosh = "Cosh",
+    erf = "Erf",
     exp = "Exp",
+    floor = "Floor",
     identity = "Identity",
     invert_permutation = "InvertPermutation",
     log = "Log",
     log1p = "Log1p",
     log_softmax = "LogSoftmax",
+    logical_not = "LogicalNot",
     ones_like = "OnesLike",
+    relu = "Relu",
+    relu6 = "Relu6",
     round = "Round",
+    rsqrt = "Rsqrt",
     sigmoid = "Sigmoid",
     sign = "Sign",
     sin = "Sin",
@@ -40,6 +48,7 @@ unary_functions! {
     softmax = "Softmax",
     sqrt = "Sqrt",
     square = "Square",
+    tanh = "Tanh",
     zeros_like = "ZerosLike",
 }
 
@@ -57,6 +66,7 @@ binary_functions! {
     logical_or = "LogicalOr",
     matmul = "BatchMatMulV2",
     maximum = "Maximum",
+    minimum = "Minimum",
     mul_no_nan = "MulNoNan",
     not_equal = "NotEqual",
     pow = "Pow",
