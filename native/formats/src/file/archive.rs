@@ -8,17 +8,18 @@ use tenon_core::{Error, Result, error, limit, refuse};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::foreign::{self, Format};
-use super::{locate, versions};
+use super::{foreign, keras, locate, versions};
 
 /// What even an empty file or folder takes on a disk.
 const MIN_ENTRY_BYTES: u64 = 4096;
 
 type Archive = ZipArchive<BufReader<File>>;
 
-/// Whether the path is that of a zip file, by its contents.
+/// Whether the path is that of a zip that has to be unpacked, by its contents. A `.keras` file is a
+/// zip too, but is loaded as it is.
 pub fn is_archive(path: &Path) -> bool {
-    super::head(path).starts_with(foreign::ZIP_MAGIC)
+    let is_keras = || File::open(path).is_ok_and(|file| keras::is_model_zip(BufReader::new(file)));
+    super::head(path).starts_with(foreign::ZIP_MAGIC) && !is_keras()
 }
 
 /// Writes a zip's files into an empty folder. It makes no links, so nothing can lead out of that.
@@ -29,10 +30,6 @@ pub fn unpack(zip: &Path, folder: &Path) -> Result<()> {
 
 fn unpack_file(file: File, folder: &Path) -> Result<()> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
-    let has_entry = |name| archive.index_for_name(name).is_some();
-    if has_entry(foreign::KERAS_WEIGHTS) && has_entry("config.json") {
-        return Err(Format::Keras.refusal());
-    }
     check_unpacked_size(&mut archive)?;
     for index in 0..archive.len() {
         unpack_entry(&mut archive, index, folder)?;

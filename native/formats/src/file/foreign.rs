@@ -1,9 +1,12 @@
-//! Recognising files that are mistaken for TensorFlow's, so that an error can say what to do.
+//! Recognising files that are not TensorFlow's, so that they are translated, or else an error can
+//! say what to do.
+
+use std::io::Cursor;
 
 use tenon_core::{Error, Result, error};
 
-/// The entry by which a zip is known to be a `.keras` file.
-pub(super) const KERAS_WEIGHTS: &str = "model.weights.h5";
+use super::keras;
+
 /// The first bytes of a zip.
 pub(super) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -12,6 +15,8 @@ pub(super) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 pub enum Format {
     /// A `.keras` file, which is a zip.
     Keras,
+    /// A Keras model's config, in JSON. Its weights are in another file.
+    KerasConfig,
     /// Any other zip.
     Zip,
     /// HDF5, in which Keras used to store models and weights.
@@ -32,11 +37,11 @@ impl Format {
     /// The format of a file that starts with these bytes, if it is one of these.
     pub fn detect(bytes: &[u8]) -> Option<Self> {
         if bytes.starts_with(ZIP_MAGIC) {
-            let entry = KERAS_WEIGHTS.as_bytes();
-            let has_entry = bytes.windows(entry.len()).any(|window| window == entry);
-            Some(if has_entry { Self::Keras } else { Self::Zip })
-        } else if bytes.starts_with(b"\x89HDF") {
+            Some(if keras::is_model_zip(Cursor::new(bytes)) { Self::Keras } else { Self::Zip })
+        } else if keras::is_hdf5(bytes) {
             Some(Self::Hdf5)
+        } else if keras::is_config(bytes) {
+            Some(Self::KerasConfig)
         } else if matches!(bytes, [_, _, _, _, b'T', b'F', b'L', b'3', ..]) {
             // A FlatBuffer's identifier follows the offset of its root.
             Some(Self::TfLite)
@@ -55,12 +60,12 @@ impl Format {
 
     /// The error that says what such a file is, and what to do about it.
     pub fn refusal(self) -> Error {
-        const EXPORT_FROM_KERAS: &str = "in Python, write a SavedModel with \
-            `keras.models.load_model(path).export(folder)`, and load that folder";
+        const LOAD_AS_MODEL: &str = "load the model with `SavedModel.load`";
         let (what, advice) = match self {
-            Self::Keras => ("a Keras model (.keras)", EXPORT_FROM_KERAS),
+            Self::Keras => ("a Keras model (.keras)", LOAD_AS_MODEL),
+            Self::KerasConfig => ("a Keras model's config (.json)", LOAD_AS_MODEL),
             Self::Zip => ("a zip", "load it from its path or from a stream"),
-            Self::Hdf5 => ("a Keras model or its weights, in HDF5 (.h5)", EXPORT_FROM_KERAS),
+            Self::Hdf5 => ("a Keras model or its weights, in HDF5 (.h5)", LOAD_AS_MODEL),
             Self::TfLite => (
                 "a TensorFlow Lite model (.tflite)",
                 "load the SavedModel that it was converted from",

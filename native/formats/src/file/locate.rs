@@ -13,7 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use tenon_core::{Error, Result, error, refuse};
 
 use super::versions::Versions;
-use super::{folder_of, message, replace, with_suffix};
+use super::{folder_of, keras, message, replace, with_suffix};
 use crate::proto::CheckpointState;
 
 /// The folder that macOS adds to a zip, with metadata for each file.
@@ -26,9 +26,13 @@ pub const SAVED_MODEL_TEXT: &str = "saved_model.pbtxt";
 pub const DESCRIPTIONS: [&str; 2] = ["fingerprint.pb", "keras_metadata.pb"];
 
 const SAVED_MODELS: [&str; 2] = [SAVED_MODEL, SAVED_MODEL_TEXT];
-/// The suffixes of files that may hold a model, in order of preference. The later ones are found
-/// so that reading them can say what they are, and what to do.
-const MODEL_SUFFIXES: [&str; 7] = [".pb", ".pbtxt", ".meta", ".keras", ".h5", ".tflite", ".onnx"];
+/// The suffixes of files that may hold a model, in order of preference. The last one is found so
+/// that reading it can say what it is, and what to do.
+const MODEL_SUFFIXES: [&str; 9] =
+    [".pb", ".pbtxt", ".meta", ".keras", JSON, ".h5", ".hdf5", ".tflite", ".onnx"];
+/// A file with this suffix counts only if it is a Keras model's config. It comes before HDF5, since
+/// the HDF5 file beside it may hold only weights.
+const JSON: &str = ".json";
 /// The file in which a saver notes its latest checkpoint.
 const CHECKPOINT_STATE: &str = "checkpoint";
 
@@ -215,7 +219,10 @@ fn only_file(folder: &Path, suffix: &str) -> Result<Option<PathBuf>> {
 fn files_with_suffix(folder: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
     let is_wanted = |path: &PathBuf| {
         let name = name_of(path);
-        name.ends_with(suffix) && !DESCRIPTIONS.contains(&name) && replace::current(path).is_file()
+        name.ends_with(suffix)
+            && !DESCRIPTIONS.contains(&name)
+            && replace::current(path).is_file()
+            && (suffix != JSON || keras::is_config(&super::head(path)))
     };
     Ok(list(folder)?.into_iter().filter(is_wanted).collect())
 }

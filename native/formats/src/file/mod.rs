@@ -4,12 +4,13 @@
 //! |---|---|
 //! | [`locate`], [`versions`] | from the path that a user gives to the file that is meant |
 //! | [`message`] | from a file's bytes, binary or text, to a graph or a model |
-//! | [`foreign`] | recognising other formats |
+//! | [`foreign`], [`keras`] | recognising other formats |
 //! | [`replace`] | writing a file or a set of files whole or not at all, and reading such a set |
 
 mod archive;
 mod disk;
 pub mod foreign;
+pub mod keras;
 pub mod locate;
 pub mod message;
 mod node_count;
@@ -26,8 +27,8 @@ use std::path::{Path, PathBuf};
 pub use archive::{is_archive, unpack};
 use tenon_core::{Error, ErrorKind, Result, limit};
 
-/// How much of a file [`head`] reads. That is enough for every magic number in [`foreign`].
-const HEAD_BYTES: u64 = 64;
+/// How much of a file [`head`] reads. That is enough for [`foreign`] to tell a format.
+const HEAD_BYTES: u64 = 4096;
 
 /// A failure to read this file, as the kind of error that tells the caller what to do.
 pub fn read_error(path: &Path, cause: &io::Error) -> Error {
