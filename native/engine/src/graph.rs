@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, stack};
+use tenon_keras::LayerGraph;
 use tenon_tensorflow::{ImportOptions, MissingOp, Node, NodeSpec};
 
 /// TensorFlow's nodes. A graph only grows, and a clone is the same graph.
@@ -83,6 +84,11 @@ impl Graph {
         dys: &[Endpoint],
     ) -> Result<Vec<Endpoint>> {
         stack::deep(|| self.nodes.add_gradients(prefix, ys, xs, dys))
+    }
+
+    /// This graph with these outputs, as what a [`SuppliedLayer`](crate::SuppliedLayer) has built.
+    pub fn to_layer(&self, outputs: Vec<Endpoint>) -> LayerGraph {
+        LayerGraph { graph: self.nodes.clone(), outputs }
     }
 
     /// How many nodes there are. Their ids count from zero.

@@ -39,7 +39,7 @@ pub use saved_model::{ModelSpec, SignatureSpec, VariableSpec};
 pub use session::Session;
 // The vocabulary of the API, so that its users need no other crate of Tenon's.
 pub use tenon_core::{
-    Bool, DType, Device, Dim, Endpoint, Error, ErrorKind, FileAccess, GpuOptions, MemoryUse,
+    Bool, DType, Device, Dim, Endpoint, Error, ErrorKind, Fact, FileAccess, GpuOptions, MemoryUse,
     PathFeed, PathKind, Request, Result, Shape, Sizes, Speed, Survey, Tensor, Text, account,
     ensure, error, limit, refuse,
 };
@@ -47,6 +47,7 @@ pub use tenon_cpu::{CpuOptions, Isa};
 pub use tenon_cuda::CudaOptions;
 pub use tenon_formats::checkpoint::WeightInfo;
 pub use tenon_formats::{Checkpoint, DataType, proto};
+pub use tenon_keras::{LayerGraph, LayerRequest, SuppliedLayer, SuppliedLayers, supported_layers};
 pub use tenon_runtime::{
     Call, Caller, Interrupts, Machine, Outcome, Passes, Policy, Poll, Report, RunOptions,
     Threshold, Timing, Verdict,

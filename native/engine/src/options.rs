@@ -1,5 +1,6 @@
 //! What a user can set: for the process, for a session, and for loading a model.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use tenon_core::{Backend, Error, FileAccess, GpuOptions, Result, refuse};
 use tenon_cpu::CpuOptions;
 use tenon_cuda::CudaOptions;
+use tenon_keras::SuppliedLayers;
 use tenon_runtime::{Interrupts, Passes, Policy};
 use tenon_tensorflow::{CustomOps, DeviceFields};
 
@@ -108,6 +110,10 @@ pub struct LoadOptions<'a> {
     pub interrupts: Interrupts<'a>,
     /// How long those runs may take together, counted from the first of them.
     pub startup_timeout: Option<Duration>,
+    /// The file with a Keras model's weights, if they are not with its config.
+    pub weights: Option<PathBuf>,
+    /// The layers and activations of a Keras model that the program supplies.
+    pub layers: SuppliedLayers,
 }
 
 #[cfg(test)]

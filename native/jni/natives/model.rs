@@ -25,6 +25,7 @@ pub fn load(request: LoadRequest) -> Result<LoadedModel> {
             session,
             interrupts,
             startup_timeout: stop.and_then(StopConditions::timeout),
+            ..LoadOptions::default()
         };
         read_model(&request.path, |path| engine().load(path, &options))
     })?;

@@ -1,0 +1,289 @@
+//! One call of a layer: its arguments, its weights, and the names of its nodes.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use tenon_core::{DType, Result, Tensor, ensure, error, refuse};
+use tenon_tensorflow::ModelBuilder;
+use tenon_tensorflow::expr::Expr;
+
+use super::{Argument, Arguments, Layer, Stored, Value, Weight};
+use crate::config::{FromJson, Json, Origin, Version, brief};
+
+/// What the calls of one model share.
+pub struct Context<'a> {
+    builder: &'a ModelBuilder,
+    origin: Origin,
+    /// The variables of each layer that has been called. A later call uses them again.
+    variables: RefCell<HashMap<*const Stored, Rc<[Expr<'a>]>>>,
+    /// The handles of the variables that calls write, by layer and name.
+    states: RefCell<HashMap<(*const Stored, String), Expr<'a>>>,
+}
+
+/// A call of a layer.
+pub struct Call<'a> {
+    /// The name of the call's own node. Its other nodes lie under it.
+    pub path: String,
+    /// The type that the layer computes in.
+    pub dtype: DType,
+    /// Whether the model calls the layer with `training=True` even at inference.
+    pub is_training: bool,
+    context: Rc<Context<'a>>,
+    arguments: Arguments<Value<'a>>,
+    /// The positions and the keywords that have been asked for.
+    read: RefCell<(BTreeSet<usize>, BTreeSet<String>)>,
+    stored: Rc<Stored>,
+    variables: Rc<[Expr<'a>]>,
+    is_trainable: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(builder: &'a ModelBuilder, origin: Origin) -> Rc<Self> {
+        Rc::new(Self { builder, origin, variables: RefCell::default(), states: RefCell::default() })
+    }
+
+    /// Calls the outermost model, whose layers' names have nothing before them.
+    pub fn call_model(
+        self: &Rc<Self>,
+        model: &Layer,
+        inputs: &[Value<'a>],
+    ) -> Result<Vec<Value<'a>>> {
+        Call::new(self, None, model, "", Arguments::of_tensors(inputs))?.run(model)
+    }
+
+    /// A layer's variables, which its first call declares and names.
+    fn variables_of(
+        &self,
+        layer: &Layer,
+        stored: &Rc<Stored>,
+        path: &str,
+        is_trainable: bool,
+    ) -> Rc<[Expr<'a>]> {
+        let declare = |(position, (name, value)): (usize, &(String, Tensor))| {
+            let declared = layer.parts.weights.get(position);
+            let may_train = declared.map_or(value.dtype().is_float(), |it| it.is_trainable);
+            self.builder.weight(tenon_tensorflow::Weight {
+                name: format!("{path}/{name}"),
+                value: value.clone(),
+                is_trainable: is_trainable && may_train,
+                quantization: None,
+            })
+        };
+        let mut variables = self.variables.borrow_mut();
+        let entry = variables.entry(Rc::as_ptr(stored));
+        entry.or_insert_with(|| stored.weights.iter().enumerate().map(declare).collect()).clone()
+    }
+}
+
+impl<'a> Call<'a> {
+    /// What adds nodes.
+    pub fn builder(&self) -> &'a ModelBuilder {
+        self.context.builder
+    }
+
+    /// The version of Keras that wrote the config.
+    pub fn version(&self) -> Version {
+        self.context.origin.version
+    }
+
+    /// The argument at a position or with a keyword, unless it is absent or `None`.
+    pub fn argument(&self, position: usize, keyword: &str) -> Option<&Argument<Value<'a>>> {
+        self.read.borrow_mut().0.insert(position);
+        let by_keyword = self.keyword(keyword);
+        self.arguments.positional.get(position).filter(|it| !it.is_none()).or(by_keyword)
+    }
+
+    /// The argument with a keyword, unless it is absent or `None`.
+    pub fn keyword(&self, keyword: &str) -> Option<&Argument<Value<'a>>> {
+        self.read.borrow_mut().1.insert(keyword.to_owned());
+        self.arguments.keywords.get(keyword).filter(|it| !it.is_none())
+    }
+
+    /// All the arguments, for a rule that passes them on or checks them itself.
+    pub fn all_arguments(&self) -> &Arguments<Value<'a>> {
+        let (positions, keywords) = &mut *self.read.borrow_mut();
+        positions.extend(0..self.arguments.positional.len());
+        keywords.extend(self.arguments.keywords.keys().cloned());
+        &self.arguments
+    }
+
+    /// An argument that is no tensor.
+    pub fn plain<T: FromJson>(&self, position: usize, keyword: &str) -> Result<Option<T>> {
+        match self.argument(position, keyword) {
+            None => Ok(None),
+            Some(Argument::Plain(json)) => T::from_json(json).map(Some).ok_or_else(|| {
+                error!(Unimplemented, "a call with {keyword}={} is not supported", brief(json))
+            }),
+            Some(_) => refuse!("its argument '{keyword}' must not be a tensor"),
+        }
+    }
+
+    /// The tensors in an argument.
+    pub fn values(&self, position: usize, keyword: &str) -> Vec<Value<'a>> {
+        self.argument(position, keyword).map_or(Vec::new(), Argument::tensors)
+    }
+
+    /// The tensors of the first argument, with the masks of the argument `mask` if that is given.
+    pub fn inputs(&self) -> Vec<Value<'a>> {
+        let keywords = ["inputs", "sequences", "query", "x"];
+        let first = keywords.iter().find_map(|keyword| self.argument(0, keyword));
+        let mut inputs = first.map_or(Vec::new(), Argument::tensors);
+
+        let masks = match self.keyword("mask") {
+            Some(Argument::List(masks)) => &masks[..],
+            other => other.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        for (input, mask) in inputs.iter_mut().zip(masks) {
+            if let Argument::Tensor(mask) = mask {
+                input.mask = Some(mask.tensor);
+            }
+        }
+        inputs
+    }
+
+    /// The layer's only input.
+    pub fn input(&self) -> Result<Expr<'a>> {
+        Ok(self.only_input()?.tensor)
+    }
+
+    /// The only input, in the type that the layer computes in even if it holds integers.
+    pub fn float_input(&self) -> Result<Expr<'a>> {
+        Ok(self.input()?.cast(self.dtype))
+    }
+
+    /// The mask of the only input.
+    pub fn mask(&self) -> Result<Option<Expr<'a>>> {
+        Ok(self.only_input()?.mask)
+    }
+
+    /// A weight, in the type that the layer computes in.
+    pub fn weight(&self, weight: Weight) -> Expr<'a> {
+        self.uncast_weight(weight).cast(self.dtype)
+    }
+
+    /// As [`Self::weight`], for one that the layer may lack.
+    pub fn optional_weight(&self, weight: Option<Weight>) -> Option<Expr<'a>> {
+        weight.map(|weight| self.weight(weight))
+    }
+
+    /// A weight, in the type that the file has.
+    pub fn uncast_weight(&self, weight: Weight) -> Expr<'a> {
+        self.variables[weight.0]
+    }
+
+    /// All of the layer's own weights, in the types that the file has.
+    pub fn uncast_weights(&self) -> &[Expr<'a>] {
+        &self.variables
+    }
+
+    /// The weights and the assets themselves, for a rule that needs their contents.
+    pub fn stored(&self) -> &Stored {
+        &self.stored
+    }
+
+    /// The handle of a variable that calls write, and that all calls of the layer share.
+    pub fn state(&self, name: &str, initial: Tensor) -> Expr<'a> {
+        let mut states = self.context.states.borrow_mut();
+        *states.entry((Rc::as_ptr(&self.stored), name.to_owned())).or_insert_with(|| {
+            self.builder().variable(tenon_tensorflow::Weight {
+                name: self.path_of(name),
+                value: initial,
+                is_trainable: false,
+                quantization: None,
+            })
+        })
+    }
+
+    /// Calls an inner layer. Its output is a node with this name, under the present call.
+    pub fn call(
+        &self,
+        layer: &Layer,
+        name: &str,
+        arguments: Arguments<Value<'a>>,
+    ) -> Result<Vec<Value<'a>>> {
+        let path = self.path_of(name);
+        let called = self.builder().scoped(&path, || {
+            let outputs =
+                Call::new(&self.context, Some(self), layer, &path, arguments)?.run(layer)?;
+            ensure!(!outputs.is_empty(), "it has no outputs");
+            let tensors = Vec::from_iter(outputs.iter().map(|output| output.tensor));
+            let op = if tensors.len() == 1 { "Identity" } else { "IdentityN" };
+            let node = self.builder().named(&path, op, &tensors, &layer.parts.attrs);
+            let rename = |(index, output)| Value { tensor: node.output(index), ..output };
+            Ok(outputs.into_iter().enumerate().map(rename).collect())
+        });
+        called.map_err(|error| error.context(format_args!("layer '{name}' ({})", layer.class)))
+    }
+
+    fn new(
+        context: &Rc<Context<'a>>,
+        outer: Option<&Self>,
+        layer: &Layer,
+        path: &str,
+        mut arguments: Arguments<Value<'a>>,
+    ) -> Result<Self> {
+        // Before Keras 2.3, a layer's `dtype` could be that of its input, such as an embedding's ids.
+        let policy = layer.policy.compute.filter(|dtype| dtype.is_float());
+        let input_types = arguments.tensors().into_iter().map(|value| value.tensor.dtype());
+        let dtype = policy.into_iter().chain(input_types).find(|dtype| dtype.is_float());
+        let dtype = dtype.unwrap_or(DType::F32);
+        if layer.forward.autocasts && policy.is_some() {
+            arguments = arguments.try_map(&|value: Value<'a>| {
+                let is_float = value.tensor.dtype().is_float();
+                Ok(if is_float {
+                    Value { tensor: value.tensor.cast(dtype), ..value }
+                } else {
+                    value
+                })
+            })?;
+        }
+
+        let is_training = match arguments.keywords.remove("training") {
+            Some(Argument::Plain(Json::Null)) | None => outer.is_some_and(|it| it.is_training),
+            Some(Argument::Plain(json)) => bool::from_json(&json).unwrap_or(false),
+            Some(_) => refuse!("its argument 'training' must not be a tensor"),
+        };
+        let is_trainable = layer.is_trainable && outer.is_none_or(|it| it.is_trainable);
+        let stored = layer.stored.get_or_init(Rc::default).clone();
+        ensure!(stored.weights.len() >= layer.parts.weights.len(), "the file lacks its weights");
+        Ok(Self {
+            path: path.to_owned(),
+            dtype,
+            is_training,
+            context: context.clone(),
+            arguments,
+            read: RefCell::default(),
+            variables: context.variables_of(layer, &stored, path, is_trainable),
+            stored,
+            is_trainable,
+        })
+    }
+
+    /// Writes the layer's nodes, and then refuses any argument that was not asked for.
+    fn run(&self, layer: &Layer) -> Result<Vec<Value<'a>>> {
+        let outputs = (layer.forward.compute)(self)?;
+        let (positions, keywords) = &*self.read.borrow();
+        for (position, argument) in self.arguments.positional.iter().enumerate() {
+            let is_known = positions.contains(&position) || argument.is_none();
+            ensure!(is_known, "argument {position} of its call is not known");
+        }
+        for (keyword, argument) in &self.arguments.keywords {
+            let is_known = keywords.contains(keyword) || argument.is_none();
+            ensure!(is_known, "the argument '{keyword}' of its call is not known");
+        }
+        Ok(outputs)
+    }
+
+    fn only_input(&self) -> Result<Value<'a>> {
+        match self.inputs()[..] {
+            [only] => Ok(only),
+            ref inputs => refuse!("it takes one input, not {}", inputs.len()),
+        }
+    }
+
+    /// A name under the call's own.
+    pub fn path_of(&self, name: &str) -> String {
+        if self.path.is_empty() { name.to_owned() } else { format!("{}/{name}", self.path) }
+    }
+}

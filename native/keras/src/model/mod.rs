@@ -1,0 +1,73 @@
+//! Models: the layers whose configs list other layers, and say how those are connected.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `network` | a model as a list of layers' calls, and the walk over it |
+//! | `functional`, `sequential` | reading each kind of config into that |
+//! | `inbound` | the forms in which versions of Keras write a call's arguments |
+//! | `input` | a model's inputs |
+
+mod functional;
+mod inbound;
+mod input;
+mod network;
+mod sequential;
+
+use std::collections::HashSet;
+
+use tenon_core::{Result, ensure, error};
+use tenon_formats::saved_model::Export;
+use tenon_tensorflow::ModelBuilder;
+
+use crate::config::Origin;
+use crate::layer::{Context, Layer, Rules, Value};
+
+pub const RULES: Rules = &[
+    ("Functional", functional::read),
+    ("Model", functional::read),
+    ("Sequential", sequential::read),
+];
+
+const SIGNATURE: &str = "serving_default";
+
+/// Calls a model on placeholders, and makes that call the signature.
+pub fn export(model: &Layer, origin: Origin) -> Result<Export<'static>> {
+    let interface = model.parts.interface.as_ref().ok_or_else(|| {
+        error!(InvalidArgument, "it holds a {}, which is not a model of layers", model.class)
+    })?;
+    let builder = ModelBuilder::default();
+
+    let mut inputs = Vec::new();
+    for input in &interface.inputs {
+        let placeholder = builder.input(&input.name, input.dtype, input.shape.clone(), &[]);
+        inputs.push((input.key.clone(), placeholder));
+    }
+    let values = Vec::from_iter(inputs.iter().map(|&(_, placeholder)| Value::from(placeholder)));
+    let outputs =
+        builder.scoped("", || Context::new(&builder, origin).call_model(model, &values))?;
+    ensure!(!interface.output_keys.is_empty(), "the model has no outputs");
+
+    // The last layer of a `Sequential` has one key, but may have several outputs.
+    let keys = unique(interface.output_keys.iter().cycle().take(outputs.len()));
+    let outputs = Vec::from_iter(keys.into_iter().zip(outputs.iter().map(|output| output.tensor)));
+    builder.signature(SIGNATURE, &inputs, &outputs)?;
+    builder.finish()
+}
+
+/// The names, with `_1`, `_2` and so on after those that occur again. A name's first occurrence is
+/// never changed, even if a number would give an earlier one the same name.
+fn unique<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
+    let given: HashSet<&String> = names.clone().collect();
+    let mut next_numbers = std::collections::HashMap::new();
+    let mut make_unique = |name: &'a String| {
+        let number = next_numbers.entry(name).or_insert(0);
+        loop {
+            let candidate = if *number == 0 { name.clone() } else { format!("{name}_{number}") };
+            *number += 1;
+            if candidate == *name || !given.contains(&candidate) {
+                return candidate;
+            }
+        }
+    };
+    names.map(&mut make_unique).collect()
+}

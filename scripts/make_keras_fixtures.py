@@ -1,0 +1,27 @@
+"""Usage: make_keras_fixtures.py [CASE...]
+
+Saves seeded Keras models beside Keras's answers, in tests/fixtures/model_files/keras.
+By default all cases are written.
+"""
+
+import sys
+from pathlib import Path
+
+from keras_fixtures import dense
+from keras_fixtures.writer import write_case
+
+FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures/model_files/keras"
+
+CASES = {
+    **dense.CASES,
+}
+
+
+def main() -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[1:] or CASES:
+        write_case(FOLDER, name, CASES[name])
+
+
+if __name__ == "__main__":
+    main()
