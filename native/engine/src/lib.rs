@@ -6,7 +6,7 @@
 //! | To | Use |
 //! |---|---|
 //! | find GPUs, and move tensors between devices | an [`Engine`], of which a process needs one |
-//! | load a `SavedModel` or a checkpoint's graph | [`Engine::load`], which gives a [`Model`] |
+//! | load a `SavedModel`, a checkpoint's graph, or a file of Keras or TensorFlow Lite | [`Engine::load`], which gives a [`Model`] |
 //! | import a `GraphDef`, or add nodes | a [`Graph`] |
 //! | run a graph | [`Engine::session`], which gives a [`Session`] |
 //! | write a graph as a `SavedModel` | [`Graph::save_model`] |
@@ -37,6 +37,7 @@ pub use model::Model;
 pub use options::{Backends, EngineOptions, LoadOptions, SessionOptions};
 pub use saved_model::{ModelSpec, SignatureSpec, VariableSpec};
 pub use session::Session;
+pub use translation::ModelFormat;
 // The vocabulary of the API, so that its users need no other crate of Tenon's.
 pub use tenon_core::{
     Bool, DType, Device, Dim, Endpoint, Error, ErrorKind, Fact, FileAccess, GpuOptions, MemoryUse,

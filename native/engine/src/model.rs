@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use tenon_core::{Device, Request, Result, Tensor, error, stack};
+use tenon_core::{Device, Request, Result, Tensor, ensure, error, stack};
 use tenon_formats::model_files::ForeignFile;
 use tenon_formats::suggestion;
 use tenon_runtime::{Machine, RunOptions};
@@ -13,10 +13,12 @@ use tenon_tensorflow::{SavedModel, Signature, SignatureTensor};
 use crate::graph::Graph;
 use crate::options::LoadOptions;
 use crate::session::{Session, with_stack};
-use crate::translation;
+use crate::translation::{self, ModelFormat};
 
 /// A graph, the ways to call it, and a session that holds its weights.
 pub struct Model {
+    /// The kind of file that it came from.
+    pub format: ModelFormat,
     /// The graph.
     pub graph: Graph,
     /// A session in which the variables are restored and the tables are filled.
@@ -43,6 +45,7 @@ impl Model {
         let load = || SavedModel::load(path, &options.tags, options.devices, &translate, start);
         let (saved, session) = with_stack(stack::deep_bytes(), options.interrupts, load)?;
         Ok(Self {
+            format: ModelFormat::of(&saved),
             graph: Graph { nodes: saved.graph },
             session,
             signatures: saved.signatures,
@@ -82,6 +85,10 @@ fn start_session(
     saved: &SavedModel,
     options: &LoadOptions,
 ) -> Result<Session> {
+    // Ignoring them would give the results of other weights than were asked for.
+    let uses_weights = options.weights.is_none() || ModelFormat::of(saved) == ModelFormat::Keras;
+    ensure!(uses_weights, "only a Keras model can be given a separate file of weights");
+
     let graph = Graph { nodes: saved.graph.clone() };
     let session = Session::open(machine, &graph, &options.session);
     let interrupts = match options.startup_timeout {

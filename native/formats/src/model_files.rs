@@ -22,6 +22,8 @@ use crate::saved_model::Export;
 pub struct ModelFiles {
     /// The file that the graph was read from.
     pub path: PathBuf,
+    /// The format of that file, unless it is one of TensorFlow's.
+    pub translated_from: Option<Format>,
     /// The graph that has the wanted tags.
     pub meta_graph: MetaGraphDef,
     /// Where the values of its variables are.
@@ -83,7 +85,8 @@ pub fn load<M, T>(
             let files = match Format::detect(&bytes) {
                 Some(format) => {
                     let file = ForeignFile { path: graph_file, format, bytes };
-                    translate(file).and_then(|model| adopt(graph_file, model, &tags, versions))
+                    translate(file)
+                        .and_then(|model| adopt(graph_file, format, model, &tags, versions))
                 }
                 None => decode(graph_file, bytes, located.checkpoint.clone(), &tags, versions),
             };
@@ -125,7 +128,14 @@ fn decode(
             }
             let checkpoint = named_checkpoint.or_else(|| checkpoint_in(folder));
             let variables = checkpoint.map_or(Variables::Absent, Variables::Checkpoint);
-            Ok(ModelFiles { path: path.into(), meta_graph, variables, assets, version })
+            Ok(ModelFiles {
+                path: path.into(),
+                translated_from: None,
+                meta_graph,
+                variables,
+                assets,
+                version,
+            })
         }
         // A `.meta` file has only one graph, usually without tags, so the wanted tags are ignored.
         Model::Meta(meta_graph) => {
@@ -135,6 +145,7 @@ fn decode(
             };
             Ok(ModelFiles {
                 path: path.into(),
+                translated_from: None,
                 meta_graph: *meta_graph,
                 variables: Variables::Checkpoint(prefix),
                 assets: Vec::new(),
@@ -147,6 +158,7 @@ fn decode(
 /// Describes a translated model as if it had been read from TensorFlow's files.
 fn adopt(
     path: &Path,
+    format: Format,
     model: Export,
     tags: &BTreeSet<&str>,
     versions: &mut Versions,
@@ -155,6 +167,7 @@ fn adopt(
     let (meta_graph, values) = model.into_meta_graph()?;
     Ok(ModelFiles {
         path: path.into(),
+        translated_from: Some(format),
         meta_graph: choose(vec![meta_graph], tags, versions)?,
         variables: Variables::Translated(values),
         assets: Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jni::objects::{JByteArray, JObject};
+use jni::objects::JObject;
 use jni::{Env, jni_sig, jni_str};
 use tenon_engine::{
     CustomKernel, CustomNode, CustomOp, CustomOutput, Result, Session, Tensor, error,
@@ -10,14 +10,9 @@ use tenon_engine::{
 
 use super::machine::engine;
 use crate::handles;
-use crate::jvm::{EdgeResult, GlobalObject, WeakObject, copy_from_java, with_java};
+use crate::jvm::{EdgeResult, GlobalObject, WeakObject, with_java};
 use crate::messages::{CustomOpInputs, CustomOpNode, CustomOpOutputs, CustomOpSpecs};
-use crate::wire::{Decode, Reader, send_message};
-
-pub fn register(callback: GlobalObject) -> Result<Arc<WeakObject>> {
-    let weak: EdgeResult<_> = with_java(|env| Ok(env.new_weak_ref(&callback)?));
-    Ok(Arc::new(weak?))
-}
+use crate::wire::{receive_message, send_message};
 
 /// A `CustomOpCallback`. Each Java session keeps its own alive, so the reference is weak: a strong
 /// one would leak an op that refers to its session.
@@ -58,7 +53,7 @@ impl JavaOp {
             let signature = jni_sig!("(Ljava/lang/Object;)[B");
             let message =
                 env.call_method(callback, jni_str!("describe"), signature, &[node.into()])?;
-            decode(env, message.l()?)
+            receive_message(env, message.l()?)
         })?;
         match answer {
             CustomOpSpecs::Specs(specs) => Ok(specs.into_iter().map(CustomOutput::from).collect()),
@@ -100,14 +95,8 @@ impl JavaOp {
 /// Decodes a `CustomOpCallback.Reply`, and then closes it. It keeps its tensors open until then.
 fn take_reply(env: &mut Env, reply: &JObject) -> EdgeResult<CustomOpOutputs> {
     let message = env.call_method(reply, jni_str!("message"), jni_sig!("()[B"), &[])?.l()?;
-    let decoded = decode(env, message);
+    let decoded = receive_message(env, message);
 
     env.call_method(reply, jni_str!("close"), jni_sig!("()V"), &[])?;
     decoded
-}
-
-/// Decodes the message in a Java `byte[]`.
-fn decode<T: Decode>(env: &mut Env, message: JObject) -> EdgeResult<T> {
-    let message = env.cast_local::<JByteArray>(message)?;
-    Ok(Reader::new(&copy_from_java(env, &message)?).read()?)
 }

@@ -4,8 +4,10 @@
 //! turn their errors and panics into exceptions.
 
 mod callable;
+mod callback;
 mod cancellation;
 mod checkpoint;
+mod custom_layer;
 mod custom_op;
 mod files;
 #[rustfmt::skip]

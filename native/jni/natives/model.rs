@@ -1,16 +1,17 @@
-//! The native methods that load and write SavedModels.
+//! The native methods that load and write models.
 
 use std::sync::Arc;
 
-use tenon_engine::{Graph, LoadOptions, Model, Result, SignatureTensor, files};
+use tenon_engine::{Graph, LoadOptions, Model, Quantization, Result, SignatureTensor, files};
 
+use super::custom_layer::supplied_layers;
 use super::files::read_model;
 use super::machine::engine;
 use super::session::session_options;
 use crate::jvm::interruptibly;
 use crate::messages::{
-    KeyedOutput, LoadRequest, LoadedModel, NamedTensor, NewModel, SignatureInfo, StopConditions,
-    TensorInfo,
+    KeyedOutput, LoadRequest, LoadedModel, NamedTensor, NewModel, QuantizationInfo, SignatureInfo,
+    StopConditions, TensorInfo,
 };
 
 pub fn load(request: LoadRequest) -> Result<LoadedModel> {
@@ -25,9 +26,12 @@ pub fn load(request: LoadRequest) -> Result<LoadedModel> {
             session,
             interrupts,
             startup_timeout: stop.and_then(StopConditions::timeout),
-            ..LoadOptions::default()
+            weights: request.weights.as_ref().map(|weights| weights.path.clone().into()),
+            layers: request.layers.map(supplied_layers).unwrap_or_default(),
         };
-        read_model(&request.path, |path| engine().load(path, &options))
+        let load = || read_model(&request.path, |path| engine().load(path, &options));
+        // The weights may be a copy too, which an error should not name.
+        request.weights.as_ref().map_or_else(load, |weights| read_model(weights, |_| load()))
     })?;
     describe_model(model)
 }
@@ -65,6 +69,7 @@ fn describe_model(model: Model) -> Result<LoadedModel> {
     let weights = describe_outputs(&model.graph, model.weights)?;
     let [saver_prefix, saver_result] = model.saver;
     Ok(LoadedModel {
+        format: model.format.name().to_owned(),
         graph: Arc::new(model.graph),
         session: Arc::new(model.session),
         signatures,
@@ -86,7 +91,11 @@ fn describe_outputs(graph: &Graph, tensors: Vec<SignatureTensor>) -> Result<Vec<
             data_type: tensor.data_type,
             shape: tensor.shape,
         };
-        outputs.push(KeyedOutput { key: tensor.name, output, is_component: tensor.is_component });
+        let quantization = tensor.quantization.map(|Quantization { scales, zero_points, axis }| {
+            QuantizationInfo { scales, zero_points, axis: axis as u32 }
+        });
+        let is_component = tensor.is_component;
+        outputs.push(KeyedOutput { key: tensor.name, output, is_component, quantization });
     }
     Ok(outputs)
 }

@@ -23,5 +23,5 @@ mod reader;
 mod writer;
 
 pub use direct::{DirectBuffer, FromJava, IntoJava};
-pub use reader::{Decode, Reader};
+pub use reader::{Decode, Reader, receive_message};
 pub use writer::{Encode, Writer, send_message};

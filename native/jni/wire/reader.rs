@@ -4,10 +4,12 @@
 
 use std::sync::Arc;
 
+use jni::Env;
+use jni::objects::{JByteArray, JObject};
 use tenon_engine::Result;
 
 use crate::handles::{self, Held};
-use crate::jvm::reserve;
+use crate::jvm::{EdgeResult, copy_from_java, reserve};
 
 /// A value that Java can put in a message.
 pub trait Decode: Sized {
@@ -122,4 +124,10 @@ impl<T: Held> Decode for Arc<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
         handles::get(reader.read()?)
     }
+}
+
+/// Decodes the message in a Java `byte[]` that a call into Java has returned.
+pub fn receive_message<T: Decode>(env: &mut Env, message: JObject) -> EdgeResult<T> {
+    let message = env.cast_local::<JByteArray>(message)?;
+    Ok(Reader::new(&copy_from_java(env, &message)?).read()?)
 }

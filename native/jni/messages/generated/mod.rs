@@ -795,6 +795,9 @@ pub struct LoadRequest {
     pub devices: DeviceOverrides,
     pub session: SessionConfig,
     pub stop: Option<StopConditions>,
+    /// The weights that go with a Keras config in JSON.
+    pub weights: Option<ModelPath>,
+    pub layers: Option<SuppliedLayers>,
 }
 
 impl Decode for LoadRequest {
@@ -806,12 +809,16 @@ impl Decode for LoadRequest {
             devices: reader.read()?,
             session: reader.read()?,
             stop: reader.read()?,
+            weights: reader.read()?,
+            layers: reader.read()?,
         })
     }
 }
 
 /// A model whose variables are restored.
 pub struct LoadedModel {
+    /// The name of its files' format.
+    pub format: String,
     pub graph: Arc<tenon_engine::Graph>,
     pub session: Arc<tenon_engine::Session>,
     pub signatures: Vec<SignatureInfo>,
@@ -829,6 +836,7 @@ pub struct LoadedModel {
 impl Encode for LoadedModel {
     #[inline]
     fn encode(self, writer: &mut Writer) -> Result<()> {
+        writer.write(self.format)?;
         writer.write(self.graph)?;
         writer.write(self.session)?;
         writer.write(self.signatures)?;
@@ -864,6 +872,7 @@ pub struct KeyedOutput {
     pub output: TensorInfo,
     /// Whether it is a part of a sparse, ragged or other composite tensor.
     pub is_component: bool,
+    pub quantization: Option<QuantizationInfo>,
 }
 
 impl Encode for KeyedOutput {
@@ -872,6 +881,24 @@ impl Encode for KeyedOutput {
         writer.write(self.key)?;
         writer.write(self.output)?;
         writer.write(self.is_component)?;
+        writer.write(self.quantization)?;
+        Ok(())
+    }
+}
+
+/// What the integers of a quantised tensor stand for.
+pub struct QuantizationInfo {
+    pub scales: Vec<f32>,
+    pub zero_points: Vec<i64>,
+    pub axis: u32,
+}
+
+impl Encode for QuantizationInfo {
+    #[inline]
+    fn encode(self, writer: &mut Writer) -> Result<()> {
+        writer.write(self.scales)?;
+        writer.write(self.zero_points)?;
+        writer.write(self.axis)?;
         Ok(())
     }
 }
@@ -1118,6 +1145,71 @@ impl Decode for CustomOpOutputs {
             0 => Self::Tensors(reader.read()?),
             1 => Self::Failure(reader.read()?),
             tag => unreachable!("no CustomOpOutputs has the tag {tag}"),
+        })
+    }
+}
+
+/// The layers that a program supplies.
+pub struct SuppliedLayers {
+    /// The names of layers, classes or activations that they stand for.
+    pub names: Vec<String>,
+    pub callback: Arc<crate::jvm::WeakObject>,
+}
+
+impl Decode for SuppliedLayers {
+    #[inline]
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            names: reader.read()?,
+            callback: reader.read()?,
+        })
+    }
+}
+
+/// Asks for one call of such a layer to be built.
+pub struct LayerRequest {
+    /// Which of the supplied names it is.
+    pub supplied_as: String,
+    pub name: String,
+    pub class_name: String,
+    /// The layer's config as JSON.
+    pub config: String,
+    /// Those of its entries that are numbers, truth values, text or lists of them.
+    pub arguments: Vec<NamedAttr>,
+    /// The graph to build in. It has a placeholder for each input and each weight.
+    pub graph: Arc<tenon_engine::Graph>,
+    pub inputs: Vec<tenon_engine::Endpoint>,
+    pub weights: Vec<tenon_engine::Endpoint>,
+}
+
+impl Encode for LayerRequest {
+    #[inline]
+    fn encode(self, writer: &mut Writer) -> Result<()> {
+        writer.write(self.supplied_as)?;
+        writer.write(self.name)?;
+        writer.write(self.class_name)?;
+        writer.write(self.config)?;
+        writer.write(self.arguments)?;
+        writer.write(self.graph)?;
+        writer.write(self.inputs)?;
+        writer.write(self.weights)?;
+        Ok(())
+    }
+}
+
+/// The outputs that the layer has built, or what it has thrown.
+pub enum LayerOutputs {
+    Outputs(Vec<tenon_engine::Endpoint>),
+    Failure(String),
+}
+
+impl Decode for LayerOutputs {
+    #[inline]
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Ok(match reader.read::<u32>()? {
+            0 => Self::Outputs(reader.read()?),
+            1 => Self::Failure(reader.read()?),
+            tag => unreachable!("no LayerOutputs has the tag {tag}"),
         })
     }
 }

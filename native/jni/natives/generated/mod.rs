@@ -14,16 +14,16 @@ impl Held for crate::natives::callable::Callable {
     const CLASS: &str = "Callable";
 }
 
+impl Held for crate::jvm::WeakObject {
+    const CLASS: &str = "Callback";
+}
+
 impl Held for std::sync::atomic::AtomicBool {
     const CLASS: &str = "Cancellation";
 }
 
 impl Held for tenon_engine::Checkpoint {
     const CLASS: &str = "Checkpoint";
-}
-
-impl Held for crate::jvm::WeakObject {
-    const CLASS: &str = "CustomOp";
 }
 
 impl Held for tenon_engine::Graph {
@@ -1134,14 +1134,14 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_protosRunMet
 }
 
 #[unsafe(no_mangle)]
-extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_customOpRegister0<'local>(
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_callbackRegister0<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     callback: JObject<'local>,
 ) -> i64 {
     guard(env, |env| {
         let callback: crate::jvm::GlobalObject = FromJava::from_java(callback, env)?;
-        let result: Arc<crate::jvm::WeakObject> = super::custom_op::register(callback)?;
+        let result: Arc<crate::jvm::WeakObject> = super::callback::register(callback)?;
         result.into_java(env)
     })
 }

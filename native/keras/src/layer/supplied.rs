@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tenon_core::{Endpoint, Fact, Result, ensure};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::{Graph, Subgraph};
+use tenon_tensorflow::{Attr, Graph, Subgraph};
 
 use super::{Call, Description, Forward, Setup, Value};
 use crate::config::Json;
@@ -24,6 +24,8 @@ pub struct LayerRequest<'a> {
     pub class: &'a str,
     /// The layer's config, as a JSON object.
     pub config: &'a str,
+    /// Those of its entries that are numbers, truth values, text or lists of them.
+    pub arguments: &'a [(String, Attr)],
     /// The type and the shape of each tensor that it is called on: first the positional arguments,
     /// and then the others in the order of their keywords.
     pub inputs: Vec<Fact>,
@@ -71,6 +73,9 @@ pub(super) fn set_up(
     let name = description.name.clone();
     let class = description.class.clone();
     let config = Json::Object(description.arguments.clone()).to_string();
+    let entries = description.arguments.iter();
+    let plain_entries =
+        Vec::from_iter(entries.filter_map(|(key, value)| Some((key.clone(), to_attr(value)?))));
 
     Forward::general(move |call| {
         // Keras 3 passes masks as arguments, but the program has no use for what it did not ask for.
@@ -82,12 +87,25 @@ pub(super) fn set_up(
             name: &name,
             class: &class,
             config: &config,
+            arguments: &plain_entries,
             inputs: inputs.iter().map(|input| input.fact().without_symbols()).collect(),
             weights: weights.map(|(name, value)| (name.as_str(), Fact::like(value))).collect(),
         };
         let outputs = call.splice(&*layer, &request, &[&inputs, call.uncast_weights()].concat())?;
         Ok(outputs.into_iter().map(Value::from).collect())
     })
+}
+
+fn to_attr(value: &Json) -> Option<Attr> {
+    match value {
+        Json::Bool(truth) => Some(Attr::Bool(*truth)),
+        Json::Number(number) => {
+            number.as_i64().map(Attr::Int).or(Some(Attr::Float(number.as_f64()? as f32)))
+        }
+        Json::String(text) => Some(text.as_str().into()),
+        Json::Array(elements) => elements.iter().map(to_attr).collect(),
+        Json::Null | Json::Object(_) => None,
+    }
 }
 
 impl<'a> Call<'a> {
@@ -99,8 +117,14 @@ impl<'a> Call<'a> {
         x: Expr<'a>,
     ) -> Result<Expr<'a>> {
         let inputs = vec![x.fact().without_symbols()];
-        let request =
-            LayerRequest { name, class: "function", config: "{}", inputs, weights: Vec::new() };
+        let request = LayerRequest {
+            name,
+            class: "function",
+            config: "{}",
+            arguments: &[],
+            inputs,
+            weights: Vec::new(),
+        };
         let outputs = self.splice(function, &request, &[x])?;
         ensure!(outputs.len() == 1, "the supplied activation '{name}' must have one output");
         Ok(outputs[0])

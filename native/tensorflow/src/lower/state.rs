@@ -15,6 +15,12 @@ use super::lowered::identity;
 use super::scope::Branch;
 use super::{List, Lowered, Rules};
 
+/// The op in which an export from JAX holds its whole program, in XLA's language.
+const XLA_MODULE: &str = "XlaCallModule";
+const XLA_MODULE_ADVICE: &str = ". XlaCallModule holds a program that JAX has compiled. If that is \
+    a Keras model, save it as a .keras file and load that; otherwise convert the export with \
+    `tf.lite.TFLiteConverter.from_saved_model`, and load the .tflite file";
+
 /// What a graph is lowered for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -71,9 +77,10 @@ impl Lowering {
     pub fn finish(self) -> Result<Graph> {
         let unsupported = self.unsupported_ops.into_inner();
         if !unsupported.is_empty() {
+            let advice = if unsupported.contains_key(XLA_MODULE) { XLA_MODULE_ADVICE } else { "" };
             let ops = unsupported.iter().map(|(op, node)| format!("{op} (node '{node}')"));
             let ops = Vec::from_iter(ops).join(", ");
-            return Err(error!(Unimplemented, "the run needs ops that Tenon lacks: {ops}"));
+            return Err(error!(Unimplemented, "the run needs ops that Tenon lacks: {ops}{advice}"));
         }
         match self.first_error.into_inner() {
             Some(error) => Err(error),

@@ -18,8 +18,9 @@ pub use quantization::Quantization;
 pub use signature::{Signature, SignatureTensor};
 pub use startup::StartupRun;
 use tenon_core::{Endpoint, Result, Shape};
+use tenon_formats::file::foreign::Format;
 use tenon_formats::meta_graph;
-use tenon_formats::model_files::{self, ModelFiles, Translator, Variables};
+use tenon_formats::model_files::{self, ModelFiles, Translator};
 use tenon_formats::proto::MetaGraphDef;
 
 use crate::{DeviceFields, Graph, ImportOptions};
@@ -32,6 +33,8 @@ const INTERNAL_SIGNATURE_PREFIX: &str = "__saved_model_";
 pub struct SavedModel {
     /// The graph.
     pub graph: Arc<Graph>,
+    /// The format of its file, unless that is one of TensorFlow's.
+    pub translated_from: Option<Format>,
     /// The tags of the graph that was chosen.
     pub tags: Vec<String>,
     /// The signatures, by name.
@@ -74,12 +77,13 @@ impl SavedModel {
     }
 
     fn new(files: ModelFiles, devices: DeviceFields) -> Result<Self> {
-        let ModelFiles { path, mut meta_graph, variables, assets, version } = files;
+        let ModelFiles { path, translated_from, mut meta_graph, variables, assets, version } =
+            files;
         let graph = Graph::new();
         let options = ImportOptions { devices, ..ImportOptions::default() };
         graph.import_proto(meta_graph.graph_def.take().unwrap_or_default(), &options)?;
         // A translated model has all that it needs, so it gets no right to the files beside it.
-        if !matches!(variables, Variables::Translated(_)) {
+        if translated_from.is_none() {
             graph.note_source(&path);
         }
         copy_defaults_out_of_file(&mut meta_graph);
@@ -98,6 +102,7 @@ impl SavedModel {
 
         Ok(Self {
             graph: Arc::new(graph),
+            translated_from,
             tags,
             signatures,
             weights,

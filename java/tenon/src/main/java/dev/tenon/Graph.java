@@ -221,7 +221,7 @@ public final class Graph implements AutoCloseable {
     return outputsAt(Natives.graphAddGradients(handle, gradients));
   }
 
-  private List<Output> outputsAt(List<Endpoint> endpoints) {
+  List<Output> outputsAt(List<Endpoint> endpoints) {
     List<Output> outputs = new ArrayList<>();
     for (Endpoint endpoint : endpoints) {
       outputs.add(operation(endpoint.node).output(endpoint.index));
@@ -240,7 +240,7 @@ public final class Graph implements AutoCloseable {
   }
 
   /** Turns outputs of this graph into the native library's form: a node's number and an index. */
-  private List<Endpoint> endpointsOf(List<Output> outputs) {
+  List<Endpoint> endpointsOf(List<Output> outputs) {
     List<Endpoint> endpoints = new ArrayList<>();
     for (Output output : outputs) {
       endpoints.add(output.endpointIn(this));

@@ -2,6 +2,7 @@ package dev.tenon;
 
 import dev.tenon.internal.bridge.generated.DeviceOverrides;
 import dev.tenon.internal.bridge.generated.ImportConfig;
+import java.nio.file.Path;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -10,8 +11,8 @@ import java.util.Objects;
 import java.util.Optional;
 
 /**
- * How the nodes of a GraphDef or a SavedModel are changed as they are imported, and how a
- * SavedModel starts up. Options are immutable: start from {@link #defaults}, and each {@code with}
+ * How the nodes of a GraphDef or a model are changed as they are imported, what a Keras file needs
+ * beside itself, and how a model starts up. Options are immutable: start from {@link #defaults}, and each {@code with}
  * method returns a changed copy.
  *
  * <p>{@link #withInput}, {@link #withOutputs} and {@link #withSharedNamePrefix} are for joining a
@@ -52,6 +53,32 @@ public final class ImportOptions {
   public ImportOptions withStartup(RunOptions startup) {
     Values changed = values.copy();
     changed.startup = Objects.requireNonNull(startup, "startup");
+    return new ImportOptions(changed);
+  }
+
+  /**
+   * Names the weights of a Keras model whose config is loaded from a JSON file. That is not needed
+   * if they lie beside it, and are the only ones there or have its name.
+   *
+   * @param file on any file system, as {@code save_weights} has written it
+   */
+  public ImportOptions withWeights(Path file) {
+    Values changed = values.copy();
+    changed.weights = Objects.requireNonNull(file, "file");
+    return new ImportOptions(changed);
+  }
+
+  /**
+   * Supplies a {@code Lambda}, a custom layer or a custom activation of a Keras model.
+   *
+   * @param name that of one layer, or of a Python class, or of an activation's function. The error
+   *     for a model that needs such layers lists them.
+   */
+  public ImportOptions withLayer(String name, CustomLayer layer) {
+    Map<String, CustomLayer> layers = new LinkedHashMap<>(values.layers);
+    layers.put(Objects.requireNonNull(name, "name"), Objects.requireNonNull(layer, "layer"));
+    Values changed = values.copy();
+    changed.layers = layers;
     return new ImportOptions(changed);
   }
 
@@ -112,8 +139,21 @@ public final class ImportOptions {
     return values.startup;
   }
 
+  /** Null unless {@link #withWeights} has named a file. */
+  Path weights() {
+    return values.weights;
+  }
+
+  Map<String, CustomLayer> layers() {
+    return values.layers;
+  }
+
   /** Returns what an import into a graph needs. */
   ImportConfig forGraph(Graph graph, String prefix) {
+    if (values.weights != null || !values.layers.isEmpty()) {
+      throw new IllegalArgumentException(
+          "withWeights and withLayer are for Keras models, which SavedModel.load reads");
+    }
     ImportConfig config = new ImportConfig();
     config.prefix = prefix;
     config.devices = deviceOverrides();
@@ -150,6 +190,8 @@ public final class ImportOptions {
     Map<String, Output> inputs = Collections.emptyMap();
     List<String> outputs = Collections.emptyList();
     String sharedNamePrefix = "";
+    Path weights;
+    Map<String, CustomLayer> layers = Collections.emptyMap();
 
     Values copy() {
       Values copy = new Values();
@@ -159,6 +201,8 @@ public final class ImportOptions {
       copy.inputs = inputs;
       copy.outputs = outputs;
       copy.sharedNamePrefix = sharedNamePrefix;
+      copy.weights = weights;
+      copy.layers = layers;
       return copy;
     }
   }

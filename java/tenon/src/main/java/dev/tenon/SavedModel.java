@@ -23,13 +23,14 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 
 /**
- * A model in TensorFlow's SavedModel format, or a MetaGraph and its checkpoint, with its variables
- * restored, ready to be called from any number of threads. The {@linkplain dev.tenon package's
- * page} has an example.
+ * A model with its variables restored, ready to be called from any number of threads. It comes from
+ * TensorFlow's SavedModel format, from a MetaGraph and its checkpoint, or from a file of Keras or of
+ * TensorFlow Lite. The {@linkplain dev.tenon package's page} has an example.
  */
 public final class SavedModel implements AutoCloseable {
   private static final String DEFAULT_SIGNATURE = "serving_default";
 
+  private final String format;
   private final Graph graph;
   private final Session session;
   private final Map<String, Signature> signatures;
@@ -51,6 +52,7 @@ public final class SavedModel implements AutoCloseable {
   private final Object saving = new Object();
 
   private SavedModel(LoadedModel loaded, SessionOptions options, ModelFiles files) {
+    format = loaded.format;
     graph = new Graph(loaded.graph);
     session = new Session(graph, loaded.session, options);
     Map<String, Signature> byName = new TreeMap<>();
@@ -72,10 +74,13 @@ public final class SavedModel implements AutoCloseable {
    *
    * @param path on any file system: a SavedModel's folder or the {@code saved_model.pb} or {@code
    *     .pbtxt} in it; a folder of numbered versions, of which the newest complete one is taken; a
-   *     checkpoint with a {@code .meta} file; or a zip of any of these
+   *     checkpoint with a {@code .meta} file; a {@code .keras}, {@code .h5} or {@code .tflite} file;
+   *     a Keras config in JSON; or a zip of any of these
    * @param tags which of the model's graphs to load, such as {@code serve}; none are needed if it
    *     has only one
    * @throws IllegalArgumentException if it is in another format; the message says which
+   * @throws UnsupportedOperationException if a Keras or TensorFlow Lite file has layers or
+   *     operators that Tenon lacks; it lists them all
    * @throws TenonException if a file is missing or corrupt, or no graph has these tags
    * @throws IncompleteModelException if none of the numbered versions is complete
    */
@@ -98,35 +103,35 @@ public final class SavedModel implements AutoCloseable {
     return load(path, options, ImportOptions.defaults(), tags);
   }
 
-  /** Loads a model, with options for its session and for its device fields. */
+  /** Loads a model, with options for its session and for the import. */
   public static SavedModel load(
       Path path, SessionOptions options, ImportOptions importOptions, String... tags) {
     return loadFrom(ModelSource.of(path), options, importOptions, tags);
   }
 
-  /** Loads a local model, with options for its session and for its device fields. */
+  /** Loads a local model, with options for its session and for the import. */
   public static SavedModel load(
       String path, SessionOptions options, ImportOptions importOptions, String... tags) {
     return loadFrom(ModelSource.of(path), options, importOptions, tags);
   }
 
-  /** Loads the zip of a model. The stream is read to its end, and stays open. */
-  public static SavedModel load(InputStream zip, String... tags) {
-    return load(zip, SessionOptions.defaults(), ImportOptions.defaults(), tags);
+  /** Loads a model's one file, or its zip. The stream is read to its end, and stays open. */
+  public static SavedModel load(InputStream stream, String... tags) {
+    return load(stream, SessionOptions.defaults(), ImportOptions.defaults(), tags);
   }
 
-  /** Loads the zip of a model, with options for its session and for its device fields. */
+  /** Loads a stream, with options for its session and for the import. */
   public static SavedModel load(
-      InputStream zip, SessionOptions options, ImportOptions importOptions, String... tags) {
-    return loadFrom(ModelSource.of(zip), options, importOptions, tags);
+      InputStream stream, SessionOptions options, ImportOptions importOptions, String... tags) {
+    return loadFrom(ModelSource.of(stream), options, importOptions, tags);
   }
 
-  /** Loads a model's folder or zip that is named as for {@link Class#getResource}. */
+  /** Loads a model's folder or file that is named as for {@link Class#getResource}. */
   public static SavedModel loadResource(Class<?> owner, String name, String... tags) {
     return loadResource(owner, name, SessionOptions.defaults(), ImportOptions.defaults(), tags);
   }
 
-  /** Loads a resource, with options for its session and for its device fields. */
+  /** Loads a resource, with options for its session and for the import. */
   public static SavedModel loadResource(
       Class<?> owner,
       String name,
@@ -139,19 +144,35 @@ public final class SavedModel implements AutoCloseable {
   private static SavedModel loadFrom(
       ModelSource source, SessionOptions options, ImportOptions imports, String[] tags) {
     RunOptions.checkNotInterrupted();
-    // The reader copies or unpacks the source into local files if need be, and then calls read.
+    LoadRequest request = new LoadRequest();
+    request.tags = Arrays.asList(tags);
+    request.devices = imports.forSavedModel();
+
+    // A reader copies or unpacks its source into local files if need be, and then calls read.
+    ModelReader<SavedModel> reader =
+        new ModelReader<>() {
+          @Override
+          SavedModel read(ModelFiles files) {
+            request.path = files.location();
+            request.session = options.toMessage();
+            request.stop = imports.startup().stopConditions();
+            LoadedModel loaded =
+                imports.layers().isEmpty()
+                    ? Natives.modelLoad(request)
+                    : CustomLayerAdapter.load(request, imports.layers());
+            return new SavedModel(loaded, options, files);
+          }
+        };
+    if (imports.weights() == null) {
+      return reader.readFrom(source);
+    }
     return new ModelReader<SavedModel>() {
       @Override
-      SavedModel read(ModelFiles files) {
-        LoadRequest request = new LoadRequest();
-        request.path = files.location();
-        request.tags = Arrays.asList(tags);
-        request.devices = imports.forSavedModel();
-        request.session = options.toMessage();
-        request.stop = imports.startup().stopConditions();
-        return new SavedModel(Natives.modelLoad(request), options, files);
+      SavedModel read(ModelFiles weights) {
+        request.weights = weights.location();
+        return reader.readFrom(source);
       }
-    }.readFrom(source);
+    }.readFrom(ModelSource.of(imports.weights()));
   }
 
   /**
@@ -181,6 +202,14 @@ public final class SavedModel implements AutoCloseable {
     } finally {
       hostCopies.forEach(Tensor::close);
     }
+  }
+
+  /**
+   * Returns the format that it was loaded from: {@code SavedModel}, which includes a checkpoint with
+   * its graph, {@code Keras} or {@code TensorFlow Lite}.
+   */
+  public String format() {
+    return format;
   }
 
   /** Returns the number of the version that was chosen, if the path led to numbered versions. */
@@ -308,7 +337,7 @@ public final class SavedModel implements AutoCloseable {
   }
 
   /**
-   * Returns the serialized {@code MetaGraphDef} that was loaded. Each call serializes it anew.
+   * Returns the serialized {@code MetaGraphDef} that was loaded, or that a file in another format was translated to. Each call serializes it anew.
    *
    * @throws IllegalStateException if the model's graph is closed
    */

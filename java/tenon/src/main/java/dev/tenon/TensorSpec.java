@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.TreeMap;
 
 /** What is known of a weight, or of an input or output such as a {@link Signature}'s. */
@@ -15,26 +16,36 @@ public final class TensorSpec {
   private final DataType type;
   private final Shape shape;
 
+  /** Null unless it is quantised. */
+  private final Quantization quantization;
+
   TensorSpec(TensorInfo info) {
-    this(info.name, DataType.ofCode(info.dataType), Shape.wrap(info.shape));
+    this(info, null);
   }
 
-  private TensorSpec(String name, DataType type, Shape shape) {
+  private TensorSpec(TensorInfo info, Quantization quantization) {
+    this(info.name, DataType.ofCode(info.dataType), Shape.wrap(info.shape), quantization);
+  }
+
+  private TensorSpec(String name, DataType type, Shape shape, Quantization quantization) {
     this.name = Objects.requireNonNull(name, "name");
     this.type = Objects.requireNonNull(type, "type");
     this.shape = Objects.requireNonNull(shape, "shape");
+    this.quantization = quantization;
   }
 
   /** Describes an output of a {@link CustomOp}. */
   public static TensorSpec of(String name, DataType type, Shape shape) {
-    return new TensorSpec(name, type, shape);
+    return new TensorSpec(name, type, shape, null);
   }
 
   /** An unmodifiable map, sorted by key. */
   static Map<String, TensorSpec> byKey(List<KeyedOutput> outputs) {
     Map<String, TensorSpec> specs = new TreeMap<>();
     for (KeyedOutput keyed : outputs) {
-      specs.put(keyed.key, new TensorSpec(keyed.output));
+      Quantization quantization =
+          keyed.quantization == null ? null : new Quantization(keyed.quantization);
+      specs.put(keyed.key, new TensorSpec(keyed.output, quantization));
     }
     return Collections.unmodifiableMap(specs);
   }
@@ -69,6 +80,11 @@ public final class TensorSpec {
   /** Returns its shape, in which sizes such as that of a batch may be unknown. */
   public Shape shape() {
     return shape;
+  }
+
+  /** Returns its scale and zero point, if it belongs to a quantised {@code .tflite} model. */
+  public Optional<Quantization> quantization() {
+    return Optional.ofNullable(quantization);
   }
 
   /** Returns text such as {@code float32[?, 3]}. */

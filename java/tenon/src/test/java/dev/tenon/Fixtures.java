@@ -19,6 +19,7 @@ final class Fixtures {
   static final Path SQUARE = Path.of("graph.pb");
   static final Path AFFINE = Path.of("java", "fixtures", "affine");
   static final Path FILES = Path.of("tests", "fixtures", "files");
+  static final Path FORMATS = Path.of("tests", "fixtures", "formats");
 
   private Fixtures() {}
 

@@ -101,9 +101,6 @@ class LoadingTest {
     entries.remove("m/assets/words.txt");
     Path lacking = zip("lacking.zip", entries);
     assertRefused(TenonException.class, () -> SavedModel.load(lacking), "lacking.zip", "words.txt");
-
-    Path keras = zip("m.keras", Map.of("config.json", whole, "model.weights.h5", whole));
-    assertRefused(IllegalArgumentException.class, () -> SavedModel.load(keras), "Keras", "export");
   }
 
   @Test
@@ -130,6 +127,7 @@ class LoadingTest {
   @Test
   void loadsResourcesFromAJarOrAFolder() throws Exception {
     Map<String, byte[]> entries = contents(VOCABULARY, "my models/words/");
+    entries.putAll(contents(Fixtures.FORMATS, "formats/"));
     entries.put("square.pb", Files.readAllBytes(Fixtures.SQUARE));
     try (InputStream code = Owner.class.getResourceAsStream("LoadingTest$Owner.class")) {
       entries.put("dev/tenon/LoadingTest$Owner.class", code.readAllBytes());
@@ -139,6 +137,11 @@ class LoadingTest {
           Graph graph = new Graph()) {
         Class<?> owner = loader.loadClass(Owner.class.getName());
         assertServes(SavedModel.loadResource(owner, "/my models/words"));
+        for (String name : List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart/ranker.json")) {
+          try (SavedModel model = SavedModel.loadResource(owner, "/formats/" + name)) {
+            assertEquals(4, model.weights().size());
+          }
+        }
         assertEquals(2, graph.importResource(owner, "/square.pb").operations().size());
         assertRefused(
             TenonException.class, () -> SavedModel.loadResource(owner, "square.pb"), "with /");

@@ -42,6 +42,10 @@ public final class Settings {
       Files.createDirectories(here.resolve(name).getParent());
       Files.createSymbolicLink(here.resolve(name), root.resolve(name));
     }
+    Files.createDirectories(Path.of("models"));
+    for (String name : List.of("ranker.keras", "custom.keras", "ranker_int8.tflite")) {
+      Files.copy(root.resolve("tests/fixtures/formats").resolve(name), Path.of("models", name));
+    }
     Files.writeString(
         Files.createDirectories(Path.of("target")).resolve("digits.csv"),
         ("1,".repeat(64) + "7\n").repeat(10));

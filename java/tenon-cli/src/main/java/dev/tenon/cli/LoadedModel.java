@@ -64,7 +64,8 @@ final class LoadedModel implements AutoCloseable {
     SessionOptions sessionOptions = options.sessionOptions();
     SavedModel saved;
     try {
-      saved = SavedModel.load(options.path, sessionOptions, options.tags.toArray(new String[0]));
+      String[] tags = options.tags.toArray(new String[0]);
+      saved = SavedModel.load(options.path, sessionOptions, options.importOptions(), tags);
     } catch (IllegalArgumentException | TenonException savedModelError) {
       Graph graph = importGraph(options.path, savedModelError);
       return new LoadedModel(null, graph, new Session(graph, sessionOptions), options);

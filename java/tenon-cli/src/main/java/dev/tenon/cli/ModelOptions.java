@@ -1,7 +1,9 @@
 package dev.tenon.cli;
 
 import dev.tenon.Device;
+import dev.tenon.ImportOptions;
 import dev.tenon.SessionOptions;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Option;
@@ -13,7 +15,7 @@ final class ModelOptions {
       index = "0",
       paramLabel = "MODEL",
       description =
-          "A SavedModel, a frozen graph, a checkpoint with a .meta file, or a zip of one.")
+          "A SavedModel, a .keras, .h5 or .tflite file, a Keras config in JSON, a frozen graph, a checkpoint with a .meta file, or a zip of one.")
   String path;
 
   @Option(
@@ -22,6 +24,12 @@ final class ModelOptions {
       paramLabel = "TAG",
       description = "The SavedModel's graph, if it has several.")
   List<String> tags = new ArrayList<>();
+
+  @Option(
+      names = "--weights-file",
+      paramLabel = "FILE",
+      description = "The weights of a Keras config, unless they lie beside it.")
+  Path weightsFile;
 
   @Option(
       names = "--signature",
@@ -49,6 +57,11 @@ final class ModelOptions {
       paramLabel = "N",
       description = "CPU threads; by default, all cores.")
   private Integer threads;
+
+  ImportOptions importOptions() {
+    ImportOptions options = ImportOptions.defaults();
+    return weightsFile == null ? options : options.withWeights(weightsFile);
+  }
 
   SessionOptions sessionOptions() {
     // With saver prefixes, a string that is fed may name a checkpoint for the graph's saver to read

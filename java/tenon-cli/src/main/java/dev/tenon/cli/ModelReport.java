@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import dev.tenon.DataType;
 import dev.tenon.Operation;
 import dev.tenon.Output;
+import dev.tenon.Quantization;
 import dev.tenon.Session;
 import dev.tenon.Signature;
 import dev.tenon.TensorSpec;
@@ -94,6 +95,15 @@ final class ModelReport {
     object.put("node", spec.name());
     object.put("type", spec.dataType().toString());
     object.put("shape", spec.shape().rank() < 0 ? null : spec.shape().toArray());
+    spec.quantization().ifPresent(quantization -> object.put("quantization", toJson(quantization)));
+    return object;
+  }
+
+  private static Map<String, Object> toJson(Quantization quantization) {
+    Map<String, Object> object = new LinkedHashMap<>();
+    object.put("scales", quantization.scales());
+    object.put("zeroPoints", quantization.zeroPoints());
+    object.put("axis", quantization.isPerChannel() ? quantization.axis() : null);
     return object;
   }
 
@@ -110,8 +120,12 @@ final class ModelReport {
 
   private static void printSpecs(
       Map<String, TensorSpec> inputs, Map<String, TensorSpec> outputs, PrintWriter out) {
-    inputs.forEach((key, spec) -> out.printf("  input  %s: %s%n", key, spec));
-    outputs.forEach((key, spec) -> out.printf("  output %s: %s%n", key, spec));
+    inputs.forEach((key, spec) -> out.printf("  input  %s: %s%n", key, describe(spec)));
+    outputs.forEach((key, spec) -> out.printf("  output %s: %s%n", key, describe(spec)));
+  }
+
+  private static String describe(TensorSpec spec) {
+    return spec + spec.quantization().map(quantization -> ", " + quantization).orElse("");
   }
 
   private void printOps(PrintWriter out) {
@@ -142,7 +156,7 @@ final class ModelReport {
   }
 
   private String format() {
-    return model.saved == null ? "GraphDef" : "SavedModel";
+    return model.saved == null ? "GraphDef" : model.saved.format();
   }
 
   /** Null unless the model was chosen among numbered versions. */

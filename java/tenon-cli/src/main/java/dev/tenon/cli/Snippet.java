@@ -61,8 +61,16 @@ final class Snippet {
       resources.add("Session session = new Session(graph)");
     } else {
       String tags = options.tags.stream().map(tag -> ", " + literal(tag)).collect(joining());
-      resources.add("SavedModel model = SavedModel.load(" + path + tags + ")");
+      resources.add("SavedModel model = SavedModel.load(" + path + weightsArguments() + tags + ")");
     }
+  }
+
+  private String weightsArguments() {
+    if (options.weightsFile == null) {
+      return "";
+    }
+    String file = "Path.of(" + literal(options.weightsFile.toString()) + ")";
+    return ", SessionOptions.defaults(), ImportOptions.defaults().withWeights(" + file + ")";
   }
 
   private void declareInput(String key, TensorSpec input, long[] sizes) {

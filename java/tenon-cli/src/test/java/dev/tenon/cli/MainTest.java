@@ -34,6 +34,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class MainTest {
   private static final String AFFINE = "java/fixtures/affine";
+  private static final String FORMATS = "tests/fixtures/formats/";
 
   @TempDir Path folder;
 
@@ -103,6 +104,36 @@ class MainTest {
         "Signature bias",
         "input  x: float32[?, 3]",
         "Unsupported ops: none");
+  }
+
+  @Test
+  void kerasAndLiteFilesAreInspectedRunAndTimed() throws IOException {
+    Path features = Files.writeString(folder.resolve("features.json"), "[1, 2, 3]");
+    for (String name : List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart/ranker.json")) {
+      String format = name.endsWith(".tflite") ? "TensorFlow Lite" : "Keras";
+      assertMentions(tenon(0, "inspect", FORMATS + name), name + ": " + format, "11 parameters");
+      assertEquals("[[18.5]]", only(tenon(0, "run", FORMATS + name, "-i", features)));
+    }
+    assertMentions(tenon(0, "bench", FORMATS + "ranker.keras", "--seconds", 0.01), "median");
+
+    Path config = Files.copy(Path.of(FORMATS, "apart/ranker.json"), folder.resolve("alone.json"));
+    String weights = "--weights-file=" + FORMATS + "apart/ranker.weights.h5";
+    assertMentions(tenon(0, "inspect", config, weights), "withWeights(");
+    assertMentions(tenon(1, "inspect", config), "weights");
+    assertMentions(tenon(3, "inspect", FORMATS + "custom.keras"), "Gain", "double", "cube");
+  }
+
+  @Test
+  void anImageSpansAnInt8Input() throws IOException {
+    String model = FORMATS + "brightest_int8.tflite";
+    assertMentions(tenon(0, "inspect", model), "int8[?, 2, 2, 3], scale 0.0039", "zero point -128");
+    assertMentions(tenon(0, "inspect", model, "--json"), "\"zeroPoints\" : [ -128 ]");
+
+    BufferedImage image = new BufferedImage(2, 2, BufferedImage.TYPE_INT_RGB);
+    image.setRGB(1, 0, 0xff8000);
+    Path file = folder.resolve("orange.png");
+    ImageIO.write(image, "png", file.toFile());
+    assertEquals("[[[[127,0,-128]]]]", only(tenon(0, "run", model, "-i", file)));
   }
 
   @Test

@@ -66,6 +66,32 @@ class SavedModelsTest {
   }
 
   @Test
+  void aKerasFileIsCutAtALayerAndFineTuned() {
+    Pretrained base;
+    try (SavedModel saved = SavedModel.load("tests/fixtures/formats/ranker.keras")) {
+      base = Pretrained.of(saved, "serving_default", "hidden");
+    }
+    Tensor x = Tensor.of(new float[] {1, 2, 3}, 1, 3);
+    try (Model model = Model.sequential(Input.of(3), base)) {
+      assertArrayEquals(new float[] {22.5f, 27.5f}, model.predict(x).toFloatArray());
+    }
+    assertThawsAndExports(base);
+  }
+
+  @Test
+  void aLiteFileIsFineTuned() {
+    assertThawsAndExports(Examples.base(Path.of("tests/fixtures/formats/ranker.tflite")));
+  }
+
+  private void assertThawsAndExports(Pretrained base) {
+    Tensor x = Examples.noise(5, 3);
+    try (Model model = Model.sequential(Input.of(3), base.trainable(true), Layers.dense(3))) {
+      assertEquals(model.weights().keySet(), changedByAStep(model, x));
+      assertExportPredictsAlike(model, x);
+    }
+  }
+
+  @Test
   void aBaseIsTheSameAfterGradientsHaveInlinedItsCalls() {
     Path path = KerasRun.FIXTURES.resolve("base");
     Pretrained inlined;

@@ -18,7 +18,7 @@ import org.apache.hadoop.fs.Path;
 final class ModelArchive {
   private ModelArchive() {}
 
-  /** Reads a file that is a zip already. */
+  /** Reads a file that is a zip already, or is all of a model. */
   static ChunkedBytes read(FileSystem files, Path file) throws IOException {
     ChunkedBytes zip = new ChunkedBytes();
     copy(files, file, zip);

@@ -21,7 +21,7 @@ import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 
-/** A model's files as a zip in the driver's memory, and its signatures. */
+/** A model's one file, or a zip of its files, in the driver's memory, and its signatures. */
 final class PackedModel {
   // The files in a saved stage. The second has one tag on each line.
   private static final String ZIP_FILE = "model.zip";
@@ -49,7 +49,7 @@ final class PackedModel {
     }
   }
 
-  /** Reads a model's folder or its {@code saved_model.pb}, a folder of versions, or a zip. */
+  /** Reads a model's folder or its {@code saved_model.pb}, a folder of versions, a zip, or a Keras or TensorFlow Lite file. */
   static PackedModel pack(SparkSession spark, String source, List<String> tags) {
     Path given = new Path(source);
     Path model = given.getName().matches("saved_model\\.pb(txt)?") ? given.getParent() : given;

@@ -22,7 +22,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * Adds a SavedModel's outputs to each row of a DataFrame. It holds the model's files, so a saved
+ * Adds a model's outputs to each row of a DataFrame. It holds the model's files, so a saved
  * pipeline needs nothing else.
  *
  * <pre>{@code
@@ -85,7 +85,7 @@ public final class TenonTransformer extends Transformer implements MLWritable {
   /**
    * Reads a model on the driver.
    *
-   * @param path a SavedModel's folder, a folder of numbered versions, or a zip of either, on any of
+   * @param path a SavedModel's folder, a Keras or TensorFlow Lite file, a folder of numbered versions, or a zip of one, on any of
    *     Spark's file systems
    * @param tags which of its graphs to use, if it has several
    */

@@ -83,6 +83,16 @@ class TenonTransformerTest {
   }
 
   @Test
+  void kerasAndLiteFilesAreScoredAndSaved() throws IOException {
+    Dataset<Row> rows = column("array(1, 2, 3)", "array(0, 0, 0)");
+    for (String name : List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart")) {
+      String saved = folder.resolve(name).toString();
+      TenonTransformer.of(spark, "tests/fixtures/formats/" + name).save(saved);
+      assertEquals(List.of("[18.5]", "[2.0]"), outputs(TenonTransformer.load(saved).transform(rows)));
+    }
+  }
+
+  @Test
   void textStaysText() {
     try (Model model = Model.sequential(Input.of(DataType.STRING), Layers.reshape(1))) {
       model.export(folder);

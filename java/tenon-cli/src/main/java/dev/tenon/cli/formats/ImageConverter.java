@@ -37,6 +37,19 @@ public final class ImageConverter {
 
   /** Reads an image, with the height, the width and the channels that an input asks for. */
   public Tensor read(Path file, TensorSpec input) {
+    if (input.dataType() != DataType.INT8) {
+      return readPixels(file, input);
+    }
+    // A quantised model's input spans int8 from black to white.
+    try (Tensor unsigned = readPixels(file, input);
+        Tensor wide = Ops.cast(unsigned, DataType.INT32);
+        Tensor signed = Ops.add(wide, Byte.MIN_VALUE)) {
+      return Ops.cast(signed, DataType.INT8);
+    }
+  }
+
+  /** Floats span the range, and integers are uint8. */
+  private Tensor readPixels(Path file, TensorSpec input) {
     Shape shape = input.shape();
     DataType type = input.dataType();
     int rank = shape.rank();

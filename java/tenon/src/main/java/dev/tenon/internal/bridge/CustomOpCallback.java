@@ -4,7 +4,7 @@ import dev.tenon.internal.bridge.generated.CustomOpInputs;
 import dev.tenon.internal.bridge.generated.CustomOpNode;
 import dev.tenon.internal.bridge.generated.CustomOpOutputs;
 import dev.tenon.internal.bridge.generated.CustomOpSpecs;
-import dev.tenon.internal.bridge.generated.NativeCustomOp;
+import dev.tenon.internal.bridge.generated.NativeCallback;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.bridge.generated.TensorInfo;
 import java.util.ArrayList;
@@ -20,11 +20,11 @@ public abstract class CustomOpCallback<N> {
   /** What an op has thrown, while the native error that it became is on its way to the caller. */
   private static final ThreadLocal<Throwable> THROWN = new ThreadLocal<>();
 
-  public final Handle<NativeCustomOp> handle;
+  public final Handle<NativeCallback> handle;
 
   @SuppressWarnings("this-escape") // Nothing calls the op until a session is given the handle.
   protected CustomOpCallback() {
-    handle = Natives.customOpRegister(this);
+    handle = Natives.callbackRegister(this);
   }
 
   /** The exception that a native error stands for, or null. */

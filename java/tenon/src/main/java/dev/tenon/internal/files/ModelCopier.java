@@ -149,8 +149,12 @@ public final class ModelCopier {
       String staged = name + Natives.filesStagedSuffix();
       return Set.of(name, staged, "variables", "assets").contains(other);
     }
-    if (name.matches(".*\\.(pb|pbtxt|zip)")) {
+    if (name.matches(".*\\.(pb|pbtxt|zip|keras|h5|hdf5|tflite)")) {
       return other.equals(name);
+    }
+    if (name.endsWith(".json")) {
+      // A Keras config needs its weights, and any vocabularies.
+      return other.equals(name) || other.equals("assets") || other.matches(".*\\.(h5|hdf5)");
     }
     // Anything else is a checkpoint. The file "checkpoint" may name any prefix in its folder.
     String prefix = name.equals("checkpoint") ? "" : name.replaceFirst(CHECKPOINT_SUFFIX, "");

@@ -10,6 +10,8 @@ public final class KeyedOutput {
   public TensorInfo output;
   /** Whether it is a part of a sparse, ragged or other composite tensor. */
   public boolean isComponent;
+  /** It may be null. */
+  public QuantizationInfo quantization;
 
   public KeyedOutput() {}
 
@@ -18,6 +20,9 @@ public final class KeyedOutput {
     message.key = reader.readString();
     message.output = TensorInfo.read(reader);
     message.isComponent = reader.readBoolean();
+    if (reader.readBoolean()) {
+      message.quantization = QuantizationInfo.read(reader);
+    }
     return message;
   }
 }

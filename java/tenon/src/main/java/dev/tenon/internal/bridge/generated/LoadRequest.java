@@ -13,6 +13,13 @@ public final class LoadRequest {
   public SessionConfig session;
   /** It may be null. */
   public StopConditions stop;
+  /**
+   * The weights that go with a Keras config in JSON.
+   * It may be null.
+   */
+  public ModelPath weights;
+  /** It may be null. */
+  public SuppliedLayers layers;
 
   public LoadRequest() {}
 
@@ -27,6 +34,14 @@ public final class LoadRequest {
     writer.writeBoolean(stop != null);
     if (stop != null) {
       stop.write(writer);
+    }
+    writer.writeBoolean(weights != null);
+    if (weights != null) {
+      weights.write(writer);
+    }
+    writer.writeBoolean(layers != null);
+    if (layers != null) {
+      layers.write(writer);
     }
   }
 }

@@ -9,6 +9,8 @@ import java.util.List;
 
 /** A model whose variables are restored. */
 public final class LoadedModel {
+  /** The name of its files' format. */
+  public String format;
   public Handle<NativeGraph> graph;
   public Handle<NativeSession> session;
   public List<SignatureInfo> signatures;
@@ -29,6 +31,7 @@ public final class LoadedModel {
 
   public static LoadedModel read(MessageReader reader) {
     LoadedModel message = new LoadedModel();
+    message.format = reader.readString();
     message.graph = new Handle<>(reader.readLong());
     message.session = new Handle<>(reader.readLong());
     message.signatures = new ArrayList<>();

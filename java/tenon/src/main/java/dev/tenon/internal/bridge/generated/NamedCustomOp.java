@@ -8,7 +8,7 @@ import dev.tenon.internal.bridge.MessageWriter;
 /** An op that a session's owner supplies. */
 public final class NamedCustomOp {
   public String name;
-  public Handle<NativeCustomOp> op;
+  public Handle<NativeCallback> op;
 
   public NamedCustomOp() {}
 

@@ -940,10 +940,10 @@ public final class Natives {
 
   private static native byte[] protosRunMetadata0(byte[] message);
 
-  /** Returns a weak reference to a CustomOpCallback. */
-  public static Handle<NativeCustomOp> customOpRegister(Object callback) {
-    return new Handle<>(customOpRegister0(callback));
+  /** Returns a weak reference to a CustomOpCallback or a LayerCallback. */
+  public static Handle<NativeCallback> callbackRegister(Object callback) {
+    return new Handle<>(callbackRegister0(callback));
   }
 
-  private static native long customOpRegister0(Object callback);
+  private static native long callbackRegister0(Object callback);
 }

@@ -2,5 +2,5 @@
 
 package dev.tenon.internal.bridge.generated;
 
-/** Marks a Handle as that of a CustomOp. It has no instances. */
-public interface NativeCustomOp {}
+/** Marks a Handle as that of a Callback. It has no instances. */
+public interface NativeCallback {}
