@@ -7,13 +7,16 @@ By default all cases are written.
 import sys
 from pathlib import Path
 
-from keras_fixtures import dense
+from keras_fixtures import dense, sequences, spatial, structure
 from keras_fixtures.writer import write_case
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures/model_files/keras"
 
 CASES = {
     **dense.CASES,
+    **spatial.CASES,
+    **sequences.CASES,
+    **structure.CASES,
 }
 
 

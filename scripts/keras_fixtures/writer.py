@@ -96,7 +96,7 @@ def randomize(model: Any, random: np.random.Generator) -> None:
 
 def output_keys(model: Any) -> list[str]:
     """The signature's keys: a dict's own, or else the layers' names, numbered if they recur."""
-    if isinstance(model.output, dict):
+    if isinstance(getattr(model, "output", None), dict):
         return sorted(model.output)
     names = [output._keras_history[0].name for output in model.outputs]
     keys: list[str] = []
@@ -110,7 +110,8 @@ def output_keys(model: Any) -> list[str]:
 def answers(model: Any, feeds: dict[str, Array], slack: float) -> dict[str, Array]:
     """Calls a model. The result has the arrays of one call, named as the tests expect them."""
     tensors = {key: tf.constant(value) for key, value in feeds.items()}
-    arguments = tensors if isinstance(model.input, dict) else list(tensors.values())
+    takes_dict = isinstance(getattr(model, "input", None), dict)
+    arguments = tensors if takes_dict else list(tensors.values())
     results = model(arguments if len(feeds) > 1 else tf.nest.flatten(arguments)[0])
     arrays = {f"in/{key}": storable(value) for key, value in feeds.items()}
     for key, result in zip(output_keys(model), tf.nest.flatten(results), strict=True):

@@ -11,4 +11,4 @@ pub use from_json::{Array, FromJson, OneOrMore, Size};
 pub use json::{Json, Object, brief, parse};
 pub use policy::Policy;
 pub use reader::Config;
-pub use version::{Origin, Version};
+pub use version::{Origin, Version, find_key};

@@ -16,6 +16,9 @@ pub struct Origin {
     pub version: Version,
     /// Whether Theano trained its weights. Theano's convolutions mirror their kernels.
     pub is_theano: bool,
+    /// Whether images have their channels first in layers that do not say. Keras 1 left that to a
+    /// setting of the user's, which shows in the layers that do say.
+    pub prefers_channels_first: bool,
     /// Whether its weights are stored as in an `.h5` file, and not as in a `.keras` file.
     pub has_legacy_weights: bool,
 }
@@ -31,9 +34,10 @@ impl Version {
     pub fn of_config(config: &Json) -> Self {
         let stated = config["keras_version"].as_str().and_then(Self::parse);
         stated.unwrap_or_else(|| {
-            let major = if has_key(config, "batch_shape") {
+            let has_key = |key| find_key(config, key).is_some();
+            let major = if has_key("batch_shape") {
                 3
-            } else if has_key(config, "init") || has_key(config, "input_dtype") {
+            } else if has_key("init") || has_key("input_dtype") {
                 1
             } else {
                 2
@@ -58,12 +62,11 @@ impl Version {
     }
 }
 
-fn has_key(json: &Json, key: &str) -> bool {
-    match json {
-        Json::Array(elements) => elements.iter().any(|element| has_key(element, key)),
-        Json::Object(fields) => {
-            fields.iter().any(|(name, value)| name == key || has_key(value, key))
-        }
-        _ => false,
-    }
+/// The first value with a key, at any depth.
+pub fn find_key<'a>(json: &'a Json, key: &str) -> Option<&'a Json> {
+    json.get(key).or_else(|| match json {
+        Json::Array(elements) => elements.iter().find_map(|element| find_key(element, key)),
+        Json::Object(fields) => fields.values().find_map(|field| find_key(field, key)),
+        _ => None,
+    })
 }

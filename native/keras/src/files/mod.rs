@@ -93,6 +93,8 @@ impl SavedFiles {
         let origin = Origin {
             version: version.unwrap_or_else(|| Version::of_config(&config)),
             is_theano: weights[0].inherited_text("backend")?.is_some_and(|name| name == "theano"),
+            prefers_channels_first: config::find_key(&config, "dim_ordering")
+                .is_some_and(|it| it == "th"),
             has_legacy_weights: weights[0].texts(LAYER_NAMES)?.is_some(),
         };
         Ok(Self { config, origin, weights, bundle })

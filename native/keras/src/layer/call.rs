@@ -4,12 +4,16 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use tenon_core::{DType, Result, Tensor, ensure, error, refuse};
+use tenon_core::{DType, Result, Tensor, element_count, ensure, error, limit, refuse};
 use tenon_tensorflow::ModelBuilder;
 use tenon_tensorflow::expr::Expr;
 
 use super::{Argument, Arguments, Layer, Stored, Value, Weight};
-use crate::config::{FromJson, Json, Origin, Version, brief};
+use crate::config::{Array, FromJson, Json, Origin, Version, brief};
+use crate::formulas::constant;
+
+/// The position of an argument that is only given by its keyword.
+const NO_POSITION: usize = usize::MAX;
 
 /// What the calls of one model share.
 pub struct Context<'a> {
@@ -119,6 +123,23 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// A boolean with a keyword, which is false unless it is given.
+    pub fn flag(&self, keyword: &str) -> Result<bool> {
+        Ok(self.plain(NO_POSITION, keyword)?.unwrap_or(false))
+    }
+
+    /// A tensor with a keyword, if it is given. It may be a constant that the config holds.
+    pub fn tensor_keyword(&self, keyword: &str) -> Result<Option<Expr<'a>>> {
+        match self.keyword(keyword) {
+            None => Ok(None),
+            Some(Argument::Tensor(value)) => Ok(Some(value.tensor)),
+            Some(_) => {
+                let array: Option<Array> = self.plain(NO_POSITION, keyword)?;
+                array.map(|array| constant(self.builder(), &array, self.dtype)).transpose()
+            }
+        }
+    }
+
     /// The tensors in an argument.
     pub fn values(&self, position: usize, keyword: &str) -> Vec<Value<'a>> {
         self.argument(position, keyword).map_or(Vec::new(), Argument::tensors)
@@ -182,17 +203,18 @@ impl<'a> Call<'a> {
         &self.stored
     }
 
-    /// The handle of a variable that calls write, and that all calls of the layer share.
-    pub fn state(&self, name: &str, initial: Tensor) -> Expr<'a> {
+    /// The handle of a variable that starts as zeros, and that all calls of the layer write.
+    pub fn state(&self, name: &str, sizes: &[usize]) -> Result<Expr<'a>> {
+        let bytes = element_count(sizes)?.saturating_mul(self.dtype.width());
+        limit::FILE_BYTES.check(bytes, "its state is too large")?;
+        let value = Tensor::zeros(self.dtype, sizes)?;
         let mut states = self.context.states.borrow_mut();
-        *states.entry((Rc::as_ptr(&self.stored), name.to_owned())).or_insert_with(|| {
-            self.builder().variable(tenon_tensorflow::Weight {
-                name: self.path_of(name),
-                value: initial,
-                is_trainable: false,
-                quantization: None,
-            })
-        })
+        Ok(*states.entry((Rc::as_ptr(&self.stored), name.to_owned())).or_insert_with(|| {
+            let name = self.path_of(name);
+            let state =
+                tenon_tensorflow::Weight { name, value, is_trainable: false, quantization: None };
+            self.builder().variable(state)
+        }))
     }
 
     /// Calls an inner layer. Its output is a node with this name, under the present call.

@@ -11,26 +11,19 @@ use tenon_tensorflow::expr::math::{
 };
 
 use crate::config::{Json, Version};
-use crate::formulas::{clip, size_of, split};
+use crate::formulas::{clip, reduce, size_of, split};
 use crate::layer::{Arguments, Call, Layer, Setup, SuppliedLayer};
 
 /// A function of a tensor, with Keras's defaults for any other arguments.
 pub type Function = for<'a> fn(Expr<'a>) -> Expr<'a>;
 
 const FUNCTIONS: &[(&str, Function)] = &[
-    ("celu", |x| x.unary("Elu")),
     ("elu", |x| x.unary("Elu")),
     ("exponential", exp),
     ("gelu", |x| 0.5 * x * (1.0 + erf(x / std::f64::consts::SQRT_2))),
-    ("glu", glu),
-    ("hard_shrink", |x| select(greater(abs(x), SHRINK_THRESHOLD), x, 0.0)),
     ("hard_sigmoid", hard_sigmoid),
-    ("hard_silu", |x| x * hard_sigmoid(x)),
-    ("hard_swish", |x| x * hard_sigmoid(x)),
-    ("hard_tanh", |x| clip(x, -1.0, 1.0)),
     ("leaky_relu", |x| leaky_relu(x, DEFAULT_NEGATIVE_SLOPE)),
     ("linear", |x| x),
-    ("log_sigmoid", |x| -softplus(-x)),
     ("log_softmax", log_softmax),
     ("mish", |x| x * tanh(softplus(x))),
     ("relu", relu),
@@ -38,16 +31,27 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("selu", |x| x.unary("Selu")),
     ("sigmoid", sigmoid),
     ("silu", |x| x * sigmoid(x)),
-    ("soft_shrink", |x| x - clip(x, -SHRINK_THRESHOLD, SHRINK_THRESHOLD)),
     ("softmax", softmax),
     ("softplus", softplus),
     ("softsign", |x| x.unary("Softsign")),
+    ("swish", |x| x * sigmoid(x)),
+    ("tanh", tanh),
+];
+
+/// In an older file, a function with one of these names is its author's own.
+const SINCE_KERAS3: &[(&str, Function)] = &[
+    ("celu", |x| x.unary("Elu")),
+    ("glu", glu),
+    ("hard_shrink", |x| select(greater(abs(x), SHRINK_THRESHOLD), x, 0.0)),
+    ("hard_silu", |x| x * hard_sigmoid(x)),
+    ("hard_swish", |x| x * hard_sigmoid(x)),
+    ("hard_tanh", |x| clip(x, -1.0, 1.0)),
+    ("log_sigmoid", |x| -softplus(-x)),
+    ("soft_shrink", |x| x - clip(x, -SHRINK_THRESHOLD, SHRINK_THRESHOLD)),
     ("sparse_plus", |x| select(less(x, 1.0), 0.25 * square(relu(x + 1.0)), x)),
     ("sparse_sigmoid", |x| clip(0.5 * (x + 1.0), 0.0, 1.0)),
     ("sparsemax", sparsemax),
     ("squareplus", |x| (x + sqrt(square(x) + 4.0)) / 2.0),
-    ("swish", |x| x * sigmoid(x)),
-    ("tanh", tanh),
     ("tanh_shrink", |x| x - tanh(x)),
 ];
 
@@ -124,7 +128,8 @@ pub fn built_in(name: &str, version: Version) -> Option<Function> {
     }
     // These are the Python names of `tf.nn.softmax` and `tf.nn.log_softmax`.
     let name = name.strip_suffix("_v2").filter(|it| it.ends_with("softmax")).unwrap_or(name);
-    FUNCTIONS.iter().find(|(known, _)| *known == name).map(|&(_, function)| function)
+    let newer = if version.is_keras3() { SINCE_KERAS3 } else { &[] };
+    FUNCTIONS.iter().chain(newer).find(|(known, _)| *known == name).map(|&(_, function)| function)
 }
 
 /// x where it is positive, and `slope × x` elsewhere.
@@ -153,6 +158,6 @@ fn sparsemax(x: Expr) -> Expr {
     let length = size_of(x, -1);
     let sums = x.binary("TopKV2", length).binary("Cumsum", builder.int(-1));
     let counts = range(length).cast_like(x) + 1.0;
-    let threshold = crate::formulas::reduce("Max", (sums - 1.0) / counts, &[-1], true);
+    let threshold = reduce("Max", (sums - 1.0) / counts, &[-1], true);
     maximum(x - threshold, 0.0)
 }

@@ -2,18 +2,40 @@
 
 mod activation;
 mod activation_functions;
+mod applications;
+mod attention;
+mod convolution;
 mod dense;
+mod locally_connected;
+mod masking;
+mod merging;
+mod multi_head;
+mod normalization;
+mod pooling;
 mod quantized;
+mod recurrent;
+mod recurrent_cells;
 mod regularization;
+mod reshaping;
 mod scaling;
+mod window;
+mod wrappers;
 
 use crate::layer::{Rule, Rules};
 
 /// The tables of rules, by the family that the docs list them under.
 pub const FAMILIES: &[(&str, &[Rules])] = &[
-    ("Core", &[dense::RULES]),
+    ("Core", &[dense::RULES, masking::RULES]),
     ("Activation", &[activation::RULES]),
+    ("Convolution", &[convolution::RULES, locally_connected::RULES]),
+    ("Pooling", &[pooling::RULES]),
+    ("Reshaping", &[reshaping::RULES]),
+    ("Merging", &[merging::RULES]),
+    ("Normalisation", &[normalization::RULES]),
     ("Regularisation", &[regularization::RULES]),
+    ("Attention", &[attention::RULES, multi_head::RULES]),
+    ("Recurrent", &[recurrent::RULES, wrappers::RULES]),
+    ("Applications", &[applications::RULES]),
     ("Preprocessing", &[scaling::RULES]),
 ];
 

@@ -4,7 +4,7 @@ use tenon_core::{Result, ensure};
 use tenon_tensorflow::expr::math::{greater_equal, select};
 
 use crate::config::Json;
-use crate::layer::{Forward, Rules, Setup};
+use crate::layer::{Call, Forward, Rules, Setup};
 
 pub const RULES: Rules = &[
     ("ActivityRegularization", activity_regularization),
@@ -30,9 +30,7 @@ fn dropout(setup: &Setup) -> Result<Forward> {
     if *setup.json("noise_shape") != Json::Null {
         return noise(setup, "rate", DROPOUT_RATE);
     }
-    setup.ignore(&["rng_type"]);
-    let rate: f64 = setup.get("rate")?;
-    setup.keep(DROPOUT_RATE, rate as f32);
+    let Noise(rate) = Noise::read(setup, "rate", DROPOUT_RATE)?;
     Ok(Forward::keeping_mask(move |call| {
         let x = call.input()?;
         if !call.is_training || rate == 0.0 {
@@ -53,11 +51,34 @@ fn spatial_dropout(setup: &Setup) -> Result<Forward> {
 
 /// A layer whose argument `key` says how much noise it adds in training.
 pub fn noise(setup: &Setup, key: &str, attribute: &'static str) -> Result<Forward> {
-    setup.ignore(&["noise_shape", "rng_type"]);
-    let amount: f64 = setup.get(key)?;
-    setup.keep(attribute, amount as f32);
+    setup.ignore(&["noise_shape"]);
+    let noise = Noise::read(setup, key, attribute)?;
     Ok(Forward::keeping_mask(move |call| {
-        ensure!(!call.is_training || amount == 0.0, "a call with training=True is not supported");
+        noise.check(call)?;
         call.input()
     }))
+}
+
+/// How much noise a layer adds in training, such as the rate of its dropout.
+#[derive(Clone, Copy)]
+pub struct Noise(f64);
+
+impl Noise {
+    /// Reads an argument, and keeps it as an attribute of the layer's node.
+    pub fn read(setup: &Setup, key: &str, attribute: &'static str) -> Result<Self> {
+        setup.ignore(&["rng_type"]);
+        let amount = setup.get_or(key, 0.0)?;
+        setup.keep(attribute, amount as f32);
+        Ok(Self(amount))
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.0 == 0.0
+    }
+
+    /// Refuses a call that asks for the noise at inference.
+    pub fn check(self, call: &Call) -> Result<()> {
+        ensure!(!call.is_training || self.is_zero(), "a call with training=True is not supported");
+        Ok(())
+    }
 }

@@ -1,0 +1,28 @@
+//! The layers that the models of `keras.applications` define for themselves.
+
+use tenon_core::{Result, refuse};
+
+use super::regularization::noise;
+use crate::layer::{Forward, Rules, Setup};
+
+pub const RULES: Rules = &[
+    ("CustomScaleLayer", scaled_residual),
+    ("LayerScale", layer_scale),
+    ("StochasticDepth", |setup| noise(setup, "drop_path_rate", "_drop_path_rate")),
+];
+
+/// InceptionResNetV2's sum of a block's input and its scaled output.
+fn scaled_residual(setup: &Setup) -> Result<Forward> {
+    let scale: f64 = setup.get("scale")?;
+    Ok(Forward::new(move |call| match call.inputs()[..] {
+        [shortcut, residual] => Ok(shortcut.tensor + residual.tensor * scale),
+        _ => refuse!("it takes two inputs"),
+    }))
+}
+
+/// ConvNeXt's learned factor for each channel.
+fn layer_scale(setup: &Setup) -> Result<Forward> {
+    setup.ignore(&["init_values"]);
+    let gamma = setup.weight("gamma", &[setup.size("projection_dim")?]);
+    Ok(Forward::new(move |call| Ok(call.float_input()? * call.weight(gamma))))
+}
