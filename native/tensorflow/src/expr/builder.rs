@@ -147,7 +147,7 @@ impl Builder {
     }
 
     /// Has `work` add its nodes to the graph itself, even while a function is being written.
-    pub(crate) fn in_graph<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn in_graph<T>(&self, work: impl FnOnce() -> T) -> T {
         let inner = self.current.replace(0);
         let result = work();
         self.current.set(inner);

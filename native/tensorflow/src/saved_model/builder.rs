@@ -73,10 +73,16 @@ impl ModelBuilder {
     /// Declares a variable, and gives its handle. If runs write it, then its reads and its writes
     /// must all be [effects](Builder::effect).
     pub fn variable(&self, weight: Weight) -> Expr<'_> {
+        let shape = Shape::of_sizes(weight.value.shape());
+        self.variable_of_shape(weight, shape)
+    }
+
+    /// As [`Self::variable`], for one that runs may give any value of this shape.
+    pub fn variable_of_shape(&self, weight: Weight, shape: Shape) -> Expr<'_> {
         let Weight { name, value, is_trainable, quantization } = weight;
         let mut attrs = quantization.map_or(Vec::new(), |quantization| quantization.to_attrs());
         attrs.push(("dtype", value.dtype().into()));
-        attrs.push(("shape", Shape::of_sizes(value.shape()).into()));
+        attrs.push(("shape", shape.into()));
         let handle = self.resource(&name, "VarHandleOp", attrs);
 
         if let Some(name) = handle.node_name() {
