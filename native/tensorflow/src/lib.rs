@@ -48,7 +48,7 @@ pub use gradients::differentiable_ops;
 pub use graph::{DeviceFields, Graph, ImportOptions, InputSpec, MissingOp, NodeSpec, Subgraph};
 pub use node::Node;
 pub use op_def::OP_LIST;
-pub use ops::supported_ops;
+pub use ops::{supported_ops, uses_files};
 pub use saved_model::{
     ModelBuilder, Quantization, SavedModel, Signature, SignatureTensor, StartupRun, Weight,
 };

@@ -48,6 +48,7 @@ mod variables;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub use self::files::uses_files;
 use crate::lower::{Rule, Table};
 
 const FAMILIES: &[Table] = &[

@@ -22,7 +22,11 @@ impl FileOp {
             return None;
         }
         // A host op is recognised by the TensorFlow op that it was lowered from.
-        match &*node.origins.first()?.op {
+        Self::named(&node.origins.first()?.op)
+    }
+
+    fn named(op: &str) -> Option<Self> {
+        match op {
             "RestoreV2" | "SaveV2" => Some(Self::Saver { prefix_inputs: 1 }),
             "MergeV2Checkpoints" => Some(Self::Saver { prefix_inputs: 2 }),
             "ReadFile" | "WriteFile" => Some(Self::Other),
@@ -30,6 +34,11 @@ impl FileOp {
             _ => None,
         }
     }
+}
+
+/// Whether one of TensorFlow's ops reads or writes files.
+pub fn uses_files(op: &str) -> bool {
+    FileOp::named(op).is_some()
 }
 
 /// Refuses the graph of a restore op or an init op if it writes files.

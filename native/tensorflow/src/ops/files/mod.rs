@@ -7,7 +7,7 @@ use tenon_host::files::{
     MergeCheckpoints, PrefixPolicy, ReadFile, Restore, Save, ShardedFilename, WriteFile,
 };
 
-pub use self::access::refuse_writes;
+pub use self::access::{refuse_writes, uses_files};
 use super::Rule::Many;
 use super::Table;
 use crate::lower::Context;
