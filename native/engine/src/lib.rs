@@ -56,3 +56,4 @@ pub use tenon_tensorflow::{
     InputSpec, MissingOp, Node, NodeSpec, OP_LIST, Quantization, Signature, SignatureTensor,
     differentiable_ops, supported_ops,
 };
+pub use tenon_tflite::supported_operators as tflite_operators;

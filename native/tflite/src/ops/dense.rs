@@ -1,0 +1,50 @@
+//! Matrix products.
+
+use tenon_core::{Dim, Result, error};
+use tenon_tensorflow::expr::Expr;
+
+use super::Table;
+use super::activation::activate;
+use super::weights::Operands;
+use crate::graph::Context;
+use crate::graph::Rule::One;
+use crate::schema;
+
+pub const OPERATORS: Table =
+    &[("BATCH_MATMUL", One(batch_matmul)), ("FULLY_CONNECTED", One(fully_connected))];
+
+/// `x × weightsᵀ`, since TFLite's weights are `[outputs, inputs]`.
+pub fn times_transposed<'a>(x: Expr<'a>, weights: Expr<'a>) -> Expr<'a> {
+    x.builder.op("BatchMatMulV2", &[x, weights], &[("adj_y", true.into())])
+}
+
+/// The input is read as rows of the weights' width, whatever its shape. With `keep_num_dims` its
+/// last axis is that wide, and the others stay.
+fn fully_connected<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    const BIAS: usize = 2;
+    let format =
+        cx.options.choice("weights_format", schema::FULLY_CONNECTED_OPTIONS_WEIGHTS_FORMAT)?;
+    if format != "DEFAULT" {
+        return Err(error!(Unimplemented, "its weights are in the format {format}"));
+    }
+    let operands = Operands::FIRST;
+    let [_, width] = cx.sizes(operands.weights)?;
+
+    let mut x = cx.stored(operands.input)?;
+    let is_matrix = matches!(x.fact().dims(), Some(&[_, last]) if last == Dim::constant(width));
+    if !is_matrix && !cx.options.flag("keep_num_dims")? {
+        x = x.reshape(cx.builder.ints(&[-1, width]));
+    }
+    let x = operands.round_rows(cx, cx.as_real(operands.input, x)?)?;
+    let y = times_transposed(x, operands.weights(cx)?);
+    activate(cx, operands.add_bias(cx, y, BIAS)?)
+}
+
+fn batch_matmul<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let operands = Operands::FIRST;
+    let summed_axis = if cx.options.flag("adj_x")? { -2 } else { -1 };
+    let is_asymmetric = cx.options.flag("asymmetric_quantize_inputs")?;
+    let x = operands.round_along(cx, cx.real(operands.input)?, &[summed_axis], is_asymmetric)?;
+    let attrs = [cx.flag_attr("adj_x")?, cx.flag_attr("adj_y")?];
+    Ok(cx.builder.op("BatchMatMulV2", &[x, operands.weights(cx)?], &attrs))
+}

@@ -1,0 +1,124 @@
+//! Operators that compute each element from those at the same position.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use tenon_core::Result;
+use tenon_tensorflow::expr::Expr;
+use tenon_tensorflow::expr::math::{erf, minimum, relu, relu6, tanh};
+
+use super::Table;
+use super::activation::activate;
+use crate::graph::Context;
+use crate::graph::Rule::{One, Real, Stored};
+use crate::graph::quantize::clip;
+
+pub const OPERATORS: Table = &[
+    ("ABS", Real("Abs")),
+    ("ADD", One(|cx| arithmetic(cx, "AddV2"))),
+    ("ADD_N", Real("AddN")),
+    ("ATAN2", Real("Atan2")),
+    ("BITCAST", One(|cx| cx.on_stored("Bitcast", &[("type", cx.output(0)?.dtype()?.into())]))),
+    ("BITWISE_XOR", Stored("BitwiseXor")),
+    ("BUCKETIZE", One(bucketize)),
+    ("CAST", One(|cx| Ok(cx.stored(0)?.cast(cx.output(0)?.dtype()?)))),
+    ("CEIL", Real("Ceil")),
+    ("COMPLEX_ABS", Stored("ComplexAbs")),
+    ("COS", Real("Cos")),
+    // A sparse constant is dense once it is read.
+    ("DENSIFY", One(|cx| cx.stored(0))),
+    ("DEQUANTIZE", One(|cx| cx.real(0))),
+    ("DIV", One(|cx| arithmetic(cx, "Div"))),
+    ("ELU", Real("Elu")),
+    ("EQUAL", Real("Equal")),
+    ("EXP", Real("Exp")),
+    ("FAKE_QUANT", One(fake_quant)),
+    ("FLOOR", Real("Floor")),
+    ("FLOOR_DIV", Real("FloorDiv")),
+    ("FLOOR_MOD", Real("FloorMod")),
+    ("GELU", One(gelu)),
+    ("GREATER", Real("Greater")),
+    ("GREATER_EQUAL", Real("GreaterEqual")),
+    ("HARD_SWISH", One(|cx| cx.real(0).map(|x| x * relu6(x + 3.0) * (1.0 / 6.0)))),
+    ("IMAG", Stored("Imag")),
+    ("LEAKY_RELU", One(leaky_relu)),
+    ("LESS", Real("Less")),
+    ("LESS_EQUAL", Real("LessEqual")),
+    ("LOG", Real("Log")),
+    ("LOGICAL_AND", Stored("LogicalAnd")),
+    ("LOGICAL_NOT", Stored("LogicalNot")),
+    ("LOGICAL_OR", Stored("LogicalOr")),
+    ("LOGISTIC", Real("Sigmoid")),
+    ("MAXIMUM", Real("Maximum")),
+    ("MINIMUM", Real("Minimum")),
+    ("MUL", One(|cx| arithmetic(cx, "Mul"))),
+    ("NEG", Real("Neg")),
+    ("NOT_EQUAL", Real("NotEqual")),
+    ("POW", Real("Pow")),
+    ("PRELU", One(prelu)),
+    // Every real result is quantised if its tensor is.
+    ("QUANTIZE", One(|cx| cx.real(0))),
+    ("REAL", Stored("Real")),
+    ("RELU", Real("Relu")),
+    ("RELU6", Real("Relu6")),
+    ("RELU_0_TO_1", One(|cx| Ok(clip(cx.real(0)?, 0.0, 1.0)))),
+    ("RELU_N1_TO_1", One(|cx| Ok(clip(cx.real(0)?, -1.0, 1.0)))),
+    ("RIGHT_SHIFT", Stored("RightShift")),
+    ("ROUND", Real("Round")),
+    ("RSQRT", Real("Rsqrt")),
+    ("SELECT", One(select)),
+    ("SELECT_V2", Stored("SelectV2")),
+    ("SIGN", Real("Sign")),
+    ("SIN", Real("Sin")),
+    ("SQRT", Real("Sqrt")),
+    ("SQUARE", Real("Square")),
+    ("SQUARED_DIFFERENCE", Real("SquaredDifference")),
+    ("SUB", One(|cx| arithmetic(cx, "Sub"))),
+    ("TANH", Real("Tanh")),
+];
+
+/// The coefficient of x³ in the approximation of GELU by tanh.
+const GELU_CUBIC: f64 = 0.044715;
+
+fn arithmetic<'a>(cx: &Context<'a>, op: &str) -> Result<Expr<'a>> {
+    activate(cx, cx.real(0)?.binary(op, cx.real(1)?))
+}
+
+fn gelu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let x = cx.real(0)?;
+    let gate = if cx.options.flag("approximate")? {
+        tanh((x + x * x * x * GELU_CUBIC) * FRAC_2_PI.sqrt())
+    } else {
+        erf(x * FRAC_1_SQRT_2)
+    };
+    Ok(x * 0.5 * (gate + 1.0))
+}
+
+fn leaky_relu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    Ok(cx.builder.op("LeakyRelu", &[cx.real(0)?], &[("alpha", cx.options.float("alpha")?.into())]))
+}
+
+fn prelu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let x = cx.real(0)?;
+    Ok(relu(x) + minimum(x, 0.0) * cx.real(1)?)
+}
+
+/// A condition that is a vector has an element for each row of the choices.
+fn select<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let chooses_rows = cx.rank(0)? == 1 && cx.rank(1)? > 1;
+    cx.on_stored(if chooses_rows { "Select" } else { "SelectV2" }, &[])
+}
+
+fn bucketize<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let boundaries = cx.options.numbers::<f32>("boundaries")?;
+    cx.on_stored("Bucketize", &[("boundaries", boundaries.into_iter().collect())])
+}
+
+fn fake_quant<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let attrs = [
+        ("min", cx.options.float("min")?.into()),
+        ("max", cx.options.float("max")?.into()),
+        cx.int_attr("num_bits")?,
+        cx.flag_attr("narrow_range")?,
+    ];
+    cx.on_stored("FakeQuantWithMinMaxArgs", &attrs)
+}

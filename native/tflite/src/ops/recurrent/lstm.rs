@@ -1,0 +1,285 @@
+//! The LSTM cell, in all of LiteRT's variants.
+//!
+//! ```text
+//! gate = x × Wᵀ + h × Rᵀ + peephole × c + bias, for the gates i, f, g and o
+//! c    = sigmoid(f) × c + sigmoid(i) × activation(g)
+//! h    = (sigmoid(o) × activation(c)) × projectionᵀ + projection bias
+//! ```
+//!
+//! With *CIFG* (coupled input and forget gates) there is no gate i, and `1 - sigmoid(f)` takes its
+//! place. Layer normalisation comes before a gate's bias. The peephole of o sees the new c.
+//!
+//! The integer kernel holds gates and c in 16 bits, and h in 8. It is followed where it saturates
+//! or rounds coarsely.
+
+use tenon_core::{Result, error};
+use tenon_tensorflow::expr::Expr;
+use tenon_tensorflow::expr::math::{rsqrt, sigmoid, square, tanh};
+
+use super::{Auxiliary, Cell, INPUT, is_given, once};
+use crate::graph::Context;
+use crate::graph::quantize::{Grid, clip};
+use crate::ops::activation::activate;
+use crate::ops::dense::times_transposed;
+use crate::ops::shape::{concat, split_evenly};
+use crate::ops::weights::{self, Operands};
+use crate::schema;
+
+// The gates, in the order of the operator's inputs.
+const INPUT_GATE: usize = 0;
+const FORGET_GATE: usize = 1;
+const CELL_GATE: usize = 2;
+const OUTPUT_GATE: usize = 3;
+const GATE_COUNT: usize = 4;
+
+// Where each group of a cell's inputs starts, counted from its first.
+const RECURRENT_WEIGHTS: usize = 4;
+/// The cell gate has none.
+const PEEPHOLES: [Option<usize>; GATE_COUNT] = [Some(8), Some(9), None, Some(10)];
+const BIASES: usize = 11;
+const PROJECTION: usize = 15;
+const PROJECTION_BIAS: usize = 16;
+
+/// Where a cell's inputs are among its operator's.
+struct Positions {
+    first: usize,
+    /// Those of h and then c.
+    states: usize,
+    norm_scales: Option<usize>,
+    auxiliary_weights: Option<usize>,
+}
+
+const SINGLE: Positions =
+    Positions { first: 1, states: 18, norm_scales: Some(20), auxiliary_weights: None };
+const FORWARD: Positions =
+    Positions { first: 1, states: 35, norm_scales: None, auxiliary_weights: Some(40) };
+const BACKWARD: Positions =
+    Positions { first: 18, states: 37, norm_scales: None, auxiliary_weights: Some(44) };
+pub const AUXILIARY: Auxiliary = Auxiliary { input: 39, weights: 40 + FORGET_GATE };
+
+const NORM_EPSILON: f64 = 1e-8;
+/// The integer kernel's normalised gates have 10 fractional bits.
+const NORMALIZED_SCALE: f32 = 1.0 / 1024.0;
+/// It activates gates that have 3 integer bits.
+const GATE_LIMIT: f64 = 8.0;
+/// Its tanh takes at most 15 fractional bits.
+const FINEST_TANH_SCALE: f32 = 1.0 / 32768.0;
+
+pub struct Lstm<'a, 'c> {
+    cx: &'c Context<'a>,
+    positions: Positions,
+    /// Three with CIFG, and else four.
+    gates: Vec<Gate<'a>>,
+    /// Those of all gates, one after the other.
+    weights: Expr<'a>,
+    recurrent_weights: Expr<'a>,
+    /// Whether each gate's recurrent weights are a diagonal, given as a vector.
+    is_diagonal: bool,
+    /// All biases, unless they are added after normalising.
+    bias: Option<Expr<'a>>,
+    projection: Option<(Expr<'a>, Option<Expr<'a>>)>,
+    integer: Option<IntegerGrids>,
+}
+
+struct Gate<'a> {
+    peephole: Option<Expr<'a>>,
+    /// The scale and the bias of its layer normalisation.
+    norm: Option<(Expr<'a>, Expr<'a>)>,
+    /// How the integer kernel holds it before that.
+    unnormalized: Option<Grid>,
+}
+
+/// How the integer kernel holds its values.
+struct IntegerGrids {
+    cell: Grid,
+    /// h before any projection, and after it.
+    hidden: Grid,
+    output: Grid,
+}
+
+impl<'a, 'c> Lstm<'a, 'c> {
+    pub fn single(cx: &'c Context<'a>) -> Result<Self> {
+        Self::new(cx, SINGLE)
+    }
+
+    pub fn pair(cx: &'c Context<'a>) -> Result<[Self; 2]> {
+        Ok([Self::new(cx, FORWARD)?, Self::new(cx, BACKWARD)?])
+    }
+
+    fn new(cx: &'c Context<'a>, positions: Positions) -> Result<Self> {
+        let first = positions.first;
+        let has_input_gate = is_given(cx, first + INPUT_GATE);
+        let gates = if has_input_gate { INPUT_GATE } else { FORGET_GATE }..GATE_COUNT;
+        let stacked = |start: usize| {
+            let parts = gates.clone().map(|gate| weights_at(cx, start + gate));
+            parts.collect::<Result<Vec<_>>>().map(|parts| concat(&parts, 0))
+        };
+        let mut weights = vec![stacked(first)?];
+        if let Some(start) = positions.auxiliary_weights.filter(|it| is_given(cx, it + FORGET_GATE))
+        {
+            weights.push(stacked(start)?);
+        }
+
+        let norm_scales = positions.norm_scales.filter(|it| is_given(cx, it + FORGET_GATE));
+        let input_scale = cx.input(INPUT)?.quantization.as_ref().map(|it| it.scales[0]);
+        let biases = gates.clone().map(|gate| {
+            let position = first + BIASES + gate;
+            let bias = match norm_scales {
+                Some(start) => weights::bias(cx, position, start + gate, Some(NORMALIZED_SCALE)),
+                None => weights::bias(cx, position, first + gate, input_scale),
+            };
+            bias?.ok_or_else(|| error!(InvalidArgument, "a gate has no bias"))
+        });
+        let biases: Vec<_> = biases.collect::<Result<_>>()?;
+
+        let integer = input_scale.map(|_| IntegerGrids::new(cx, &positions)).transpose()?;
+        let read_gate = |(gate, &bias): (usize, &Expr<'a>)| {
+            let peephole = PEEPHOLES[gate].map(|it| first + it).filter(|&it| is_given(cx, it));
+            let intermediate = cx.operator.intermediates.get(gate).filter(|_| integer.is_some());
+            Ok(Gate {
+                peephole: peephole.map(|position| weights_at(cx, position)).transpose()?,
+                norm: norm_scales.map(|it| cx.real(it + gate)).transpose()?.zip(Some(bias)),
+                unnormalized: intermediate.and_then(|&index| Grid::of(cx.tensor(index))),
+            })
+        };
+        let mut projection = None;
+        if is_given(cx, first + PROJECTION) {
+            let hidden_scale = integer.as_ref().map(|grids| grids.hidden.quantization.scales[0]);
+            let bias =
+                weights::bias(cx, first + PROJECTION_BIAS, first + PROJECTION, hidden_scale)?;
+            let bias = bias.filter(|_| is_given(cx, first + PROJECTION_BIAS));
+            projection = Some((weights_at(cx, first + PROJECTION)?, bias));
+        }
+
+        Ok(Self {
+            cx,
+            gates: gates.clone().zip(&biases).map(read_gate).collect::<Result<_>>()?,
+            weights: concat(&weights, 1),
+            recurrent_weights: stacked(first + RECURRENT_WEIGHTS)?,
+            is_diagonal: cx.rank(first + RECURRENT_WEIGHTS + FORGET_GATE)? == 1,
+            bias: norm_scales.is_none().then(|| concat(&biases, 0)),
+            projection,
+            integer,
+            positions,
+        })
+    }
+
+    /// A gate just before its activation, given the sum of its products.
+    fn finish_gate(&self, gate: &Gate<'a>, mut sum: Expr<'a>, cell: Expr<'a>) -> Expr<'a> {
+        if let Some(peephole) = gate.peephole {
+            sum = sum + cell * peephole;
+        }
+        if let Some((scale, bias)) = gate.norm {
+            let sum_held = gate.unnormalized.as_ref().map_or(sum, |grid| grid.snap(sum));
+            sum = normalize(sum_held) * scale + bias;
+        }
+        if self.integer.is_some() { clip(sum, -GATE_LIMIT, GATE_LIMIT) } else { sum }
+    }
+
+    fn activate(&self, x: Expr<'a>) -> Result<Expr<'a>> {
+        if self.integer.is_some() { Ok(tanh(x)) } else { activate(self.cx, x) }
+    }
+
+    /// Limits the magnitude to that of an option, if it is positive.
+    fn limit(&self, x: Expr<'a>, option: &str) -> Result<Expr<'a>> {
+        let bound = f64::from(self.cx.options.float(option)?);
+        Ok(if bound > 0.0 { clip(x, -bound, bound) } else { x })
+    }
+
+    fn project(&self, hidden: Expr<'a>) -> Result<Expr<'a>> {
+        let Some((weights, bias)) = self.projection else {
+            // The integer kernel takes the levels of one for those of the other.
+            let as_output = |it: &IntegerGrids| it.output.dequantize(it.hidden.level(hidden));
+            return Ok(self.integer.as_ref().map_or(hidden, as_output));
+        };
+        let hidden = match &self.integer {
+            Some(grids) => grids.hidden.snap(hidden),
+            None => self.operands().round_rows(self.cx, hidden)?,
+        };
+        let product = times_transposed(hidden, weights);
+        let output = self.limit(bias.map_or(product, |bias| product + bias), "proj_clip")?;
+        Ok(self.integer.as_ref().map_or(output, |grids| grids.output.snap(output)))
+    }
+}
+
+impl<'a> Cell<'a> for Lstm<'a, '_> {
+    fn state_inputs(&self) -> Vec<usize> {
+        vec![self.positions.states, self.positions.states + 1]
+    }
+
+    fn operands(&self) -> Operands {
+        Operands { input: INPUT, weights: self.positions.first + OUTPUT_GATE }
+    }
+
+    fn step(&self, x: Expr<'a>, states: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
+        let output = states[0];
+        let old_cell = states[1];
+        let recurrent = if self.is_diagonal {
+            concat(&vec![output; self.gates.len()], 1) * self.recurrent_weights
+        } else {
+            times_transposed(self.operands().round_rows(self.cx, output)?, self.recurrent_weights)
+        };
+        let sums = times_transposed(x, self.weights) + recurrent;
+        let sums = split_evenly(self.bias.map_or(sums, |bias| sums + bias), self.gates.len(), 1);
+        let missing_gates = GATE_COUNT - self.gates.len();
+        let gate = |gate: usize, cell| {
+            self.finish_gate(&self.gates[gate - missing_gates], sums[gate - missing_gates], cell)
+        };
+
+        let forget = sigmoid(gate(FORGET_GATE, old_cell));
+        let admit =
+            if missing_gates > 0 { 1.0 - forget } else { sigmoid(gate(INPUT_GATE, old_cell)) };
+        let cell = forget * old_cell + admit * self.activate(gate(CELL_GATE, old_cell))?;
+        let cell = self.limit(cell, "cell_clip")?;
+        let cell = self.integer.as_ref().map_or(cell, |grids| grids.cell.snap(cell));
+
+        let skips_tanh = self.integer.as_ref().is_some_and(IntegerGrids::lacks_tanh);
+        let content = if skips_tanh && missing_gates == 0 { admit } else { self.activate(cell)? };
+        let hidden = sigmoid(gate(OUTPUT_GATE, cell)) * content;
+        Ok(vec![self.project(hidden)?, cell])
+    }
+}
+
+impl IntegerGrids {
+    /// LiteRT's kernel has no tanh for a c whose range is under ±1. It then goes on with what is left
+    /// in the buffer for that result, which is the gate i. A file's results are those of LiteRT.
+    fn lacks_tanh(&self) -> bool {
+        self.cell.quantization.scales[0] < FINEST_TANH_SCALE
+    }
+
+    /// The operator's intermediates are the four gates and then h.
+    fn new(cx: &Context, positions: &Positions) -> Result<Self> {
+        let &[_, _, _, _, hidden] = &cx.operator.intermediates[..] else {
+            return Err(error!(Unimplemented, "an integer LSTM must have gates of 16 bits"));
+        };
+        let output = Grid::required(cx.input(positions.states)?)?;
+        // An intermediate's type means nothing.
+        let quantization = Grid::required(cx.tensor(hidden))?.quantization;
+        Ok(Self {
+            cell: Grid::required(cx.input(positions.states + 1)?)?,
+            hidden: Grid { quantization, ..output.clone() },
+            output,
+        })
+    }
+}
+
+fn weights_at<'a>(cx: &Context<'a>, position: usize) -> Result<Expr<'a>> {
+    Operands { input: INPUT, weights: position }.weights(cx)
+}
+
+/// Gives each row a mean of 0 and a variance of 1.
+fn normalize(x: Expr) -> Expr {
+    let builder = x.builder;
+    let mean = |x| builder.op("Mean", &[x, builder.int(-1)], &[("keep_dims", true.into())]);
+    let centred = x - mean(x);
+    centred * rsqrt(mean(square(centred)) + NORM_EPSILON)
+}
+
+/// The operator `LSTM`, which has two kernels.
+pub fn single_step<'a>(cx: &Context<'a>) -> Result<Vec<Expr<'a>>> {
+    if cx.options.choice("kernel_type", schema::LSTM_KERNEL_TYPE)? == "BASIC" {
+        return super::basic_lstm::step(cx);
+    }
+    let output = once(cx, &Lstm::single(cx)?)?;
+    Ok(vec![cx.as_stored(SINGLE.states, output)?])
+}
