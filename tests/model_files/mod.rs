@@ -4,6 +4,8 @@
 //! `TENON_FILES`, a list of folders and files of answers in the manner of `PATH`, checks those
 //! instead. The variables of `tests/cases.rs` choose the device and a sample.
 
+mod tflite;
+
 use std::collections::BTreeMap;
 use std::env;
 use std::fs::File;

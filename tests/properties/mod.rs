@@ -1,7 +1,7 @@
 //! Property tests on seeded random graphs and inputs. `TENON_SEEDS=0..100000` tries more seeds.
 
 mod badly_scaled;
-mod hostile;
+pub mod hostile;
 mod mutate;
 mod random_graph;
 
