@@ -15,6 +15,7 @@ pub(crate) fn translate(file: ForeignFile, options: &LoadOptions) -> Result<Expo
             let weights = options.weights.as_deref();
             tenon_keras::translate(file, tenon_keras::Options { weights, layers: &options.layers })
         }
+        Format::TfLite => tenon_tflite::translate(&file.bytes),
         _ => model_files::refuse(file),
     }
 }
