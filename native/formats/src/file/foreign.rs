@@ -66,13 +66,10 @@ impl Format {
             Self::KerasConfig => ("a Keras model's config (.json)", LOAD_AS_MODEL),
             Self::Zip => ("a zip", "load it from its path or from a stream"),
             Self::Hdf5 => ("a Keras model or its weights, in HDF5 (.h5)", LOAD_AS_MODEL),
-            Self::TfLite => (
-                "a TensorFlow Lite model (.tflite)",
-                "load the SavedModel that it was converted from",
-            ),
+            Self::TfLite => ("a TensorFlow Lite model (.tflite)", LOAD_AS_MODEL),
             Self::Onnx => (
                 "an ONNX model (.onnx)",
-                "load the SavedModel that it was converted from, or make one with onnx2tf",
+                "load the model that it was converted from, or convert it with onnx2tf",
             ),
             Self::Gzip => ("compressed with gzip (.gz, .tar.gz)", "unpack it first"),
             Self::GitLfsPointer => {

@@ -12,8 +12,8 @@ import java.util.Optional;
 
 /**
  * How the nodes of a GraphDef or a model are changed as they are imported, what a Keras file needs
- * beside itself, and how a model starts up. Options are immutable: start from {@link #defaults}, and each {@code with}
- * method returns a changed copy.
+ * beside itself, and how a model starts up. Options are immutable: start from {@link #defaults},
+ * and each {@code with} method returns a changed copy.
  *
  * <p>{@link #withInput}, {@link #withOutputs} and {@link #withSharedNamePrefix} are for joining a
  * GraphDef to a graph. Loading a SavedModel refuses them.

@@ -122,7 +122,11 @@ public final class LayerCall {
 
   /** Adds a constant. The tensor stays the caller's. */
   public Output constant(Tensor value) {
-    return opBuilder("Const").attr("dtype", value.dataType()).attr("value", value).build().output(0);
+    return opBuilder("Const")
+        .attr("dtype", value.dataType())
+        .attr("value", value)
+        .build()
+        .output(0);
   }
 
   /** Adds a float32 scalar. */

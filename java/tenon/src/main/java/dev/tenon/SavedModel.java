@@ -24,8 +24,8 @@ import java.util.TreeSet;
 
 /**
  * A model with its variables restored, ready to be called from any number of threads. It comes from
- * TensorFlow's SavedModel format, from a MetaGraph and its checkpoint, or from a file of Keras or of
- * TensorFlow Lite. The {@linkplain dev.tenon package's page} has an example.
+ * TensorFlow's SavedModel format, from a MetaGraph and its checkpoint, or from a file of Keras or
+ * of TensorFlow Lite. The {@linkplain dev.tenon package's page} has an example.
  */
 public final class SavedModel implements AutoCloseable {
   private static final String DEFAULT_SIGNATURE = "serving_default";
@@ -74,8 +74,8 @@ public final class SavedModel implements AutoCloseable {
    *
    * @param path on any file system: a SavedModel's folder or the {@code saved_model.pb} or {@code
    *     .pbtxt} in it; a folder of numbered versions, of which the newest complete one is taken; a
-   *     checkpoint with a {@code .meta} file; a {@code .keras}, {@code .h5} or {@code .tflite} file;
-   *     a Keras config in JSON; or a zip of any of these
+   *     checkpoint with a {@code .meta} file; a {@code .keras}, {@code .h5} or {@code .tflite}
+   *     file; a Keras config in JSON; or a zip of any of these
    * @param tags which of the model's graphs to load, such as {@code serve}; none are needed if it
    *     has only one
    * @throws IllegalArgumentException if it is in another format; the message says which
@@ -205,8 +205,8 @@ public final class SavedModel implements AutoCloseable {
   }
 
   /**
-   * Returns the format that it was loaded from: {@code SavedModel}, which includes a checkpoint with
-   * its graph, {@code Keras} or {@code TensorFlow Lite}.
+   * Returns the format that it was loaded from: {@code SavedModel}, which includes a checkpoint
+   * with its graph, {@code Keras} or {@code TensorFlow Lite}.
    */
   public String format() {
     return format;
@@ -337,7 +337,8 @@ public final class SavedModel implements AutoCloseable {
   }
 
   /**
-   * Returns the serialized {@code MetaGraphDef} that was loaded, or that a file in another format was translated to. Each call serializes it anew.
+   * Returns the serialized {@code MetaGraphDef} that was loaded, or that a file in another format
+   * was translated to. Each call serializes it anew.
    *
    * @throws IllegalStateException if the model's graph is closed
    */

@@ -137,7 +137,8 @@ class LoadingTest {
           Graph graph = new Graph()) {
         Class<?> owner = loader.loadClass(Owner.class.getName());
         assertServes(SavedModel.loadResource(owner, "/my models/words"));
-        for (String name : List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart/ranker.json")) {
+        for (String name :
+            List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart/ranker.json")) {
           try (SavedModel model = SavedModel.loadResource(owner, "/formats/" + name)) {
             assertEquals(4, model.weights().size());
           }

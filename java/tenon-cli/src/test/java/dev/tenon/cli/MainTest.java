@@ -112,9 +112,9 @@ class MainTest {
     for (String name : List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart/ranker.json")) {
       String format = name.endsWith(".tflite") ? "TensorFlow Lite" : "Keras";
       assertMentions(tenon(0, "inspect", FORMATS + name), name + ": " + format, "11 parameters");
-      assertEquals("[[18.5]]", only(tenon(0, "run", FORMATS + name, "-i", features)));
+      assertEquals("[[18.5]]", only(tenon(0, "run", FORMATS + name, "-i", features, "--json")));
     }
-    assertMentions(tenon(0, "bench", FORMATS + "ranker.keras", "--seconds", 0.01), "median");
+    assertMentions(tenon(0, "bench", FORMATS + "ranker.keras", "--seconds=0.01", "--warmup=0"), "features=float32[1, 3]");
 
     Path config = Files.copy(Path.of(FORMATS, "apart/ranker.json"), folder.resolve("alone.json"));
     String weights = "--weights-file=" + FORMATS + "apart/ranker.weights.h5";
@@ -133,7 +133,7 @@ class MainTest {
     image.setRGB(1, 0, 0xff8000);
     Path file = folder.resolve("orange.png");
     ImageIO.write(image, "png", file.toFile());
-    assertEquals("[[[[127,0,-128]]]]", only(tenon(0, "run", model, "-i", file)));
+    assertEquals("[[[[127,0,-128]]]]", only(tenon(0, "run", model, "-i", file, "--json")));
   }
 
   @Test

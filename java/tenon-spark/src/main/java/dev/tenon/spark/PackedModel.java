@@ -49,7 +49,10 @@ final class PackedModel {
     }
   }
 
-  /** Reads a model's folder or its {@code saved_model.pb}, a folder of versions, a zip, or a Keras or TensorFlow Lite file. */
+  /**
+   * Reads a model's folder or its {@code saved_model.pb}, a folder of versions, a zip, or a Keras
+   * or TensorFlow Lite file.
+   */
   static PackedModel pack(SparkSession spark, String source, List<String> tags) {
     Path given = new Path(source);
     Path model = given.getName().matches("saved_model\\.pb(txt)?") ? given.getParent() : given;

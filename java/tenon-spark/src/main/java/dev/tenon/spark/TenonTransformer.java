@@ -85,8 +85,8 @@ public final class TenonTransformer extends Transformer implements MLWritable {
   /**
    * Reads a model on the driver.
    *
-   * @param path a SavedModel's folder, a Keras or TensorFlow Lite file, a folder of numbered versions, or a zip of one, on any of
-   *     Spark's file systems
+   * @param path a SavedModel's folder, a Keras or TensorFlow Lite file, a folder of numbered
+   *     versions, or a zip of one, on any of Spark's file systems
    * @param tags which of its graphs to use, if it has several
    */
   public static TenonTransformer of(SparkSession spark, String path, String... tags) {

@@ -84,11 +84,12 @@ class TenonTransformerTest {
 
   @Test
   void kerasAndLiteFilesAreScoredAndSaved() throws IOException {
-    Dataset<Row> rows = column("array(1, 2, 3)", "array(0, 0, 0)");
+    Dataset<Row> rows = column("array(1, 2, 3)", "array(0, 0, 0)").toDF("features");
     for (String name : List.of("ranker.keras", "ranker.h5", "ranker.tflite", "apart")) {
       String saved = folder.resolve(name).toString();
       TenonTransformer.of(spark, "tests/fixtures/formats/" + name).save(saved);
-      assertEquals(List.of("[18.5]", "[2.0]"), outputs(TenonTransformer.load(saved).transform(rows)));
+      Dataset<Row> scored = TenonTransformer.load(saved).transform(rows);
+      assertEquals(List.of("[18.5]", "[2.0]"), outputs(scored.toDF("features", "output")));
     }
   }
 
