@@ -30,10 +30,11 @@ def models() -> Iterator[Model]:
 def functions(g: Subgraph, dtype: str) -> None:
     x = g.input(ranged(dtype, -4, 7), 3, 8)
     wide = ranged(dtype, -3, 8)
+    exact = 0 if dtype in ("int8", "uint8") else None
     slack = TABLE_SLACK if dtype == "int16" else None
     for name in ("RELU", "RELU6"):
-        g.check(name, [x], fmt=wide)
-    g.check("LEAKY_RELU", [x], options("LeakyRelu", alpha=0.3), wide)
+        g.check(name, [x], fmt=wide, slack=exact)
+    g.check("LEAKY_RELU", [x], options("LeakyRelu", alpha=0.3), wide, exact)
 
     unit = signed_unit = logarithms = FLOAT
     if dtype == "int16":

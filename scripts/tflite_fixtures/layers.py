@@ -81,7 +81,14 @@ def products(g: Subgraph, scheme: Scheme) -> None:
         old = g.weights(symmetric(), 4, 8)
         g.table_of(old).type = g.table_of(g.tensor(Format("uint8"))).type
         g.check("FULLY_CONNECTED", [x, old, None], options("FullyConnected"))
+    if scheme.name == "float32":
+        vector = [g.input(FLOAT, 8), *scheme.parameters(g, [3, 8], 0)]
+        g.check("FULLY_CONNECTED", vector, options("FullyConnected", keepNumDims=True))
     if scheme.name == "int8":
+        # With so few bits in its sums, it shows that LiteRT rounds twice.
+        coarse = Format("int8", -0.4, 0.4, (0.33,))
+        inputs = [x, g.weights(coarse, 8, 8), None]
+        g.check("FULLY_CONNECTED", inputs, options("FullyConnected"), ranged("int8", -2.1, 2.6), 0)
         narrow = symmetric("int4", 3)
         parameters = [g.weights(narrow, 3, 8), g.weights(bias_for(x.format, narrow), 3)]
         g.check("FULLY_CONNECTED", [x, *parameters], options("FullyConnected"), scheme.output)

@@ -13,7 +13,7 @@ from .model import Model
 # Sums in another order, and other approximations of functions, differ by a few units in the last
 # place of the largest terms.
 FLOAT_TOLERANCE = 1e-5
-# LiteRT rounds twice where Tenon rounds once.
+# Float32's own error can tip a result that is very near to halfway between two levels.
 QUANTIZED_SLACK = 1
 # The size of open axes in the first call. It is one more in each call after that.
 FIRST_OPEN_SIZE = 2

@@ -12,8 +12,8 @@ from .model import Model, Subgraph, Tensor, options
 
 BATCH, STEPS, FEATURES, CELLS, PROJECTED = 2, 3, 5, 4, 3
 SMALL = Format("float32", -0.5, 0.5)
-# An error of one level in the state is fed back for the remaining steps.
-INTEGER_LSTM_SLACK = 2
+# Layer normalisation is not followed to the bit, and an error of one level feeds back.
+NORMALIZED_SLACK = 2
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Variant:
     peephole: bool = False
     projection: bool = False
     norm: bool = False
+    diagonal: bool = False
 
     @property
     def width(self) -> int:
@@ -99,7 +100,11 @@ def parameters(
     projection = [g.weights(weights, PROJECTED, CELLS), g.weights(bias, PROJECTED)]
     return [
         *variant.per_gate(g, weights, CELLS, FEATURES),
-        *variant.per_gate(g, weights, CELLS, variant.width),
+        *(
+            variant.per_gate(g, SMALL, CELLS)
+            if variant.diagonal
+            else variant.per_gate(g, weights, CELLS, variant.width)
+        ),
         *([to_input, to_forget, to_output] if variant.peephole else [None] * 3),
         *variant.per_gate(g, bias, CELLS),
         *(projection if variant.projection else [None] * 2),
@@ -118,6 +123,7 @@ def lstms(g: Subgraph, weights: Format) -> None:
         (batch_major, PLAIN, {"asymmetricQuantizeInputs": True}),
         (time_major, COUPLED, {"timeMajor": True, "fusedActivationFunction": Activation.RELU}),
         (batch_major, FULL, {"cellClip": 0.4, "projClip": 0.35}),
+        (batch_major, Variant(diagonal=True), {"diagonalRecurrentTensors": True}),
         (one_step, FULL, {}),
         (one_step, COUPLED, {"asymmetricQuantizeInputs": True}),
     ]
@@ -206,7 +212,8 @@ def integer_lstms(g: Subgraph) -> None:
         settings = options(
             "UnidirectionalSequenceLSTM", fusedActivationFunction=Activation.TANH, cellClip=0.8
         )
-        g.check("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, settings, output, INTEGER_LSTM_SLACK)
+        slack = NORMALIZED_SLACK if variant.norm else 0
+        g.check("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, settings, output, slack)
         intermediates = [*[fixed("int16", 2**-12)] * 4, hidden]
         g.table.operators[-1].intermediates = [g.tensor(fmt).index for fmt in intermediates]
 

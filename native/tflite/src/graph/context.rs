@@ -116,6 +116,23 @@ impl<'a> Context<'a> {
         as_stored(value, self.input(position)?)
     }
 
+    /// An input's scale, if it is quantised.
+    pub fn scale(&self, position: usize) -> Option<f32> {
+        Some(self.input(position).ok()?.quantization.as_ref()?.scales[0])
+    }
+
+    /// The output's grid, if it is of 8 bits and the kernel rescales to it from integers of these
+    /// scales. Kernels for 16 bits round only once.
+    pub fn rescaled_grid(&self, scales: &[f32]) -> Option<Grid> {
+        let grid = Grid::of(self.output(0).ok()?).filter(|it| it.bits <= 8 && !scales.is_empty());
+        Some(grid?.rescaling_from(scales))
+    }
+
+    /// A real result, quantised as the kernel does that computes it in integers of these scales.
+    pub fn rescale(&self, y: Expr<'a>, scales: &[f32]) -> Expr<'a> {
+        self.rescaled_grid(scales).map_or(y, |grid| grid.quantize(y))
+    }
+
     /// An input that must have one element, as a scalar. Converters often give it an axis.
     pub fn scalar(&self, position: usize) -> Result<Expr<'a>> {
         Ok(self.as_scalar(self.stored(position)?))

@@ -5,14 +5,24 @@
 //!
 //! ```text
 //! dequantise(q) = Mul(Sub(Cast(q), zero_point), scale)
-//! quantise(x)   = Cast(ClipByValue(AddV2(Round(Mul(x, 1 / scale)), zero_point), lowest, highest))
+//! quantise(x)   = Cast(ClipByValue(AddV2(level, zero_point), lowest, highest))
+//!         level = Floor(AddV2(Mul(Round(Mul(x, 2ⁿ / scale)), 2⁻ⁿ), 1/2))
 //! ```
 //!
-//! The constants are float32: scalars, or one number for each channel. `Round` takes a tie to the
-//! even integer.
+//! The constants are float32: scalars, or one number for each channel.
+//!
+//! # Rounding
+//!
+//! LiteRT scales an integer sum by a fraction in `[1/2, 1)` and then by `2⁻ⁿ`, and rounds after each.
+//! That changes about one result in `2ⁿ⁺¹`, always the same way, and a deep model amplifies it. So
+//! quantising rounds twice too: to n *guard bits*, and then to a level. With n = 0 it is plain
+//! rounding, with ties to even.
+//!
+//! The second rounding takes a tie up, as LiteRT's products and convolutions do. For the kernels
+//! that take it away from zero, `2⁻ⁿ` is enlarged by two units in its last place.
 
 use tenon_core::{DType, Result, Tensor, error};
-use tenon_tensorflow::expr::math::{div_no_nan, maximum, minimum, round};
+use tenon_tensorflow::expr::math::{div_no_nan, floor, maximum, minimum, round};
 use tenon_tensorflow::expr::{Builder, Expr};
 use tenon_tensorflow::{Attr, Quantization};
 
@@ -22,6 +32,16 @@ use crate::file::TensorInfo;
 const SYMMETRIC_STEPS: f64 = 127.0;
 const ASYMMETRIC_STEPS: f64 = 255.0;
 
+/// With more guard bits than this, rounding twice hardly differs from rounding once.
+pub const MAX_GUARD_BITS: i32 = 12;
+
+/// Where the second rounding takes a tie.
+#[derive(Clone, Copy)]
+pub enum Ties {
+    Up,
+    AwayFromZero,
+}
+
 /// The evenly spaced numbers that a quantised tensor can hold. A *level* is one of its integers.
 #[derive(Clone)]
 pub struct Grid {
@@ -30,6 +50,9 @@ pub struct Grid {
     pub rank: usize,
     pub dtype: DType,
     pub bits: usize,
+    /// One number, or one for each position of the last axis.
+    pub guard_bits: Vec<i32>,
+    pub ties: Ties,
 }
 
 impl Grid {
@@ -40,6 +63,8 @@ impl Grid {
             rank: tensor.sizes.len(),
             dtype: tensor.dtype().ok()?,
             bits: tensor.bits().ok()?,
+            guard_bits: vec![0],
+            ties: Ties::AwayFromZero,
         })
     }
 
@@ -52,7 +77,26 @@ impl Grid {
     /// One with a zero point of zero, and with one scale or one for each element of a vector.
     pub fn symmetric(scales: Vec<f32>, dtype: DType) -> Self {
         let quantization = Quantization { zero_points: vec![0; scales.len()], scales, axis: 0 };
-        Self { quantization, rank: 1, dtype, bits: dtype.width() * 8 }
+        Self {
+            quantization,
+            rank: 1,
+            dtype,
+            bits: dtype.width() * 8,
+            guard_bits: vec![0],
+            ties: Ties::AwayFromZero,
+        }
+    }
+
+    /// It, rounding as a kernel does that rescales integers with these scales to it.
+    pub fn rescaling_from(&self, scales: &[f32]) -> Self {
+        let guard_bits = |&scale: &f32| {
+            let multiplier = f64::from(scale) / f64::from(self.quantization.scales[0]);
+            let bits = (-multiplier.log2().floor() - 1.0) as i32;
+            if (0..=MAX_GUARD_BITS).contains(&bits) { bits } else { 0 }
+        };
+        let guard_bits =
+            if scales.is_empty() { vec![0] } else { scales.iter().map(guard_bits).collect() };
+        Self { guard_bits, ..self.clone() }
     }
 
     pub fn dequantize<'a>(&self, q: Expr<'a>) -> Expr<'a> {
@@ -65,8 +109,20 @@ impl Grid {
 
     /// The nearest level, as a float.
     pub fn level<'a>(&self, x: Expr<'a>) -> Expr<'a> {
-        let inverses = self.quantization.scales.iter().map(|scale| scale.recip());
-        let level = round(x * self.constant(x.builder, inverses)) + self.zero_point(x.builder);
+        let builder = x.builder;
+        let guards = || self.guard_bits.iter().map(|&bits| 2f32.powi(bits));
+        let scales = &self.quantization.scales;
+        // Only a tensor with one scale has guard bits.
+        let to_guarded = match scales[..] {
+            [scale] => constant(builder, guards().map(|guard| guard / scale), 1),
+            _ => self.per_channel(builder, scales.iter().map(|scale| scale.recip())),
+        };
+        let stretch = match self.ties {
+            Ties::Up => 1.0,
+            Ties::AwayFromZero => 1.0 + 2.0 * f32::EPSILON,
+        };
+        let to_level = constant(builder, guards().map(|guard| stretch / guard), 1);
+        let level = floor(round(x * to_guarded) * to_level + 0.5) + self.zero_point(builder);
         let count = 2f64.powi(self.bits as i32);
         let lowest = if self.dtype.is_signed_integer() { -count / 2.0 } else { 0.0 };
         clip(level, lowest, lowest + count - 1.0)
@@ -78,23 +134,31 @@ impl Grid {
     }
 
     pub fn scale<'a>(&self, builder: &'a Builder) -> Expr<'a> {
-        self.constant(builder, self.quantization.scales.iter().copied())
+        self.per_channel(builder, self.quantization.scales.iter().copied())
     }
 
     pub fn zero_point<'a>(&self, builder: &'a Builder) -> Expr<'a> {
-        self.constant(builder, self.quantization.zero_points.iter().map(|&zero| zero as f32))
+        self.per_channel(builder, self.quantization.zero_points.iter().map(|&zero| zero as f32))
     }
 
-    /// A scalar, or a number for each channel in a shape that broadcasts along the channels' axis.
-    fn constant<'a>(&self, builder: &'a Builder, numbers: impl Iterator<Item = f32>) -> Expr<'a> {
-        let numbers = Vec::from_iter(numbers);
-        let mut shape = Vec::new();
-        if numbers.len() > 1 {
-            shape.push(numbers.len());
-            shape.resize(self.rank - self.quantization.axis, 1);
-        }
-        Tensor::new(&shape, &numbers).map_or_else(|it| builder.fail(it), |it| builder.constant(it))
+    fn per_channel<'a>(
+        &self,
+        builder: &'a Builder,
+        numbers: impl Iterator<Item = f32>,
+    ) -> Expr<'a> {
+        constant(builder, numbers, self.rank.saturating_sub(self.quantization.axis))
     }
+}
+
+/// A scalar, or several numbers along the first of `rank` axes.
+fn constant(builder: &Builder, numbers: impl Iterator<Item = f32>, rank: usize) -> Expr<'_> {
+    let numbers = Vec::from_iter(numbers);
+    let mut shape = Vec::new();
+    if numbers.len() > 1 {
+        shape.push(numbers.len());
+        shape.resize(rank, 1);
+    }
+    Tensor::new(&shape, &numbers).map_or_else(|it| builder.fail(it), |it| builder.constant(it))
 }
 
 pub fn dequantize<'a>(q: Expr<'a>, scale: Expr<'a>, zero_point: Expr<'a>) -> Expr<'a> {

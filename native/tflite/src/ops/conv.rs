@@ -7,7 +7,6 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::transpose;
 
 use super::Table;
-use super::activation::activate;
 use super::weights::Operands;
 use crate::graph::Context;
 use crate::graph::Rule::One;
@@ -71,7 +70,7 @@ fn conv_2d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 
     let filter = transpose(operands.weights(cx)?, cx.builder.ints(&[1, 2, 3, 0]));
     let y = cx.builder.op("Conv2D", &[x, filter], &geometry(cx, STRIDES_2D, DILATIONS_2D)?);
-    activate(cx, operands.add_bias(cx, y, BIAS)?)
+    operands.finish(cx, y, BIAS)
 }
 
 /// The filter is `[1, height, width, output channels]`. Converters have not always set the option
@@ -88,7 +87,7 @@ fn depthwise<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let filter = operands.weights(cx)?.reshape(filter_shape);
     let attrs = geometry(cx, STRIDES_2D, DILATIONS_2D)?;
     let y = cx.builder.op("DepthwiseConv2dNative", &[x, filter], &attrs);
-    activate(cx, operands.add_bias(cx, y, BIAS)?)
+    operands.finish(cx, y, BIAS)
 }
 
 fn transposed_2d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
@@ -98,19 +97,19 @@ fn transposed_2d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let x = TRANSPOSED.round_along(cx, cx.real(TRANSPOSED.input)?, IMAGE_AXES, true)?;
     let attrs = [padding_attr(cx)?, ("strides", spatial_attr(cx, STRIDES_2D)?)];
     let y = cx.builder.op("Conv2DBackpropInput", &[sizes, filter, x], &attrs);
-    activate(cx, TRANSPOSED.add_bias(cx, y, TRANSPOSED_BIAS)?)
+    TRANSPOSED.finish(cx, y, TRANSPOSED_BIAS)
 }
 
 /// 3D filters have TensorFlow's layout.
 fn conv_3d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let attrs = geometry(cx, STRIDES_3D, DILATIONS_3D)?;
     let y = cx.builder.op("Conv3D", &[cx.real(0)?, cx.real(1)?], &attrs);
-    activate(cx, Operands::FIRST.add_bias(cx, y, BIAS)?)
+    Operands::FIRST.finish(cx, y, BIAS)
 }
 
 fn transposed_3d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let inputs = [cx.stored(0)?, cx.real(TRANSPOSED.weights)?, cx.real(TRANSPOSED.input)?];
     let attrs = geometry(cx, STRIDES_3D, DILATIONS_3D)?;
     let y = cx.builder.op("Conv3DBackpropInputV2", &inputs, &attrs);
-    activate(cx, TRANSPOSED.add_bias(cx, y, TRANSPOSED_BIAS)?)
+    TRANSPOSED.finish(cx, y, TRANSPOSED_BIAS)
 }

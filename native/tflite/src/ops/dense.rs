@@ -4,8 +4,7 @@ use tenon_core::{Dim, Result, error};
 use tenon_tensorflow::expr::Expr;
 
 use super::Table;
-use super::activation::activate;
-use super::weights::Operands;
+use super::weights::{Operands, sum_scales};
 use crate::graph::Context;
 use crate::graph::Rule::One;
 use crate::schema;
@@ -32,12 +31,15 @@ fn fully_connected<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 
     let mut x = cx.stored(operands.input)?;
     let is_matrix = matches!(x.fact().dims(), Some(&[_, last]) if last == Dim::constant(width));
-    if !is_matrix && !cx.options.flag("keep_num_dims")? {
+    let keeps_axes = cx.options.flag("keep_num_dims")?;
+    let stays_vector = keeps_axes && cx.rank(operands.input)? == 1;
+    if stays_vector || !(is_matrix || keeps_axes) {
         x = x.reshape(cx.builder.ints(&[-1, width]));
     }
     let x = operands.round_rows(cx, cx.as_real(operands.input, x)?)?;
     let y = times_transposed(x, operands.weights(cx)?);
-    activate(cx, operands.add_bias(cx, y, BIAS)?)
+    let y = operands.finish(cx, y, BIAS)?;
+    Ok(if stays_vector { y.flatten() } else { y })
 }
 
 fn batch_matmul<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
@@ -46,5 +48,6 @@ fn batch_matmul<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let is_asymmetric = cx.options.flag("asymmetric_quantize_inputs")?;
     let x = operands.round_along(cx, cx.real(operands.input)?, &[summed_axis], is_asymmetric)?;
     let attrs = [cx.flag_attr("adj_x")?, cx.flag_attr("adj_y")?];
-    Ok(cx.builder.op("BatchMatMulV2", &[x, operands.weights(cx)?], &attrs))
+    let y = cx.builder.op("BatchMatMulV2", &[x, operands.weights(cx)?], &attrs);
+    Ok(cx.rescale(y, &sum_scales(cx, operands.weights, cx.scale(operands.input))))
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use tenon_core::Result;
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{erf, minimum, relu, relu6, tanh};
+use tenon_tensorflow::expr::math::{abs, erf, minimum, relu, relu6, tanh};
 
 use super::Table;
 use super::activation::activate;
@@ -13,7 +13,7 @@ use crate::graph::Rule::{One, Real, Stored};
 use crate::graph::quantize::clip;
 
 pub const OPERATORS: Table = &[
-    ("ABS", Real("Abs")),
+    ("ABS", One(|cx| rescaled(cx, abs))),
     ("ADD", One(|cx| arithmetic(cx, "AddV2"))),
     ("ADD_N", Real("AddN")),
     ("ATAN2", Real("Atan2")),
@@ -50,18 +50,17 @@ pub const OPERATORS: Table = &[
     ("LOGISTIC", Real("Sigmoid")),
     ("MAXIMUM", Real("Maximum")),
     ("MINIMUM", Real("Minimum")),
-    ("MUL", One(|cx| arithmetic(cx, "Mul"))),
+    ("MUL", One(multiply)),
     ("NEG", Real("Neg")),
     ("NOT_EQUAL", Real("NotEqual")),
     ("POW", Real("Pow")),
-    ("PRELU", One(prelu)),
-    // Every real result is quantised if its tensor is.
-    ("QUANTIZE", One(|cx| cx.real(0))),
+    ("PRELU", One(|cx| Ok(two_slopes(cx, cx.real(0)?, cx.real(1)?, cx.scale(1))))),
+    ("QUANTIZE", One(|cx| rescaled(cx, |x| x))),
     ("REAL", Stored("Real")),
-    ("RELU", Real("Relu")),
-    ("RELU6", Real("Relu6")),
-    ("RELU_0_TO_1", One(|cx| Ok(clip(cx.real(0)?, 0.0, 1.0)))),
-    ("RELU_N1_TO_1", One(|cx| Ok(clip(cx.real(0)?, -1.0, 1.0)))),
+    ("RELU", One(|cx| rescaled(cx, relu))),
+    ("RELU6", One(|cx| rescaled(cx, relu6))),
+    ("RELU_0_TO_1", One(|cx| rescaled(cx, |x| clip(x, 0.0, 1.0)))),
+    ("RELU_N1_TO_1", One(|cx| rescaled(cx, |x| clip(x, -1.0, 1.0)))),
     ("RIGHT_SHIFT", Stored("RightShift")),
     ("ROUND", Real("Round")),
     ("RSQRT", Real("Rsqrt")),
@@ -83,6 +82,16 @@ fn arithmetic<'a>(cx: &Context<'a>, op: &str) -> Result<Expr<'a>> {
     activate(cx, cx.real(0)?.binary(op, cx.real(1)?))
 }
 
+fn multiply<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let product_scale = cx.scale(0).zip(cx.scale(1)).map(|(a, b)| a * b);
+    Ok(cx.rescale(arithmetic(cx, "Mul")?, product_scale.as_slice()))
+}
+
+/// A function whose integer kernel only rescales the input's levels.
+fn rescaled<'a>(cx: &Context<'a>, function: fn(Expr<'a>) -> Expr<'a>) -> Result<Expr<'a>> {
+    Ok(cx.rescale(function(cx.real(0)?), cx.scale(0).as_slice()))
+}
+
 fn gelu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let x = cx.real(0)?;
     let gate = if cx.options.flag("approximate")? {
@@ -94,12 +103,26 @@ fn gelu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 }
 
 fn leaky_relu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
-    Ok(cx.builder.op("LeakyRelu", &[cx.real(0)?], &[("alpha", cx.options.float("alpha")?.into())]))
+    let x = cx.real(0)?;
+    let alpha = cx.options.float("alpha")?;
+    if cx.scale(0).is_some() {
+        return Ok(two_slopes(cx, x, x.scalar(alpha.into()), Some(alpha.abs())));
+    }
+    Ok(cx.builder.op("LeakyRelu", &[x], &[("alpha", alpha.into())]))
 }
 
-fn prelu<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
-    let x = cx.real(0)?;
-    Ok(relu(x) + minimum(x, 0.0) * cx.real(1)?)
+/// x where it is positive, and else `x × slope`. An integer kernel rescales each side by itself.
+fn two_slopes<'a>(
+    cx: &Context<'a>,
+    x: Expr<'a>,
+    slope: Expr<'a>,
+    slope_scale: Option<f32>,
+) -> Expr<'a> {
+    let negative = minimum(x, 0.0) * slope;
+    let negative_scale = cx.scale(0).zip(slope_scale).map(|(a, b)| a * b);
+    let negative =
+        cx.rescaled_grid(negative_scale.as_slice()).map_or(negative, |it| it.snap(negative));
+    cx.rescale(relu(x) + negative, cx.scale(0).as_slice())
 }
 
 /// A condition that is a vector has an element for each row of the choices.

@@ -9,7 +9,7 @@ use super::activation::{activate, fused_activation};
 use super::conv::{STRIDES_2D, padding_attr, spatial_attr};
 use crate::graph::Context;
 use crate::graph::Rule::{Many, One};
-use crate::graph::quantize::Grid;
+use crate::graph::quantize::{Grid, MAX_GUARD_BITS};
 
 pub const OPERATORS: Table = &[
     ("AVERAGE_POOL_2D", One(average_pool)),
@@ -20,10 +20,6 @@ pub const OPERATORS: Table = &[
     ("RESIZE_BILINEAR", One(|cx| average(cx, |x| resize(cx, "ResizeBilinear", x)))),
     ("RESIZE_NEAREST_NEIGHBOR", One(|cx| resize(cx, "ResizeNearestNeighbor", cx.stored(0)?))),
 ];
-
-/// Quantising with this scale enlarges a level by a few units in its last place. That takes a tie
-/// away from zero, and is too little to change how anything else rounds.
-const TIE_BREAKING_SCALE: f32 = 1.0 - 4.0 * f32::EPSILON;
 
 fn pool<'a>(cx: &Context<'a>, op: &str, x: Expr<'a>) -> Result<Expr<'a>> {
     let attrs = [
@@ -54,8 +50,8 @@ fn average<'a>(cx: &Context<'a>, op: impl Fn(Expr<'a>) -> Result<Expr<'a>>) -> R
     if !dtype.is_integer() {
         return op(cx.real(0)?);
     }
-    let levels = Grid::symmetric(vec![1.0], dtype).dequantize(cx.stored(0)?);
-    Ok(Grid::symmetric(vec![TIE_BREAKING_SCALE], dtype).quantize(op(levels)?))
+    let levels = Grid { guard_bits: vec![MAX_GUARD_BITS], ..Grid::symmetric(vec![1.0], dtype) };
+    Ok(levels.quantize(op(levels.dequantize(cx.stored(0)?))?))
 }
 
 /// The inputs are the boxes, their scores, and then scalars. The results are always padded.

@@ -8,6 +8,7 @@ use tenon_tensorflow::expr::math::{maximum, softmax, sqrt, square};
 
 use super::Table;
 use super::shape::pad_to;
+use crate::file::TensorInfo;
 use crate::graph::Context;
 use crate::graph::Rule::{Many, One, Real, Stored};
 
@@ -18,7 +19,7 @@ pub const OPERATORS: Table = &[
     ("L2_NORMALIZATION", One(l2_normalize)),
     ("LOCAL_RESPONSE_NORMALIZATION", One(normalize_locally)),
     ("LOG_SOFTMAX", Real("LogSoftmax")),
-    ("MEAN", One(|cx| reduce(cx, "Mean"))),
+    ("MEAN", One(mean)),
     ("REDUCE_ALL", One(|cx| reduce(cx, "All"))),
     ("REDUCE_ANY", One(|cx| reduce(cx, "Any"))),
     ("REDUCE_MAX", One(|cx| reduce(cx, "Max"))),
@@ -50,6 +51,14 @@ fn reduce<'a>(cx: &Context<'a>, op: &str) -> Result<Expr<'a>> {
         axes = cx.builder.ints(&Vec::from_iter(distinct));
     }
     Ok(cx.builder.op(op, &[x, axes], &[cx.flag_attr("keep_dims")?]))
+}
+
+/// The integer kernel divides by the count as it rescales. The power of two in that adds to its shift.
+fn mean<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let count = |tensor: &TensorInfo| tensor.sizes.iter().product::<usize>().max(1);
+    let term_count = (count(cx.input(0)?) / count(cx.output(0)?)).max(1);
+    let scale = cx.scale(0).map(|scale| scale / 2f32.powi(term_count.ilog2() as i32));
+    Ok(cx.rescale(reduce(cx, "Mean")?, scale.as_slice()))
 }
 
 fn by_segment<'a>(cx: &Context<'a>, op: &str) -> Result<Expr<'a>> {

@@ -9,8 +9,9 @@
 use tenon_core::{DType, Result};
 use tenon_tensorflow::expr::Expr;
 
+use super::activation::activate;
 use crate::graph::Context;
-use crate::graph::quantize::{Grid, snap_to_range};
+use crate::graph::quantize::{Grid, Ties, snap_to_range};
 
 /// The positions of a product's two operands among an operator's inputs.
 #[derive(Clone, Copy)]
@@ -50,16 +51,25 @@ impl Operands {
         Ok(if self.is_hybrid(cx)? { snap_to_range(x, axes, is_asymmetric) } else { x })
     }
 
-    /// The real bias at a position, if there is one.
-    pub fn bias<'a>(self, cx: &Context<'a>, position: usize) -> Result<Option<Expr<'a>>> {
-        let input_scale = cx.input(self.input)?.quantization.as_ref().map(|it| it.scales[0]);
-        bias(cx, position, self.weights, input_scale)
-    }
-
     /// Adds the bias at a position to the product, if there is one.
     pub fn add_bias<'a>(self, cx: &Context<'a>, y: Expr<'a>, position: usize) -> Result<Expr<'a>> {
-        Ok(self.bias(cx, position)?.map_or(y, |bias| y + bias))
+        Ok(bias(cx, position, self.weights, cx.scale(self.input))?.map_or(y, |bias| y + bias))
     }
+
+    /// A layer's result, given its product: with the bias at a position, activated and quantised.
+    pub fn finish<'a>(self, cx: &Context<'a>, product: Expr<'a>, bias: usize) -> Result<Expr<'a>> {
+        let y = activate(cx, self.add_bias(cx, product, bias)?)?;
+        let grid = cx.rescaled_grid(&sum_scales(cx, self.weights, cx.scale(self.input)));
+        Ok(grid.map_or(y, |grid| Grid { ties: Ties::Up, ..grid }.quantize(y)))
+    }
+}
+
+/// The scales of a kernel's integer sums of an input times the weights at a position. There are none
+/// unless both are quantised.
+pub fn sum_scales(cx: &Context, weights: usize, input_scale: Option<f32>) -> Vec<f32> {
+    let quantization = cx.input(weights).ok().and_then(|tensor| tensor.quantization.as_ref());
+    let both = quantization.zip(input_scale);
+    both.map_or(Vec::new(), |(it, input)| it.scales.iter().map(|scale| scale * input).collect())
 }
 
 /// The real weights of a hybrid kernel.
@@ -86,11 +96,10 @@ pub fn bias<'a>(
 ) -> Result<Option<Expr<'a>>> {
     cx.optional(position, |cx, position| {
         let dtype = cx.input(position)?.dtype()?;
-        let (Some(input_scale), true) = (input_scale, dtype.is_integer()) else {
+        let scales = sum_scales(cx, weights, input_scale);
+        if scales.is_empty() || !dtype.is_integer() {
             return cx.real(position);
-        };
-        let mut scales = Grid::required(cx.input(weights)?)?.quantization.scales;
-        scales.iter_mut().for_each(|scale| *scale *= input_scale);
+        }
         Ok(Grid::symmetric(scales, dtype).dequantize(cx.stored(position)?))
     })
 }

@@ -8,21 +8,19 @@
 //!
 //! With *CIFG* (coupled input and forget gates) there is no gate i, and `1 - sigmoid(f)` takes its
 //! place. Layer normalisation comes before a gate's bias. The peephole of o sees the new c.
-//!
-//! The integer kernel holds gates and c in 16 bits, and h in 8. It is followed where it saturates
-//! or rounds coarsely.
 
 use tenon_core::{Result, error};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{rsqrt, sigmoid, square, tanh};
+use tenon_tensorflow::expr::math::{rsqrt, sigmoid, square};
 
+use super::integer_lstm::{IntegerKernel, UNIT_SCALE};
 use super::{Auxiliary, Cell, INPUT, is_given, once};
 use crate::graph::Context;
 use crate::graph::quantize::{Grid, clip};
 use crate::ops::activation::activate;
 use crate::ops::dense::times_transposed;
 use crate::ops::shape::{concat, split_evenly};
-use crate::ops::weights::{self, Operands};
+use crate::ops::weights::{self, Operands, sum_scales};
 use crate::schema;
 
 // The gates, in the order of the operator's inputs.
@@ -60,10 +58,6 @@ pub const AUXILIARY: Auxiliary = Auxiliary { input: 39, weights: 40 + FORGET_GAT
 const NORM_EPSILON: f64 = 1e-8;
 /// The integer kernel's normalised gates have 10 fractional bits.
 const NORMALIZED_SCALE: f32 = 1.0 / 1024.0;
-/// It activates gates that have 3 integer bits.
-const GATE_LIMIT: f64 = 8.0;
-/// Its tanh takes at most 15 fractional bits.
-const FINEST_TANH_SCALE: f32 = 1.0 / 32768.0;
 
 pub struct Lstm<'a, 'c> {
     cx: &'c Context<'a>,
@@ -78,23 +72,15 @@ pub struct Lstm<'a, 'c> {
     /// All biases, unless they are added after normalising.
     bias: Option<Expr<'a>>,
     projection: Option<(Expr<'a>, Option<Expr<'a>>)>,
-    integer: Option<IntegerGrids>,
+    integer: Option<IntegerKernel<'a>>,
 }
 
 struct Gate<'a> {
     peephole: Option<Expr<'a>>,
     /// The scale and the bias of its layer normalisation.
     norm: Option<(Expr<'a>, Expr<'a>)>,
-    /// How the integer kernel holds it before that.
-    unnormalized: Option<Grid>,
-}
-
-/// How the integer kernel holds its values.
-struct IntegerGrids {
-    cell: Grid,
-    /// h before any projection, and after it.
-    hidden: Grid,
-    output: Grid,
+    /// How the integer kernel rounds its terms: those of x, of h and of the peephole.
+    term_grids: Option<[Grid; 3]>,
 }
 
 impl<'a, 'c> Lstm<'a, 'c> {
@@ -121,7 +107,7 @@ impl<'a, 'c> Lstm<'a, 'c> {
         }
 
         let norm_scales = positions.norm_scales.filter(|it| is_given(cx, it + FORGET_GATE));
-        let input_scale = cx.input(INPUT)?.quantization.as_ref().map(|it| it.scales[0]);
+        let input_scale = cx.scale(INPUT);
         let biases = gates.clone().map(|gate| {
             let position = first + BIASES + gate;
             let bias = match norm_scales {
@@ -132,14 +118,26 @@ impl<'a, 'c> Lstm<'a, 'c> {
         });
         let biases: Vec<_> = biases.collect::<Result<_>>()?;
 
-        let integer = input_scale.map(|_| IntegerGrids::new(cx, &positions)).transpose()?;
+        let integer = input_scale.map(|_| IntegerKernel::new(cx, positions.states)).transpose()?;
         let read_gate = |(gate, &bias): (usize, &Expr<'a>)| {
             let peephole = PEEPHOLES[gate].map(|it| first + it).filter(|&it| is_given(cx, it));
-            let intermediate = cx.operator.intermediates.get(gate).filter(|_| integer.is_some());
+            let mut term_grids = None;
+            if integer.is_some() {
+                let grid = IntegerKernel::gate_grid(cx, gate, norm_scales.is_some())?;
+                let factors = [
+                    (Some(first + gate), INPUT),
+                    (Some(first + RECURRENT_WEIGHTS + gate), positions.states),
+                    (peephole, positions.states + 1),
+                ];
+                term_grids = Some(factors.map(|(weights, input)| {
+                    let scales = weights.map(|it| sum_scales(cx, it, cx.scale(input)));
+                    grid.rescaling_from(&scales.unwrap_or_default())
+                }));
+            }
             Ok(Gate {
                 peephole: peephole.map(|position| weights_at(cx, position)).transpose()?,
                 norm: norm_scales.map(|it| cx.real(it + gate)).transpose()?.zip(Some(bias)),
-                unnormalized: intermediate.and_then(|&index| Grid::of(cx.tensor(index))),
+                term_grids,
             })
         };
         let mut projection = None;
@@ -164,20 +162,44 @@ impl<'a, 'c> Lstm<'a, 'c> {
         })
     }
 
-    /// A gate just before its activation, given the sum of its products.
-    fn finish_gate(&self, gate: &Gate<'a>, mut sum: Expr<'a>, cell: Expr<'a>) -> Expr<'a> {
-        if let Some(peephole) = gate.peephole {
-            sum = sum + cell * peephole;
+    /// The sums of the products with x and with h, for each gate that there is.
+    fn sums(&self, x: Expr<'a>, output: Expr<'a>) -> Result<Vec<Expr<'a>>> {
+        let from_input = times_transposed(x, self.weights);
+        let from_input = self.bias.map_or(from_input, |bias| from_input + bias);
+        let from_output = if self.is_diagonal {
+            concat(&vec![output; self.gates.len()], 1) * self.recurrent_weights
+        } else {
+            times_transposed(self.operands().round_rows(self.cx, output)?, self.recurrent_weights)
+        };
+
+        let by_gate = |all| split_evenly(all, self.gates.len(), 1);
+        if self.integer.is_none() {
+            return Ok(by_gate(from_input + from_output));
         }
-        if let Some((scale, bias)) = gate.norm {
-            let sum_held = gate.unnormalized.as_ref().map_or(sum, |grid| grid.snap(sum));
-            sum = normalize(sum_held) * scale + bias;
-        }
-        if self.integer.is_some() { clip(sum, -GATE_LIMIT, GATE_LIMIT) } else { sum }
+        let terms = by_gate(from_input).into_iter().zip(by_gate(from_output));
+        let grids = self.gates.iter().flat_map(|gate| &gate.term_grids);
+        Ok(terms.zip(grids).map(|((a, b), grids)| grids[0].snap(a) + grids[1].snap(b)).collect())
     }
 
-    fn activate(&self, x: Expr<'a>) -> Result<Expr<'a>> {
-        if self.integer.is_some() { Ok(tanh(x)) } else { activate(self.cx, x) }
+    /// A gate after its activation.
+    fn gate(&self, kind: usize, sums: &[Expr<'a>], cell: Expr<'a>) -> Result<Expr<'a>> {
+        let position = kind + self.gates.len() - GATE_COUNT;
+        let gate = &self.gates[position];
+        let mut sum = sums[position];
+        if let Some(peephole) = gate.peephole {
+            let term = cell * peephole;
+            sum = sum + gate.term_grids.as_ref().map_or(term, |grids| grids[2].snap(term));
+        }
+        if let Some((scale, bias)) = gate.norm {
+            let saturated = gate.term_grids.as_ref().map_or(sum, |grids| grids[0].snap(sum));
+            sum = normalize(saturated) * scale + bias;
+        }
+        Ok(match (&self.integer, kind) {
+            (Some(kernel), CELL_GATE) => kernel.tanh.apply(sum),
+            (Some(kernel), _) => kernel.sigmoid.apply(sum),
+            (None, CELL_GATE) => activate(self.cx, sum)?,
+            (None, _) => sigmoid(sum),
+        })
     }
 
     /// Limits the magnitude to that of an option, if it is positive.
@@ -189,7 +211,7 @@ impl<'a, 'c> Lstm<'a, 'c> {
     fn project(&self, hidden: Expr<'a>) -> Result<Expr<'a>> {
         let Some((weights, bias)) = self.projection else {
             // The integer kernel takes the levels of one for those of the other.
-            let as_output = |it: &IntegerGrids| it.output.dequantize(it.hidden.level(hidden));
+            let as_output = |it: &IntegerKernel| it.output.dequantize(it.hidden.level(hidden));
             return Ok(self.integer.as_ref().map_or(hidden, as_output));
         };
         let hidden = match &self.integer {
@@ -212,54 +234,27 @@ impl<'a> Cell<'a> for Lstm<'a, '_> {
     }
 
     fn step(&self, x: Expr<'a>, states: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
-        let output = states[0];
         let old_cell = states[1];
-        let recurrent = if self.is_diagonal {
-            concat(&vec![output; self.gates.len()], 1) * self.recurrent_weights
-        } else {
-            times_transposed(self.operands().round_rows(self.cx, output)?, self.recurrent_weights)
+        let sums = self.sums(x, states[0])?;
+        let forget = self.gate(FORGET_GATE, &sums, old_cell)?;
+        let admit = match (self.gates.len(), &self.integer) {
+            (GATE_COUNT, _) => self.gate(INPUT_GATE, &sums, old_cell)?,
+            (_, Some(_)) => f64::from(1.0 - UNIT_SCALE) - forget,
+            (_, None) => 1.0 - forget,
         };
-        let sums = times_transposed(x, self.weights) + recurrent;
-        let sums = split_evenly(self.bias.map_or(sums, |bias| sums + bias), self.gates.len(), 1);
-        let missing_gates = GATE_COUNT - self.gates.len();
-        let gate = |gate: usize, cell| {
-            self.finish_gate(&self.gates[gate - missing_gates], sums[gate - missing_gates], cell)
+        let candidate = self.gate(CELL_GATE, &sums, old_cell)?;
+
+        let held = |x| self.integer.as_ref().map_or(x, |kernel| kernel.cell.snap(x));
+        let cell =
+            held(self.limit(held(forget * old_cell) + held(admit * candidate), "cell_clip")?);
+        let content = match self.integer.as_ref().map(|kernel| &kernel.cell_tanh) {
+            None => activate(self.cx, cell)?,
+            Some(Some(tanh)) => tanh.apply(cell),
+            // LiteRT then goes on with what is left in the buffer for the tanh, which is the gate i.
+            Some(None) => admit,
         };
-
-        let forget = sigmoid(gate(FORGET_GATE, old_cell));
-        let admit =
-            if missing_gates > 0 { 1.0 - forget } else { sigmoid(gate(INPUT_GATE, old_cell)) };
-        let cell = forget * old_cell + admit * self.activate(gate(CELL_GATE, old_cell))?;
-        let cell = self.limit(cell, "cell_clip")?;
-        let cell = self.integer.as_ref().map_or(cell, |grids| grids.cell.snap(cell));
-
-        let skips_tanh = self.integer.as_ref().is_some_and(IntegerGrids::lacks_tanh);
-        let content = if skips_tanh && missing_gates == 0 { admit } else { self.activate(cell)? };
-        let hidden = sigmoid(gate(OUTPUT_GATE, cell)) * content;
+        let hidden = self.gate(OUTPUT_GATE, &sums, cell)? * content;
         Ok(vec![self.project(hidden)?, cell])
-    }
-}
-
-impl IntegerGrids {
-    /// LiteRT's kernel has no tanh for a c whose range is under ±1. It then goes on with what is left
-    /// in the buffer for that result, which is the gate i. A file's results are those of LiteRT.
-    fn lacks_tanh(&self) -> bool {
-        self.cell.quantization.scales[0] < FINEST_TANH_SCALE
-    }
-
-    /// The operator's intermediates are the four gates and then h.
-    fn new(cx: &Context, positions: &Positions) -> Result<Self> {
-        let &[_, _, _, _, hidden] = &cx.operator.intermediates[..] else {
-            return Err(error!(Unimplemented, "an integer LSTM must have gates of 16 bits"));
-        };
-        let output = Grid::required(cx.input(positions.states)?)?;
-        // An intermediate's type means nothing.
-        let quantization = Grid::required(cx.tensor(hidden))?.quantization;
-        Ok(Self {
-            cell: Grid::required(cx.input(positions.states + 1)?)?,
-            hidden: Grid { quantization, ..output.clone() },
-            output,
-        })
     }
 }
 

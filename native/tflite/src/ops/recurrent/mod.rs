@@ -4,6 +4,8 @@
 //! sequence, or in both directions.
 
 mod basic_lstm;
+mod fixed_point;
+mod integer_lstm;
 mod lstm;
 mod rnn;
 mod svdf;

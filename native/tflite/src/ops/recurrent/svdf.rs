@@ -11,7 +11,7 @@ use crate::ops::activation::activate;
 use crate::ops::dense::times_transposed;
 use crate::ops::index::slice;
 use crate::ops::shape::concat;
-use crate::ops::weights::{self, Operands};
+use crate::ops::weights::{self, Operands, sum_scales};
 
 const BY_FEATURE: Operands = Operands { input: INPUT, weights: 1 };
 const BY_TIME: Operands = Operands { input: INPUT, weights: 2 };
@@ -31,7 +31,9 @@ pub fn step<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 
     let x = BY_FEATURE.round_rows(cx, cx.real(INPUT)?)?;
     let newest = times_transposed(x, BY_FEATURE.weights(cx)?);
-    let newest = state_grid.as_ref().map_or(newest, |grid| grid.snap(newest));
+    let newest = state_grid.as_ref().map_or(newest, |grid| {
+        grid.rescaling_from(&sum_scales(cx, BY_FEATURE.weights, cx.scale(INPUT))).snap(newest)
+    });
     let old = first_state(cx, STATE, x.size(builder.int(0)))?;
     let old = old.reshape(builder.ints(&[-1, filters, memory]));
     let history = concat(&[slice(old, &[0, 0, 1], &[-1; 3]), newest.expand_dims(2)], 2);
