@@ -54,6 +54,11 @@ def exponential(g: Subgraph, x: Tensor) -> None:
     chain_of_calls(g, x, 20, 3)
 
 
+def many_calls(g: Subgraph, x: Tensor) -> None:
+    """It expands to fewer nodes than the limit, but to far more than so small a file warrants."""
+    chain_of_calls(g, x, 16, 2)
+
+
 def bad_index(g: Subgraph, x: Tensor) -> None:
     g.check("ADD", [x, Tensor(99, FLOAT)])
 
@@ -111,6 +116,7 @@ CASES: list[Callable[[Subgraph, Tensor], None]] = [
     external,
     huge_sparse,
     huge_state,
+    many_calls,
     reads_file,
     recursive,
     shared_buffer,

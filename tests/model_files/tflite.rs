@@ -140,6 +140,7 @@ fn bad_files_are_refused_with_their_cause() {
         ("external", Unimplemented, "in another file"),
         ("huge_sparse", ResourceExhausted, "far more than the file's"),
         ("huge_state", ResourceExhausted, "far more than the file's"),
+        ("many_calls", ResourceExhausted, "far more than the file's"),
         ("reads_file", Unimplemented, "FlexReadFile"),
         ("recursive", InvalidArgument, "subgraph 0 calls itself"),
         ("shared_buffer", ResourceExhausted, "far more than the file's"),

@@ -17,7 +17,7 @@ impl TensorInfo<'_> {
 
     /// A constant's elements, with the zeros of a sparse one filled in.
     pub fn decode(&self) -> Result<Tensor> {
-        if !self.sparsity.is_present() {
+        if !self.is_sparse() {
             return self.decode_first(&self.sizes);
         }
         ensure!(self.dtype()? != DType::String, "strings cannot be sparse");

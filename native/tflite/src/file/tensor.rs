@@ -100,7 +100,11 @@ impl<'a> TensorInfo<'a> {
 
     /// Whether the file has its elements. One with no elements needs no bytes for them.
     pub fn is_constant(&self) -> bool {
-        !self.data.is_empty() || self.sizes.contains(&0) || self.sparsity.is_present()
+        !self.data.is_empty() || self.sizes.contains(&0) || self.is_sparse()
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.sparsity.is_present()
     }
 
     pub fn node_name(&self) -> String {

@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::ops::Range;
 
 use tenon_core::{DType, Dim, Result, Shape, Tensor, ensure, error, limit};
 use tenon_tensorflow::expr::Expr;
@@ -11,13 +12,15 @@ use tenon_tensorflow::{ModelBuilder, Weight};
 
 use crate::file::{Model, Operator, TensorInfo};
 
-/// Sparse tensors, state, and tensors that share a buffer take more memory than they have bytes in
-/// the file. Together they may take this many times the file's size, plus [`SPARE_BYTES`].
+/// Sparse tensors, state, tensors that share a buffer, and nodes take more memory than they have
+/// bytes in the file. Together they may take this many times the file's size, plus [`SPARE_BYTES`].
 const MAX_GROWTH: usize = 256;
 const SPARE_BYTES: usize = 64 << 20;
 
 /// A subgraph's index, and that of one of its tensors.
 type TensorId = (usize, usize);
+/// Where a dense constant's bytes are, and its type and sizes.
+type DataKey = (Range<*const u8>, &'static str, Vec<usize>);
 /// A resource variable's container and name.
 type VariableKey = (String, String);
 
@@ -25,6 +28,7 @@ pub struct Storage<'a> {
     model: &'a Model<'a>,
     builder: &'a ModelBuilder,
     constants: RefCell<HashMap<TensorId, Expr<'a>>>,
+    decoded: RefCell<HashMap<DataKey, Tensor>>,
     /// The handles of the tensors that are variables.
     states: RefCell<HashMap<TensorId, Expr<'a>>>,
     /// The handles of the resource variables.
@@ -34,7 +38,7 @@ pub struct Storage<'a> {
     /// The subgraphs that loading runs, and whether one of them is being translated.
     initializers: RefCell<HashSet<usize>>,
     is_initializing: Cell<bool>,
-    /// The memory that all tensors so far take.
+    /// The memory that all tensors and nodes so far take.
     used_bytes: Cell<usize>,
 }
 
@@ -44,6 +48,7 @@ impl<'a> Storage<'a> {
             model,
             builder,
             constants: RefCell::default(),
+            decoded: RefCell::default(),
             states: RefCell::default(),
             variables: RefCell::default(),
             variable_shapes: RefCell::default(),
@@ -101,7 +106,7 @@ impl<'a> Storage<'a> {
     fn declare_constant(&self, tensor: &TensorInfo) -> Result<Expr<'a>> {
         ensure!(tensor.is_constant(), "it is read before anything gives it a value");
         self.reserve(tensor.decoded_bytes()?)?;
-        let value = tensor.decode()?;
+        let value = self.decode(tensor)?;
 
         // Scalars are the numbers of formulas, such as an epsilon. What loading alone reads is a
         // variable's first value or a table's entries.
@@ -113,6 +118,16 @@ impl<'a> Storage<'a> {
         }
         let attrs = [("dtype", value.dtype().into()), ("value", value.into())];
         Ok(self.builder.in_graph(|| self.builder.named(&tensor.node_name(), "Const", &[], &attrs)))
+    }
+
+    /// Tensors that share a buffer share their memory too. Each signature has tensors of its own, so
+    /// this saves a copy of all weights for each.
+    fn decode(&self, tensor: &TensorInfo) -> Result<Tensor> {
+        if tensor.is_sparse() {
+            return tensor.decode();
+        }
+        let key = (tensor.data.as_ptr_range(), tensor.type_name, tensor.sizes.clone());
+        cached(&self.decoded, key, || tensor.decode())
     }
 
     fn declare_state(&self, tensor: &TensorInfo) -> Result<Expr<'a>> {
@@ -141,7 +156,7 @@ impl<'a> Storage<'a> {
         self.used_bytes.set(used);
         let file_size = self.model.file_size;
         if used > file_size * MAX_GROWTH + SPARE_BYTES {
-            let cause = format!("its tensors would take {used} bytes");
+            let cause = format!("its tensors and nodes would take {used} bytes");
             return Err(error!(ResourceExhausted, "{cause}, far more than the file's {file_size}"));
         }
         limit::FILE_BYTES.check(used, "its tensors are too large")
@@ -157,16 +172,16 @@ pub fn write_variable<'a>(handle: Expr<'a>, value: Expr<'a>) {
     handle.builder.effect("AssignVariableOp", &[handle, value], &[]);
 }
 
-fn cached<'a, K: Eq + Hash>(
-    cache: &RefCell<HashMap<K, Expr<'a>>>,
+fn cached<K: Eq + Hash, V: Clone>(
+    cache: &RefCell<HashMap<K, V>>,
     key: K,
-    declare: impl FnOnce() -> Result<Expr<'a>>,
-) -> Result<Expr<'a>> {
-    if let Some(&value) = cache.borrow().get(&key) {
-        return Ok(value);
+    make: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    if let Some(value) = cache.borrow().get(&key) {
+        return Ok(value.clone());
     }
-    let value = declare()?;
-    cache.borrow_mut().insert(key, value);
+    let value = make()?;
+    cache.borrow_mut().insert(key, value.clone());
     Ok(value)
 }
 

@@ -14,6 +14,10 @@ use crate::file::{Model, Operator, TensorInfo};
 /// An operator's inner nodes have at most this much of its output's name in theirs.
 const MAX_SCOPE_LENGTH: usize = 128;
 
+/// Estimates of the memory that an operator's nodes take.
+const BYTES_PER_OPERAND: usize = 512;
+const BYTES_PER_SCALE: usize = 16;
+
 /// Writes a model's nodes.
 pub struct Translator<'a> {
     pub model: &'a Model<'a>,
@@ -74,8 +78,20 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// About how much memory an operator's nodes take. They have copies of its tensors' scales.
+    fn node_bytes(&self, operator: &Operator) -> usize {
+        let tensors = &self.translator.model.subgraphs[self.subgraph].tensors;
+        let bytes = |&index: &usize| {
+            let scale_count = tensors[index].quantization.as_ref().map_or(0, |it| it.scales.len());
+            BYTES_PER_OPERAND + scale_count * BYTES_PER_SCALE
+        };
+        let inputs = operator.inputs.iter().flatten();
+        inputs.chain(&operator.outputs).chain(&operator.intermediates).map(bytes).sum()
+    }
+
     fn apply(&mut self, operator: &'a Operator<'a>) -> Result<()> {
         let translator = self.translator;
+        translator.storage.reserve(self.node_bytes(operator))?;
         let inputs = operator.inputs.iter().map(|input| input.map(|it| self.value(it)).transpose());
         let inputs = inputs.collect::<Result<_>>()?;
         let cx = Context::new(translator, self.subgraph, operator, inputs);
