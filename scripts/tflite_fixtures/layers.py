@@ -53,6 +53,10 @@ def models() -> Iterator[Model]:
     open_batch(model.main)
     yield model
 
+    model = Model("layer_norm")
+    layer_norm(model.main)
+    yield model
+
 
 def products(g: Subgraph, scheme: Scheme) -> None:
     x = g.input(scheme.input, 2, 3, 8)
@@ -182,3 +186,19 @@ def open_batch(g: Subgraph) -> None:
     )
     x = g.op("FULLY_CONNECTED", [x, half(5, 48), half(5)], options("FullyConnected"))
     g.check("HARD_SWISH", [x])
+
+
+def layer_norm(g: Subgraph) -> None:
+    """Keras 3's layer normalisation as the converter writes it, and a GELU."""
+
+    def mean(x: Tensor) -> Tensor:
+        return g.op("MEAN", [x, [-1]], options("Reducer", keepDims=True))
+
+    x = g.input(FLOAT, 2, 3, 8)
+    centre = mean(x)
+    centred = g.op("SUB", [x, centre])
+    moments = [mean(g.op("SQUARED_DIFFERENCE", [x, centre])), g.op("SQUARE", [mean(centred)])]
+    variance = g.op("SUB", moments, options("Sub", fusedActivationFunction=Activation.RELU))
+    inverse = g.op("RSQRT", [g.op("ADD", [variance, g.constant(1e-3, FLOAT)])])
+    scaled = g.op("MUL", [centred, g.op("MUL", [inverse, g.weights(FLOAT, 8)])])
+    g.check("GELU", [g.op("ADD", [scaled, g.weights(FLOAT, 8)])], options("Gelu"))

@@ -109,6 +109,11 @@ fn layers_with_float16_weights_are_fused() {
 }
 
 #[test]
+fn layer_normalization_and_gelu_are_recognised() {
+    assert_eq!(steps("layer_norm"), ["LayerNorm", "Gelu"]);
+}
+
+#[test]
 fn a_float_lstm_is_one_kernel() {
     let steps = steps("lstm_open_batch");
     let count = |op: &str| steps.iter().filter(|&step| step == op).count();

@@ -115,13 +115,9 @@ impl Moments<'_> {
     /// ε, if `clipped` is `max(variance, 0)` and the radicand is that plus ε. Formulas clip because
     /// their variance can round to a negative number.
     fn excess_over_clipped_variance(&self, radicand: Value, clipped: Value) -> Option<f64> {
-        let (Binary::Maximum, variance, floor) = self.graph.as_binary(clipped)? else {
-            return None;
-        };
+        let variance = positive_part_input(self.graph, clipped)?;
         let [factor, epsilon] = self.expand(radicand)?.coefficients([&[clipped.into()], &[]])?;
-        let fits = factor.scalar() == Some(1.0)
-            && Coefficient::scalar_of(self.graph, floor) == Some(0.0)
-            && self.excess_over_variance(variance) == Some(0.0);
+        let fits = factor.scalar() == Some(1.0) && self.excess_over_variance(variance) == Some(0.0);
         if fits { epsilon.scalar() } else { None }
     }
 
@@ -175,6 +171,17 @@ impl Moments<'_> {
     /// The polynomial that a value is the row mean of.
     fn averaged(&self, value: Value) -> Option<Polynomial> {
         self.expand(row_mean_input(self.graph, value)?)
+    }
+}
+
+/// The input, if a value is `max(input, 0)`. TFLite's converter writes that as a rectifier.
+fn positive_part_input(graph: &Rewriter, value: Value) -> Option<Value> {
+    match (graph.as_unary(value), graph.as_binary(value)) {
+        (Some((Unary::Relu, x)), _) => Some(x),
+        (_, Some((Binary::Maximum, x, floor))) => {
+            (Coefficient::scalar_of(graph, floor) == Some(0.0)).then_some(x)
+        }
+        _ => None,
     }
 }
 
