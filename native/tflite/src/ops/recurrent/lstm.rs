@@ -77,10 +77,44 @@ pub struct Lstm<'a, 'c> {
 
 struct Gate<'a> {
     peephole: Option<Expr<'a>>,
-    /// The scale and the bias of its layer normalisation.
-    norm: Option<(Expr<'a>, Expr<'a>)>,
+    bias: Expr<'a>,
+    /// The scale of its layer normalisation.
+    norm_scale: Option<Expr<'a>>,
     /// How the integer kernel rounds its terms: those of x, of h and of the peephole.
     term_grids: Option<[Grid; 3]>,
+}
+
+impl<'a> Gate<'a> {
+    fn new(cx: &Context<'a>, positions: &Positions, kind: usize) -> Result<Self> {
+        let first = positions.first;
+        let given = |position: Option<usize>| position.filter(|&it| is_given(cx, it));
+        let peephole = given(PEEPHOLES[kind].map(|offset| first + offset));
+        let norm_scale = given(positions.norm_scales.map(|start| start + kind));
+        let bias = match norm_scale {
+            Some(scale) => weights::bias(cx, first + BIASES + kind, scale, Some(NORMALIZED_SCALE))?,
+            None => weights::bias(cx, first + BIASES + kind, first + kind, cx.scale(INPUT))?,
+        };
+
+        let mut term_grids = None;
+        if cx.scale(INPUT).is_some() {
+            let grid = IntegerKernel::gate_grid(cx, kind, norm_scale.is_some())?;
+            let factors = [
+                (Some(first + kind), INPUT),
+                (Some(first + RECURRENT_WEIGHTS + kind), positions.states),
+                (peephole, positions.states + 1),
+            ];
+            term_grids = Some(factors.map(|(weights, input)| {
+                let scales = weights.map(|it| sum_scales(cx, it, cx.scale(input)));
+                grid.rescaling_from(&scales.unwrap_or_default())
+            }));
+        }
+        Ok(Self {
+            peephole: peephole.map(|position| weights_at(cx, position)).transpose()?,
+            bias: bias.ok_or_else(|| error!(InvalidArgument, "a gate has no bias"))?,
+            norm_scale: norm_scale.map(|position| cx.real(position)).transpose()?,
+            term_grids,
+        })
+    }
 }
 
 impl<'a, 'c> Lstm<'a, 'c> {
@@ -95,9 +129,9 @@ impl<'a, 'c> Lstm<'a, 'c> {
     fn new(cx: &'c Context<'a>, positions: Positions) -> Result<Self> {
         let first = positions.first;
         let has_input_gate = is_given(cx, first + INPUT_GATE);
-        let gates = if has_input_gate { INPUT_GATE } else { FORGET_GATE }..GATE_COUNT;
+        let kinds = if has_input_gate { INPUT_GATE } else { FORGET_GATE }..GATE_COUNT;
         let stacked = |start: usize| {
-            let parts = gates.clone().map(|gate| weights_at(cx, start + gate));
+            let parts = kinds.clone().map(|kind| weights_at(cx, start + kind));
             parts.collect::<Result<Vec<_>>>().map(|parts| concat(&parts, 0))
         };
         let mut weights = vec![stacked(first)?];
@@ -106,40 +140,12 @@ impl<'a, 'c> Lstm<'a, 'c> {
             weights.push(stacked(start)?);
         }
 
-        let norm_scales = positions.norm_scales.filter(|it| is_given(cx, it + FORGET_GATE));
-        let input_scale = cx.scale(INPUT);
-        let biases = gates.clone().map(|gate| {
-            let position = first + BIASES + gate;
-            let bias = match norm_scales {
-                Some(start) => weights::bias(cx, position, start + gate, Some(NORMALIZED_SCALE)),
-                None => weights::bias(cx, position, first + gate, input_scale),
-            };
-            bias?.ok_or_else(|| error!(InvalidArgument, "a gate has no bias"))
-        });
-        let biases: Vec<_> = biases.collect::<Result<_>>()?;
+        let is_integer = cx.scale(INPUT).is_some();
+        let integer = is_integer.then(|| IntegerKernel::new(cx, positions.states)).transpose()?;
+        let gates = kinds.clone().map(|kind| Gate::new(cx, &positions, kind));
+        let gates: Vec<_> = gates.collect::<Result<_>>()?;
+        let biases = Vec::from_iter(gates.iter().map(|gate| gate.bias));
 
-        let integer = input_scale.map(|_| IntegerKernel::new(cx, positions.states)).transpose()?;
-        let read_gate = |(gate, &bias): (usize, &Expr<'a>)| {
-            let peephole = PEEPHOLES[gate].map(|it| first + it).filter(|&it| is_given(cx, it));
-            let mut term_grids = None;
-            if integer.is_some() {
-                let grid = IntegerKernel::gate_grid(cx, gate, norm_scales.is_some())?;
-                let factors = [
-                    (Some(first + gate), INPUT),
-                    (Some(first + RECURRENT_WEIGHTS + gate), positions.states),
-                    (peephole, positions.states + 1),
-                ];
-                term_grids = Some(factors.map(|(weights, input)| {
-                    let scales = weights.map(|it| sum_scales(cx, it, cx.scale(input)));
-                    grid.rescaling_from(&scales.unwrap_or_default())
-                }));
-            }
-            Ok(Gate {
-                peephole: peephole.map(|position| weights_at(cx, position)).transpose()?,
-                norm: norm_scales.map(|it| cx.real(it + gate)).transpose()?.zip(Some(bias)),
-                term_grids,
-            })
-        };
         let mut projection = None;
         if is_given(cx, first + PROJECTION) {
             let hidden_scale = integer.as_ref().map(|grids| grids.hidden.quantization.scales[0]);
@@ -151,11 +157,11 @@ impl<'a, 'c> Lstm<'a, 'c> {
 
         Ok(Self {
             cx,
-            gates: gates.clone().zip(&biases).map(read_gate).collect::<Result<_>>()?,
             weights: concat(&weights, 1),
             recurrent_weights: stacked(first + RECURRENT_WEIGHTS)?,
             is_diagonal: cx.rank(first + RECURRENT_WEIGHTS + FORGET_GATE)? == 1,
-            bias: norm_scales.is_none().then(|| concat(&biases, 0)),
+            bias: gates[0].norm_scale.is_none().then(|| concat(&biases, 0)),
+            gates,
             projection,
             integer,
             positions,
@@ -190,9 +196,9 @@ impl<'a, 'c> Lstm<'a, 'c> {
             let term = cell * peephole;
             sum = sum + gate.term_grids.as_ref().map_or(term, |grids| grids[2].snap(term));
         }
-        if let Some((scale, bias)) = gate.norm {
+        if let Some(scale) = gate.norm_scale {
             let saturated = gate.term_grids.as_ref().map_or(sum, |grids| grids[0].snap(sum));
-            sum = normalize(saturated) * scale + bias;
+            sum = normalize(saturated) * scale + gate.bias;
         }
         Ok(match (&self.integer, kind) {
             (Some(kernel), CELL_GATE) => kernel.tanh.apply(sum),
