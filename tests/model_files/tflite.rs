@@ -109,6 +109,11 @@ fn layers_with_float16_weights_are_fused() {
 }
 
 #[test]
+fn layer_normalization_and_gelu_are_recognised() {
+    assert_eq!(steps("layer_norm"), ["LayerNorm", "Gelu"]);
+}
+
+#[test]
 fn a_float_lstm_is_one_kernel() {
     let steps = steps("lstm_open_batch");
     let count = |op: &str| steps.iter().filter(|&step| step == op).count();
@@ -140,6 +145,7 @@ fn bad_files_are_refused_with_their_cause() {
         ("external", Unimplemented, "in another file"),
         ("huge_sparse", ResourceExhausted, "far more than the file's"),
         ("huge_state", ResourceExhausted, "far more than the file's"),
+        ("many_calls", ResourceExhausted, "far more than the file's"),
         ("reads_file", Unimplemented, "FlexReadFile"),
         ("recursive", InvalidArgument, "subgraph 0 calls itself"),
         ("shared_buffer", ResourceExhausted, "far more than the file's"),
