@@ -7,7 +7,7 @@ By default all cases are written.
 import sys
 from pathlib import Path
 
-from keras_fixtures import dense, sequences, spatial, structure
+from keras_fixtures import containers, dense, old_files, sequences, spatial, structure
 from keras_fixtures.writer import write_case
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures/model_files/keras"
@@ -18,12 +18,17 @@ CASES = {
     **sequences.CASES,
     **structure.CASES,
 }
+# These write their files themselves.
+WRITERS = {**containers.WRITERS, **old_files.WRITERS}
 
 
 def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[1:] or CASES:
-        write_case(FOLDER, name, CASES[name])
+    for name in sys.argv[1:] or [*CASES, *WRITERS]:
+        if name in WRITERS:
+            WRITERS[name](FOLDER)
+        else:
+            write_case(FOLDER, name, CASES[name])
 
 
 if __name__ == "__main__":

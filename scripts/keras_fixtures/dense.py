@@ -56,7 +56,9 @@ def dense(s: Sketch) -> None:
         layers.EinsumDense("abc,cde->abde", (None, 2, 3), "tanh", bias_axes="d"),
         layers.EinsumDense("...x,xy->...y", 5),
     )
-    if s.version == 3:
+    if s.version == 2:
+        s.apply(s.inputs[-1], layers.experimental.RandomFourierFeatures(3))
+    else:
         s.apply(x, layers.TernaryDense(3), layers.TernaryDense(3, threshold=0.2))
         for is_tied in (True, False):
             table = layers.ReversibleEmbedding(7, 4, tie_weights=is_tied, logit_soft_cap=2.0)

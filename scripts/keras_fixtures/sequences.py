@@ -85,7 +85,8 @@ def masks(s: Sketch) -> None:
         layers.Concatenate()([x, y]),
         layers.Concatenate(1)([x, y]),
         layers.Attention()([x, y]),
-        layers.MultiHeadAttention(2, 2)(x, y),
+        # Keras 3 strips the masks from this layer's inputs, so it gets inputs of its own.
+        layers.MultiHeadAttention(2, 2)(embedded(s), embedded(s, OTHER_IDS)),
     ]
     # The average leaves out masked steps, and so shows which mask a layer has handed on.
     averages = [layers.GlobalAveragePooling1D()(sequence) for sequence in sequences]

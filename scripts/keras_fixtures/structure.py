@@ -34,11 +34,14 @@ def normalization(s: Sketch) -> None:
         layers.UnitNormalization([1, 2]),
         layers.SpectralNormalization(layers.Dense(2)),
     )
-    s.output(layers.BatchNormalization()(x, training=True))
     if s.version == 2:
         s.apply(x, layers.BatchNormalization([1, 3]))
     else:
         s.apply(x, layers.RMSNormalization(), layers.LayerNormalization(rms_scaling=True))
+
+
+def batch_statistics(s: Sketch) -> None:
+    s.output(s.layers.BatchNormalization()(s.input(s.floats(3, 2, 2)), training=True))
 
 
 def nested(s: Sketch) -> None:
@@ -49,12 +52,18 @@ def nested(s: Sketch) -> None:
     top = layers.Dense(3, name="top")
     tower = s.keras.Sequential([s.keras.Input((3,)), *frozen, top], name="tower")
     first, second = s.keras.Input((3,)), s.keras.Input((3,))
-    pair = s.keras.Model([first, second], [tower(first), shared(second)], name="pair")
+    pair = s.keras.Model([first, second], [tower(first), tower(second)], name="pair")
 
     x = s.input(s.floats(2, 3), name="x")
     y = s.input(s.floats(2, 3), name="y")
     left, right = pair([shared(x), layers.Dense(3, name="dense_1")(y)])
     s.output(pair([right, shared(left)]))
+
+
+def shared_between_models(s: Sketch) -> None:
+    shared = s.layers.Dense(3)
+    inner = s.keras.Sequential([s.keras.Input((3,)), shared, s.layers.Dense(3)])
+    s.output(s.layers.Dense(2)(shared(inner(s.input(s.floats(2, 3))))))
 
 
 def wrapped(s: Sketch) -> None:
@@ -139,7 +148,9 @@ def with_losses(s: Sketch) -> None:
 CASES = {
     "merging": Case(merging),
     "normalization": Case(normalization),
+    "batch_statistics": Case(batch_statistics),
     "nested": Case(nested, formats=BOTH_FORMATS),
+    "shared_between_models": Case(shared_between_models),
     "wrapped": Case(wrapped, formats=BOTH_FORMATS),
     "dicts": Case(dicts),
     "built_late": Case(built_late, formats=BOTH_FORMATS),

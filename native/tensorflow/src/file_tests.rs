@@ -131,8 +131,8 @@ fn another_format_is_named_with_the_way_on() {
     // Each case has the first bytes of a file, and words of the error: the format's name, and what
     // the user can do about it.
     for (bytes, words) in [
-        (&b"\x89HDF\r\n\x1a\n"[..], [".h5", ".export("]),
-        (b"PK\x03\x04 model.weights.h5", [".keras", ".export("]),
+        (&b"\x89HDF\r\n\x1a\n"[..], [".h5", "SavedModel.load"]),
+        (b"PK\x03\x04 and 26 bytes of a header metadata.json", [".keras", "SavedModel.load"]),
         (b"\x1c\0\0\0TFL3", [".tflite", "converted from"]),
         (b"\x08\x07\x12\x07pytorch", [".onnx", "onnx2tf"]),
         (b"version https://git-lfs.github.com/spec/v1\n", ["LFS", "git lfs pull"]),

@@ -19,8 +19,8 @@ pub struct Origin {
     /// Whether images have their channels first in layers that do not say. Keras 1 left that to a
     /// setting of the user's, which shows in the layers that do say.
     pub prefers_channels_first: bool,
-    /// Whether its weights are stored as in an `.h5` file, and not as in a `.keras` file.
-    pub has_legacy_weights: bool,
+    /// Whether its weights are stored as in a `.keras` file.
+    pub has_weight_tree: bool,
 }
 
 impl Version {

@@ -6,12 +6,20 @@ use tenon_core::{Result, error, refuse};
 use tenon_formats::file::{self, keras};
 
 /// What people put after the config's name, when they name its weights.
-const SUFFIXES: [&str; 6] =
-    [".weights.h5", ".weights.json", "_weights.h5", "_weights.hdf5", ".h5", ".hdf5"];
+const SUFFIXES: [&str; 8] = [
+    ".weights.h5",
+    ".weights.json",
+    "_weights.h5",
+    "_weights.hdf5",
+    ".h5",
+    ".hdf5",
+    ".index",
+    ".ckpt.index",
+];
 
 const ADVICE: &str = "name the file with `ImportOptions.withWeights`";
 
-/// The file that is named as the config is, or else the folder's only HDF5 file.
+/// The file that is named as the config is, or else the folder's only HDF5 file or checkpoint.
 pub fn weights_of(config: &Path) -> Result<PathBuf> {
     let stem = config.with_extension("");
     let mut namesakes = SUFFIXES.iter().map(|suffix| file::with_suffix(&stem, suffix));
@@ -22,7 +30,7 @@ pub fn weights_of(config: &Path) -> Result<PathBuf> {
     let folder = file::folder_of(config);
     let entries = folder.read_dir().map_err(|cause| file::read_error(folder, &cause))?;
     let mut found = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
-    found.retain(|path| keras::is_hdf5(&file::head(path)));
+    found.retain(|path| keras::is_hdf5(&file::head(path)) || is_index(path));
     found.sort();
     match &found[..] {
         [only] => Ok(only.clone()),
@@ -37,4 +45,13 @@ pub fn weights_of(config: &Path) -> Result<PathBuf> {
             second.display()
         ),
     }
+}
+
+/// Whether a path is that of a checkpoint's index, or the checkpoint's prefix.
+pub fn is_checkpoint(path: &Path) -> bool {
+    is_index(path) || file::with_suffix(path, ".index").is_file()
+}
+
+fn is_index(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "index")
 }

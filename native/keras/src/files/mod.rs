@@ -4,17 +4,19 @@
 //! |---|---|---|
 //! | `.keras`, zipped or as a folder | `config.json` | `model.weights.h5`, by each layer's path |
 //! | `.h5` | the attribute `model_config` | the group `model_weights`, as a list for each layer |
-//! | JSON | the file | another file, in either layout |
+//! | JSON | the file | another file, in either layout, or a checkpoint |
 
 mod beside;
 mod bundle;
 mod hdf5;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use bundle::Bundle;
 pub use hdf5::Group;
 use tenon_core::{Result, error, refuse};
+use tenon_formats::Checkpoint;
 use tenon_formats::file::foreign::Format;
 use tenon_formats::file::{self, keras};
 use tenon_formats::model_files::ForeignFile;
@@ -28,10 +30,19 @@ pub const LAYER_NAMES: &str = "layer_names";
 pub struct SavedFiles {
     pub config: Json,
     pub origin: Origin,
-    /// The top group of the weights. There are several if they are sharded.
-    pub weights: Vec<Group>,
+    pub weights: Weights,
     /// What holds its assets, such as vocabularies.
     pub bundle: Option<Bundle>,
+}
+
+/// Weights, by their layout.
+pub enum Weights {
+    /// As in an `.h5` file: a group with a list for each layer.
+    Lists(Group),
+    /// As in a `.keras` file: a tree of Python's attributes. It has a root in each of its shards.
+    Tree(Vec<Group>),
+    /// TensorFlow's checkpoint, which Keras 2 writes unless the path ends in `.h5`.
+    Checkpoint(Checkpoint),
 }
 
 impl SavedFiles {
@@ -56,7 +67,7 @@ impl SavedFiles {
         }
     }
 
-    fn of_bundle(bundle: Bundle, named_weights: Option<Vec<Group>>) -> Result<Self> {
+    fn of_bundle(bundle: Bundle, named_weights: Option<Weights>) -> Result<Self> {
         let config = config::parse(&bundle.read(keras::CONFIG)?)?;
         let mut version = None;
         if bundle.has(keras::METADATA) {
@@ -67,7 +78,7 @@ impl SavedFiles {
         Self::new(config, version, weights, Some(bundle))
     }
 
-    fn of_hdf5(root: Group, named_weights: Option<Vec<Group>>) -> Result<Self> {
+    fn of_hdf5(root: Group, named_weights: Option<Weights>) -> Result<Self> {
         let Some(text) = root.text("model_config")? else {
             let has_weights = root.texts(LAYER_NAMES)?.is_some() || root.child("vars")?.is_some();
             if has_weights || root.child("layers")?.is_some() {
@@ -80,33 +91,40 @@ impl SavedFiles {
         };
         let config = config::parse(text.as_bytes())?;
         let version = root.text("keras_version")?.as_deref().and_then(Version::parse);
-        let weights = named_weights.map_or_else(|| Ok(vec![weights_group(root)?]), Result::Ok)?;
+        let weights = named_weights.map_or_else(|| weights_of_hdf5(root), Ok)?;
         Self::new(config, version, weights, None)
     }
 
     fn new(
         config: Json,
         version: Option<Version>,
-        weights: Vec<Group>,
+        weights: Weights,
         bundle: Option<Bundle>,
     ) -> Result<Self> {
+        let backend = match &weights {
+            Weights::Lists(group) => group.inherited_text("backend")?,
+            _ => None,
+        };
+        let ordering = config::find_key(&config, "dim_ordering");
         let origin = Origin {
             version: version.unwrap_or_else(|| Version::of_config(&config)),
-            is_theano: weights[0].inherited_text("backend")?.is_some_and(|name| name == "theano"),
-            prefers_channels_first: config::find_key(&config, "dim_ordering")
-                .is_some_and(|it| it == "th"),
-            has_legacy_weights: weights[0].texts(LAYER_NAMES)?.is_some(),
+            is_theano: backend.is_some_and(|name| name == "theano"),
+            prefers_channels_first: ordering.is_some_and(|ordering| ordering == "th"),
+            has_weight_tree: matches!(weights, Weights::Tree(_)),
         };
         Ok(Self { config, origin, weights, bundle })
     }
 }
 
 /// Opens what `save_weights` or `save` has written, or the index of sharded weights.
-fn open_weights(path: &Path) -> Result<Vec<Group>> {
+fn open_weights(path: &Path) -> Result<Weights> {
+    if beside::is_checkpoint(path) {
+        return Checkpoint::find(path).map(Weights::Checkpoint);
+    }
     let bytes = file::read(path)?;
     let opened = match Format::detect(&bytes) {
         Some(Format::Keras) => Bundle::zip(bytes).and_then(|bundle| weights_in(&bundle)),
-        Some(Format::Hdf5) => Group::open(bytes).and_then(weights_group).map(|group| vec![group]),
+        Some(Format::Hdf5) => Group::open(bytes).and_then(weights_of_hdf5),
         Some(other) => Err(other.refusal()),
         None if bytes.starts_with(b"{") => shards(&bytes, &Bundle::folder(file::folder_of(path))),
         None => Err(error!(DataLoss, "it is not a file of weights in HDF5")),
@@ -114,22 +132,24 @@ fn open_weights(path: &Path) -> Result<Vec<Group>> {
     opened.map_err(|error| error.context(path.display()))
 }
 
-/// The group with the weights, in a file that may hold a whole model.
-fn weights_group(root: Group) -> Result<Group> {
-    Ok(root.child("model_weights")?.unwrap_or(root))
+/// The weights in a file that may hold a whole model.
+fn weights_of_hdf5(root: Group) -> Result<Weights> {
+    let group = root.child("model_weights")?.unwrap_or(root);
+    let has_lists = group.texts(LAYER_NAMES)?.is_some();
+    Ok(if has_lists { Weights::Lists(group) } else { Weights::Tree(vec![group]) })
 }
 
-fn weights_in(bundle: &Bundle) -> Result<Vec<Group>> {
+fn weights_in(bundle: &Bundle) -> Result<Weights> {
     if bundle.has(keras::WEIGHTS_INDEX) && !bundle.has(keras::WEIGHTS) {
         return shards(&bundle.read(keras::WEIGHTS_INDEX)?, bundle);
     }
-    Ok(vec![Group::open(bundle.read(keras::WEIGHTS)?)?])
+    weights_of_hdf5(Group::open(bundle.read(keras::WEIGHTS)?)?)
 }
 
 /// Opens the files that an index of sharded weights names.
-fn shards(index: &[u8], bundle: &Bundle) -> Result<Vec<Group>> {
+fn shards(index: &[u8], bundle: &Bundle) -> Result<Weights> {
     let index = config::parse(index)?;
-    let mut names = std::collections::BTreeSet::new();
+    let mut names = BTreeSet::new();
     for files in index["weight_map"].as_object().into_iter().flat_map(|map| map.values()) {
         let files = files.as_array().map_or(std::slice::from_ref(files), Vec::as_slice);
         names.extend(files.iter().filter_map(Json::as_str));
@@ -137,5 +157,6 @@ fn shards(index: &[u8], bundle: &Bundle) -> Result<Vec<Group>> {
     if names.is_empty() {
         refuse!("its index of weights names no file");
     }
-    names.into_iter().map(|name| Group::open(bundle.read(name)?)).collect()
+    let roots = names.into_iter().map(|name| Group::open(bundle.read(name)?));
+    roots.collect::<Result<_>>().map(Weights::Tree)
 }

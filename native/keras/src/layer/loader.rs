@@ -1,7 +1,7 @@
 //! Setting up layers from their configs, and collecting all that stands in the way.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tenon_core::{Result, error};
@@ -10,7 +10,8 @@ use super::{Description, Forward, Layer, Parts, Rule, Setup, SuppliedLayers, sup
 use crate::config::{Config, Json, Origin, Policy};
 
 /// Arguments that any layer may have. A model reads the ones that describe its input.
-const COMMON_ARGUMENTS: [&str; 4] = ["name", "batch_input_shape", "input_dtype", "input_shape"];
+const COMMON_ARGUMENTS: [&str; 5] =
+    ["name", "dynamic", "batch_input_shape", "input_dtype", "input_shape"];
 
 /// How many layers a message names for one problem.
 const MAX_NAMED_LAYERS: usize = 50;
@@ -20,8 +21,6 @@ pub struct Loader<'a> {
     pub(super) origin: Origin,
     pub(super) supplied: &'a SuppliedLayers,
     find_rule: fn(&Description) -> Option<Rule>,
-    /// The layers that several models share, by the ids that Keras has given them.
-    shared: RefCell<HashMap<u64, Rc<Layer>>>,
     /// The names of the layers that have each problem.
     problems: RefCell<BTreeMap<String, Vec<String>>>,
 }
@@ -32,13 +31,7 @@ impl<'a> Loader<'a> {
         find_rule: fn(&Description) -> Option<Rule>,
         supplied: &'a SuppliedLayers,
     ) -> Self {
-        Self {
-            origin,
-            supplied,
-            find_rule,
-            shared: RefCell::default(),
-            problems: RefCell::default(),
-        }
+        Self { origin, supplied, find_rule, problems: RefCell::default() }
     }
 
     /// Sets up a model and all of its layers, or fails with a list of all their problems.
@@ -65,12 +58,11 @@ impl<'a> Loader<'a> {
     /// Sets up a layer. If its rule fails, that is noted, and a layer that cannot be called is
     /// returned so that the search for problems goes on.
     pub(super) fn load(&self, json: &Json) -> Result<Rc<Layer>> {
-        let shared_id = json["shared_object_id"].as_u64();
-        if let Some(layer) = shared_id.and_then(|id| self.shared.borrow().get(&id).cloned()) {
-            return Ok(layer);
+        let mut description = Description::read(json, self.origin.version)?;
+        // In an `.h5` file a few layers look like ops, since their configs lack the usual arguments.
+        if json.get("module").is_none() && (self.find_rule)(&description).is_none() {
+            description.is_operation = false;
         }
-
-        let description = Description::read(json, self.origin.version)?;
         let parts = RefCell::new(Parts::default());
         let config = Config::new(description.arguments.clone());
         let setup = Setup::new(self, &parts, config, &description);
@@ -85,7 +77,7 @@ impl<'a> Loader<'a> {
             self.report(&description.name, error.message().to_owned());
             Forward::new(move |_| Err(error.clone()))
         });
-        let layer = Rc::new(Layer {
+        Ok(Rc::new(Layer {
             name: description.name.clone(),
             class: description.class.clone(),
             is_operation: description.is_operation,
@@ -94,9 +86,7 @@ impl<'a> Loader<'a> {
             parts: parts.take(),
             forward,
             stored: OnceCell::new(),
-        });
-        self.shared.borrow_mut().extend(shared_id.map(|id| (id, layer.clone())));
-        Ok(layer)
+        }))
     }
 
     /// Notes a problem of a layer.

@@ -29,7 +29,7 @@ fn convolution(setup: &Setup) -> Result<Forward> {
     let filters = setup.size("filters")?;
     // The kernel's shape implies the groups. A `.keras` file has LoRA's correction in the kernel.
     setup.ignore(&["groups"]);
-    if !setup.origin().has_legacy_weights {
+    if setup.origin().has_weight_tree {
         setup.ignore(&["lora_rank", "lora_alpha"]);
     }
     let kernel = setup.weight("kernel", &window.kernel_shape(filters));

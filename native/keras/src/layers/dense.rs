@@ -2,7 +2,7 @@
 
 use tenon_core::{DType, Result, ensure, refuse};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{abs, greater, not_equal, select, sigmoid, sign, tanh};
+use tenon_tensorflow::expr::math::{abs, cos, greater, not_equal, select, sigmoid, sign, tanh};
 
 use super::activation_functions::Activation;
 use super::quantized::Matrix;
@@ -15,6 +15,7 @@ pub const RULES: Rules = &[
     ("Embedding", embedding),
     ("Highway", highway),
     ("MaxoutDense", maxout_dense),
+    ("RandomFourierFeatures", fourier_features),
     ("ReversibleEmbedding", reversible_embedding),
     ("TernaryDense", ternary_dense),
 ];
@@ -132,6 +133,20 @@ fn ternary_dense(setup: &Setup) -> Result<Forward> {
         let y = product(call.float_input()?, ternary.cast(call.dtype));
         let y = if threshold.is_none() { y * mean_magnitude.cast(call.dtype) } else { y };
         activation.apply(call, add_bias(y, call.optional_weight(bias)))
+    }))
+}
+
+/// Keras 2's fixed random projection, which approximates a kernel function.
+fn fourier_features(setup: &Setup) -> Result<Forward> {
+    // The argument is only the first value of the weight.
+    setup.ignore(&["scale"]);
+    let units = setup.size("output_dim")?;
+    let scale = setup.weight("kernel_scale", &[1]);
+    let kernel = setup.fixed_weight("unscaled_kernel", &[ANY, units]);
+    let bias = setup.fixed_weight("bias", &[units]);
+    Ok(Forward::new(move |call| {
+        let y = product(call.float_input()?, call.weight(kernel) / call.weight(scale));
+        Ok(cos(add_bias(y, Some(call.weight(bias)))))
     }))
 }
 

@@ -10,6 +10,7 @@ pub const RULES: Rules = &[
     ("AddLoss", training_record),
     ("AddMetric", training_record),
     ("Identity", identity),
+    ("Layer", identity),
     ("Masking", masking),
 ];
 

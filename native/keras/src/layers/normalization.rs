@@ -190,7 +190,7 @@ fn unit(setup: &Setup) -> Result<Forward> {
 /// Training keeps the inner layer's kernel normalised, so inference only calls that layer.
 fn spectral(setup: &Setup) -> Result<Forward> {
     setup.ignore(&["power_iterations"]);
-    if !setup.origin().has_legacy_weights {
+    if setup.origin().has_weight_tree {
         setup.fixed_weight("kernel_copy", ANY_SHAPE);
     }
     let inner = setup.child(Some("layer"), setup.json("layer"))?;

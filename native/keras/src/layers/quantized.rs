@@ -53,7 +53,7 @@ impl Matrix {
         let bias = bias.map(|shape| setup.weight("bias", shape));
         let scale = is_quantized.then(|| setup.fixed_weight(&format!("{name}_scale"), ANY_SHAPE));
         // A `.keras` file has the correction already added to the matrix.
-        let lora = lora_rank.filter(|_| setup.origin().has_legacy_weights).map(|rank| Lora {
+        let lora = lora_rank.filter(|_| !setup.origin().has_weight_tree).map(|rank| Lora {
             a: setup.weight(&format!("lora_{name}_a"), ANY_SHAPE),
             b: setup.weight(&format!("lora_{name}_b"), ANY_SHAPE),
             factor: lora_alpha.unwrap_or(rank) / rank,

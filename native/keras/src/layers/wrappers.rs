@@ -44,7 +44,11 @@ fn bidirectional(setup: &Setup) -> Result<Forward> {
         let (sequence, states) = sequence_and_states(call)?;
         let (forward_states, backward_states) = states.split_at(states.len() / 2);
         let run = |layer: &Layer, states| {
-            call.call(layer, &layer.name, Arguments::of_tensors(&[&[sequence][..], states].concat()))
+            call.call(
+                layer,
+                &layer.name,
+                Arguments::of_tensors(&[&[sequence][..], states].concat()),
+            )
         };
         let forward = run(&forward, forward_states)?;
         let backward = run(&backward, backward_states)?;
@@ -69,7 +73,6 @@ fn one_direction(
 ) -> Result<Json> {
     ensure!(json["config"].is_object(), "it lacks its inner layer");
     let mut copy = json.clone();
-    copy["shared_object_id"] = Json::Null;
     let config = &mut copy["config"];
     let name = config["name"].as_str().unwrap_or("layer");
     config["name"] = format!("{prefix}{}", name.trim_start_matches(prefix)).into();

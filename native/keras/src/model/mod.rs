@@ -13,7 +13,7 @@ mod input;
 mod network;
 mod sequential;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use tenon_core::{Result, ensure, error};
 use tenon_formats::saved_model::Export;
@@ -58,7 +58,7 @@ pub fn export(model: &Layer, origin: Origin) -> Result<Export<'static>> {
 /// never changed, even if a number would give an earlier one the same name.
 fn unique<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
     let given: HashSet<&String> = names.clone().collect();
-    let mut next_numbers = std::collections::HashMap::new();
+    let mut next_numbers = HashMap::new();
     let mut make_unique = |name: &'a String| {
         let number = next_numbers.entry(name).or_insert(0);
         loop {

@@ -1,5 +1,6 @@
 //! A model as a list of calls of layers, and the walk that makes those calls.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use tenon_core::{Result, ensure, error, refuse};
@@ -91,8 +92,7 @@ impl Network {
 
         // Taking the first step that is ready keeps the config's order where that is possible.
         let is_ready = |position: &usize| unmet_needs[*position] == 0;
-        let mut ready =
-            std::collections::BTreeSet::from_iter((0..self.steps.len()).filter(is_ready));
+        let mut ready = BTreeSet::from_iter((0..self.steps.len()).filter(is_ready));
         let mut order = Vec::new();
         while let Some(position) = ready.pop_first() {
             order.push(position);

@@ -4,7 +4,7 @@ use tenon_core::{Result, ensure, refuse};
 
 use super::input::{self, is_input_layer, read_input_layer};
 use super::network::{Network, Output, Step};
-use crate::config::{Config, Json};
+use crate::config::{Config, FromJson, Json};
 use crate::layer::{Forward, Input, Layer, Setup};
 
 pub fn read(setup: &Setup) -> Result<Forward> {
@@ -77,7 +77,7 @@ fn implied_inputs(first: &Layer, json: &Json) -> Result<impl Iterator<Item = Inp
             let mut input = input::read(&config, name)?;
             if input.shape.rank().is_none() {
                 let built_shape = &json["build_config"]["input_shape"];
-                input.shape = input::read_shape(crate::config::FromJson::from_json(built_shape))?;
+                input.shape = input::read_shape(FromJson::from_json(built_shape))?;
             }
             vec![input]
         }

@@ -4,7 +4,7 @@
 //! are trainable, and then the others. Keras goes by that order and not by the weights' names,
 //! which differ between versions and back ends. So does this.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use tenon_core::{Result, Tensor, ensure, error};
@@ -113,15 +113,11 @@ fn fill_layer(top: &Layer, list: &List, version: Version) -> Result<()> {
     Ok(())
 }
 
-/// A layer and all that are inside it, each once and in Keras's order.
+/// A layer and all that are inside it, in Keras's order.
 fn members(top: &Layer, version: Version) -> Vec<Member<'_>> {
     let mut members = Vec::new();
-    let mut seen = HashSet::new();
     let mut pending = vec![(top, false)];
     while let Some((layer, is_in_frozen)) = pending.pop() {
-        if !seen.insert(std::ptr::from_ref(layer)) {
-            continue;
-        }
         let is_frozen = is_in_frozen || !layer.is_trainable;
         members.push(Member { layer, is_frozen });
         // In Keras 2, a frozen model still lists first what its layers call trainable.

@@ -27,10 +27,13 @@ struct Tree {
     arrays: BTreeMap<usize, (Group, String)>,
 }
 
+/// A layer's name and class. Layers of different models that agree in these may be the same one.
+type Identity = (String, String);
+
 struct Filler<'a> {
     bundle: Option<&'a Bundle>,
-    /// What was stored for each layer so far, by its name and its class.
-    filled: HashMap<(String, String), Rc<Stored>>,
+    /// What was stored for each layer so far.
+    filled: HashMap<Identity, Rc<Stored>>,
 }
 
 pub fn fill(model: &Layer, shards: &[Group], bundle: Option<&Bundle>) -> Result<()> {
@@ -44,15 +47,9 @@ pub fn fill(model: &Layer, shards: &[Group], bundle: Option<&Bundle>) -> Result<
 impl Filler<'_> {
     /// Fills a layer and those inside it. `folder` is where its assets would be.
     fn fill(&mut self, layer: &Layer, tree: Option<&Tree>, folder: &str) -> Result<()> {
-        if layer.stored.get().is_some() {
-            return Ok(());
-        }
-        // Not every version marks a shared layer in the config, but its second place is empty.
-        let identity = (layer.name.clone(), layer.class.clone());
-        let stored = match self.filled.get(&identity) {
-            Some(earlier)
-                if tree.is_none() && layer.parts.weights.len() == earlier.weights.len() =>
-            {
+        // A config repeats a shared layer in each model, but only its first place has a group.
+        let stored = match (tree, self.filled.get(&identity(layer))) {
+            (None, Some(earlier)) if earlier.weights.len() >= layer.parts.weights.len() => {
                 earlier.clone()
             }
             _ => Rc::new(Stored {
@@ -60,36 +57,57 @@ impl Filler<'_> {
                 assets: self.assets_of(layer, folder)?,
             }),
         };
-        self.filled.insert(identity, layer.stored.get_or_init(|| stored).clone());
+        self.filled.insert(identity(layer), layer.stored.get_or_init(|| stored).clone());
 
-        let mut layers_by_class: HashMap<String, Vec<&Layer>> = HashMap::new();
         let mut listed = Vec::new();
         for child in layer.parts.children.iter().filter(|child| !child.layer.is_operation) {
-            if let Some(attribute) = &child.attribute {
-                let subtree = tree.and_then(|tree| tree.at(attribute));
-                self.fill(&child.layer, subtree, &format!("{folder}/{attribute}"))?;
-            } else {
-                let class = snake_case(&child.layer.class);
-                let of_class = layers_by_class.entry(class.clone()).or_default();
-                listed.push((class, of_class.len()));
-                of_class.push(&child.layer);
+            match &child.attribute {
+                Some(path) => {
+                    let subtree = tree.and_then(|tree| tree.at(path));
+                    self.fill(&child.layer, subtree, &format!("{folder}/{path}"))?;
+                }
+                None => listed.push(&*child.layer),
             }
         }
 
         let has_list = |name: &&str| tree.is_some_and(|tree| tree.children.contains_key(*name));
         let list_name = LAYER_LISTS.into_iter().find(has_list).unwrap_or(LAYER_LISTS[0]);
         let list = tree.and_then(|tree| tree.children.get(list_name));
-        let names: HashMap<&String, Vec<String>> = layers_by_class
-            .iter()
-            .map(|(class, layers)| (class, group_names(class, layers, list)))
-            .collect();
-        for (class, position) in &listed {
-            let name = &names[class][*position];
-            let subtree = list.and_then(|list| list.children.get(name));
-            let folder = format!("{folder}/{list_name}/{name}");
-            self.fill(layers_by_class[class][*position], subtree, &folder)?;
+        for (layer, name) in listed.iter().zip(self.group_names(&listed, list)) {
+            let subtree = list.and_then(|list| list.children.get(&name));
+            self.fill(layer, subtree, &format!("{folder}/{list_name}/{name}"))?;
         }
         Ok(())
+    }
+
+    /// The name of the group of each of a model's layers.
+    fn group_names(&self, layers: &[&Layer], list: Option<&Tree>) -> Vec<String> {
+        // For each class: the position of each of its layers, and whether that may be a shared one.
+        let mut by_class: HashMap<String, Vec<(usize, bool)>> = HashMap::new();
+        let mut met = HashSet::new();
+        for (position, &layer) in layers.iter().enumerate() {
+            let key = identity(layer);
+            let is_repeated = self.filled.contains_key(&key) || met.contains(&key);
+            by_class.entry(snake_case(&layer.class)).or_default().push((position, is_repeated));
+            add_identities(layer, &mut met);
+        }
+
+        let mut names = vec![String::new(); layers.len()];
+        for (class, mut members) in by_class {
+            // The numbers rise, but versions of Keras differ in which they skip. So where the counts
+            // agree, the groups are dealt out in order.
+            let mut numbers = list.map_or(Vec::new(), |list| list.numbers_of(&class));
+            if numbers.len() == members.iter().filter(|(_, is_repeated)| !is_repeated).count() {
+                members.retain(|(_, is_repeated)| !is_repeated);
+            } else if numbers.len() != members.len() {
+                numbers = Vec::from_iter(0..members.len());
+            }
+            for ((position, _), number) in members.into_iter().zip(numbers) {
+                names[position] =
+                    if number == 0 { class.clone() } else { format!("{class}_{number}") };
+            }
+        }
+        names
     }
 
     fn assets_of(&self, layer: &Layer, folder: &str) -> Result<BTreeMap<String, Vec<u8>>> {
@@ -104,27 +122,14 @@ impl Filler<'_> {
     }
 }
 
-/// The name of the group of each of a model's layers of one class.
-///
-/// The numbers always rise, but versions of Keras differ in which they skip. So if there is a group
-/// for each layer that has not been met before, those are dealt out in order.
-fn group_names(class: &str, layers: &[&Layer], list: Option<&Tree>) -> Vec<String> {
-    let name_of = |number| if number == 0 { class.to_owned() } else { format!("{class}_{number}") };
-    let number_of = |name: &String| match name.strip_prefix(class)? {
-        "" => Some(0),
-        suffix => suffix.strip_prefix('_')?.parse::<usize>().ok(),
-    };
-    let names = list.into_iter().flat_map(|list| list.children.keys());
-    let mut numbers = Vec::from_iter(names.filter_map(number_of));
-    numbers.sort_unstable();
+fn identity(layer: &Layer) -> Identity {
+    (layer.name.clone(), layer.class.clone())
+}
 
-    let is_new = |layer: &Layer| layer.stored.get().is_none();
-    if numbers.len() != layers.iter().filter(|layer| is_new(layer)).count() {
-        return (0..layers.len()).map(name_of).collect();
-    }
-    let mut numbers = numbers.into_iter();
-    let deal = |layer: &&Layer| is_new(layer).then(|| numbers.next()).flatten().map(name_of);
-    layers.iter().map(deal).map(Option::unwrap_or_default).collect()
+/// Adds the identities of a layer and of all that are inside it.
+fn add_identities(layer: &Layer, identities: &mut HashSet<Identity>) {
+    identities.insert(identity(layer));
+    layer.parts.children.iter().for_each(|child| add_identities(&child.layer, identities));
 }
 
 fn weights_of(layer: &Layer, tree: Option<&Tree>) -> Result<Vec<(String, Tensor)>> {
@@ -173,6 +178,17 @@ impl Tree {
         path.split('/').filter(|name| !name.is_empty()).try_fold(self, |tree, name| {
             tree.children.get(name).or_else(|| tree.children.get(&format!("_{name}")))
         })
+    }
+
+    /// The numbers of its children `class`, `class_1` and so on, in order.
+    fn numbers_of(&self, class: &str) -> Vec<usize> {
+        let number_of = |name: &String| match name.strip_prefix(class)? {
+            "" => Some(0),
+            suffix => suffix.strip_prefix('_')?.parse().ok(),
+        };
+        let mut numbers = Vec::from_iter(self.children.keys().filter_map(number_of));
+        numbers.sort_unstable();
+        numbers
     }
 
     fn own_weights(&self) -> Result<Vec<Tensor>> {

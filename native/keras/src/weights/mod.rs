@@ -2,22 +2,21 @@
 //!
 //! Only arrays that a layer takes are decoded, so an optimizer's state costs nothing.
 
+mod by_key;
 mod by_order;
 mod by_path;
 
-use std::rc::Rc;
-
 use tenon_core::{Result, Tensor, ensure};
 
-use crate::files::SavedFiles;
+use crate::files::{SavedFiles, Weights};
 use crate::layer::Layer;
 
 /// Gives each layer of a model its weights and assets.
-pub fn fill(model: &Rc<Layer>, files: &SavedFiles) -> Result<()> {
-    if files.origin.has_legacy_weights {
-        by_order::fill(model, &files.weights[0], files.origin.version)
-    } else {
-        by_path::fill(model, &files.weights, files.bundle.as_ref())
+pub fn fill(model: &Layer, files: &SavedFiles) -> Result<()> {
+    match &files.weights {
+        Weights::Lists(group) => by_order::fill(model, group, files.origin.version),
+        Weights::Tree(roots) => by_path::fill(model, roots, files.bundle.as_ref()),
+        Weights::Checkpoint(checkpoint) => by_key::fill(model, checkpoint, ""),
     }
 }
 
