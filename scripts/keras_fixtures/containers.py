@@ -101,6 +101,8 @@ def custom_code(folder: Path) -> None:
             return -x
 
         doubling = s.layers.Lambda(lambda x: 2 * x, name="double")
+        # The file holds the code, which would otherwise name the path of this script.
+        doubling.function.__code__ = doubling.function.__code__.replace(co_filename="")
         dense = s.layers.Dense(2, negate, name="dense")
         inner = s.keras.Sequential([s.keras.Input((2,)), doubling, Scale(name="scale"), dense])
         inner.set_weights([np.array([3, 4]), np.eye(2), np.array([1, 0])])

@@ -34,7 +34,8 @@ pub(super) fn is_model_zip(mut zip: impl Read + Seek) -> bool {
     let length = FIRST_NAME_OFFSET + WEIGHTS.len();
     zip.rewind().and_then(|()| zip.take(length as u64).read_to_end(&mut start)).ok();
     let name = start.get(FIRST_NAME_OFFSET..).unwrap_or_default();
-    [METADATA, CONFIG, WEIGHTS].iter().any(|entry| name.starts_with(entry.as_bytes()))
+    let agrees = |entry: &&str| entry.bytes().zip(name).all(|(wanted, &given)| wanted == given);
+    [METADATA, CONFIG, WEIGHTS].iter().any(agrees)
 }
 
 /// Whether a file that starts with these bytes is HDF5.

@@ -22,11 +22,16 @@ pub const RULES: Rules = &[
     ("ThresholdedReLU", thresholded_relu),
 ];
 
+const ABSORBING_SCORE: f64 = -1e30;
+
 /// How softmax leaves out the scores that a mask hides.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Masking {
     /// It adds a very negative number to them.
     Add,
+    /// It adds a number so large that nothing of a float32 score is left. That equals replacing
+    /// them, and is a form that the pass `attention` fuses.
+    Absorb,
     /// It replaces them by a very negative number.
     Replace,
     /// It also sets their results to zero, which matters if a whole row is hidden.
@@ -34,7 +39,7 @@ pub enum Masking {
 }
 
 impl Masking {
-    /// The way of a version of Keras. Keras 2 has an argument that asks for the second.
+    /// The way of a version of Keras. Keras 2 has an argument that asks for `Replace`.
     pub fn of(version: Version, is_robust: bool) -> Self {
         match (version.is_keras3(), is_robust) {
             (true, _) => Self::ReplaceAndZero,
@@ -58,6 +63,9 @@ pub fn masked_softmax<'a>(
     let scores = match (mask, masking) {
         (None, _) => scores,
         (Some(mask), Masking::Add) => scores + (1.0 - mask.cast_like(scores)) * very_negative,
+        (Some(mask), Masking::Absorb) => {
+            scores + select(as_bool(mask), scores.scalar(0.0), ABSORBING_SCORE)
+        }
         (Some(mask), _) => select(as_bool(mask), scores, very_negative),
     };
 

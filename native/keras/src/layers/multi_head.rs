@@ -147,7 +147,7 @@ impl Attention {
         // Where it can, Keras 3 takes a fused path, which does not zero a row that is all hidden.
         let is_fused =
             call.version().is_at_least(3, 7) && !self.has_dropout && !returns_scores && rank == 3;
-        let masking = if is_fused { Masking::Replace } else { self.masking };
+        let masking = if is_fused { Masking::Absorb } else { self.masking };
         let key_axes = Vec::from_iter(-(axes.len() as i64)..0);
         let weights = masked_softmax(scores, &key_axes, mask, masking)?.cast(call.dtype);
 
