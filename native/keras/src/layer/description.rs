@@ -7,6 +7,14 @@ use crate::config::{Json, Object, Version, brief, keras1};
 /// The packages that Keras has been published as.
 const KERAS_PACKAGES: [&str; 4] = ["keras", "keras_core", "tf_keras", "tensorflow"];
 
+/// Other names under which some versions have saved Keras's own classes.
+const ALIASES: [(&str, &str); 4] = [
+    ("BatchNormalizationV1", "BatchNormalization"),
+    ("BatchNormalizationV2", "BatchNormalization"),
+    ("Custom>CustomScaleLayer", "CustomScaleLayer"),
+    ("GroupQueryAttention", "GroupedQueryAttention"),
+];
+
 /// A serialized layer, cell or op.
 pub struct Description {
     pub name: String,
@@ -25,7 +33,8 @@ impl Description {
         let (Some(class), Some(config)) = (json["class_name"].as_str(), json.get("config")) else {
             refuse!("{} describes no Keras layer or model", brief(json));
         };
-        let mut class = class.to_owned();
+        let alias = ALIASES.iter().find(|(alias, _)| *alias == class);
+        let mut class = alias.map_or(class, |(_, own)| own).to_owned();
         let mut arguments = match config {
             Json::Object(arguments) => arguments.clone(),
             // Before Keras 2.2.3, a `Sequential`'s config was just the list of its layers.

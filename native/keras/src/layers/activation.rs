@@ -39,9 +39,9 @@ pub enum Masking {
 }
 
 impl Masking {
-    /// The way of a version of Keras. Keras 2 has an argument that asks for `Replace`.
+    /// The way of a version's `Softmax` layer. Keras 2 has an argument that asks for `Replace`.
     pub fn of(version: Version, is_robust: bool) -> Self {
-        match (version.is_keras3(), is_robust) {
+        match (version.is_at_least(3, 10), is_robust) {
             (true, _) => Self::ReplaceAndZero,
             (false, true) => Self::Replace,
             (false, false) => Self::Add,
@@ -93,7 +93,9 @@ fn lambda(setup: &Setup) -> Result<Forward> {
     let json = setup.json("function");
     // Keras 2 keeps a function's module in an argument of its own.
     let module = json["module"].as_str().or(setup.json("module").as_str()).unwrap_or_default();
-    let is_activation = module.contains("keras") && module.ends_with("activations");
+    // Most versions of Keras 3 write `builtins` as the module of every function.
+    let is_activation = module.contains("keras") && module.ends_with("activations")
+        || module == "builtins" && setup.version().is_keras3();
     let has_arguments = setup.json("arguments").as_object().is_some_and(|it| !it.is_empty());
     let function = function_name(json)
         .filter(|_| is_activation && !has_arguments && *setup.json("mask") == Json::Null)

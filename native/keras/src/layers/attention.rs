@@ -58,7 +58,8 @@ fn attend(
 ) -> Result<Forward> {
     let dropout = Noise::read(setup, "dropout", DROPOUT_RATE)?;
     let is_always_causal = setup.flag("causal")?;
-    let masking = Masking::of(setup.version(), false);
+    let zeros_hidden_rows = setup.version().is_at_least(3, 15);
+    let masking = if zeros_hidden_rows { Masking::ReplaceAndZero } else { Masking::Add };
 
     Ok(Forward::general(move |call| {
         dropout.check(call)?;

@@ -1,7 +1,7 @@
 //! Layers that make one tensor of several.
 //!
-//! Keras 2 keeps a time step if all masks do. Keras 3 keeps it if any does, and there an input with
-//! no mask keeps every step.
+//! The merged mask used to keep a time step if all masks do. Since Keras 3.4 it is their union, in
+//! which an input with no mask keeps every step.
 
 use tenon_core::{DType, Result, ensure, error, refuse};
 use tenon_tensorflow::expr::Expr;
@@ -51,11 +51,15 @@ impl Operation {
     }
 }
 
+fn unites_masks(call: &Call) -> bool {
+    call.version().is_at_least(3, 4)
+}
+
 fn element_wise(operation: Operation) -> Forward {
     Forward::general(move |call| {
         let inputs = with_same_rank(some_inputs(call)?)?;
-        let is_keras3 = call.version().is_keras3();
-        let skips_masked = is_keras3
+        let is_union = unites_masks(call);
+        let skips_masked = is_union
             && matches!(operation, Operation::Maximum | Operation::Minimum | Operation::Multiply);
 
         let mut merged = inputs[0];
@@ -68,16 +72,16 @@ fn element_wise(operation: Operation) -> Forward {
             }
             let mask = match (merged.mask, next.mask) {
                 (Some(a), Some(b)) => {
-                    Some(if is_keras3 { logical_or(a, b) } else { logical_and(a, b) })
+                    Some(if is_union { logical_or(a, b) } else { logical_and(a, b) })
                 }
-                (a, b) => a.or(b).filter(|_| !is_keras3),
+                (a, b) => a.or(b).filter(|_| !is_union),
             };
             merged = Value { tensor, mask };
         }
 
         merged.tensor = match operation {
             Operation::Average => merged.tensor / inputs.len() as f64,
-            Operation::Multiply if is_keras3 => {
+            Operation::Multiply if is_union => {
                 where_unmasked(merged, merged.tensor, merged.tensor.scalar(0.0))
             }
             _ => merged.tensor,
@@ -122,7 +126,7 @@ fn concatenate(axis: i64) -> Forward {
             return Ok(vec![tensor.into()]);
         }
 
-        let op = if call.version().is_keras3() { "Any" } else { "All" };
+        let op = if unites_masks(call) { "Any" } else { "All" };
         let masks = inputs.iter().map(|&input| Ok(step_mask(input, op)?.expand_dims(-1)));
         let masks: Vec<Expr> = masks.collect::<Result<_>>()?;
         Ok(vec![Value { tensor, mask: Some(reduce(op, concat(&masks, axis), &[-1], false)) }])

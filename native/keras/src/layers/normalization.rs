@@ -12,8 +12,6 @@ use crate::layer::{ANY_SHAPE, Arguments, Call, Forward, Rules, Setup, Weight};
 
 pub const RULES: Rules = &[
     ("BatchNormalization", batch),
-    ("BatchNormalizationV1", batch),
-    ("BatchNormalizationV2", batch),
     ("GroupNormalization", group),
     ("LayerNormalization", layer),
     ("RMSNormalization", root_mean_square),
