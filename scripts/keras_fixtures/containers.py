@@ -134,6 +134,16 @@ def bad_hdf5(folder: Path) -> None:
     variables("deep").create_group("\\".join("a" * 100))
     h5py.File(refused / "empty.h5", "w").close()
 
+    # Each name is a reference of 16 bytes, which starts with its length. All become the first.
+    contents = io.BytesIO()
+    long_name, count = "n" * 3000, 100
+    with h5py.File(contents, "w") as file:
+        file.attrs["layer_names"] = [long_name] + ["n"] * (count - 1)
+    data = bytearray(contents.getvalue())
+    start = data.index(len(long_name).to_bytes(4, "little"))
+    data[start : start + 16 * count] = data[start : start + 16] * count
+    (refused / "repeated_text.h5").write_bytes(data)
+
 
 WRITERS = {
     "separate_weights": separate_weights,

@@ -32,6 +32,31 @@ fn a_layer_shared_between_models_has_one_kernel() {
 }
 
 #[test]
+fn frozen_layers_and_statistics_are_not_trainable() {
+    for name in ["keras2_nested.h5", "keras3_nested.keras"] {
+        let trainable = load(&fixture(name)).unwrap().graph.trainable_variables().unwrap();
+        let in_tower = trainable.iter().filter_map(|name| name.strip_prefix("pair/tower/"));
+        let wanted =
+            ["batch_normalization/beta", "batch_normalization/gamma", "top/bias", "top/kernel"];
+        assert_eq!(Vec::from_iter(in_tower), wanted, "{name}");
+    }
+}
+
+#[test]
+fn the_lambda_of_old_inception_files_runs_and_any_name_will_do() {
+    let json = r#"{"class_name": "Model", "config": {"layers": [
+        {"class_name": "InputLayer", "name": "my input", "config": {"batch_input_shape": [1]}},
+        {"class_name": "Lambda", "name": "_é (1):0", "config": {"function": ["code", null, null],
+         "module": "keras.applications.inception_resnet_v2", "arguments": {"scale": 0.25}},
+         "inbound_nodes": [[["my input", 0, 0], ["my input", 0, 0]]]}],
+        "input_layers": [["my input", 0, 0]], "output_layers": [["_é (1):0", 0, 0]]}}"#;
+    let x = Tensor::new(&[1], &[8f32]).unwrap();
+    let outputs =
+        load_config("inception", json).unwrap().call("serving_default", &[("my input", x)]);
+    assert_eq!(outputs.unwrap()["_é (1):0"].data::<f32>(), [10.0]);
+}
+
+#[test]
 fn rates_and_momenta_stay_on_their_nodes() {
     let model = load(&fixture("keras3_inactive.keras")).unwrap();
     assert_eq!(attribute(&model, "quarter", "_dropout_rate"), Attr::Float(0.25));

@@ -79,6 +79,7 @@ fn bad_weights_name_their_fault() {
         ("empty", "has 1 weights, but the file holds 0"),
         ("external_link", "external link"),
         ("external_storage", "external storage"),
+        ("repeated_text", "more text than it can hold"),
         ("virtual", "virtual data"),
         ("wrong_shape", "has the shape [?, 1], but [1, 2] in the file"),
     ] {
@@ -99,4 +100,26 @@ fn a_zip_that_claims_an_absurd_size_is_refused() {
     let path = scratch("absurd").join("model.keras");
     fs::write(&path, bytes).unwrap();
     assert_refused(load(&path), &["claims 3000000000 bytes"]);
+}
+
+#[test]
+fn configs_that_expand_exponentially_are_refused() {
+    let wrap =
+        |inner| format!(r#"{{"class_name": "Bidirectional", "config": {{"layer": {inner}}}}}"#);
+    let cell = r#"{"class_name": "GRU", "config": {"units": 1}}"#.to_owned();
+    let wrapped = (0..40).fold(cell, |inner, _| wrap(inner));
+    assert_refused(load_config("expansion", &sequential(&[&wrapped])), &["nested too deeply"]);
+
+    // Each model calls the one inside it twice.
+    let call_twice = |inner: String| {
+        format!(
+            r#""class_name": "Model", "config": {{"layers": [
+            {{"class_name": "InputLayer", "name": "x", "config": {{"batch_input_shape": [1]}}}},
+            {{{inner}, "name": "y", "inbound_nodes": [[["x", 0, 0]], [["y", 0, 0]]]}}],
+            "input_layers": [["x", 0, 0]], "output_layers": [["y", 1, 0]]}}"#
+        )
+    };
+    let layer = r#""class_name": "ReLU", "config": {}"#.to_owned();
+    let model = (0..30).fold(layer, |inner, _| call_twice(inner));
+    assert_refused(load_config("expansion", &format!("{{{model}}}")), &["tenon.limit.nodes"]);
 }

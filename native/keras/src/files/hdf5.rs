@@ -9,12 +9,17 @@ use std::rc::Rc;
 
 use hdf5_reader::error::Error as Hdf5Error;
 use hdf5_reader::messages::HdfMessage;
+use hdf5_reader::messages::attribute::AttributeMessage;
+use hdf5_reader::messages::datatype::StringSize;
 use hdf5_reader::messages::link::LinkTarget;
 use hdf5_reader::{Attribute, Dataset, Datatype, Hdf5File, OpenOptions};
 use tenon_core::{DType, Error, Result, Tensor, error, limit, refuse};
 
 /// Deflate cannot shrink data by more than this factor, so a file that claims more is damaged.
 pub const MAX_DEFLATE_RATIO: usize = 1032;
+
+/// Attributes are not compressed, and none is read more often than this.
+const MAX_TEXT_READS: usize = 4;
 
 /// A group of an open file.
 #[derive(Clone)]
@@ -27,13 +32,16 @@ struct File {
     contents: Hdf5File,
     /// How many more bytes of arrays a file of its length can hold.
     plausible_bytes: Cell<usize>,
+    /// The same for attributes.
+    plausible_text_bytes: Cell<usize>,
 }
 
 impl Group {
     /// The root group of a file.
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let length = bytes.len();
-        let plausible_bytes = length.saturating_mul(MAX_DEFLATE_RATIO);
+        let plausible_bytes =
+            length.saturating_mul(MAX_DEFLATE_RATIO).min(limit::UNZIPPED_BYTES.get());
         let options = OpenOptions::default()
             .with_chunk_cache_bytes(0)
             .with_max_chunk_bytes(plausible_bytes.min(limit::FILE_BYTES.get()))
@@ -45,7 +53,11 @@ impl Group {
             return Err(error!(DataLoss, "it is truncated: it has {length} of {declared} bytes"));
         }
         let group = guarded(|| contents.root_group())?;
-        let file = Rc::new(File { contents, plausible_bytes: Cell::new(plausible_bytes) });
+        let file = Rc::new(File {
+            contents,
+            plausible_bytes: Cell::new(plausible_bytes),
+            plausible_text_bytes: Cell::new(length.saturating_mul(MAX_TEXT_READS)),
+        });
         Self { file, group }.checked()
     }
 
@@ -87,8 +99,8 @@ impl Group {
     /// An attribute that is a list of strings. Keras splits a long one into `name0`, `name1` and so
     /// on, since an attribute has at most 64 KB.
     pub fn texts(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let attributes = guarded(|| self.group.attributes())?;
-        let find = |name: &str| attributes.iter().find(|attribute| attribute.name == name);
+        let attributes = guarded(|| self.group.raw_attributes())?;
+        let find = |name: &str| attributes.iter().find(|attribute| attribute.name() == name);
         let parts = match find(name) {
             Some(whole) => vec![whole],
             None => (0..).map_while(|number| find(&format!("{name}{number}"))).collect(),
@@ -96,7 +108,8 @@ impl Group {
         if parts.is_empty() {
             return Ok(None);
         }
-        let lists: Vec<_> = parts.into_iter().map(strings_of).collect::<Result<_>>()?;
+        let lists = parts.into_iter().map(|part| self.strings_of(part.message()));
+        let lists: Vec<_> = lists.collect::<Result<_>>()?;
         Ok(Some(lists.concat()))
     }
 
@@ -110,6 +123,30 @@ impl Group {
         read().map_err(|error| error.context(format_args!("the array '{path}'")))
     }
 
+    fn strings_of(&self, attribute: &AttributeMessage) -> Result<Vec<String>> {
+        // An empty list is stored as an array of floats.
+        if attribute.dataspace.dims.contains(&0) {
+            return Ok(Vec::new());
+        }
+        let is_fixed =
+            matches!(attribute.datatype, Datatype::String { size: StringSize::Fixed(_), .. });
+        if is_fixed {
+            self.file.count_text(attribute.raw_data.len())?;
+            return guarded(|| Attribute::from_message(attribute.clone()).read_strings());
+        }
+
+        // Each string is a reference: a length, an address and an index. They are followed one at a
+        // time, since thousands of them could all lead to the same long string.
+        let reference_bytes = 2 * size_of::<u32>() + usize::from(self.group.offset_size());
+        let count = attribute.dataspace.num_elements().map_or(0, |count| count as usize);
+        let follow = |reference: &[u8]| {
+            let bytes = guarded(|| self.group.resolve_vlen_reference_bytes(reference, 1))?;
+            self.file.count_text(bytes.len() + reference_bytes)?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        attribute.raw_data.chunks_exact(reference_bytes).take(count).map(follow).collect()
+    }
+
     fn checked(self) -> Result<Self> {
         self.file.refuse_external(self.address())?;
         Ok(self)
@@ -117,6 +154,13 @@ impl Group {
 }
 
 impl File {
+    fn count_text(&self, bytes: usize) -> Result<()> {
+        let left = self.plausible_text_bytes.get().checked_sub(bytes);
+        let damaged = || error!(DataLoss, "its attributes claim more text than it can hold");
+        self.plausible_text_bytes.set(left.ok_or_else(damaged)?);
+        Ok(())
+    }
+
     fn read(&self, dataset: &Dataset) -> Result<Tensor> {
         self.refuse_external(dataset.address())?;
         let dtype = dtype_of(dataset.dtype())?;
@@ -153,14 +197,6 @@ impl File {
         }
         Ok(())
     }
-}
-
-fn strings_of(attribute: &Attribute) -> Result<Vec<String>> {
-    // An empty list is stored as an array of floats.
-    if attribute.shape.contains(&0) {
-        return Ok(Vec::new());
-    }
-    guarded(|| attribute.read_strings())
 }
 
 fn dtype_of(datatype: &Datatype) -> Result<DType> {

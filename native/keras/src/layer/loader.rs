@@ -1,10 +1,10 @@
 //! Setting up layers from their configs, and collecting all that stands in the way.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use tenon_core::{Result, error};
+use tenon_core::{Result, ensure, error};
 
 use super::{Description, Forward, Layer, Parts, Rule, Setup, SuppliedLayers, supplied};
 use crate::config::{Config, Json, Origin, Policy};
@@ -21,6 +21,8 @@ pub struct Loader<'a> {
     pub(super) origin: Origin,
     pub(super) supplied: &'a SuppliedLayers,
     find_rule: fn(&Description) -> Option<Rule>,
+    /// How many more layers the config can plausibly describe.
+    layers_left: Cell<usize>,
     /// The names of the layers that have each problem.
     problems: RefCell<BTreeMap<String, Vec<String>>>,
 }
@@ -31,11 +33,19 @@ impl<'a> Loader<'a> {
         find_rule: fn(&Description) -> Option<Rule>,
         supplied: &'a SuppliedLayers,
     ) -> Self {
-        Self { origin, supplied, find_rule, problems: RefCell::default() }
+        Self {
+            origin,
+            supplied,
+            find_rule,
+            layers_left: Cell::new(0),
+            problems: RefCell::default(),
+        }
     }
 
     /// Sets up a model and all of its layers, or fails with a list of all their problems.
     pub fn load_model(&self, json: &Json) -> Result<Rc<Layer>> {
+        // A `Bidirectional` sets its layer up twice, and nested ones would double that each time.
+        self.layers_left.set(2 * count_classes(json));
         let model = self.load(json)?;
         let problems = self.problems.take();
         if problems.is_empty() {
@@ -59,6 +69,8 @@ impl<'a> Loader<'a> {
     /// returned so that the search for problems goes on.
     pub(super) fn load(&self, json: &Json) -> Result<Rc<Layer>> {
         let mut description = Description::read(json, self.origin.version)?;
+        ensure!(self.layers_left.get() > 0, "its wrappers are nested too deeply");
+        self.layers_left.update(|left| left - 1);
         // In an `.h5` file a few layers look like ops, since their configs lack the usual arguments.
         if json.get("module").is_none() && (self.find_rule)(&description).is_none() {
             description.is_operation = false;
@@ -111,4 +123,14 @@ impl<'a> Loader<'a> {
         setup.report_unread();
         Ok(forward)
     }
+}
+
+/// How many serialized objects a config has, at any depth.
+fn count_classes(json: &Json) -> usize {
+    let inner = match json {
+        Json::Array(elements) => elements.iter().map(count_classes).sum(),
+        Json::Object(fields) => fields.values().map(count_classes).sum(),
+        _ => 0,
+    };
+    inner + usize::from(json.get("class_name").is_some())
 }

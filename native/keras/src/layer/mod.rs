@@ -87,6 +87,8 @@ pub struct Child {
 pub struct Interface {
     pub inputs: Vec<Input>,
     pub output_keys: Vec<String>,
+    /// How many calls of layers one call of it makes, at any depth.
+    pub call_count: usize,
 }
 
 /// An input of a model.
@@ -116,6 +118,14 @@ pub struct Forward {
     compute: Box<Compute>,
     /// Whether float arguments are first cast to the type that the layer computes in.
     autocasts: bool,
+}
+
+impl Layer {
+    /// How many calls of layers one call of it is, with those that it makes.
+    pub fn call_count(&self) -> usize {
+        let of_children = || self.parts.children.iter().map(|child| child.layer.call_count()).sum();
+        1 + self.parts.interface.as_ref().map_or_else(of_children, |model| model.call_count)
+    }
 }
 
 impl Forward {

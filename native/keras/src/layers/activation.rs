@@ -5,6 +5,7 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{exp, greater, minimum, relu, relu6, select, softmax};
 
 use super::activation_functions::{Activation, built_in, function_name, leaky_relu, softplus};
+use super::applications::scaled_residual;
 use crate::config::{Json, Version};
 use crate::formulas::{move_axis, reduce};
 use crate::layer::{ANY_SHAPE, Forward, Rules, Setup};
@@ -88,11 +89,19 @@ fn activation(setup: &Setup) -> Result<Forward> {
     Ok(Forward::keeping_mask(move |call| activation.apply(call, call.input()?)))
 }
 
-/// A `Lambda` holds Python code, unless it only names one of Keras's own activations.
+/// A `Lambda` holds Python code, unless it only names one of Keras's own functions.
 fn lambda(setup: &Setup) -> Result<Forward> {
     let json = setup.json("function");
     // Keras 2 keeps a function's module in an argument of its own.
     let module = json["module"].as_str().or(setup.json("module").as_str()).unwrap_or_default();
+    setup.ignore(&["function_type", "output_shape", "output_shape_type", "output_shape_module"]);
+    // That module has had only one `Lambda`, which later became the class `CustomScaleLayer`.
+    if module.ends_with("applications.inception_resnet_v2")
+        && let Some(scale) = setup.json("arguments")["scale"].as_f64()
+    {
+        return Ok(scaled_residual(scale));
+    }
+
     // Most versions of Keras 3 write `builtins` as the module of every function.
     let is_activation = module.contains("keras") && module.ends_with("activations")
         || module == "builtins" && setup.version().is_keras3();
@@ -102,7 +111,6 @@ fn lambda(setup: &Setup) -> Result<Forward> {
         .and_then(|(name, _)| built_in(name, setup.version()))
         .ok_or_else(|| error!(Unimplemented, "it holds Python code, which is never run"))?;
 
-    setup.ignore(&["function_type", "output_shape", "output_shape_type", "output_shape_module"]);
     Ok(Forward::new(move |call| Ok(function(call.input()?))))
 }
 
@@ -169,11 +177,13 @@ fn general_relu(setup: &Setup) -> Result<Forward> {
     }))
 }
 
+/// Before Keras 2.4 it took no mask.
 fn softmax_layer(setup: &Setup) -> Result<Forward> {
     let axes = setup.axes("axis")?;
     let masking = Masking::of(setup.version(), setup.flag("robust_masking")?);
     Ok(Forward::keeping_mask(move |call| {
-        let mask = call.values(1, "mask").first().map(|mask| mask.tensor).or(call.mask()?);
+        let inherited = call.mask()?.filter(|_| call.version().is_at_least(2, 4));
+        let mask = call.values(1, "mask").first().map(|mask| mask.tensor).or(inherited);
         masked_softmax(call.float_input()?, &axes, mask, masking)
     }))
 }

@@ -6,18 +6,17 @@ use super::regularization::noise;
 use crate::layer::{Forward, Rules, Setup};
 
 pub const RULES: Rules = &[
-    ("CustomScaleLayer", scaled_residual),
+    ("CustomScaleLayer", |setup| Ok(scaled_residual(setup.get("scale")?))),
     ("LayerScale", layer_scale),
     ("StochasticDepth", |setup| noise(setup, "drop_path_rate", "_drop_path_rate")),
 ];
 
 /// InceptionResNetV2's sum of a block's input and its scaled output.
-fn scaled_residual(setup: &Setup) -> Result<Forward> {
-    let scale: f64 = setup.get("scale")?;
-    Ok(Forward::new(move |call| match call.inputs()[..] {
+pub fn scaled_residual(scale: f64) -> Forward {
+    Forward::new(move |call| match call.inputs()[..] {
         [shortcut, residual] => Ok(shortcut.tensor + residual.tensor * scale),
         _ => refuse!("it takes two inputs"),
-    }))
+    })
 }
 
 /// ConvNeXt's learned factor for each channel.

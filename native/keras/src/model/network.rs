@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use tenon_core::{Result, ensure, error, refuse};
+use tenon_core::{Result, ensure, error, limit, refuse};
 use tenon_tensorflow::expr::Expr;
 
 use super::unique;
@@ -65,7 +65,11 @@ impl Step {
 impl Network {
     /// Ends the rule of a model.
     pub fn finish(self, setup: &Setup) -> Result<Forward> {
+        // Models that each call the next twice would take long to reach the limit node by node.
+        let call_count = self.steps.iter().filter_map(Step::layer).map(Layer::call_count).sum();
+        limit::NODES.check(call_count, "it makes too many calls of layers")?;
         setup.set_interface(Interface {
+            call_count,
             inputs: self.inputs.iter().map(|(_, input)| input.clone()).collect(),
             output_keys: self.outputs.iter().map(|output| output.key.clone()).collect(),
         });
