@@ -19,7 +19,7 @@ SLACK = 5e-4
 
 
 def calibrate(model: Any, images: Any) -> None:
-    """Gives batch normalisation the statistics of these images, so that no signal dies or explodes."""
+    """Gives batch normalisation the statistics of these images, so that signals keep their size."""
     for layer in model.layers:
         if hasattr(layer, "moving_mean"):
             layer.momentum = 0.0

@@ -3,14 +3,22 @@
 import io
 import json
 import shutil
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from keras_fixtures.writer import FLOAT32_SLACK, Sketch, answers, save, write_answers, write_zip
+from keras_fixtures.sequences import embedded
+from keras_fixtures.writer import (
+    FLOAT32_SLACK,
+    Sketch,
+    answers,
+    read_zip,
+    save,
+    write_answers,
+    write_zip,
+)
 
 
 def small_model(version: int) -> tuple[Any, dict[str, Any]]:
@@ -74,8 +82,7 @@ def rewritten_zips(folder: Path) -> None:
     model, arrays = small_model(2)
     path = folder / "keras2_windows.keras"
     save(model, path)
-    with zipfile.ZipFile(path) as archive:
-        entries = {name: archive.read(name) for name in archive.namelist()}
+    entries = read_zip(path)
     weights = io.BytesIO(entries["model.weights.h5"])
     with h5py.File(weights, "r+") as file:
         for old, new in [("dense", "dense"), ("dense_1", "dense_2"), ("gru/cell", "gru\\cell")]:
@@ -85,8 +92,29 @@ def rewritten_zips(folder: Path) -> None:
     write_answers(path, arrays)
 
 
+def handed_on_masks(folder: Path) -> None:
+    """A model of Keras 3.15, whose recurrent layers still hand their masks on."""
+    s = Sketch(3, "handed_on_masks")
+    x = embedded(s)
+    for layer in (
+        s.layers.LSTM(2, return_sequences=True),
+        s.layers.Bidirectional(s.layers.GRU(2, return_sequences=True)),
+        s.layers.TimeDistributed(s.layers.Dense(2)),
+    ):
+        layer.supports_masking = True
+        x = layer(x)
+    s.output(s.layers.GlobalAveragePooling1D()(x))
+    model = s.build()
+
+    path = folder / "keras3_handed_on_masks.keras"
+    save(model, path)
+    metadata = json.dumps({"keras_version": "3.15.0"}).encode()
+    write_zip(path, {**read_zip(path), "metadata.json": metadata})
+    write_answers(path, answers(model, s.feeds, FLOAT32_SLACK))
+
+
 def custom_code(folder: Path) -> None:
-    """A model that computes `-(2 x * [3, 4] + [1, 0])` with code of its own, all in a nested model."""
+    """A model that computes `-(2 x * [3, 4] + [1, 0])` by its own code, in a nested model."""
     for version, suffix in [(2, "h5"), (3, "keras")]:
         s = Sketch(version, "custom")
 
@@ -149,6 +177,7 @@ WRITERS = {
     "separate_weights": separate_weights,
     "rewritten_hdf5": rewritten_hdf5,
     "rewritten_zips": rewritten_zips,
+    "handed_on_masks": handed_on_masks,
     "custom_code": custom_code,
     "bad_hdf5": bad_hdf5,
 }

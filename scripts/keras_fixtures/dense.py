@@ -50,6 +50,8 @@ def dense(s: Sketch) -> None:
     ids = s.input(s.random.integers(0, 7, (2, 3)).astype(np.float32))
     s.apply(s.input(s.floats(2, 4)), layers.Dense(3, "relu"), layers.Dense(2, use_bias=False))
     s.apply(ids, layers.Embedding(7, 4))
+    if s.version == 3:
+        s.apply(s.input(np.array([[-1, 2, -3]])), layers.Embedding(4, 2))
     s.apply(
         x,
         layers.Dense(3, layers.LeakyReLU(0.1), kernel_regularizer="l2"),

@@ -130,6 +130,11 @@ def storable(value: Array) -> Array:
     return np.array(value, dtype="S" if value.dtype.kind == "O" else None, order="C")
 
 
+def read_zip(path: Path) -> dict[str, bytes]:
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
 def write_zip(path: Path, entries: dict[str, bytes]) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name, contents in entries.items():
@@ -149,9 +154,7 @@ def save(model: Any, path: Path) -> None:
     """Saves a model in the format that the path's suffix names, and compresses a zip."""
     model.save(str(path))
     if path.suffix == ".keras":
-        with zipfile.ZipFile(path) as archive:
-            entries = {name: archive.read(name) for name in archive.namelist()}
-        write_zip(path, entries)
+        write_zip(path, read_zip(path))
 
 
 def write_case(folder: Path, name: str, case: Case) -> None:

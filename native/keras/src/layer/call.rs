@@ -245,7 +245,8 @@ impl<'a> Call<'a> {
         path: &str,
         mut arguments: Arguments<Value<'a>>,
     ) -> Result<Self> {
-        // Before Keras 2.3, a layer's `dtype` could be that of its input, such as an embedding's ids.
+        // Before Keras 2.3, a layer's `dtype` could be that of its input, such as an embedding's
+        // ids.
         let policy = layer.policy.compute.filter(|dtype| dtype.is_float());
         let input_types = arguments.tensors().into_iter().map(|value| value.tensor.dtype());
         let dtype = policy.into_iter().chain(input_types).find(|dtype| dtype.is_float());

@@ -72,7 +72,8 @@ impl Description {
     }
 }
 
-/// A class's name as Keras writes it in paths: `ConvLSTM2D` is `conv_lstm2d`, and `ReLU` is `re_lu`.
+/// A class's name as Keras writes it in paths: `ConvLSTM2D` is `conv_lstm2d`, and `ReLU` is
+/// `re_lu`.
 pub fn snake_case(class: &str) -> String {
     let unregistered = class.rsplit('>').next().unwrap_or(class);
     let letters = Vec::from_iter(unregistered.chars());

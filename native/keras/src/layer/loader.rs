@@ -71,7 +71,8 @@ impl<'a> Loader<'a> {
         let mut description = Description::read(json, self.origin.version)?;
         ensure!(self.layers_left.get() > 0, "its wrappers are nested too deeply");
         self.layers_left.update(|left| left - 1);
-        // In an `.h5` file a few layers look like ops, since their configs lack the usual arguments.
+        // In an `.h5` file a few layers look like ops, since their configs lack the usual
+        // arguments.
         if json.get("module").is_none() && (self.find_rule)(&description).is_none() {
             description.is_operation = false;
         }

@@ -73,7 +73,8 @@ pub(super) fn set_up(
     let config = Json::Object(description.arguments.clone()).to_string();
 
     Forward::general(move |call| {
-        // Keras 3 passes masks as arguments, but the program has no use for what it did not ask for.
+        // Keras 3 passes masks as arguments, but the program has no use for what it did not ask
+        // for.
         let mut arguments = call.all_arguments().clone();
         arguments.keywords.remove("mask");
         let inputs = Vec::from_iter(arguments.tensors().iter().map(|value| value.tensor));

@@ -177,11 +177,11 @@ fn general_relu(setup: &Setup) -> Result<Forward> {
     }))
 }
 
-/// Before Keras 2.4 it took no mask.
 fn softmax_layer(setup: &Setup) -> Result<Forward> {
     let axes = setup.axes("axis")?;
     let masking = Masking::of(setup.version(), setup.flag("robust_masking")?);
     Ok(Forward::keeping_mask(move |call| {
+        // Before Keras 2.4 the layer took no mask.
         let inherited = call.mask()?.filter(|_| call.version().is_at_least(2, 4));
         let mask = call.values(1, "mask").first().map(|mask| mask.tensor).or(inherited);
         masked_softmax(call.float_input()?, &axes, mask, masking)

@@ -2,7 +2,9 @@
 
 use tenon_core::{DType, Result, ensure, refuse};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{abs, cos, greater, not_equal, select, sigmoid, sign, tanh};
+use tenon_tensorflow::expr::math::{
+    abs, cos, greater, less, not_equal, select, sigmoid, sign, tanh,
+};
 
 use super::activation_functions::Activation;
 use super::quantized::Matrix;
@@ -63,6 +65,7 @@ fn summed_axes(equation: &str) -> Result<Vec<i64>> {
 /// What the two kinds of embedding share.
 struct Embedding {
     table: Matrix,
+    row_count: i64,
     masks_zero: bool,
 }
 
@@ -71,12 +74,16 @@ impl Embedding {
         setup.ignore(&["input_length", "sparse"]);
         let shape = [setup.size("input_dim")?, setup.size("output_dim")?];
         let table = Matrix::declare(setup, "embeddings", &shape, None)?;
-        Ok(Self { table, masks_zero: setup.flag("mask_zero")? })
+        Ok(Self { table, row_count: shape[0], masks_zero: setup.flag("mask_zero")? })
     }
 
     fn look_up<'a>(&self, call: &Call<'a>) -> Result<Value<'a>> {
         let input = call.input()?;
-        let ids = if input.dtype().is_index() { input } else { input.cast(DType::I32) };
+        let mut ids = if input.dtype().is_index() { input } else { input.cast(DType::I32) };
+        if call.version().is_keras3() {
+            // A negative id counts from the end, as in NumPy.
+            ids = select(less(ids, 0.0), ids + self.row_count as f64, ids);
+        }
         let tensor = match self.table.scale {
             // Only the rows that are needed become floats.
             Some(scale) => {

@@ -1,7 +1,7 @@
 //! Layers that make one tensor of several.
 //!
-//! The merged mask used to keep a time step if all masks do. Since Keras 3.4 it is their union, in
-//! which an input with no mask keeps every step.
+//! In Keras 2 the merged mask keeps a time step if all masks do. Keras 3.0 to 3.3 drop the masks.
+//! Since 3.4 it is their union, in which an input with no mask keeps every step.
 
 use tenon_core::{DType, Result, ensure, error, refuse};
 use tenon_tensorflow::expr::Expr;
@@ -99,6 +99,9 @@ fn where_unmasked<'a>(value: Value<'a>, kept: Expr<'a>, hidden: Expr<'a>) -> Exp
 fn some_inputs<'a>(call: &Call<'a>) -> Result<Vec<Value<'a>>> {
     let mut inputs = call.inputs();
     ensure!(!inputs.is_empty(), "it has no inputs");
+    if call.version().is_keras3() && !unites_masks(call) {
+        inputs.iter_mut().for_each(|input| input.mask = None);
+    }
     let first_type = inputs[0].tensor.dtype();
     if inputs.iter().any(|input| input.tensor.dtype() != first_type) {
         inputs.iter_mut().for_each(|input| input.tensor = input.tensor.cast(call.dtype));

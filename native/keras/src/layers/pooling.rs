@@ -75,7 +75,8 @@ fn adaptive(setup: &Setup) -> Result<Forward> {
     }))
 }
 
-/// Pools n elements into `count`. Window i is from `floor(i n / count)` to `ceil((i + 1) n / count)`.
+/// Pools n elements into `count`. Window i is from `floor(i n / count)` to `ceil((i + 1) n /
+/// count)`.
 fn pool_last_axis<'a>(x: Expr<'a>, count: i64, is_average: bool) -> Expr<'a> {
     let length = size_of(x, -1);
     let divide_up = |dividend: Expr<'a>| floor_div(dividend + (count - 1) as f64, count as f64);

@@ -33,7 +33,8 @@ struct Lora {
 }
 
 impl Matrix {
-    /// Declares the matrix, the bias if there is a shape for one, and what else the config asks for.
+    /// Declares the matrix, the bias if there is a shape for one, and what else the config asks
+    /// for.
     pub fn declare(setup: &Setup, name: &str, shape: &[i64], bias: Option<&[i64]>) -> Result<Self> {
         let is_quantized = match setup.quantization()?.as_deref() {
             None => false,

@@ -151,7 +151,7 @@ impl Recurrent {
         let output_position = state_count - cells[cells.len() - 1].state_count();
         let first_output = states[output_position];
         let inputs = StepList::of(steps)?;
-        let masks = mask.map(StepList::of).transpose()?;
+        let masks = mask.map(|mask| StepList::of(align_mask(mask, steps)?)).transpose()?;
 
         // The loop's variables are the time, the states, the last output if a mask can make that
         // differ from a state, and the list of outputs if that is wanted.
@@ -167,7 +167,7 @@ impl Recurrent {
             let mut next = step(call, cells, inputs.get(time), states)?;
             let mut output = next[output_position];
             if let Some(masks) = masks {
-                let is_kept = align_mask(masks.get(time), output)?;
+                let is_kept = masks.get(time);
                 for (next, &present) in next.iter_mut().zip(states) {
                     *next = select(is_kept, *next, present);
                 }
@@ -234,9 +234,9 @@ fn state_variables<'a>(call: &Call<'a>, states: &[Expr<'a>]) -> Result<Vec<Expr<
     states.iter().enumerate().map(declare).collect()
 }
 
-/// A step's mask, with axes added so that it broadcasts to the step's output.
-fn align_mask<'a>(mut mask: Expr<'a>, output: Expr<'a>) -> Result<Expr<'a>> {
-    for _ in rank_of(mask)?..rank_of(output)? {
+/// A mask, with axes added so that it broadcasts to the steps, and so to the states.
+fn align_mask<'a>(mut mask: Expr<'a>, steps: Expr<'a>) -> Result<Expr<'a>> {
+    for _ in rank_of(mask)?..rank_of(steps)? {
         mask = mask.expand_dims(-1);
     }
     Ok(mask)

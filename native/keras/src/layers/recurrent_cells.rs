@@ -190,7 +190,8 @@ impl Cell {
         };
 
         let Some(mut bias) = ready.bias else { return Ok(ready) };
-        // cuDNN's weights are known by their bias, which is that of the input and then of the state.
+        // cuDNN's weights are known by their bias, which is that of the input and then of the
+        // state.
         let width = self.units * self.kind.gate_count();
         if bias.known_rank() == Some(1) && fixed_size(bias, 0)? == 2 * width {
             ready.kernel = self.undo_cudnn_layout(ready.kernel)?;

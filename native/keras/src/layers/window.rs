@@ -134,8 +134,8 @@ impl Window {
     pub fn standard_kernel<'a>(&self, mut kernel: Expr<'a>) -> Result<Expr<'a>> {
         let rank = self.layout.rank as i64;
         if self.origin.version.is_keras1() {
-            // Theano's layout is the outputs, the inputs, the spatial axes. A 1D kernel is stored as
-            // a 2D one of width 1, in either layout.
+            // Theano's layout is the outputs, the inputs, the spatial axes. A 1D kernel is stored
+            // as a 2D one of width 1, in either layout.
             let has_theano_layout = match rank {
                 1 => [0, 1].map(|axis| known_size(kernel, axis)) != [Some(self.sizes[0]), Some(1)],
                 _ => self.layout.is_channels_first,

@@ -94,8 +94,8 @@ impl Filler<'_> {
 
         let mut names = vec![String::new(); layers.len()];
         for (class, mut members) in by_class {
-            // The numbers rise, but versions of Keras differ in which they skip. So where the counts
-            // agree, the groups are dealt out in order.
+            // The numbers rise, but versions of Keras differ in which they skip. So where the
+            // counts agree, the groups are dealt out in order.
             let mut numbers = list.map_or(Vec::new(), |list| list.numbers_of(&class));
             if numbers.len() == members.iter().filter(|(_, is_repeated)| !is_repeated).count() {
                 members.retain(|(_, is_repeated)| !is_repeated);
