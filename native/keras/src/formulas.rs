@@ -3,7 +3,7 @@
 //! Like those of [`Expr`], they return no `Result`: the builder keeps the first error. Axes may
 //! count from the end.
 
-use tenon_core::{DType, Result, Tensor, error, resolve_axis};
+use tenon_core::{DType, Result, Tensor, bf16, error, f16, resolve_axis};
 use tenon_tensorflow::Attr;
 use tenon_tensorflow::expr::math::{maximum, minimum, rsqrt, square};
 use tenon_tensorflow::expr::{Builder, Expr};
@@ -195,4 +195,57 @@ pub fn add_bias<'a>(x: Expr<'a>, bias: Option<Expr<'a>>) -> Expr<'a> {
 /// x as float32 if it is a narrower float, in which sums would lose too much.
 pub fn widen(x: Expr) -> Expr {
     if matches!(x.dtype(), DType::F16 | DType::BF16) { x.cast(DType::F32) } else { x }
+}
+
+/// Whether each element is NaN, which no integer is.
+pub fn is_nan(x: Expr) -> Expr {
+    if x.dtype().is_float() { x.unary("IsNan") } else { x.binary("NotEqual", x) }
+}
+
+/// The greatest finite number of a float type.
+pub fn float_max(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => f16::MAX.into(),
+        DType::BF16 => bf16::MAX.into(),
+        DType::F32 => f32::MAX.into(),
+        _ => f64::MAX,
+    }
+}
+
+/// x as another type, with each number that is out of its range replaced by the nearest bound.
+pub fn saturate(x: Expr, dtype: DType) -> Expr {
+    let bounds = |dtype: DType| {
+        let bits = 8 * dtype.width() as i32;
+        match dtype {
+            _ if dtype.is_signed_integer() => (-2f64.powi(bits - 1), 2f64.powi(bits - 1) - 1.0),
+            _ if dtype.is_integer() => (0.0, 2f64.powi(bits) - 1.0),
+            _ => (-float_max(dtype), float_max(dtype)),
+        }
+    };
+    let (low, high) = bounds(dtype);
+    let (own_low, own_high) = bounds(x.dtype());
+    if !x.dtype().is_real() || (low <= own_low && own_high <= high) {
+        return x.cast(dtype);
+    }
+    // Float32 would round the greatest int32 up, and out of its range.
+    let x = if x.dtype().is_float() && dtype.width() >= 4 { x.cast(DType::F64) } else { x };
+    clip(x, low.max(own_low), high.min(own_high)).cast(dtype)
+}
+
+/// A float32 vector for each index, with a 1 at that index if it is below `depth`.
+pub fn one_hot<'a>(indices: Expr<'a>, depth: Expr<'a>) -> Expr<'a> {
+    let [on, off] = [1.0, 0.0].map(|value| indices.builder.scalar(DType::F32, value));
+    indices.builder.op("OneHot", &[indices, depth, on, off], &[])
+}
+
+/// For each element, how many of some rising boundaries are not above it, as int32.
+pub fn bucketize<'a>(x: Expr<'a>, boundaries: &[f64]) -> Expr<'a> {
+    let x = if x.dtype().width() < 4 { x.cast(DType::F32) } else { x };
+    let boundaries = boundaries.iter().map(|&boundary| boundary as f32).collect();
+    x.builder.op("Bucketize", &[x], &[("boundaries", boundaries)])
+}
+
+/// Where each value belongs in a sorted vector, as int32. `op` is `LowerBound` or `UpperBound`.
+pub fn search_sorted<'a>(op: &str, sorted: Expr<'a>, values: Expr<'a>) -> Expr<'a> {
+    sorted.expand_dims(0).binary(op, values.flatten().expand_dims(0)).reshape(values.shape())
 }

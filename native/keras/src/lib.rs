@@ -14,10 +14,12 @@
 //! | `config` | JSON, versions of Keras, and a reader that notices arguments which no rule has read |
 //! | `files` | zips, HDF5, and finding the weights that go with a config |
 //! | `formulas` | functions of symbolic tensors that many layers need |
+//! | `resizing`, `spectra` | likewise, for images and for sound |
 //! | `layer` | what rules are written with: `Setup` for the first step, and `Call` for the third |
 //! | `weights` | the second step |
 //! | `model` | the rules of `Sequential` and `Functional`, and the signature |
-//! | `layers`, `operations` | the rules of layers, and of the ops that a config may hold |
+//! | `layers` | the rules of layers |
+//! | `operations` | the rules of the ops that a config may hold |
 //! | `registry` | the rule for each class |
 //!
 //! # Adding a layer
@@ -34,6 +36,8 @@ mod layers;
 mod model;
 mod operations;
 mod registry;
+mod resizing;
+mod spectra;
 mod weights;
 
 use std::path::Path;

@@ -25,6 +25,19 @@ pub struct Array {
     pub elements: Vec<f64>,
 }
 
+/// A string, or Python's `bytes`.
+#[derive(Clone, Debug)]
+pub struct Bytes(pub Vec<u8>);
+
+impl FromJson for Bytes {
+    fn from_json(json: &Json) -> Option<Self> {
+        // Keras 2's HDF5 files have no `config` around the value.
+        let wrapped = json.get("config").unwrap_or(json)["value"].as_str();
+        let text = json.as_str().or(wrapped.filter(|_| json["class_name"] == "__bytes__"))?;
+        Some(Self(text.into()))
+    }
+}
+
 impl FromJson for Json {
     fn from_json(json: &Json) -> Option<Self> {
         Some(json.clone())

@@ -7,7 +7,7 @@ mod policy;
 mod reader;
 mod version;
 
-pub use from_json::{Array, FromJson, OneOrMore, Size};
+pub use from_json::{Array, Bytes, FromJson, OneOrMore, Size};
 pub use json::{Json, Object, brief, parse};
 pub use policy::Policy;
 pub use reader::Config;

@@ -64,6 +64,9 @@ impl<'a> Context<'a> {
         path: &str,
         is_trainable: bool,
     ) -> Rc<[Expr<'a>]> {
+        if layer.parts.has_only_data {
+            return Rc::default();
+        }
         let declare = |(position, (name, value)): (usize, &(String, Tensor))| {
             let declared = layer.parts.weights.get(position);
             let may_train = declared.map_or(value.dtype().is_float(), |it| it.is_trainable);
@@ -84,6 +87,11 @@ impl<'a> Call<'a> {
     /// What adds nodes.
     pub fn builder(&self) -> &'a ModelBuilder {
         self.context.builder
+    }
+
+    /// What wrote the files.
+    pub fn origin(&self) -> Origin {
+        self.context.origin
     }
 
     /// The version of Keras that wrote the config.

@@ -54,6 +54,8 @@ pub struct Parts {
     pub weights: Vec<DeclaredWeight>,
     /// Whether it takes whatever weights the file has for it, in place of declared ones.
     pub takes_any_weights: bool,
+    /// Whether those weights are only data for its rule, and do not become variables.
+    pub has_only_data: bool,
     /// The paths of its assets, from its own folder.
     pub assets: Vec<String>,
     /// The layers inside it, in Keras's order.

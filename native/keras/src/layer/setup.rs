@@ -119,6 +119,12 @@ impl<'a> Setup<'a> {
         self.parts.borrow_mut().takes_any_weights = true;
     }
 
+    /// As [`Self::take_any_weights`], for arrays that the rule only reads, such as statistics.
+    pub fn take_data(&self) {
+        self.take_any_weights();
+        self.parts.borrow_mut().has_only_data = true;
+    }
+
     /// Declares a file such as `vocabulary.txt`, which a `.keras` file may hold for the layer.
     pub fn asset(&self, path: &str) {
         self.parts.borrow_mut().assets.push(path.to_owned());

@@ -164,17 +164,21 @@ fn general_relu(setup: &Setup) -> Result<Forward> {
     let slope = setup.get_or("negative_slope", 0.0)?;
     let threshold = setup.get_or("threshold", 0.0)?;
     Ok(Forward::keeping_mask(move |call| {
-        let x = call.float_input()?;
-        let above = match (threshold, max_value) {
-            (0.0, None) if slope != 0.0 => return Ok(leaky_relu(x, slope)),
-            (0.0, None) => relu(x),
-            (0.0, Some(6.0)) => relu6(x),
-            (_, None) => select(greater(x, threshold), x, 0.0),
-            (0.0, Some(max)) => minimum(relu(x), max),
-            (_, Some(max)) => minimum(relu(select(greater(x, threshold), x, 0.0)), max),
-        };
-        Ok(if slope == 0.0 { above } else { above - slope * relu(threshold - x) })
+        Ok(rectify(call.float_input()?, slope, max_value, threshold))
     }))
+}
+
+/// ReLU with a slope below a threshold, and a greatest value.
+pub fn rectify(x: Expr, slope: f64, max_value: Option<f64>, threshold: f64) -> Expr {
+    let above = match (threshold, max_value) {
+        (0.0, None) if slope != 0.0 => return leaky_relu(x, slope),
+        (0.0, None) => relu(x),
+        (0.0, Some(6.0)) => relu6(x),
+        (_, None) => select(greater(x, threshold), x, 0.0),
+        (0.0, Some(max)) => minimum(relu(x), max),
+        (_, Some(max)) => minimum(relu(select(greater(x, threshold), x, 0.0)), max),
+    };
+    if slope == 0.0 { above } else { above - slope * relu(threshold - x) }
 }
 
 fn softmax_layer(setup: &Setup) -> Result<Forward> {

@@ -22,7 +22,7 @@ pub const RULES: Rules = &[
     ("SeparableConv2D", separable),
 ];
 
-const DEPTHWISE: &str = "DepthwiseConv2dNative";
+pub const DEPTHWISE: &str = "DepthwiseConv2dNative";
 
 fn convolution(setup: &Setup) -> Result<Forward> {
     let window = Window::of_kernel(setup)?;
@@ -97,14 +97,23 @@ fn transposed(setup: &Setup) -> Result<Forward> {
                 _ => transposed_size(window, axis, sizes[axis + 1], extra),
             };
         }
-        if rank == 1 {
-            sizes.insert(1, builder.int(1));
-        }
-
-        let op = if rank == 3 { "Conv3DBackpropInputV2" } else { "Conv2DBackpropInput" };
-        let inputs = [stack(&sizes, 0), window.lift(kernel, 0), window.lift(x, 1)];
-        Ok(window.drop_lifted(builder.op(op, &inputs, &window.convolution_attrs())))
+        Ok(convolve_transposed(window, x, kernel, sizes))
     })
+}
+
+/// The transposed convolution of x, which has its channels last. `sizes` are those of the result.
+pub fn convolve_transposed<'a>(
+    window: &Window,
+    x: Expr<'a>,
+    kernel: Expr<'a>,
+    mut sizes: Vec<Expr<'a>>,
+) -> Expr<'a> {
+    if window.layout.rank == 1 {
+        sizes.insert(1, x.builder.int(1));
+    }
+    let op = if window.layout.rank == 3 { "Conv3DBackpropInputV2" } else { "Conv2DBackpropInput" };
+    let inputs = [stack(&sizes, 0), window.lift(kernel, 0), window.lift(x, 1)];
+    window.drop_lifted(x.builder.op(op, &inputs, &window.convolution_attrs()))
 }
 
 fn read_output_padding(setup: &Setup, rank: usize) -> Result<Option<Vec<i64>>> {
@@ -117,7 +126,7 @@ fn read_output_padding(setup: &Setup, rank: usize) -> Result<Option<Vec<i64>>> {
 }
 
 /// The size of a transposed convolution's output along a spatial axis.
-fn transposed_size<'a>(
+pub fn transposed_size<'a>(
     window: &Window,
     axis: usize,
     input: Expr<'a>,

@@ -1,10 +1,10 @@
 //! The rules of Keras's layers. Related layers share a file, which starts with a table of them.
 
-mod activation;
-mod activation_functions;
+pub mod activation;
+pub mod activation_functions;
 mod applications;
 mod attention;
-mod convolution;
+pub mod convolution;
 mod dense;
 mod locally_connected;
 mod masking;
@@ -12,15 +12,19 @@ mod merging;
 mod multi_head;
 mod normalization;
 mod pooling;
+mod preprocessing;
 mod quantized;
 mod recurrent;
 mod recurrent_cells;
 mod regularization;
 mod reshaping;
 mod scaling;
-mod window;
+pub mod window;
 mod wrappers;
 
+use self::preprocessing::{
+    audio, augmentation, categories, contrast, images, lookup, pipeline, text,
+};
 use crate::layer::{Rule, Rules};
 
 /// The tables of rules, by the family that the docs list them under.
@@ -36,7 +40,20 @@ pub const FAMILIES: &[(&str, &[Rules])] = &[
     ("Attention", &[attention::RULES, multi_head::RULES]),
     ("Recurrent", &[recurrent::RULES, wrappers::RULES]),
     ("Applications", &[applications::RULES]),
-    ("Preprocessing", &[scaling::RULES]),
+    (
+        "Preprocessing",
+        &[
+            scaling::RULES,
+            audio::RULES,
+            categories::RULES,
+            contrast::RULES,
+            images::RULES,
+            lookup::RULES,
+            pipeline::RULES,
+            text::RULES,
+        ],
+    ),
+    ("Augmentation", &[augmentation::RULES]),
 ];
 
 /// Each class with its rule.

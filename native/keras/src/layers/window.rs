@@ -36,7 +36,7 @@ pub struct Window {
     pub strides: Vec<i64>,
     pub dilations: Vec<i64>,
     pub padding: Padding,
-    origin: Origin,
+    pub origin: Origin,
 }
 
 impl Layout {

@@ -19,6 +19,7 @@ use tenon_core::{Result, ensure, error};
 use tenon_formats::saved_model::Export;
 use tenon_tensorflow::ModelBuilder;
 
+pub use self::input::read_shape;
 use crate::config::Origin;
 use crate::layer::{Context, Layer, Rules, Value};
 

@@ -45,6 +45,6 @@ pub fn fill(layer: &Layer, checkpoint: &Checkpoint, prefix: &str) -> Result<()> 
 /// A `Lambda` that the program supplies takes any weights, but has none.
 fn may_have_weights(layer: &Layer) -> bool {
     !layer.parts.weights.is_empty()
-        || layer.parts.takes_any_weights && layer.class != "Lambda"
+        || layer.parts.takes_any_weights && !layer.parts.has_only_data && layer.class != "Lambda"
         || layer.parts.children.iter().any(|child| may_have_weights(&child.layer))
 }

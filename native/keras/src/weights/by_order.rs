@@ -14,6 +14,9 @@ use crate::config::Version;
 use crate::files::{Group, LAYER_NAMES};
 use crate::layer::{Layer, Stored};
 
+/// The state of an augmentation layer's random numbers, which some versions list as a weight.
+const RANDOM_STATE: &str = "StateVar:0";
+
 /// The weights that a file has for one of the model's own layers.
 struct List {
     group: Group,
@@ -31,7 +34,8 @@ pub fn fill(model: &Layer, root: &Group, version: Version) -> Result<()> {
     for name in root.texts(LAYER_NAMES)?.unwrap_or_default() {
         let missing = || error!(DataLoss, "the weights of layer '{name}' are missing");
         let group = root.child(&name)?.ok_or_else(missing)?;
-        let names = group.texts("weight_names")?.unwrap_or_default();
+        let mut names = group.texts("weight_names")?.unwrap_or_default();
+        names.retain(|name| name.rsplit('/').next() != Some(RANDOM_STATE));
         if !names.is_empty() {
             lists.push((name, List { group, names }));
         }

@@ -25,6 +25,8 @@ struct Tree {
     children: BTreeMap<String, Tree>,
     /// Its numbered arrays, each as its group and its name.
     arrays: BTreeMap<usize, (Group, String)>,
+    /// Its other arrays, such as a lookup's `idf_weights`.
+    named_arrays: BTreeMap<String, Group>,
 }
 
 /// A layer's name and class. Layers of different models that agree in these may be the same one.
@@ -153,7 +155,10 @@ impl Tree {
         ensure!(seen.insert(group.address()), "its HDF5 groups are linked in a cycle, or twice");
         let (groups, arrays) = group.member_names()?;
         for name in arrays {
-            self.arrays.extend(name.parse().ok().map(|number| (number, (group.clone(), name))));
+            match name.parse() {
+                Ok(number) => self.arrays.extend([(number, (group.clone(), name))]),
+                Err(_) => self.named_arrays.extend([(name, group.clone())]),
+            }
         }
         for name in groups {
             if depth == 0 && TRAINING_STATE.contains(&name.as_str()) {
@@ -200,6 +205,9 @@ impl Tree {
     fn all_weights(&self, prefix: &str) -> Result<Vec<(String, Tensor)>> {
         let own = self.own_weights()?.into_iter().enumerate();
         let mut weights = Vec::from_iter(own.map(|(at, array)| (format!("{prefix}{at}"), array)));
+        for (name, group) in self.children.get(VARS).into_iter().flat_map(|it| &it.named_arrays) {
+            weights.push((format!("{prefix}{name}"), group.array(name)?));
+        }
         // A generator of random numbers has a state, but Keras does not count that as a weight.
         for (name, child) in self.children.iter().filter(|(name, _)| !name.ends_with("generator")) {
             weights.extend(child.all_weights(&format!("{prefix}{name}/"))?);
