@@ -7,7 +7,17 @@ By default all cases are written.
 import sys
 from pathlib import Path
 
-from keras_fixtures import containers, dense, old_files, sequences, spatial, structure
+from keras_fixtures import (
+    containers,
+    dense,
+    old_files,
+    op_layers,
+    operations,
+    preprocessing,
+    sequences,
+    spatial,
+    structure,
+)
 from keras_fixtures.writer import write_case
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/fixtures/model_files/keras"
@@ -17,6 +27,9 @@ CASES = {
     **spatial.CASES,
     **sequences.CASES,
     **structure.CASES,
+    **operations.CASES,
+    **op_layers.CASES,
+    **preprocessing.CASES,
 }
 # These write their files themselves.
 WRITERS = {**containers.WRITERS, **old_files.WRITERS}

@@ -40,6 +40,8 @@ class Sketch:
         self.feeds: dict[str, Array] = {}
         # A case sets this if its model is not simply that of `inputs` and `outputs`.
         self.model: Any = None
+        # A case sets this if its weights are what `adapt` has learned.
+        self.keeps_weights = False
         # What is to be done with the model once its weights are random, such as quantising it.
         self.finish: Callable[[Any], object] = lambda model: None
         self.keras.backend.clear_session()
@@ -66,7 +68,8 @@ class Sketch:
     def build(self) -> Any:
         """The model, with random weights."""
         model = self.model or self.keras.Model(self.inputs, self.outputs)
-        randomize(model, self.random)
+        if not self.keeps_weights:
+            randomize(model, self.random)
         self.finish(model)
         return model
 
@@ -79,6 +82,8 @@ class Case:
     slack: float = FLOAT32_SLACK
     # How often the model is called, which matters if it keeps a state.
     calls: int = 1
+    # The argument of those calls. Keras 3 augments images unless it is False.
+    training: bool | None = None
 
 
 def randomize(model: Any, random: np.random.Generator) -> None:
@@ -107,12 +112,14 @@ def output_keys(model: Any) -> list[str]:
     return keys
 
 
-def answers(model: Any, feeds: dict[str, Array], slack: float) -> dict[str, Array]:
+def answers(
+    model: Any, feeds: dict[str, Array], slack: float, training: bool | None = None
+) -> dict[str, Array]:
     """Calls a model. The result has the arrays of one call, named as the tests expect them."""
     tensors = {key: tf.constant(value) for key, value in feeds.items()}
     takes_dict = isinstance(getattr(model, "input", None), dict)
     arguments = tensors if takes_dict else list(tensors.values())
-    results = model(arguments if len(feeds) > 1 else tf.nest.flatten(arguments)[0])
+    results = model(arguments if len(feeds) > 1 else tf.nest.flatten(arguments)[0], training=training)
     arrays = {f"in/{key}": storable(value) for key, value in feeds.items()}
     for key, result in zip(output_keys(model), tf.nest.flatten(results), strict=True):
         value = storable(result.numpy())
@@ -169,7 +176,7 @@ def write_case(folder: Path, name: str, case: Case) -> None:
         arrays = {}
         for call in range(case.calls):
             prefix = f"{call}/" if call else ""
-            for key, array in answers(model, sketch.feeds, case.slack).items():
+            for key, array in answers(model, sketch.feeds, case.slack, case.training).items():
                 arrays[prefix + key] = array
         for path in paths:
             write_answers(path, arrays)

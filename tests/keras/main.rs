@@ -4,6 +4,7 @@
 mod damage;
 mod files;
 mod graph;
+mod operations;
 mod page;
 mod refusals;
 mod supplied;
