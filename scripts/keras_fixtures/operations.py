@@ -45,7 +45,13 @@ def arithmetic(s: Sketch) -> None:
     s.output(ops.convert_to_tensor(x), ops.array(ints, "float32"))
     # Types are promoted.
     s.output(small / 255, small + 1, small * 0.5, 2 - ints, ints + small, ints * x, ints // 2)
-    s.output(2**x, (x > 0) + 1, x * np.arange(3, dtype="float32"), x - np.int32([1, 2, 3]), ops.exp(ints))
+    s.output(
+        2**x,
+        (x > 0) + 1,
+        x * np.arange(3, dtype="float32"),
+        x - np.array([1, 2, 3], "int32"),
+        ops.exp(ints),
+    )
 
 
 def neural(s: Sketch) -> None:
@@ -95,10 +101,15 @@ def reductions(s: Sketch) -> None:
     s.output(ops.trapezoid(x, dx=0.5, axis=1), ops.psnr(x, y, 4.0))
     s.output(ops.bincount(ops.cast(small, "int32"), minlength=5), ops.linalg.matrix_power(x, 5))
     s.output(ops.moments(x, [1]), ops.max(x, 1, initial=0.5), ops.argmin(x, 2, keepdims=True))
-    s.output(ops.average(x, 1, np.float32([1, 2, 3])), ops.diff(x, 2), ops.top_k(x, 2))
+    s.output(ops.average(x, 1, np.array([1, 2, 3], "float32")), ops.diff(x, 2), ops.top_k(x, 2))
     s.output([ops.norm(x, order, 1) for order in (1, 3, np.inf)], ops.norm(x, 1, (1, 2)))
-    s.output(ops.quantile(x, np.float32([0.2, 0.9]), 1), ops.percentile(x, 40, -1, "nearest"))
-    s.output(ops.digitize(x, np.float32([-1, 0, 1])), ops.searchsorted(np.float32([-1, 0, 1]), x))
+    s.output(
+        ops.quantile(x, np.array([0.2, 0.9], "float32"), 1), ops.percentile(x, 40, -1, "nearest")
+    )
+    s.output(
+        ops.digitize(x, np.array([-1, 0, 1], "float32")),
+        ops.searchsorted(np.array([-1, 0, 1], "float32"), x),
+    )
 
     vector = s.floats(3)
     call_each(s, "cdist cross dot inner matmul vdot", x, y)
@@ -129,7 +140,13 @@ def arrangement(s: Sketch) -> None:
     s.output(ops.slice(square, [1, 0], [2, 2]), ops.slice_update(square, [1, 1], x[0, :, :2]))
     s.output(ops.scatter([[2], [0], [2]], square, (4, 3)), ops.nonzero(square > 0))
     s.output(ops.scatter_update(square, [[0, 1], [2, 2]], x[0, :, 0]), ops.full_like(x, 3))
-    call_each(s, "segment_max segment_min segment_prod segment_sum", square, np.int32([0, 1, 1]), 2)
+    call_each(
+        s,
+        "segment_max segment_min segment_prod segment_sum",
+        square,
+        np.array([0, 1, 1], "int32"),
+        2,
+    )
     s.output(ops.meshgrid(square[0], x[0, 0]), ops.diag(square[0], -1), ops.diagflat(square[:1, :]))
     block = s.input(s.floats(2, 2, 4), open_axes=())
     s.output(ops.rearrange(block, "b t (h c) -> (b h) c t", h=2), ops.vander(square[0]))
@@ -148,7 +165,7 @@ def media(s: Sketch) -> None:
     s.output(image.hsv_to_rgb(image.rgb_to_hsv(x) / 2), image.extract_patches(x, 2, 3))
     s.output(image.pad_images(x, 1, 0, target_height=5, target_width=7))
     s.output(image.crop_images(x, 1, 2, 1, 0), image.crop_images(x, 1, 1, None, None, 2, 2))
-    s.output(image.affine_transform(x, np.float32([[1, 0.2, 0, 0, 1, 0.5, 0, 0]])))
+    s.output(image.affine_transform(x, np.array([[1, 0.2, 0, 0, 1, 0.5, 0, 0]], "float32")))
     for module in (applications.resnet, applications.densenet, applications.mobilenet):
         s.output(module.preprocess_input(x * 255))
 

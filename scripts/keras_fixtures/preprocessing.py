@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from keras_fixtures.operations import integers
 from keras_fixtures.writer import Case, Sketch
@@ -148,6 +149,21 @@ def audio(s: Sketch) -> None:
     )
 
 
+def feature_space(s: Sketch) -> None:
+    s.feeds = {
+        "age": s.floats(3, 1),
+        "height": s.floats(3, 1),
+        "tree": np.array([["oak"], ["elm"], ["oak"]]),
+    }
+    kinds = {"age": "float_discretized", "height": "float", "tree": "string_categorical"}
+    space = s.keras.utils.FeatureSpace(
+        kinds, crosses=[("age", "tree")], crossing_dim=4, num_discretization_bins=2
+    )
+    space.adapt(tf.data.Dataset.from_tensors(s.feeds))
+    s.model = s.keras.Model(space.get_inputs(), space.get_encoded_features())
+    s.keeps_weights = True
+
+
 def listed_vocabulary(s: Sketch) -> None:
     """An `.h5` file has only the vocabularies that its config lists."""
     layers = s.layers
@@ -159,6 +175,7 @@ def listed_vocabulary(s: Sketch) -> None:
 CASES = {
     "audio": Case(audio, versions=[3], slack=1e-4),
     "categories": Case(categories),
+    "feature_space": Case(feature_space),
     "images": Case(images, training=False),
     "listed_vocabulary": Case(listed_vocabulary, formats=["h5"]),
     "lookups": Case(lookups),

@@ -119,7 +119,9 @@ def answers(
     tensors = {key: tf.constant(value) for key, value in feeds.items()}
     takes_dict = isinstance(getattr(model, "input", None), dict)
     arguments = tensors if takes_dict else list(tensors.values())
-    results = model(arguments if len(feeds) > 1 else tf.nest.flatten(arguments)[0], training=training)
+    results = model(
+        arguments if len(feeds) > 1 else tf.nest.flatten(arguments)[0], training=training
+    )
     arrays = {f"in/{key}": storable(value) for key, value in feeds.items()}
     for key, result in zip(output_keys(model), tf.nest.flatten(results), strict=True):
         value = storable(result.numpy())

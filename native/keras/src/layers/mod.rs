@@ -23,7 +23,7 @@ pub mod window;
 mod wrappers;
 
 use self::preprocessing::{
-    audio, augmentation, categories, contrast, images, lookup, pipeline, text,
+    audio, augmentation, categories, composition, contrast, images, lookup, text,
 };
 use crate::layer::{Rule, Rules};
 
@@ -49,7 +49,7 @@ pub const FAMILIES: &[(&str, &[Rules])] = &[
             contrast::RULES,
             images::RULES,
             lookup::RULES,
-            pipeline::RULES,
+            composition::RULES,
             text::RULES,
         ],
     ),

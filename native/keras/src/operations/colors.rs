@@ -35,7 +35,7 @@ const YUV_WEIGHTS: [[f64; 3]; 3] = [
     [0.114, 0.43601035, -0.10001026],
 ];
 
-/// Pixels as another type, in TensorFlow's way: white is 1 as a float, and else the greatest integer.
+/// Pixels as another type. For TensorFlow, white is the float 1 or the greatest integer.
 fn rescaled(pixels: Expr, dtype: DType) -> Result<Expr> {
     let white = |dtype: DType| {
         2f64.powi(8 * dtype.width() as i32 - i32::from(dtype.is_signed_integer())) - 1.0

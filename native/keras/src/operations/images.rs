@@ -21,8 +21,9 @@ const AFFINE: &str = "images|image transform interpolation fill_mode fill_value 
 const PATCHES: &str = "images|image size|sizes strides dilation_rate|rates padding data_format";
 const PADDING: &str = "images|image top|top_padding|offset_height left|left_padding|offset_width \
     bottom|bottom_padding right|right_padding target_height target_width data_format";
-const CROPPING: &str = "images|image top|top_cropping|offset_height left|left_cropping|offset_width \
-    bottom|bottom_cropping right|right_cropping target_height target_width data_format";
+const CROPPING: &str = "images|image top|top_cropping|offset_height \
+    left|left_cropping|offset_width bottom|bottom_cropping right|right_cropping \
+    target_height target_width data_format";
 const TARGET: &str = "image target_height target_width method antialias";
 
 pub const TABLE: Table = &[

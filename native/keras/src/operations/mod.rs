@@ -1,7 +1,7 @@
 //! The ops that `x / 255`, `keras.ops` or `tf.*` leave in a config.
 //!
-//! Keras 3 writes each as an object of its own class. Keras 2 writes a `TFOpLambda` layer that names
-//! a TensorFlow function, or before TensorFlow 2.4 a `TensorFlowOpLayer` that holds a node.
+//! Keras 3 writes each as an object of its own class. Keras 2 writes a `TFOpLambda` layer that
+//! names a TensorFlow function, or before TensorFlow 2.4 a `TensorFlowOpLayer` that holds a node.
 //!
 //! Related operations share a file, which starts with a table of them. `table.rs` explains a row.
 

@@ -12,7 +12,8 @@ use crate::config::Json;
 use crate::formulas::{axis_of, stack};
 use crate::layer::Argument;
 
-const STRIDED: &str = "input_ begin end strides begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask ~var";
+const STRIDED: &str = "input_ begin end strides begin_mask end_mask ellipsis_mask \
+    new_axis_mask shrink_axis_mask ~var";
 
 pub const TABLE: Table = &[
     row("GetItem tf.__operators__.getitem", "x|tensor key|slice_spec ~var", One(get_item)),

@@ -61,7 +61,7 @@ fn auto_contrast(setup: &Setup) -> Result<Forward> {
     }))
 }
 
-/// CLAHE: each tile of a grid has its own equalisation, and a pixel mixes those of the four nearest.
+/// CLAHE: each tile of a grid has its own equalisation, and a pixel mixes the four nearest.
 fn adaptive_equalization(setup: &Setup) -> Result<Forward> {
     let is_channels_first = read_layout(setup)?;
     let value_range = ValueRange::read(setup)?;

@@ -3,10 +3,10 @@
 pub mod audio;
 pub mod augmentation;
 pub mod categories;
+pub mod composition;
 pub mod contrast;
 mod encoding;
 pub mod images;
 pub mod lookup;
-pub mod pipeline;
 pub mod text;
 mod vocabulary;
