@@ -50,13 +50,17 @@ def dense(s: Sketch) -> None:
     ids = s.input(s.random.integers(0, 7, (2, 3)).astype(np.float32))
     s.apply(s.input(s.floats(2, 4)), layers.Dense(3, "relu"), layers.Dense(2, use_bias=False))
     s.apply(ids, layers.Embedding(7, 4))
+    if s.version == 3:
+        s.apply(s.input(np.array([[-1, 2, -3]])), layers.Embedding(4, 2))
     s.apply(
         x,
         layers.Dense(3, layers.LeakyReLU(0.1), kernel_regularizer="l2"),
         layers.EinsumDense("abc,cde->abde", (None, 2, 3), "tanh", bias_axes="d"),
         layers.EinsumDense("...x,xy->...y", 5),
     )
-    if s.version == 3:
+    if s.version == 2:
+        s.apply(s.inputs[-1], layers.experimental.RandomFourierFeatures(3))
+    else:
         s.apply(x, layers.TernaryDense(3), layers.TernaryDense(3, threshold=0.2))
         for is_tied in (True, False):
             table = layers.ReversibleEmbedding(7, 4, tie_weights=is_tied, logit_soft_cap=2.0)

@@ -1,16 +1,17 @@
 //! Setting up layers from their configs, and collecting all that stands in the way.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use tenon_core::{Result, error};
+use tenon_core::{Result, ensure, error};
 
 use super::{Description, Forward, Layer, Parts, Rule, Setup, SuppliedLayers, supplied};
 use crate::config::{Config, Json, Origin, Policy};
 
 /// Arguments that any layer may have. A model reads the ones that describe its input.
-const COMMON_ARGUMENTS: [&str; 4] = ["name", "batch_input_shape", "input_dtype", "input_shape"];
+const COMMON_ARGUMENTS: [&str; 5] =
+    ["name", "dynamic", "batch_input_shape", "input_dtype", "input_shape"];
 
 /// How many layers a message names for one problem.
 const MAX_NAMED_LAYERS: usize = 50;
@@ -20,8 +21,8 @@ pub struct Loader<'a> {
     pub(super) origin: Origin,
     pub(super) supplied: &'a SuppliedLayers,
     find_rule: fn(&Description) -> Option<Rule>,
-    /// The layers that several models share, by the ids that Keras has given them.
-    shared: RefCell<HashMap<u64, Rc<Layer>>>,
+    /// How many more layers the config can plausibly describe.
+    layers_left: Cell<usize>,
     /// The names of the layers that have each problem.
     problems: RefCell<BTreeMap<String, Vec<String>>>,
 }
@@ -36,13 +37,15 @@ impl<'a> Loader<'a> {
             origin,
             supplied,
             find_rule,
-            shared: RefCell::default(),
+            layers_left: Cell::new(0),
             problems: RefCell::default(),
         }
     }
 
     /// Sets up a model and all of its layers, or fails with a list of all their problems.
     pub fn load_model(&self, json: &Json) -> Result<Rc<Layer>> {
+        // A `Bidirectional` sets its layer up twice, and nested ones would double that each time.
+        self.layers_left.set(2 * count_classes(json));
         let model = self.load(json)?;
         let problems = self.problems.take();
         if problems.is_empty() {
@@ -65,12 +68,14 @@ impl<'a> Loader<'a> {
     /// Sets up a layer. If its rule fails, that is noted, and a layer that cannot be called is
     /// returned so that the search for problems goes on.
     pub(super) fn load(&self, json: &Json) -> Result<Rc<Layer>> {
-        let shared_id = json["shared_object_id"].as_u64();
-        if let Some(layer) = shared_id.and_then(|id| self.shared.borrow().get(&id).cloned()) {
-            return Ok(layer);
+        let mut description = Description::read(json, self.origin.version)?;
+        ensure!(self.layers_left.get() > 0, "its wrappers are nested too deeply");
+        self.layers_left.update(|left| left - 1);
+        // In an `.h5` file a few layers look like ops, since their configs lack the usual
+        // arguments.
+        if json.get("module").is_none() && (self.find_rule)(&description).is_none() {
+            description.is_operation = false;
         }
-
-        let description = Description::read(json, self.origin.version)?;
         let parts = RefCell::new(Parts::default());
         let config = Config::new(description.arguments.clone());
         let setup = Setup::new(self, &parts, config, &description);
@@ -85,7 +90,7 @@ impl<'a> Loader<'a> {
             self.report(&description.name, error.message().to_owned());
             Forward::new(move |_| Err(error.clone()))
         });
-        let layer = Rc::new(Layer {
+        Ok(Rc::new(Layer {
             name: description.name.clone(),
             class: description.class.clone(),
             is_operation: description.is_operation,
@@ -94,9 +99,7 @@ impl<'a> Loader<'a> {
             parts: parts.take(),
             forward,
             stored: OnceCell::new(),
-        });
-        self.shared.borrow_mut().extend(shared_id.map(|id| (id, layer.clone())));
-        Ok(layer)
+        }))
     }
 
     /// Notes a problem of a layer.
@@ -121,4 +124,14 @@ impl<'a> Loader<'a> {
         setup.report_unread();
         Ok(forward)
     }
+}
+
+/// How many serialized objects a config has, at any depth.
+fn count_classes(json: &Json) -> usize {
+    let inner = match json {
+        Json::Array(elements) => elements.iter().map(count_classes).sum(),
+        Json::Object(fields) => fields.values().map(count_classes).sum(),
+        _ => 0,
+    };
+    inner + usize::from(json.get("class_name").is_some())
 }

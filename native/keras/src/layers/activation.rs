@@ -5,6 +5,7 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{exp, greater, minimum, relu, relu6, select, softmax};
 
 use super::activation_functions::{Activation, built_in, function_name, leaky_relu, softplus};
+use super::applications::scaled_residual;
 use crate::config::{Json, Version};
 use crate::formulas::{move_axis, reduce};
 use crate::layer::{ANY_SHAPE, Forward, Rules, Setup};
@@ -22,11 +23,16 @@ pub const RULES: Rules = &[
     ("ThresholdedReLU", thresholded_relu),
 ];
 
+const ABSORBING_SCORE: f64 = -1e30;
+
 /// How softmax leaves out the scores that a mask hides.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Masking {
     /// It adds a very negative number to them.
     Add,
+    /// It adds a number so large that nothing of a float32 score is left. That equals replacing
+    /// them, and is a form that the pass `attention` fuses.
+    Absorb,
     /// It replaces them by a very negative number.
     Replace,
     /// It also sets their results to zero, which matters if a whole row is hidden.
@@ -34,9 +40,9 @@ pub enum Masking {
 }
 
 impl Masking {
-    /// The way of a version of Keras. Keras 2 has an argument that asks for the second.
+    /// The way of a version's `Softmax` layer. Keras 2 has an argument that asks for `Replace`.
     pub fn of(version: Version, is_robust: bool) -> Self {
-        match (version.is_keras3(), is_robust) {
+        match (version.is_at_least(3, 10), is_robust) {
             (true, _) => Self::ReplaceAndZero,
             (false, true) => Self::Replace,
             (false, false) => Self::Add,
@@ -58,6 +64,9 @@ pub fn masked_softmax<'a>(
     let scores = match (mask, masking) {
         (None, _) => scores,
         (Some(mask), Masking::Add) => scores + (1.0 - mask.cast_like(scores)) * very_negative,
+        (Some(mask), Masking::Absorb) => {
+            scores + select(as_bool(mask), scores.scalar(0.0), ABSORBING_SCORE)
+        }
         (Some(mask), _) => select(as_bool(mask), scores, very_negative),
     };
 
@@ -80,19 +89,28 @@ fn activation(setup: &Setup) -> Result<Forward> {
     Ok(Forward::keeping_mask(move |call| activation.apply(call, call.input()?)))
 }
 
-/// A `Lambda` holds Python code, unless it only names one of Keras's own activations.
+/// A `Lambda` holds Python code, unless it only names one of Keras's own functions.
 fn lambda(setup: &Setup) -> Result<Forward> {
     let json = setup.json("function");
     // Keras 2 keeps a function's module in an argument of its own.
     let module = json["module"].as_str().or(setup.json("module").as_str()).unwrap_or_default();
-    let is_activation = module.contains("keras") && module.ends_with("activations");
+    setup.ignore(&["function_type", "output_shape", "output_shape_type", "output_shape_module"]);
+    // That module has had only one `Lambda`, which later became the class `CustomScaleLayer`.
+    if module.ends_with("applications.inception_resnet_v2")
+        && let Some(scale) = setup.json("arguments")["scale"].as_f64()
+    {
+        return Ok(scaled_residual(scale));
+    }
+
+    // Most versions of Keras 3 write `builtins` as the module of every function.
+    let is_activation = module.contains("keras") && module.ends_with("activations")
+        || module == "builtins" && setup.version().is_keras3();
     let has_arguments = setup.json("arguments").as_object().is_some_and(|it| !it.is_empty());
     let function = function_name(json)
         .filter(|_| is_activation && !has_arguments && *setup.json("mask") == Json::Null)
         .and_then(|(name, _)| built_in(name, setup.version()))
         .ok_or_else(|| error!(Unimplemented, "it holds Python code, which is never run"))?;
 
-    setup.ignore(&["function_type", "output_shape", "output_shape_type", "output_shape_module"]);
     Ok(Forward::new(move |call| Ok(function(call.input()?))))
 }
 
@@ -146,24 +164,30 @@ fn general_relu(setup: &Setup) -> Result<Forward> {
     let slope = setup.get_or("negative_slope", 0.0)?;
     let threshold = setup.get_or("threshold", 0.0)?;
     Ok(Forward::keeping_mask(move |call| {
-        let x = call.float_input()?;
-        let above = match (threshold, max_value) {
-            (0.0, None) if slope != 0.0 => return Ok(leaky_relu(x, slope)),
-            (0.0, None) => relu(x),
-            (0.0, Some(6.0)) => relu6(x),
-            (_, None) => select(greater(x, threshold), x, 0.0),
-            (0.0, Some(max)) => minimum(relu(x), max),
-            (_, Some(max)) => minimum(relu(select(greater(x, threshold), x, 0.0)), max),
-        };
-        Ok(if slope == 0.0 { above } else { above - slope * relu(threshold - x) })
+        Ok(rectify(call.float_input()?, slope, max_value, threshold))
     }))
+}
+
+/// ReLU with a slope below a threshold, and a greatest value.
+pub fn rectify(x: Expr, slope: f64, max_value: Option<f64>, threshold: f64) -> Expr {
+    let above = match (threshold, max_value) {
+        (0.0, None) if slope != 0.0 => return leaky_relu(x, slope),
+        (0.0, None) => relu(x),
+        (0.0, Some(6.0)) => relu6(x),
+        (_, None) => select(greater(x, threshold), x, 0.0),
+        (0.0, Some(max)) => minimum(relu(x), max),
+        (_, Some(max)) => minimum(relu(select(greater(x, threshold), x, 0.0)), max),
+    };
+    if slope == 0.0 { above } else { above - slope * relu(threshold - x) }
 }
 
 fn softmax_layer(setup: &Setup) -> Result<Forward> {
     let axes = setup.axes("axis")?;
     let masking = Masking::of(setup.version(), setup.flag("robust_masking")?);
     Ok(Forward::keeping_mask(move |call| {
-        let mask = call.values(1, "mask").first().map(|mask| mask.tensor).or(call.mask()?);
+        // Before Keras 2.4 the layer took no mask.
+        let inherited = call.mask()?.filter(|_| call.version().is_at_least(2, 4));
+        let mask = call.values(1, "mask").first().map(|mask| mask.tensor).or(inherited);
         masked_softmax(call.float_input()?, &axes, mask, masking)
     }))
 }

@@ -2,7 +2,9 @@
 
 use tenon_core::{DType, Result, ensure, refuse};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{abs, greater, not_equal, select, sigmoid, sign, tanh};
+use tenon_tensorflow::expr::math::{
+    abs, cos, greater, less, not_equal, select, sigmoid, sign, tanh,
+};
 
 use super::activation_functions::Activation;
 use super::quantized::Matrix;
@@ -15,6 +17,7 @@ pub const RULES: Rules = &[
     ("Embedding", embedding),
     ("Highway", highway),
     ("MaxoutDense", maxout_dense),
+    ("RandomFourierFeatures", fourier_features),
     ("ReversibleEmbedding", reversible_embedding),
     ("TernaryDense", ternary_dense),
 ];
@@ -62,6 +65,7 @@ fn summed_axes(equation: &str) -> Result<Vec<i64>> {
 /// What the two kinds of embedding share.
 struct Embedding {
     table: Matrix,
+    row_count: i64,
     masks_zero: bool,
 }
 
@@ -70,12 +74,16 @@ impl Embedding {
         setup.ignore(&["input_length", "sparse"]);
         let shape = [setup.size("input_dim")?, setup.size("output_dim")?];
         let table = Matrix::declare(setup, "embeddings", &shape, None)?;
-        Ok(Self { table, masks_zero: setup.flag("mask_zero")? })
+        Ok(Self { table, row_count: shape[0], masks_zero: setup.flag("mask_zero")? })
     }
 
     fn look_up<'a>(&self, call: &Call<'a>) -> Result<Value<'a>> {
         let input = call.input()?;
-        let ids = if input.dtype().is_index() { input } else { input.cast(DType::I32) };
+        let mut ids = if input.dtype().is_index() { input } else { input.cast(DType::I32) };
+        if call.version().is_keras3() {
+            // A negative id counts from the end, as in NumPy.
+            ids = select(less(ids, 0.0), ids + self.row_count as f64, ids);
+        }
         let tensor = match self.table.scale {
             // Only the rows that are needed become floats.
             Some(scale) => {
@@ -132,6 +140,20 @@ fn ternary_dense(setup: &Setup) -> Result<Forward> {
         let y = product(call.float_input()?, ternary.cast(call.dtype));
         let y = if threshold.is_none() { y * mean_magnitude.cast(call.dtype) } else { y };
         activation.apply(call, add_bias(y, call.optional_weight(bias)))
+    }))
+}
+
+/// Keras 2's fixed random projection, which approximates a kernel function.
+fn fourier_features(setup: &Setup) -> Result<Forward> {
+    // The argument is only the first value of the weight.
+    setup.ignore(&["scale"]);
+    let units = setup.size("output_dim")?;
+    let scale = setup.weight("kernel_scale", &[1]);
+    let kernel = setup.fixed_weight("unscaled_kernel", &[ANY, units]);
+    let bias = setup.fixed_weight("bias", &[units]);
+    Ok(Forward::new(move |call| {
+        let y = product(call.float_input()?, call.weight(kernel) / call.weight(scale));
+        Ok(cos(add_bias(y, Some(call.weight(bias)))))
     }))
 }
 

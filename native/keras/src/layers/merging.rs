@@ -1,7 +1,7 @@
 //! Layers that make one tensor of several.
 //!
-//! Keras 2 keeps a time step if all masks do. Keras 3 keeps it if any does, and there an input with
-//! no mask keeps every step.
+//! In Keras 2 the merged mask keeps a time step if all masks do. Keras 3.0 to 3.3 drop the masks.
+//! Since 3.4 it is their union, in which an input with no mask keeps every step.
 
 use tenon_core::{DType, Result, ensure, error, refuse};
 use tenon_tensorflow::expr::Expr;
@@ -51,11 +51,15 @@ impl Operation {
     }
 }
 
+fn unites_masks(call: &Call) -> bool {
+    call.version().is_at_least(3, 4)
+}
+
 fn element_wise(operation: Operation) -> Forward {
     Forward::general(move |call| {
         let inputs = with_same_rank(some_inputs(call)?)?;
-        let is_keras3 = call.version().is_keras3();
-        let skips_masked = is_keras3
+        let is_union = unites_masks(call);
+        let skips_masked = is_union
             && matches!(operation, Operation::Maximum | Operation::Minimum | Operation::Multiply);
 
         let mut merged = inputs[0];
@@ -68,16 +72,16 @@ fn element_wise(operation: Operation) -> Forward {
             }
             let mask = match (merged.mask, next.mask) {
                 (Some(a), Some(b)) => {
-                    Some(if is_keras3 { logical_or(a, b) } else { logical_and(a, b) })
+                    Some(if is_union { logical_or(a, b) } else { logical_and(a, b) })
                 }
-                (a, b) => a.or(b).filter(|_| !is_keras3),
+                (a, b) => a.or(b).filter(|_| !is_union),
             };
             merged = Value { tensor, mask };
         }
 
         merged.tensor = match operation {
             Operation::Average => merged.tensor / inputs.len() as f64,
-            Operation::Multiply if is_keras3 => {
+            Operation::Multiply if is_union => {
                 where_unmasked(merged, merged.tensor, merged.tensor.scalar(0.0))
             }
             _ => merged.tensor,
@@ -95,6 +99,9 @@ fn where_unmasked<'a>(value: Value<'a>, kept: Expr<'a>, hidden: Expr<'a>) -> Exp
 fn some_inputs<'a>(call: &Call<'a>) -> Result<Vec<Value<'a>>> {
     let mut inputs = call.inputs();
     ensure!(!inputs.is_empty(), "it has no inputs");
+    if call.version().is_keras3() && !unites_masks(call) {
+        inputs.iter_mut().for_each(|input| input.mask = None);
+    }
     let first_type = inputs[0].tensor.dtype();
     if inputs.iter().any(|input| input.tensor.dtype() != first_type) {
         inputs.iter_mut().for_each(|input| input.tensor = input.tensor.cast(call.dtype));
@@ -122,7 +129,7 @@ fn concatenate(axis: i64) -> Forward {
             return Ok(vec![tensor.into()]);
         }
 
-        let op = if call.version().is_keras3() { "Any" } else { "All" };
+        let op = if unites_masks(call) { "Any" } else { "All" };
         let masks = inputs.iter().map(|&input| Ok(step_mask(input, op)?.expand_dims(-1)));
         let masks: Vec<Expr> = masks.collect::<Result<_>>()?;
         Ok(vec![Value { tensor, mask: Some(reduce(op, concat(&masks, axis), &[-1], false)) }])

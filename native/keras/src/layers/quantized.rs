@@ -33,7 +33,8 @@ struct Lora {
 }
 
 impl Matrix {
-    /// Declares the matrix, the bias if there is a shape for one, and what else the config asks for.
+    /// Declares the matrix, the bias if there is a shape for one, and what else the config asks
+    /// for.
     pub fn declare(setup: &Setup, name: &str, shape: &[i64], bias: Option<&[i64]>) -> Result<Self> {
         let is_quantized = match setup.quantization()?.as_deref() {
             None => false,
@@ -53,7 +54,7 @@ impl Matrix {
         let bias = bias.map(|shape| setup.weight("bias", shape));
         let scale = is_quantized.then(|| setup.fixed_weight(&format!("{name}_scale"), ANY_SHAPE));
         // A `.keras` file has the correction already added to the matrix.
-        let lora = lora_rank.filter(|_| setup.origin().has_legacy_weights).map(|rank| Lora {
+        let lora = lora_rank.filter(|_| !setup.origin().has_weight_tree).map(|rank| Lora {
             a: setup.weight(&format!("lora_{name}_a"), ANY_SHAPE),
             b: setup.weight(&format!("lora_{name}_b"), ANY_SHAPE),
             factor: lora_alpha.unwrap_or(rank) / rank,

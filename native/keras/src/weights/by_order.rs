@@ -4,7 +4,7 @@
 //! are trainable, and then the others. Keras goes by that order and not by the weights' names,
 //! which differ between versions and back ends. So does this.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use tenon_core::{Result, Tensor, ensure, error};
@@ -13,6 +13,9 @@ use super::as_declared;
 use crate::config::Version;
 use crate::files::{Group, LAYER_NAMES};
 use crate::layer::{Layer, Stored};
+
+/// The state of an augmentation layer's random numbers, which some versions list as a weight.
+const RANDOM_STATE: &str = "StateVar:0";
 
 /// The weights that a file has for one of the model's own layers.
 struct List {
@@ -31,7 +34,8 @@ pub fn fill(model: &Layer, root: &Group, version: Version) -> Result<()> {
     for name in root.texts(LAYER_NAMES)?.unwrap_or_default() {
         let missing = || error!(DataLoss, "the weights of layer '{name}' are missing");
         let group = root.child(&name)?.ok_or_else(missing)?;
-        let names = group.texts("weight_names")?.unwrap_or_default();
+        let mut names = group.texts("weight_names")?.unwrap_or_default();
+        names.retain(|name| name.rsplit('/').next() != Some(RANDOM_STATE));
         if !names.is_empty() {
             lists.push((name, List { group, names }));
         }
@@ -113,15 +117,11 @@ fn fill_layer(top: &Layer, list: &List, version: Version) -> Result<()> {
     Ok(())
 }
 
-/// A layer and all that are inside it, each once and in Keras's order.
+/// A layer and all that are inside it, in Keras's order.
 fn members(top: &Layer, version: Version) -> Vec<Member<'_>> {
     let mut members = Vec::new();
-    let mut seen = HashSet::new();
     let mut pending = vec![(top, false)];
     while let Some((layer, is_in_frozen)) = pending.pop() {
-        if !seen.insert(std::ptr::from_ref(layer)) {
-            continue;
-        }
         let is_frozen = is_in_frozen || !layer.is_trainable;
         members.push(Member { layer, is_frozen });
         // In Keras 2, a frozen model still lists first what its layers call trainable.
