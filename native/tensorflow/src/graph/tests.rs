@@ -119,6 +119,18 @@ fn a_missing_feed_is_named() {
     assert!(error.starts_with("node 'x' (Placeholder): this placeholder must be fed"), "{error}");
 }
 
+#[test]
+fn an_export_from_jax_gets_advice() {
+    let empty_list = || AttrValue { list: Some(Box::default()), ..AttrValue::default() };
+    let mut module = node("module", "XlaCallModule", &[]);
+    for key in ["Tin", "Tout"] {
+        module.attr.push(AttrEntry { key: key.into(), value: Some(empty_list()) });
+    }
+    let graph = import(graph_def([module, node("y", "Neg", &["x", "^module"])])).unwrap();
+    let error = lower(&graph, &["x"], "y").unwrap_err().to_string();
+    assert!(error.contains(".keras") && error.contains("TFLiteConverter"), "{error}");
+}
+
 /// A graph with two kinds of unsupported op: `MatrixSquareRoot`, which Tenon lacks, and custom ops,
 /// which TensorFlow lacks too.
 fn partly_supported() -> Graph {
