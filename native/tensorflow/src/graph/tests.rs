@@ -121,11 +121,9 @@ fn a_missing_feed_is_named() {
 
 #[test]
 fn an_export_from_jax_gets_advice() {
-    let empty_list = || AttrValue { list: Some(Box::default()), ..AttrValue::default() };
-    let mut module = node("module", "XlaCallModule", &[]);
-    for key in ["Tin", "Tout"] {
-        module.attr.push(AttrEntry { key: key.into(), value: Some(empty_list()) });
-    }
+    let no_types = ["Tin", "Tout"].map(|name| (name.to_owned(), Attr::List(Vec::new())));
+    let attr = attr::encode(&no_types.to_vec());
+    let module = NodeDef { attr, ..node("module", "XlaCallModule", &[]) };
     let graph = import(graph_def([module, node("y", "Neg", &["x", "^module"])])).unwrap();
     let error = lower(&graph, &["x"], "y").unwrap_err().to_string();
     assert!(error.contains(".keras") && error.contains("TFLiteConverter"), "{error}");
