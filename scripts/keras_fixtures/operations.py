@@ -177,10 +177,19 @@ def media(s: Sketch) -> None:
     s.output(ops.view_as_real(real))
 
 
+def windows(s: Sketch) -> None:
+    images = s.input(s.floats(1, 5, 4, 3), open_axes=())
+    call_each(s, "adaptive_average_pool adaptive_max_pool", images, (3, 2))
+    s.output(ops.adaptive_max_pool(images, 2, "channels_first"))
+    s.output(ops.unfold(images, 2), ops.unfold(images, (2, 3), (2, 1), (0, 1), (1, 2)))
+    s.output(ops.image.gaussian_blur(images), ops.image.gaussian_blur(images, (4, 3), (2.0, 0.5)))
+
+
 CASES = {
     "ops_arithmetic": Case(arithmetic, versions=[3]),
     "ops_arrangement": Case(arrangement, versions=[3]),
     "ops_media": Case(media, versions=[3]),
     "ops_neural": Case(neural, versions=[3]),
     "ops_reductions": Case(reductions, versions=[3]),
+    "ops_windows": Case(windows, versions=[3]),
 }

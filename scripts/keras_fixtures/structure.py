@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from keras_fixtures.writer import Case, Sketch
 
@@ -66,6 +67,35 @@ def shared_between_models(s: Sketch) -> None:
     s.output(s.layers.Dense(2)(shared(inner(s.input(s.floats(2, 3))))))
 
 
+def shared_within_model(s: Sketch) -> None:
+    """An .h5 file lists these weights once for `both`, whose config has their layers twice."""
+    shared = [s.layers.Dense(3), s.layers.BatchNormalization()]
+    short = s.keras.Sequential([s.keras.Input((3,)), *shared])
+    long = s.keras.Sequential([s.keras.Input((3,)), s.layers.Dense(3), *shared, s.layers.Dense(3)])
+    x = s.keras.Input((3,))
+    both = s.keras.Model(x, s.layers.Add()([short(x), long(x)]), name="both")
+    s.output(both(s.input(s.floats(2, 3))))
+
+
+def constants(s: Sketch) -> None:
+    """A tensor that depends on no input, such as embedded positions, is saved in the config."""
+    layers = s.layers
+    x = s.input(s.floats(2, 3, 2), open_axes=())
+    table, state = tf.constant(s.floats(2, 3, 2)), tf.constant(s.floats(2, 2))
+    mask = tf.constant([[True, False, True], [True, True, False]])
+    s.apply([x, table], layers.Add(), layers.Dot(2), layers.Attention())
+    s.output(layers.GRU(2)(x, initial_state=state, mask=mask))
+    s.output(layers.LSTM(2)(x, initial_state=[state, 2 * state]))
+    s.output(layers.Softmax(1)(x, mask=mask[..., None]))
+    s.output(layers.MultiHeadAttention(1, 2)(x, x, key=table))
+
+
+def masks_by_position(s: Sketch) -> None:
+    x = s.input(s.floats(1, 3, 2))
+    first, second = (s.input(np.array([[True, it, not it]])) for it in (True, False))
+    s.output(s.layers.MultiHeadAttention(1, 2)(x, x, x, first, second))
+
+
 def wrapped(s: Sketch) -> None:
     """The layers that hold other layers, whose weights the two formats store differently."""
     layers = s.layers
@@ -87,6 +117,13 @@ def built_late(s: Sketch) -> None:
     s.model = s.keras.Sequential([s.layers.Dense(2), s.layers.PReLU()])
     s.feeds["x"] = s.floats(2, 3)
     s.model.build((None, 3))
+
+
+def built_by_call(s: Sketch) -> None:
+    """The config states the size of the first batch, and the answers are for another."""
+    s.model = s.keras.Sequential([s.layers.Flatten(), s.layers.Dense(2)])
+    s.model(s.floats(4, 3, 2))
+    s.feeds["x"] = s.floats(1, 3, 2)
 
 
 def mixed_precision(s: Sketch) -> None:
@@ -151,9 +188,13 @@ CASES = {
     "batch_statistics": Case(batch_statistics),
     "nested": Case(nested, formats=BOTH_FORMATS),
     "shared_between_models": Case(shared_between_models),
+    "shared_within_model": Case(shared_within_model, formats=["h5"]),
+    "constants": Case(constants, formats=BOTH_FORMATS),
+    "masks_by_position": Case(masks_by_position, versions=[3]),
     "wrapped": Case(wrapped, formats=BOTH_FORMATS),
     "dicts": Case(dicts),
     "built_late": Case(built_late, formats=BOTH_FORMATS),
+    "built_by_call": Case(built_by_call),
     "mixed_precision": Case(mixed_precision, slack=0.04),
     "int8": Case(int8, versions=[3], formats=BOTH_FORMATS),
     "lora": Case(lora, versions=[3], formats=BOTH_FORMATS),

@@ -15,6 +15,7 @@
 //! | `files` | zips, HDF5, and finding the weights that go with a config |
 //! | `formulas` | functions of symbolic tensors that many layers need |
 //! | `resizing`, `spectra` | likewise, for images and for sound |
+//! | `literal` | the constants that a config holds, as tensors |
 //! | `layer` | what rules are written with: `Setup` for the first step, and `Call` for the third |
 //! | `weights` | the second step |
 //! | `model` | the rules of `Sequential` and `Functional`, and the signature |
@@ -33,6 +34,7 @@ mod files;
 mod formulas;
 mod layer;
 mod layers;
+mod literal;
 mod model;
 mod operations;
 mod registry;

@@ -64,6 +64,19 @@ impl<T: Copy> Argument<T> {
         }
     }
 
+    /// Its tensors, constants and `None`s, in the same order. A list of numbers is one constant.
+    pub fn leaves(&self) -> Vec<Self> {
+        let is_leaf = |json: &Json| json.is_null() || json.is_object();
+        match self {
+            Self::List(elements) => elements.iter().flat_map(Self::leaves).collect(),
+            Self::Dict(fields) => fields.values().flat_map(Self::leaves).collect(),
+            Self::Plain(Json::Array(elements)) if elements.iter().all(is_leaf) => {
+                elements.iter().cloned().map(Self::Plain).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
     /// The same structure, with each tensor replaced.
     pub fn try_map<U>(&self, replace: &impl Fn(T) -> Result<U>) -> Result<Argument<U>> {
         Ok(match self {

@@ -9,8 +9,8 @@ use tenon_tensorflow::ModelBuilder;
 use tenon_tensorflow::expr::Expr;
 
 use super::{Argument, Arguments, Layer, Stored, Value, Weight};
-use crate::config::{Array, FromJson, Json, Origin, Version, brief};
-use crate::formulas::constant;
+use crate::config::{FromJson, Json, Origin, Version, brief};
+use crate::literal::{literal, natural_type};
 
 /// The position of an argument that is only given by its keyword.
 const NO_POSITION: usize = usize::MAX;
@@ -136,39 +136,44 @@ impl<'a> Call<'a> {
         Ok(self.plain(NO_POSITION, keyword)?.unwrap_or(false))
     }
 
-    /// A tensor with a keyword, if it is given. It may be a constant that the config holds.
-    pub fn tensor_keyword(&self, keyword: &str) -> Result<Option<Expr<'a>>> {
-        match self.keyword(keyword) {
-            None => Ok(None),
-            Some(Argument::Tensor(value)) => Ok(Some(value.tensor)),
-            Some(_) => {
-                let array: Option<Array> = self.plain(NO_POSITION, keyword)?;
-                array.map(|array| constant(self.builder(), &array, self.dtype)).transpose()
-            }
-        }
+    /// The tensor at a position or with a keyword, if it is given.
+    pub fn tensor(&self, position: usize, keyword: &str) -> Result<Option<Expr<'a>>> {
+        Ok(self.values(position, keyword)?.first().map(|value| value.tensor))
     }
 
-    /// The tensors in an argument.
-    pub fn values(&self, position: usize, keyword: &str) -> Vec<Value<'a>> {
-        self.argument(position, keyword).map_or(Vec::new(), Argument::tensors)
+    /// The tensors in an argument, with the constants that the config holds in place of some.
+    pub fn values(&self, position: usize, keyword: &str) -> Result<Vec<Value<'a>>> {
+        self.argument(position, keyword).map_or(Ok(Vec::new()), |it| self.values_in(it))
     }
 
     /// The tensors of the first argument, with the masks of the argument `mask` if that is given.
-    pub fn inputs(&self) -> Vec<Value<'a>> {
+    pub fn inputs(&self) -> Result<Vec<Value<'a>>> {
         let keywords = ["inputs", "sequences", "query", "x"];
         let first = keywords.iter().find_map(|keyword| self.argument(0, keyword));
-        let mut inputs = first.map_or(Vec::new(), Argument::tensors);
+        let mut inputs = first.map_or(Ok(Vec::new()), |it| self.values_in(it))?;
 
-        let masks = match self.keyword("mask") {
-            Some(Argument::List(masks)) => &masks[..],
-            other => other.map(std::slice::from_ref).unwrap_or_default(),
-        };
+        let masks = self.keyword("mask").map_or(Vec::new(), Argument::leaves);
         for (input, mask) in inputs.iter_mut().zip(masks) {
-            if let Argument::Tensor(mask) = mask {
-                input.mask = Some(mask.tensor);
+            input.mask = self.values_in(&mask)?.first().map(|mask| mask.tensor).or(input.mask);
+        }
+        Ok(inputs)
+    }
+
+    /// The tensors and the constants in an argument. Constants of floats get the layer's type.
+    fn values_in(&self, argument: &Argument<Value<'a>>) -> Result<Vec<Value<'a>>> {
+        let mut values = Vec::new();
+        for leaf in argument.leaves() {
+            match leaf {
+                Argument::Tensor(value) => values.push(value),
+                Argument::Plain(json) if !json.is_null() => {
+                    let own_type = natural_type(&json);
+                    let dtype = if own_type.is_float() { self.dtype } else { own_type };
+                    values.push(literal(self.builder(), &json, dtype)?.into());
+                }
+                _ => {}
             }
         }
-        inputs
+        Ok(values)
     }
 
     /// The layer's only input.
@@ -307,7 +312,7 @@ impl<'a> Call<'a> {
     }
 
     fn only_input(&self) -> Result<Value<'a>> {
-        match self.inputs()[..] {
+        match self.inputs()?[..] {
             [only] => Ok(only),
             ref inputs => refuse!("it takes one input, not {}", inputs.len()),
         }

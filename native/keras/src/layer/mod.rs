@@ -56,6 +56,8 @@ pub struct Parts {
     pub takes_any_weights: bool,
     /// Whether those weights are only data for its rule, and do not become variables.
     pub has_only_data: bool,
+    /// Whether it may depend on the size that the model's inputs state for a batch.
+    pub keeps_batch_size: bool,
     /// The paths of its assets, from its own folder.
     pub assets: Vec<String>,
     /// The layers inside it, in Keras's order.
@@ -123,6 +125,12 @@ pub struct Forward {
 }
 
 impl Layer {
+    /// Whether it or any layer inside it may depend on the stated size of a batch.
+    pub fn keeps_batch_size(&self) -> bool {
+        self.parts.keeps_batch_size
+            || self.parts.children.iter().any(|child| child.layer.keeps_batch_size())
+    }
+
     /// How many calls of layers one call of it is, with those that it makes.
     pub fn call_count(&self) -> usize {
         let of_children = || self.parts.children.iter().map(|child| child.layer.call_count()).sum();

@@ -125,6 +125,11 @@ impl<'a> Setup<'a> {
         self.parts.borrow_mut().has_only_data = true;
     }
 
+    /// Has the model's inputs keep any size that they state for a batch, which is otherwise open.
+    pub fn keep_batch_size(&self) {
+        self.parts.borrow_mut().keeps_batch_size = true;
+    }
+
     /// Declares a file such as `vocabulary.txt`, which a `.keras` file may hold for the layer.
     pub fn asset(&self, path: &str) {
         self.parts.borrow_mut().assets.push(path.to_owned());

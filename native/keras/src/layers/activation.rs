@@ -187,7 +187,7 @@ fn softmax_layer(setup: &Setup) -> Result<Forward> {
     Ok(Forward::keeping_mask(move |call| {
         // Before Keras 2.4 the layer took no mask.
         let inherited = call.mask()?.filter(|_| call.version().is_at_least(2, 4));
-        let mask = call.values(1, "mask").first().map(|mask| mask.tensor).or(inherited);
+        let mask = call.tensor(1, "mask")?.or(inherited);
         masked_softmax(call.float_input()?, &axes, mask, masking)
     }))
 }

@@ -13,7 +13,7 @@ pub const RULES: Rules = &[
 
 /// InceptionResNetV2's sum of a block's input and its scaled output.
 pub fn scaled_residual(scale: f64) -> Forward {
-    Forward::new(move |call| match call.inputs()[..] {
+    Forward::new(move |call| match call.inputs()?[..] {
         [shortcut, residual] => Ok(shortcut.tensor + residual.tensor * scale),
         _ => refuse!("it takes two inputs"),
     })

@@ -63,7 +63,7 @@ fn attend(
 
     Ok(Forward::general(move |call| {
         dropout.check(call)?;
-        let (query, value, key) = match call.inputs()[..] {
+        let (query, value, key) = match call.inputs()?[..] {
             [query, value] => (query, value, value),
             [query, value, key] => (query, value, key),
             _ => refuse!("it takes two or three inputs"),

@@ -25,7 +25,7 @@ fn masking(setup: &Setup) -> Result<Forward> {
 }
 
 fn identity(_: &Setup) -> Result<Forward> {
-    Ok(Forward::general(|call| Ok(call.inputs())))
+    Ok(Forward::general(|call| call.inputs()))
 }
 
 /// What Keras 2's `add_loss` and `add_metric` leave in a model.

@@ -97,7 +97,7 @@ fn where_unmasked<'a>(value: Value<'a>, kept: Expr<'a>, hidden: Expr<'a>) -> Exp
 
 /// The inputs, of which there must be at least one. If floats and integers mix, all become floats.
 fn some_inputs<'a>(call: &Call<'a>) -> Result<Vec<Value<'a>>> {
-    let mut inputs = call.inputs();
+    let mut inputs = call.inputs()?;
     ensure!(!inputs.is_empty(), "it has no inputs");
     if call.version().is_keras3() && !unites_masks(call) {
         inputs.iter_mut().for_each(|input| input.mask = None);

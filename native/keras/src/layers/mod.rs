@@ -11,7 +11,7 @@ mod masking;
 mod merging;
 mod multi_head;
 mod normalization;
-mod pooling;
+pub mod pooling;
 mod preprocessing;
 mod quantized;
 mod recurrent;

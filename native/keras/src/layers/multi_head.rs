@@ -100,18 +100,22 @@ fn attend(setup: &Setup, heads: Heads) -> Result<Forward> {
 
 impl Attention {
     fn call<'a>(&self, call: &Call<'a>) -> Result<Vec<Value<'a>>> {
-        let input = |position, name: &str, default: Option<Value<'a>>| -> Result<Value<'a>> {
-            let value = call.values(position, name).first().copied().or(default);
+        let input = |position,
+                     mask_position,
+                     name: &str,
+                     default: Option<Value<'a>>|
+         -> Result<Value<'a>> {
+            let value = call.values(position, name)?.first().copied().or(default);
             let value =
                 value.ok_or_else(|| error!(InvalidArgument, "its call lacks the {name}"))?;
             Ok(Value {
-                mask: call.tensor_keyword(&format!("{name}_mask"))?.or(value.mask),
+                mask: call.tensor(mask_position, &format!("{name}_mask"))?.or(value.mask),
                 ..value
             })
         };
-        let query = input(0, "query", None)?;
-        let value = input(1, "value", None)?;
-        let key = input(2, "key", Some(value.tensor.into()))?;
+        let query = input(0, 3, "query", None)?;
+        let value = input(1, 4, "value", None)?;
+        let key = input(2, 5, "key", Some(value.tensor.into()))?;
         let returns_scores = call.flag("return_attention_scores")?;
 
         let rank = rank_of(query.tensor)?;
@@ -181,7 +185,7 @@ impl Attention {
             key.mask.map(|mask| mask.expand_dims(-2)),
             call.flag("use_causal_mask")?.then(|| greater_equal(distances(), 0.0)),
             self.sliding_window.map(|Size(width)| less(abs(distances()), width as f64)),
-            call.tensor_keyword("attention_mask")?,
+            call.tensor(6, "attention_mask")?,
         ]))
     }
 }

@@ -194,6 +194,6 @@ fn spectral(setup: &Setup) -> Result<Forward> {
     let inner = setup.child(Some("layer"), setup.json("layer"))?;
     setup.fixed_weight("vector_u", ANY_SHAPE);
     Ok(Forward::new(move |call| {
-        Ok(call.call(&inner, &inner.name, Arguments::of_tensors(&call.inputs()))?[0].tensor)
+        Ok(call.call(&inner, &inner.name, Arguments::of_tensors(&call.inputs()?))?[0].tensor)
     }))
 }

@@ -64,15 +64,24 @@ fn adaptive(setup: &Setup) -> Result<Forward> {
     let sizes = setup.sizes("output_size", layout.rank)?;
     let is_average = is_average(setup);
     Ok(Forward::new(move |call| {
-        let mut x = call.input()?;
+        let x = call.input()?;
         layout.check(x)?;
-        // The windows are boxes, so they can be pooled along one axis at a time.
-        for (axis, &size) in layout.axes().into_iter().zip(&sizes) {
-            let pooled = pool_last_axis(move_axis(x, axis, -1)?, size, is_average);
-            x = move_axis(pooled, -1, axis)?;
-        }
-        Ok(x)
+        pool_to_sizes(x, &layout.axes(), &sizes, is_average)
     }))
+}
+
+/// Pools some axes down to given sizes. The windows are boxes, so one axis is pooled at a time.
+pub fn pool_to_sizes<'a>(
+    mut x: Expr<'a>,
+    axes: &[i64],
+    sizes: &[i64],
+    is_average: bool,
+) -> Result<Expr<'a>> {
+    for (&axis, &size) in axes.iter().zip(sizes) {
+        let pooled = pool_last_axis(move_axis(x, axis, -1)?, size, is_average);
+        x = move_axis(pooled, -1, axis)?;
+    }
+    Ok(x)
 }
 
 /// Pools n elements into `count`. Window i is from `floor(i n / count)` to `ceil((i + 1) n /

@@ -49,9 +49,9 @@ pub fn passes_masks_on(version: Version) -> bool {
 /// The sequence that a recurrent layer is called on, and any initial states. Keras 2 lists those
 /// among the inputs.
 pub fn sequence_and_states<'a>(call: &Call<'a>) -> Result<(Value<'a>, Vec<Value<'a>>)> {
-    let mut inputs = call.inputs();
+    let mut inputs = call.inputs()?;
     ensure!(!inputs.is_empty(), "it has no input");
-    let by_keyword = call.values(1, "initial_state");
+    let by_keyword = call.values(1, "initial_state")?;
     let listed = inputs.split_off(1);
     Ok((inputs[0], if listed.is_empty() { by_keyword } else { listed }))
 }
@@ -64,7 +64,7 @@ fn with_own_cell(setup: &Setup) -> Result<Forward> {
 fn single_step(setup: &Setup) -> Result<Forward> {
     let cell = Cell::read(setup, "", "")?;
     Ok(Forward::general(move |call| {
-        let states = Vec::from_iter(call.values(1, "states").iter().map(|state| state.tensor));
+        let states = Vec::from_iter(call.values(1, "states")?.iter().map(|state| state.tensor));
         ensure!(states.len() == cell.state_count(), "it takes {} states", cell.state_count());
         let next = cell.prepare(call)?.step(call, call.float_input()?, &states)?;
         Ok(next[..1].iter().chain(&next).copied().map(Value::from).collect())
@@ -84,6 +84,9 @@ fn recurrent(setup: &Setup, cells: Vec<Cell>) -> Result<Forward> {
         zeros_masked_outputs: setup.flag("zero_output_for_mask")?,
         time_axis: if setup.flag("time_major")? { 0 } else { 1 },
     };
+    if layer.is_stateful {
+        setup.keep_batch_size();
+    }
     Ok(Forward::general(move |call| layer.call(call)))
 }
 

@@ -87,7 +87,7 @@ fn one_direction(
 fn time_distributed(setup: &Setup) -> Result<Forward> {
     let inner = setup.child(Some("layer"), setup.json("layer"))?;
     let forward = Forward::general(move |call| {
-        let inputs = call.inputs();
+        let inputs = call.inputs()?;
         ensure!(!inputs.is_empty(), "it has no input");
         let merged = Argument::of_tensors(&inputs).try_map(&|Value { tensor, mask }| {
             Ok(Value { tensor: merge_time(tensor)?, mask: mask.map(merge_time).transpose()? })

@@ -15,7 +15,7 @@ mod sequential;
 
 use std::collections::{HashMap, HashSet};
 
-use tenon_core::{Result, ensure, error};
+use tenon_core::{Dim, Result, Shape, ensure, error};
 use tenon_formats::saved_model::Export;
 use tenon_tensorflow::ModelBuilder;
 
@@ -39,8 +39,11 @@ pub fn export(model: &Layer, origin: Origin) -> Result<Export<'static>> {
     let builder = ModelBuilder::default();
 
     let mut inputs = Vec::new();
+    let keeps_batch_size = model.keeps_batch_size();
     for input in &interface.inputs {
-        let placeholder = builder.input(&input.name, input.dtype, input.shape.clone(), &[]);
+        let shape =
+            if keeps_batch_size { input.shape.clone() } else { with_open_batch(&input.shape) };
+        let placeholder = builder.input(&input.name, input.dtype, shape, &[]);
         inputs.push((input.key.clone(), placeholder));
     }
     let values = Vec::from_iter(inputs.iter().map(|&(_, placeholder)| Value::from(placeholder)));
@@ -53,6 +56,13 @@ pub fn export(model: &Layer, origin: Origin) -> Result<Export<'static>> {
     let outputs = Vec::from_iter(keys.into_iter().zip(outputs.iter().map(|output| output.tensor)));
     builder.signature(SIGNATURE, &inputs, &outputs)?;
     builder.finish()
+}
+
+/// Keras takes a batch of any size, whatever the config states. That of a `Sequential` which was
+/// built by training states the size of its first batch.
+fn with_open_batch(shape: &Shape) -> Shape {
+    let Some([_, others @ ..]) = shape.dims() else { return shape.clone() };
+    [Dim::UNKNOWN].iter().chain(others).cloned().collect()
 }
 
 /// The names, with `_1`, `_2` and so on after those that occur again. A name's first occurrence is

@@ -117,7 +117,7 @@ impl Network {
         order: &[usize],
         names: &[String],
     ) -> Result<Vec<Value<'a>>> {
-        let given = call.inputs();
+        let given = call.inputs()?;
         let mut results: Vec<Vec<Value>> = vec![Vec::new(); self.steps.len()];
         match &self.inputs[..] {
             // A `Sequential` that does not declare its input passes on whatever it gets.

@@ -2,14 +2,17 @@
 
 use tenon_core::{DType, Result, ensure};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{floor, floor_div, maximum, minimum, round};
+use tenon_tensorflow::expr::math::{exp, floor, floor_div, maximum, minimum, range, round, square};
 
 use super::operands::Operands;
 use super::shapes::{swap, with_rank};
 use super::table::Formula::One;
 use super::table::{Table, row};
 use crate::config::Size;
-use crate::formulas::{self, fixed_size, int_list, pad, reduce, reverse, size_of, stack};
+use crate::formulas::{
+    self, fixed_size, int_list, move_axis, pad, permute, reduce, repeat, reshape, reshape_to,
+    reverse, size_of, stack,
+};
 use crate::resizing::{
     Fit, INTERPOLATIONS, Resize, as_batch, crop_box, crop_center, pad_box, resample,
 };
@@ -30,8 +33,10 @@ pub const TABLE: Table = &[
     row("AffineTransform", AFFINE, One(|it| on_batch(it, affine))),
     row("CropImages tf.image.crop_to_bounding_box", CROPPING, One(|it| on_batch(it, crop))),
     row("ExtractPatches tf.image.extract_patches", PATCHES, One(|it| on_batch(it, patches))),
+    row("GaussianBlur", "images kernel_size sigma data_format", One(|it| on_batch(it, blur))),
     row("PadImages tf.image.pad_to_bounding_box", PADDING, One(|it| on_batch(it, pad_images))),
     row("Resize", RESIZE, One(|it| on_batch(it, resize))),
+    row("Unfold", "x kernel_size dilation padding stride", One(unfold)),
     row(
         "tf.compat.v1.image.resize tf.image.resize_images",
         RESIZE_V1,
@@ -152,6 +157,52 @@ fn patches<'a>(operands: &Operands<'a>, images: Expr<'a>) -> Result<Expr<'a>> {
         ("padding", operands.choice("padding", &[("valid", "VALID"), ("same", "SAME")])?.into()),
     ];
     Ok(images.builder.op("ExtractImagePatches", &[images], &attrs))
+}
+
+/// An argument that has a number for the rows and one for the columns, or one for both.
+fn rows_and_columns(operands: &Operands, name: &str, default: i64) -> Result<[i64; 2]> {
+    match operands.ints(name)?.unwrap_or(vec![default])[..] {
+        [both] if both >= 0 => Ok([both, both]),
+        [rows, columns] if rows >= 0 && columns >= 0 => Ok([rows, columns]),
+        _ => Err(operands.unsupported(name)),
+    }
+}
+
+/// The patches of images whose channels are first. Each is a column, ordered by channel first.
+fn unfold<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
+    let images = move_axis(operands.first()?, 1, -1)?;
+    let [rows, columns] = rows_and_columns(operands, "padding", 0)?;
+    let padded = pad(images, &[[0, 0], [rows; 2], [columns; 2], [0, 0]])?;
+    let mut attrs = vec![("padding", "VALID".into())];
+    for (attr, name) in [("ksizes", "kernel_size"), ("rates", "dilation"), ("strides", "stride")] {
+        let [rows, columns] = rows_and_columns(operands, name, 1)?;
+        attrs.push((attr, int_list(&[1, rows, columns, 1])));
+    }
+    let patches = images.builder.op("ExtractImagePatches", &[padded], &attrs);
+
+    let batch = size_of(images, 0);
+    let count = size_of(patches, 1) * size_of(patches, 2);
+    let by_channel =
+        reshape_to(patches, &[batch, count, images.builder.int(-1), size_of(images, 3)]);
+    Ok(reshape_to(permute(by_channel, &[0, 3, 2, 1]), &[batch, size_of(patches, 3), count]))
+}
+
+fn blur<'a>(operands: &Operands<'a>, images: Expr<'a>) -> Result<Expr<'a>> {
+    let sizes = rows_and_columns(operands, "kernel_size", 3)?;
+    let sigmas: [f64; 2] = operands
+        .or("sigma", vec![1.0; 2])?
+        .try_into()
+        .map_err(|_| operands.unsupported("sigma"))?;
+    let [down, across] = [0, 1].map(|axis| {
+        let center = (sizes[axis] - 1) as f64 / 2.0;
+        let offsets = range(images.builder.int(sizes[axis])).cast_like(images) - center;
+        let bell = exp(-0.5 * square(offsets / sigmas[axis]));
+        bell / bell.sum_all()
+    });
+    let kernel = reshape(down.expand_dims(1) * across, &[sizes[0], sizes[1], 1, 1]);
+    let kernel = repeat(kernel, fixed_size(images, 3)?, 2)?;
+    let attrs = [("strides", int_list(&[1; 4])), ("padding", "SAME".into())];
+    Ok(images.builder.op("DepthwiseConv2dNative", &[images, kernel], &attrs))
 }
 
 /// How much is added before and after the rows, and then the columns. Two of the two margins and

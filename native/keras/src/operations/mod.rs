@@ -12,7 +12,6 @@ mod creation;
 mod images;
 mod indexing;
 mod joining;
-mod literal;
 mod logic;
 mod node_def;
 mod normalization;
@@ -101,7 +100,7 @@ fn keras_operation(setup: &Setup) -> Result<Forward> {
     }
     let keys = operation.parameters().flat_map(|parameter| parameter.aliases());
     let configured = keys.map(|key| (key.to_owned(), setup.json(key).clone()));
-    Ok(forward(operation, Dialect::Keras, configured.collect()))
+    Ok(forward(setup, operation, Dialect::Keras, configured.collect()))
 }
 
 fn tensorflow_function(setup: &Setup) -> Result<Forward> {
@@ -111,7 +110,7 @@ fn tensorflow_function(setup: &Setup) -> Result<Forward> {
         .fold(symbol.as_str(), |rest, module| rest.strip_prefix(module).unwrap_or(rest));
     let operation = [&symbol, short].iter().find_map(|it| named(&format!("{SYMBOL_PREFIX}{it}")));
     let unknown = || error!(Unimplemented, "the function tf.{symbol} is not supported");
-    Ok(forward(operation.ok_or_else(unknown)?, Dialect::TensorFlow, Object::new()))
+    Ok(forward(setup, operation.ok_or_else(unknown)?, Dialect::TensorFlow, Object::new()))
 }
 
 fn member(setup: &Setup) -> Result<Forward> {
@@ -119,7 +118,14 @@ fn member(setup: &Setup) -> Result<Forward> {
     Err(error!(Unimplemented, "{name} needs a ragged or sparse tensor, and Tenon's are dense"))
 }
 
-fn forward(operation: &'static Operation, dialect: Dialect, configured: Object) -> Forward {
+fn forward(
+    setup: &Setup,
+    operation: &'static Operation,
+    dialect: Dialect,
+    configured: Object,
+) -> Forward {
+    // An op may treat the batch as any other axis, as a reshape or a squeeze does.
+    setup.keep_batch_size();
     let forward = Forward::general(move |call| {
         let operands = Operands::bind(operation.parameters(), dialect, &configured, call)?;
         Ok(operation.apply(&operands)?.into_iter().map(Value::from).collect())

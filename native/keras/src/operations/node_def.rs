@@ -5,9 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use tenon_core::{DType, Dim, Result, Shape, ensure, error, limit};
 use tenon_tensorflow::Attr;
 
-use super::literal::{literal, natural_type};
 use crate::config::{FromJson, Json, brief};
 use crate::layer::{Forward, Setup, Value};
+use crate::literal::{literal, natural_type};
 
 /// The ops that such a layer may hold. They only compute: none has state, calls a function or
 /// touches a file.
@@ -37,6 +37,7 @@ const PURE_OPS: &str = "Abs Acos Acosh Add AddN AddV2 AdjustContrastv2 AdjustHue
     ZerosLike";
 
 pub fn op_layer(setup: &Setup) -> Result<Forward> {
+    setup.keep_batch_size();
     let node = setup.json("node_def");
     let op = PURE_OPS.split_whitespace().find(|op| node["op"] == *op);
     let op = op.ok_or_else(|| error!(Unimplemented, "the op {} is not supported", node["op"]))?;
@@ -58,7 +59,7 @@ pub fn op_layer(setup: &Setup) -> Result<Forward> {
     constants.sort_by_key(|&(position, _)| position);
 
     let forward = Forward::general(move |call| {
-        let mut inputs = Vec::from_iter(call.inputs().iter().map(|input| input.tensor));
+        let mut inputs = Vec::from_iter(call.inputs()?.iter().map(|input| input.tensor));
         for (position, json) in &constants {
             ensure!(*position <= inputs.len(), "its node has no input {position}");
             let dtype = constant_type(json, stated_type);

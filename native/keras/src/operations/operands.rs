@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use tenon_core::{DType, Error, Result, ensure, error, refuse};
 use tenon_tensorflow::expr::{Builder, Expr};
 
-use super::literal::{literal, natural_type};
 use super::promotion::{common_type, to_float};
 use crate::config::{FromJson, Json, Object, OneOrMore, Origin, brief};
 use crate::formulas::{rank_of, stack};
 use crate::layer::{Argument, Call};
+use crate::literal::{literal, natural_type};
 
 pub type Operand<'a> = Argument<Expr<'a>>;
 

@@ -8,6 +8,7 @@ use super::table::Formula::One;
 use super::table::{Table, row};
 use crate::formulas::{fixed_size, rank_of, size_of, sizes_of};
 use crate::layers::convolution::{DEPTHWISE, convolve_transposed, transposed_size};
+use crate::layers::pooling::pool_to_sizes;
 use crate::layers::window::{Layout, Padding, Window};
 
 const POOL: &str = "inputs|input|value pool_size|ksize strides padding data_format";
@@ -17,8 +18,11 @@ const SEPARABLE: &str = "inputs|input kernel|depthwise_kernel|depthwise_filter \
     pointwise_kernel|pointwise_filter strides padding data_format dilation_rate|dilations|rate";
 const TRANSPOSED: &str = "inputs|input kernel|filters strides padding output_padding \
     data_format dilation_rate|dilations output_shape";
+const ADAPTIVE: &str = "inputs output_size data_format";
 
 pub const TABLE: Table = &[
+    row("AdaptiveAveragePool", ADAPTIVE, One(|it| adaptive_pool(it, true))),
+    row("AdaptiveMaxPool", ADAPTIVE, One(|it| adaptive_pool(it, false))),
     row(
         "AveragePool tf.avg_pool tf.avg_pool1d tf.avg_pool2d tf.avg_pool3d",
         POOL,
@@ -84,6 +88,14 @@ fn pool<'a>(operands: &Operands<'a>, op: &str) -> Result<Expr<'a>> {
     let sizes = per_axis(operands, "pool_size", layout)?;
     let sizes = sizes.ok_or_else(|| operands.unsupported("pool_size"))?;
     layout.restore(window(operands, layout, sizes)?.pool(op, x)?)
+}
+
+fn adaptive_pool<'a>(operands: &Operands<'a>, is_average: bool) -> Result<Expr<'a>> {
+    let (layout, x) = input(operands)?;
+    let sizes = per_axis(operands, "output_size", layout)?;
+    let sizes = sizes.ok_or_else(|| operands.unsupported("output_size"))?;
+    let axes = Vec::from_iter(1..=layout.rank as i64);
+    layout.restore(pool_to_sizes(x, &axes, &sizes, is_average)?)
 }
 
 fn convolve<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {

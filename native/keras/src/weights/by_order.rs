@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use tenon_core::{Result, Tensor, ensure, error};
 
-use super::as_declared;
+use super::{as_declared, identity};
 use crate::config::Version;
 use crate::files::{Group, LAYER_NAMES};
 use crate::layer::{Layer, Stored};
@@ -88,6 +88,15 @@ fn fill_layer(top: &Layer, list: &List, version: Version) -> Result<()> {
         layer.stored.get_or_init(|| Rc::new(Stored { weights, ..Stored::default() }));
     }
 
+    // A config repeats a layer that several inner models share, but the list has its weights once.
+    // Only the count tells that from different layers of one name.
+    let weight_count: usize = declared.iter().map(|it| it.layer.parts.weights.len()).sum();
+    let mut firsts = HashMap::new();
+    let (repeated, declared): (Vec<_>, Vec<_>) = declared.into_iter().partition(|it| {
+        let first = *firsts.entry(identity(it.layer)).or_insert(it.layer);
+        weight_count > names.len() && !std::ptr::eq(first, it.layer)
+    });
+
     // Each place is a member's position and that of one of its weights. The sort is stable.
     let mut places = Vec::new();
     for (position, member) in declared.iter().enumerate() {
@@ -113,6 +122,11 @@ fn fill_layer(top: &Layer, list: &List, version: Version) -> Result<()> {
             own_names.map(|it| list.group.array(it)).collect::<Result<_>>()?;
         let weights = as_declared(layer, arrays)?;
         layer.stored.get_or_init(|| Rc::new(Stored { weights, ..Stored::default() }));
+    }
+    for Member { layer, .. } in repeated {
+        layer
+            .stored
+            .get_or_init(|| firsts[&identity(layer)].stored.get().cloned().unwrap_or_default());
     }
     Ok(())
 }

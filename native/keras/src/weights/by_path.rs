@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use tenon_core::{Result, Tensor, ensure, limit};
 
-use super::as_declared;
+use super::{Identity, as_declared, identity};
 use crate::files::{Bundle, Group};
 use crate::layer::{Layer, Stored, snake_case};
 
@@ -28,9 +28,6 @@ struct Tree {
     /// Its other arrays, such as a lookup's `idf_weights`.
     named_arrays: BTreeMap<String, Group>,
 }
-
-/// A layer's name and class. Layers of different models that agree in these may be the same one.
-type Identity = (String, String);
 
 struct Filler<'a> {
     bundle: Option<&'a Bundle>,
@@ -122,10 +119,6 @@ impl Filler<'_> {
         }
         Ok(assets)
     }
-}
-
-fn identity(layer: &Layer) -> Identity {
-    (layer.name.clone(), layer.class.clone())
 }
 
 /// Adds the identities of a layer and of all that are inside it.

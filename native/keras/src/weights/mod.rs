@@ -41,3 +41,10 @@ fn as_declared(layer: &Layer, arrays: Vec<Tensor>) -> Result<Vec<(String, Tensor
     }
     Ok(declared.iter().map(|weight| weight.name.clone()).zip(arrays).collect())
 }
+
+/// A layer's name and class. Layers of different models that agree in these may be the same one.
+type Identity = (String, String);
+
+fn identity(layer: &Layer) -> Identity {
+    (layer.name.clone(), layer.class.clone())
+}

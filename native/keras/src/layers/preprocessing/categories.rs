@@ -59,7 +59,7 @@ fn category_encoding(setup: &Setup) -> Result<Forward> {
     let Encoding { mode, dtype } = Encoding::read(setup)?;
     ensure!(mode != Mode::Int, "its output_mode must be one_hot, multi_hot or count");
     let forward = Forward::new(move |call| {
-        let weights = call.values(1, "count_weights").first().map(|value| value.tensor);
+        let weights = call.tensor(1, "count_weights")?;
         ensure!(weights.is_none() || mode == Mode::Count, "only counts can have count_weights");
         Ok(mode.vectors(call.input()?, depth, weights)?.cast(dtype))
     });
@@ -91,7 +91,7 @@ fn hashed_crossing(setup: &Setup) -> Result<Forward> {
     let bins = setup.size("num_bins")?;
     let encoding = Encoding::read(setup)?;
     let forward = Forward::new(move |call| {
-        let inputs = call.inputs();
+        let inputs = call.inputs()?;
         ensure!(inputs.len() >= 2, "it takes at least two inputs");
         let column_type =
             |x: Expr<'_>| if x.dtype() == DType::String { x.dtype() } else { DType::I64 };

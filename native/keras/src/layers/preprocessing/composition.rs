@@ -17,7 +17,7 @@ fn plain_feature(_: &Setup) -> Result<Forward> {
 fn join_features(setup: &Setup) -> Result<Forward> {
     let axis = setup.get("axis")?;
     Ok(Forward::new(move |call| {
-        let features = Vec::from_iter(call.inputs().iter().map(|it| it.tensor.cast(call.dtype)));
+        let features = Vec::from_iter(call.inputs()?.iter().map(|it| it.tensor.cast(call.dtype)));
         ensure!(!features.is_empty(), "it has no inputs");
         Ok(concat(&features, axis))
     }))
@@ -27,7 +27,7 @@ fn pipeline(setup: &Setup) -> Result<Forward> {
     let configs: Vec<Json> = setup.get("layers")?;
     let layers = configs.iter().map(|json| setup.child(None, json)).collect::<Result<Vec<_>>>()?;
     let forward = Forward::general(move |call| {
-        layers.iter().try_fold(call.inputs(), |values, layer| {
+        layers.iter().try_fold(call.inputs()?, |values, layer| {
             call.call(layer, &layer.name, Arguments::of_tensors(&values))
         })
     });

@@ -1,4 +1,4 @@
-//! The constants among an operation's arguments, as tensors.
+//! The constants among a call's arguments, as tensors.
 
 use tenon_core::{DType, Result, Tensor, error};
 use tenon_tensorflow::expr::{Builder, Expr};
