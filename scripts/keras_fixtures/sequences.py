@@ -120,10 +120,57 @@ def attention(s: Sketch) -> None:
         )
 
 
+def lost_masks(s: Sketch) -> None:
+    """Keras 3's `MultiHeadAttention` removes the masks from its inputs."""
+    layers = s.layers
+    x, y = embedded(s), embedded(s, OTHER_IDS)
+    heads = [layers.MultiHeadAttention(1, 2)(a, b) for a, b in ((x, y), (y, x))]
+    residual = layers.Add()([x, heads[0]])
+    early = layers.Dense(2)(layers.Dense(2)(layers.Dense(2)(y)))
+    s.output([layers.GlobalAveragePooling1D()(it) for it in (residual, heads[1], early, y)])
+
+
+def passed_masks(s: Sketch) -> None:
+    layers = s.layers
+    x = embedded(s)
+    for layer in (
+        layers.Identity(),
+        layers.Normalization(mean=1.0, variance=2.0),
+        layers.Rescaling(2.0),
+        layers.SpectralNormalization(layers.Dense(2)),
+    ):
+        s.output(layers.GlobalAveragePooling1D()(layer(x)))
+
+
+def masked_statistics(s: Sketch) -> None:
+    s.output(s.layers.BatchNormalization()(embedded(s), training=True))
+
+
+def masked_decoder(s: Sketch) -> None:
+    """Keras 3 gives no mask to a layer that gets initial states, unless the call names one."""
+    layers = s.layers
+    x, state = embedded(s), s.input(s.floats(3, 2))
+    s.output(
+        layers.GRU(2)(x, initial_state=state),
+        layers.GRU(2)(x, initial_state=state, mask=s.input(OTHER_IDS > 0)),
+        layers.Bidirectional(layers.SimpleRNN(2))(x, initial_state=[state, state]),
+    )
+
+
+def unrolled(s: Sketch) -> None:
+    x = s.layers.Embedding(5, 3, mask_zero=True)(s.input(IDS))
+    s.apply(x, s.layers.Bidirectional(s.layers.SimpleRNN(2, return_sequences=True, unroll=True)))
+
+
 CASES = {
     "recurrent": Case(recurrent),
     "convolutional_recurrent": Case(convolutional),
     "stateful": Case(stateful, calls=3),
     "masks": Case(masks),
     "attention": Case(attention),
+    "lost_masks": Case(lost_masks),
+    "passed_masks": Case(passed_masks),
+    "masked_decoder": Case(masked_decoder),
+    "masked_statistics": Case(masked_statistics),
+    "unrolled": Case(unrolled),
 }

@@ -66,12 +66,15 @@ impl<T: Copy> Argument<T> {
 
     /// Its tensors, constants and `None`s, in the same order. A list of numbers is one constant.
     pub fn leaves(&self) -> Vec<Self> {
-        let is_leaf = |json: &Json| json.is_null() || json.is_object();
+        let leaves_of = |json: &Json| Self::Plain(json.clone()).leaves();
         match self {
             Self::List(elements) => elements.iter().flat_map(Self::leaves).collect(),
             Self::Dict(fields) => fields.values().flat_map(Self::leaves).collect(),
-            Self::Plain(Json::Array(elements)) if elements.iter().all(is_leaf) => {
-                elements.iter().cloned().map(Self::Plain).collect()
+            Self::Plain(json @ Json::Array(elements)) if !is_array(json) => {
+                elements.iter().flat_map(leaves_of).collect()
+            }
+            Self::Plain(json @ Json::Object(fields)) if !is_serialized(json) => {
+                fields.values().flat_map(leaves_of).collect()
             }
             _ => vec![self.clone()],
         }
@@ -118,4 +121,18 @@ fn map_dict<T: Copy, U>(
     replace: &impl Fn(T) -> Result<U>,
 ) -> Result<BTreeMap<String, Argument<U>>> {
     fields.iter().map(|(key, field)| Ok((key.clone(), field.try_map(replace)?))).collect()
+}
+
+/// Whether it is a scalar or nested lists of scalars, and not a list of tensors or `None`s.
+fn is_array(json: &Json) -> bool {
+    match json {
+        Json::Array(elements) => elements.first().is_some_and(is_array),
+        Json::Null | Json::Object(_) => false,
+        _ => true,
+    }
+}
+
+/// Whether it stands for a Python object such as a tensor, and not for a dict.
+fn is_serialized(json: &Json) -> bool {
+    json["class_name"].is_string() || json["type"] == "ndarray"
 }

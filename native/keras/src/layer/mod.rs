@@ -58,6 +58,8 @@ pub struct Parts {
     pub has_only_data: bool,
     /// Whether it may depend on the size that the model's inputs state for a batch.
     pub keeps_batch_size: bool,
+    /// Whether its inputs have no masks for the layers that read them after it.
+    pub removes_input_masks: bool,
     /// The paths of its assets, from its own folder.
     pub assets: Vec<String>,
     /// The layers inside it, in Keras's order.
@@ -156,7 +158,17 @@ impl Forward {
         Self::general(move |call| Ok(vec![Value { tensor: compute(call)?, mask: call.mask()? }]))
     }
 
-    /// The same, for a layer that gets its arguments in the types that they have.
+    /// As [`Self::keeping_mask`], for a layer that drops the mask in Keras 2.
+    pub fn keeping_mask_since_keras3(
+        compute: impl for<'a> Fn(&Call<'a>) -> Result<Expr<'a>> + 'static,
+    ) -> Self {
+        Self::general(move |call| {
+            let mask = call.mask()?.filter(|_| call.version().is_keras3());
+            Ok(vec![Value { tensor: compute(call)?, mask }])
+        })
+    }
+
+    /// The same computation, for a layer that gets its arguments in the types that they have.
     pub fn without_autocast(self) -> Self {
         Self { autocasts: false, ..self }
     }

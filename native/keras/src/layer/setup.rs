@@ -130,6 +130,11 @@ impl<'a> Setup<'a> {
         self.parts.borrow_mut().keeps_batch_size = true;
     }
 
+    /// Has the layer's inputs lose their masks, for the layers that read them after it.
+    pub fn remove_input_masks(&self) {
+        self.parts.borrow_mut().removes_input_masks = true;
+    }
+
     /// Declares a file such as `vocabulary.txt`, which a `.keras` file may hold for the layer.
     pub fn asset(&self, path: &str) {
         self.parts.borrow_mut().assets.push(path.to_owned());

@@ -24,8 +24,15 @@ fn masking(setup: &Setup) -> Result<Forward> {
     }))
 }
 
+/// Keras 2 copies the inputs, without their masks.
 fn identity(_: &Setup) -> Result<Forward> {
-    Ok(Forward::general(|call| call.inputs()))
+    Ok(Forward::general(|call| {
+        let mut values = call.inputs()?;
+        if !call.version().is_keras3() {
+            values.iter_mut().for_each(|value| value.mask = None);
+        }
+        Ok(values)
+    }))
 }
 
 /// What Keras 2's `add_loss` and `add_metric` leave in a model.

@@ -49,6 +49,8 @@ struct Attention {
     sliding_window: Option<Size>,
     masking: Masking,
     has_dropout: bool,
+    /// Whether the query's own mask counts, whatever the argument `query_mask` says.
+    ignores_query_mask: bool,
 }
 
 fn multi_head(setup: &Setup) -> Result<Forward> {
@@ -70,6 +72,10 @@ fn grouped_query(setup: &Setup) -> Result<Forward> {
 
 fn attend(setup: &Setup, heads: Heads) -> Result<Forward> {
     setup.ignore(&["flash_attention"]);
+    let takes_masks = setup.class == "MultiHeadAttention" && setup.version().is_at_least(3, 8);
+    if takes_masks {
+        setup.remove_input_masks();
+    }
     let dropout = Noise::read(setup, "dropout", DROPOUT_RATE)?;
     let has_bias = setup.get_or("use_bias", true)?;
     let declare = |name: &str, attribute: &str, shape: &[i64]| Projection {
@@ -91,6 +97,7 @@ fn attend(setup: &Setup, heads: Heads) -> Result<Forward> {
         sliding_window: setup.optional("sliding_window")?,
         masking: Masking::of(setup.version(), setup.flag("softmax_robust_masking")?),
         has_dropout: !dropout.is_zero(),
+        ignores_query_mask: takes_masks,
     };
     Ok(Forward::general(move |call| {
         dropout.check(call)?;
@@ -108,10 +115,9 @@ impl Attention {
             let value = call.values(position, name)?.first().copied().or(default);
             let value =
                 value.ok_or_else(|| error!(InvalidArgument, "its call lacks the {name}"))?;
-            Ok(Value {
-                mask: call.tensor(mask_position, &format!("{name}_mask"))?.or(value.mask),
-                ..value
-            })
+            let given_mask = call.tensor(mask_position, &format!("{name}_mask"))?;
+            let is_ignored = name == "query" && self.ignores_query_mask;
+            Ok(Value { mask: given_mask.filter(|_| !is_ignored).or(value.mask), ..value })
         };
         let query = input(0, 3, "query", None)?;
         let value = input(1, 4, "value", None)?;

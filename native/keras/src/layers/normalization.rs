@@ -5,8 +5,8 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{rsqrt, sqrt, square};
 
 use crate::formulas::{
-    axis_of, fixed_size, l2_normalize, moments, move_axis, rank_of, reduce, reshape, reshape_to,
-    size_of, widen,
+    EPSILON, axis_of, fixed_size, l2_normalize, moments, move_axis, rank_of, reduce, reshape,
+    reshape_to, size_of, widen,
 };
 use crate::layer::{ANY_SHAPE, Arguments, Call, Forward, Rules, Setup, Weight};
 
@@ -97,7 +97,8 @@ fn batch(setup: &Setup) -> Result<Forward> {
         }
         let along = |weight| along(call, weight, x, &axes);
         let (mean, variance) = if mode == PER_BATCH_MODE || call.is_training && !is_frozen {
-            moments(x, &other_axes(x, &axes)?)
+            let mask = call.mask()?.filter(|_| call.version().is_at_least(2, 12));
+            masked_moments(x, &other_axes(x, &axes)?, mask)
         } else {
             (along(stored[0])?, along(stored[1])?)
         };
@@ -114,6 +115,16 @@ fn batch(setup: &Setup) -> Result<Forward> {
         Ok((x * factor + offset).cast(call.dtype))
     })
     .without_autocast())
+}
+
+/// The mean and the variance of the steps that a mask keeps.
+fn masked_moments<'a>(x: Expr<'a>, axes: &[i64], mask: Option<Expr<'a>>) -> (Expr<'a>, Expr<'a>) {
+    let Some(mask) = mask else { return moments(x, axes) };
+    let weights = mask.cast_like(x).expand_dims(-1) * x.unary("OnesLike");
+    let count = reduce("Sum", weights, axes, true) + EPSILON;
+    let average = |values| reduce("Sum", weights * values, axes, true) / count;
+    let mean = average(x);
+    (mean, average(square(x - mean)))
 }
 
 fn other_axes(x: Expr, axes: &[i64]) -> Result<Vec<i64>> {
@@ -193,7 +204,7 @@ fn spectral(setup: &Setup) -> Result<Forward> {
     }
     let inner = setup.child(Some("layer"), setup.json("layer"))?;
     setup.fixed_weight("vector_u", ANY_SHAPE);
-    Ok(Forward::new(move |call| {
-        Ok(call.call(&inner, &inner.name, Arguments::of_tensors(&call.inputs()?))?[0].tensor)
+    Ok(Forward::general(move |call| {
+        call.call(&inner, &inner.name, Arguments::of_tensors(&call.inputs()?))
     }))
 }

@@ -8,9 +8,9 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{less, select, zeros_like};
 
 use super::recurrent_cells::{Cell, ReadyCell, read_cells};
-use crate::config::Version;
+use crate::config::{Json, Version};
 use crate::formulas::{known_size, move_axis, rank_of, reverse, size_of, stack};
-use crate::layer::{Call, Forward, Rules, Setup, Value};
+use crate::layer::{Argument, Call, Forward, Rules, Setup, Value};
 
 pub const RULES: Rules = &[
     ("ConvLSTM1D", with_own_cell),
@@ -37,6 +37,9 @@ struct Recurrent {
     is_stateful: bool,
     /// Whether the output of a masked step is zero, and not that of the step before.
     zeros_masked_outputs: bool,
+    /// Whether the outputs of reversed steps are zeroed by a mask that is not reversed. Keras does
+    /// that on TensorFlow if it unrolls the loop.
+    zeros_mirrored_steps: bool,
     time_axis: i64,
     has_dropout: bool,
 }
@@ -46,12 +49,30 @@ pub fn passes_masks_on(version: Version) -> bool {
     !version.is_at_least(3, 16)
 }
 
-/// The sequence that a recurrent layer is called on, and any initial states. Keras 2 lists those
-/// among the inputs.
+/// The mask of the sequence that a recurrent layer returns.
+pub fn output_mask<'a>(call: &Call<'a>) -> Result<Option<Expr<'a>>> {
+    let mask = call.inputs()?.first().and_then(|sequence| sequence.mask);
+    Ok(mask.filter(|_| passes_masks_on(call.version())))
+}
+
+/// The sequence that a recurrent layer is called on, with the mask that it obeys, and any initial
+/// states. Keras 2 lists those among the inputs.
 pub fn sequence_and_states<'a>(call: &Call<'a>) -> Result<(Value<'a>, Vec<Value<'a>>)> {
     let mut inputs = call.inputs()?;
     ensure!(!inputs.is_empty(), "it has no input");
-    let by_keyword = call.values(1, "initial_state")?;
+    let mut by_keyword = call.values(1, "initial_state")?;
+    // Keras 2 writes a list of constant states as if it were one array.
+    if let [Value { tensor: all, .. }] = by_keyword[..]
+        && let Some(Argument::Plain(Json::Array(states))) = call.keyword("initial_state")
+        && !call.version().is_keras3()
+    {
+        let state = |index| all.gather(call.builder().int(index)).into();
+        by_keyword = (0..states.len() as i64).map(state).collect();
+    }
+    // Keras 3 gives a layer its input's mask only if the input is the call's only tensor.
+    if call.version().is_keras3() && !by_keyword.is_empty() && call.keyword("mask").is_none() {
+        inputs[0].mask = None;
+    }
     let listed = inputs.split_off(1);
     Ok((inputs[0], if listed.is_empty() { by_keyword } else { listed }))
 }
@@ -73,15 +94,21 @@ fn single_step(setup: &Setup) -> Result<Forward> {
 
 fn recurrent(setup: &Setup, cells: Vec<Cell>) -> Result<Forward> {
     // These choose how Keras runs the loop, or repeat the input's shape.
-    setup.ignore(&["unroll", "use_cudnn", "input_dim", "input_length"]);
+    setup.ignore(&["use_cudnn", "input_dim", "input_length"]);
+    let is_unrolled = setup.flag("unroll")?;
+    let returns_sequences = setup.flag("return_sequences")?;
+    let goes_backwards = setup.flag("go_backwards")?;
+    let zeros_outputs = setup.flag("zero_output_for_mask")?;
+    let zeros_mirrored_steps = zeros_outputs && is_unrolled && goes_backwards && returns_sequences;
     let layer = Recurrent {
         has_dropout: cells.iter().any(|cell| cell.has_dropout),
         cells,
-        returns_sequences: setup.flag("return_sequences")?,
+        returns_sequences,
         returns_states: setup.flag("return_state")?,
-        goes_backwards: setup.flag("go_backwards")?,
+        goes_backwards,
         is_stateful: setup.flag("stateful")?,
-        zeros_masked_outputs: setup.flag("zero_output_for_mask")?,
+        zeros_masked_outputs: zeros_outputs && !zeros_mirrored_steps,
+        zeros_mirrored_steps,
         time_axis: if setup.flag("time_major")? { 0 } else { 1 },
     };
     if layer.is_stateful {
@@ -123,13 +150,16 @@ impl Recurrent {
             *state = move_channels(given.tensor.cast(call.dtype), 1, -1)?;
         }
 
-        let (output, states) = self.run(call, &cells, steps, mask, states)?;
+        let (mut output, states) = self.run(call, &cells, steps, mask, states)?;
+        if let Some(mask) = mask.filter(|_| self.zeros_mirrored_steps) {
+            output = select(align_mask(reverse(mask, &[0]), output)?, output, 0.0);
+        }
         for (&variable, &state) in variables.iter().zip(&states) {
             call.builder().effect("AssignVariableOp", &[variable, state], &dtype);
         }
         let mut outputs = vec![if self.returns_sequences {
             let tensor = move_channels(move_axis(output, 0, self.time_axis)?, -1, 2)?;
-            Value { tensor, mask: sequence.mask.filter(|_| passes_masks_on(call.version())) }
+            Value { tensor, mask: output_mask(call)? }
         } else {
             move_channels(output, -1, 1)?.into()
         }];

@@ -13,7 +13,7 @@ pub const RULES: Rules = &[("Normalization", normalization), ("Rescaling", resca
 fn rescaling(setup: &Setup) -> Result<Forward> {
     let scale: Array = setup.get("scale")?;
     let offset = setup.get_or("offset", Array { shape: Vec::new(), elements: vec![0.0] })?;
-    Ok(Forward::keeping_mask(move |call| {
+    Ok(Forward::keeping_mask_since_keras3(move |call| {
         let constant = |array| constant(call.builder(), array, call.dtype);
         Ok(call.float_input()? * constant(&scale)? + constant(&offset)?)
     }))
@@ -37,7 +37,7 @@ fn normalization(setup: &Setup) -> Result<Forward> {
         }
     };
 
-    Ok(Forward::keeping_mask(move |call| {
+    Ok(Forward::keeping_mask_since_keras3(move |call| {
         let x = call.float_input()?;
         let mean = mean.along(call, x, &axes)?;
         let deviation = maximum(sqrt(variance.along(call, x, &axes)?), EPSILON);

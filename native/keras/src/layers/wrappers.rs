@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tenon_core::{DType, Result, ensure};
 use tenon_tensorflow::expr::Expr;
 
-use super::recurrent::{passes_masks_on, sequence_and_states};
+use super::recurrent::{output_mask, passes_masks_on, sequence_and_states};
 use crate::config::{Config, Json};
 use crate::formulas::{concat, rank_of, reduce, reshape_to, reverse, sizes_of};
 use crate::layer::{Argument, Arguments, Forward, Layer, Rules, Setup, Value};
@@ -58,7 +58,7 @@ fn bidirectional(setup: &Setup) -> Result<Forward> {
             both[1] = reverse(both[1], &[time_axis]);
         }
         let tensors = if returns_both { both.to_vec() } else { vec![merge(both[0], both[1])] };
-        let mask = sequence.mask.filter(|_| returns_sequences && passes_masks_on(call.version()));
+        let mask = output_mask(call)?.filter(|_| returns_sequences);
         let outputs = Vec::from_iter(tensors.into_iter().map(|tensor| Value { tensor, mask }));
         Ok([&outputs, &forward[1..], &backward[1..]].concat())
     }))

@@ -6,10 +6,12 @@
 //! | `functional`, `sequential` | reading each kind of config into that |
 //! | `inbound` | the forms in which versions of Keras write a call's arguments |
 //! | `input` | a model's inputs |
+//! | `lost_masks` | the masks that one layer takes away from others |
 
 mod functional;
 mod inbound;
 mod input;
+mod lost_masks;
 mod network;
 mod sequential;
 

@@ -6,12 +6,13 @@ use std::rc::Rc;
 use tenon_core::{Result, ensure, error, limit, refuse};
 use tenon_tensorflow::expr::Expr;
 
+use super::lost_masks::LostMasks;
 use super::unique;
 use crate::formulas::{known_size, squeeze};
 use crate::layer::{Arguments, Call, Forward, Input, Interface, Layer, Setup, Value};
 
 /// An output of a step, by the step's position.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Source {
     pub step: usize,
     pub output: usize,
@@ -45,7 +46,8 @@ pub struct Output {
 }
 
 impl Step {
-    fn layer(&self) -> Option<&Layer> {
+    /// The layer that it calls.
+    pub fn layer(&self) -> Option<&Layer> {
         match self {
             Self::Input => None,
             Self::Call(layer, _) | Self::Chain(layer, _) => Some(layer),
@@ -53,7 +55,7 @@ impl Step {
     }
 
     /// The steps that it reads.
-    fn needs(&self) -> Vec<usize> {
+    pub fn needs(&self) -> Vec<usize> {
         match self {
             Self::Input => Vec::new(),
             Self::Call(_, arguments) => arguments.tensors().iter().map(|it| it.step).collect(),
@@ -80,7 +82,9 @@ impl Network {
             layer_names[*step] = input.name.clone();
         }
         let names = unique(layer_names.iter());
-        Ok(Forward::general(move |call| self.run(call, &order, &names)).without_autocast())
+        let lost_masks = LostMasks::find(&self);
+        Ok(Forward::general(move |call| self.run(call, &order, &names, &lost_masks))
+            .without_autocast())
     }
 
     /// The positions of the steps, each after those that it reads. A model may be thousands of
@@ -116,6 +120,7 @@ impl Network {
         call: &Call<'a>,
         order: &[usize],
         names: &[String],
+        lost_masks: &LostMasks,
     ) -> Result<Vec<Value<'a>>> {
         let given = call.inputs()?;
         let mut results: Vec<Vec<Value>> = vec![Vec::new(); self.steps.len()];
@@ -138,7 +143,12 @@ impl Network {
             let (layer, arguments) = match &self.steps[position] {
                 Step::Input => continue,
                 Step::Call(layer, arguments) => {
-                    (layer, arguments.try_map(&|source| output_at(&results, source))?)
+                    let read = |source| {
+                        let value = output_at(&results, source)?;
+                        let mask = value.mask.filter(|_| !lost_masks.is_lost(source, position));
+                        Ok(Value { mask, ..value })
+                    };
+                    (layer, arguments.try_map(&read)?)
                 }
                 Step::Chain(layer, steps) => {
                     let inputs = steps.iter().flat_map(|&step| &results[step]).copied();

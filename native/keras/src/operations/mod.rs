@@ -28,7 +28,7 @@ mod strings;
 mod table;
 mod windows;
 
-use tenon_core::{Result, error};
+use tenon_core::{Result, ensure, error};
 
 use self::operands::{Dialect, Operands};
 use self::table::{Operation, SYMBOL_PREFIX, Table};
@@ -105,6 +105,7 @@ fn keras_operation(setup: &Setup) -> Result<Forward> {
 
 fn tensorflow_function(setup: &Setup) -> Result<Forward> {
     let symbol: String = setup.get("function")?;
+    ensure!(!symbol.ends_with("einsum"), "Keras 2 saves tf.einsum without its operands");
     let short = OPTIONAL_MODULES
         .iter()
         .fold(symbol.as_str(), |rest, module| rest.strip_prefix(module).unwrap_or(rest));
