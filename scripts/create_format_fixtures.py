@@ -16,7 +16,7 @@ FOLDER = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "format
 
 
 @keras.saving.register_keras_serializable("demo")
-class Gain(keras.layers.Layer):
+class Gain(keras.layers.Layer):  # type: ignore[misc]
     """Multiplies each feature by a weight of its own, and adds a fixed offset."""
 
     def __init__(self, offset: float, **arguments: Any) -> None:
@@ -26,14 +26,14 @@ class Gain(keras.layers.Layer):
     def build(self, shape: tuple[int, ...]) -> None:
         self.gain = self.add_weight(shape=shape[-1:], name="gain")
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        return x * self.gain + self.offset
+    def call(self, x: tf.Tensor, shifts: bool = False) -> tf.Tensor:
+        return x * self.gain + (self.offset if shifts else 0)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "offset": self.offset}
 
 
-@keras.saving.register_keras_serializable("demo")
+@keras.saving.register_keras_serializable("demo")  # type: ignore[untyped-decorator]
 def cube(x: tf.Tensor) -> tf.Tensor:
     return x * x * x
 
@@ -53,7 +53,7 @@ def custom() -> keras.Model:
     double.function.__code__ = double.function.__code__.replace(co_filename="model.py")
 
     x = keras.Input((2,), name="x")
-    doubled = double(Gain(0.5, name="gain")(x))
+    doubled = double(Gain(0.5, name="gain")(x, shifts=True))
     model = keras.Model(x, keras.layers.Activation(cube, name="y")(doubled))
     model.set_weights([np.array([2, -1])])
     return model

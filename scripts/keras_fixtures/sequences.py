@@ -129,6 +129,11 @@ def lost_masks(s: Sketch) -> None:
     early = layers.Dense(2)(layers.Dense(2)(layers.Dense(2)(y)))
     s.output([layers.GlobalAveragePooling1D()(it) for it in (residual, heads[1], early, y)])
 
+    # These layers give back their input itself, which then loses its mask too.
+    z = embedded(s)
+    same = layers.Identity()(layers.GaussianNoise(0.1)(layers.Dropout(0.1)(z)))
+    s.output(layers.Multiply()([z, layers.MultiHeadAttention(1, 2)(same, same)]))
+
 
 def passed_masks(s: Sketch) -> None:
     layers = s.layers

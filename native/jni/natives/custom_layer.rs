@@ -34,7 +34,7 @@ impl SuppliedLayer for JavaLayer {
         let weights =
             add_placeholders(&graph, "weight", request.weights.iter().map(|(_, fact)| fact))?;
         let mut arguments = Vec::new();
-        for (name, value) in request.arguments {
+        for (name, value) in &request.arguments {
             arguments.push(NamedAttr { name: name.clone(), value: value.try_into()? });
         }
 

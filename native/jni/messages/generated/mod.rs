@@ -1174,7 +1174,7 @@ pub struct LayerRequest {
     pub class_name: String,
     /// The layer's config as JSON.
     pub config: String,
-    /// Those of its entries that are numbers, truth values, text or lists of them.
+    /// The config's entries and the call's keyword arguments, as far as they are plain values.
     pub arguments: Vec<NamedAttr>,
     /// The graph to build in. It has a placeholder for each input and each weight.
     pub graph: Arc<tenon_engine::Graph>,

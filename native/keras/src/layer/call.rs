@@ -160,7 +160,7 @@ impl<'a> Call<'a> {
     }
 
     /// The tensors and the constants in an argument. Constants of floats get the layer's type.
-    fn values_in(&self, argument: &Argument<Value<'a>>) -> Result<Vec<Value<'a>>> {
+    pub(super) fn values_in(&self, argument: &Argument<Value<'a>>) -> Result<Vec<Value<'a>>> {
         let mut values = Vec::new();
         for leaf in argument.leaves() {
             match leaf {

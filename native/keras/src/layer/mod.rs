@@ -60,6 +60,8 @@ pub struct Parts {
     pub keeps_batch_size: bool,
     /// Whether its inputs have no masks for the layers that read them after it.
     pub removes_input_masks: bool,
+    /// Whether Keras gives back the very tensor that the layer is called on.
+    pub returns_input: bool,
     /// The paths of its assets, from its own folder.
     pub assets: Vec<String>,
     /// The layers inside it, in Keras's order.

@@ -135,6 +135,12 @@ impl<'a> Setup<'a> {
         self.parts.borrow_mut().removes_input_masks = true;
     }
 
+    /// Notes that Keras's layer gives back the very tensor that it is called on, so that the two
+    /// lose their mask together.
+    pub fn return_input(&self) {
+        self.parts.borrow_mut().returns_input = true;
+    }
+
     /// Declares a file such as `vocabulary.txt`, which a `.keras` file may hold for the layer.
     pub fn asset(&self, path: &str) {
         self.parts.borrow_mut().assets.push(path.to_owned());

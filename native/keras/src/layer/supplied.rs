@@ -1,13 +1,13 @@
 //! Layers and activations that the program supplies, since a file's own code is never run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tenon_core::{Endpoint, Fact, Result, ensure};
 use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::{Attr, Graph, Subgraph};
 
-use super::{Call, Description, Forward, Setup, Value};
+use super::{Argument, Call, Description, Forward, Setup, Value};
 use crate::config::Json;
 
 /// Builds a `Lambda`, a custom layer or a custom activation from ops.
@@ -24,8 +24,9 @@ pub struct LayerRequest<'a> {
     pub class: &'a str,
     /// The layer's config, as a JSON object.
     pub config: &'a str,
-    /// Those of its entries that are numbers, truth values, text or lists of them.
-    pub arguments: &'a [(String, Attr)],
+    /// Those of the config's entries and of the call's keyword arguments that are numbers, truth
+    /// values, text or lists of them.
+    pub arguments: BTreeMap<String, Attr>,
     /// The type and the shape of each tensor that it is called on: first the positional arguments,
     /// and then the others in the order of their keywords.
     pub inputs: Vec<Fact>,
@@ -74,21 +75,35 @@ pub(super) fn set_up(
     let class = description.class.clone();
     let config = Json::Object(description.arguments.clone()).to_string();
     let entries = description.arguments.iter();
-    let plain_entries =
-        Vec::from_iter(entries.filter_map(|(key, value)| Some((key.clone(), to_attr(value)?))));
+    let plain_entries = BTreeMap::from_iter(
+        entries.filter_map(|(key, value)| Some((key.clone(), to_attr(value)?))),
+    );
 
     Forward::general(move |call| {
-        // Keras 3 passes masks as arguments, but the program has no use for what it did not ask
-        // for.
-        let mut arguments = call.all_arguments().clone();
-        arguments.keywords.remove("mask");
-        let inputs = Vec::from_iter(arguments.tensors().iter().map(|value| value.tensor));
+        let given = call.all_arguments();
+        let mut settings = plain_entries.clone();
+        let mut operands = Vec::from_iter(&given.positional);
+        // Keras 3 passes masks as arguments, though the layer has not asked for them.
+        for (keyword, argument) in given.keywords.iter().filter(|(keyword, _)| *keyword != "mask") {
+            if let Argument::Plain(json) = argument
+                && let Some(setting) = to_attr(json)
+            {
+                settings.insert(keyword.clone(), setting);
+            } else {
+                operands.push(argument);
+            }
+        }
+        let mut inputs = Vec::new();
+        for operand in operands {
+            inputs.extend(call.values_in(operand)?.iter().map(|value| value.tensor));
+        }
+
         let weights = call.stored().weights.iter();
         let request = LayerRequest {
             name: &name,
             class: &class,
             config: &config,
-            arguments: &plain_entries,
+            arguments: settings,
             inputs: inputs.iter().map(|input| input.fact().without_symbols()).collect(),
             weights: weights.map(|(name, value)| (name.as_str(), Fact::like(value))).collect(),
         };
@@ -122,7 +137,7 @@ impl<'a> Call<'a> {
             name,
             class: "function",
             config: "{}",
-            arguments: &[],
+            arguments: BTreeMap::new(),
             inputs,
             weights: Vec::new(),
         };

@@ -25,7 +25,8 @@ fn masking(setup: &Setup) -> Result<Forward> {
 }
 
 /// Keras 2 copies the inputs, without their masks.
-fn identity(_: &Setup) -> Result<Forward> {
+fn identity(setup: &Setup) -> Result<Forward> {
+    setup.return_input();
     Ok(Forward::general(|call| {
         let mut values = call.inputs()?;
         if !call.version().is_keras3() {

@@ -22,6 +22,7 @@ pub const DROPOUT_RATE: &str = "_dropout_rate";
 
 fn activity_regularization(setup: &Setup) -> Result<Forward> {
     setup.ignore(&["l1", "l2"]);
+    setup.return_input();
     Ok(Forward::keeping_mask(|call| call.input()))
 }
 
@@ -31,6 +32,7 @@ fn dropout(setup: &Setup) -> Result<Forward> {
         return noise(setup, "rate", DROPOUT_RATE);
     }
     let Noise(rate) = Noise::read(setup, "rate", DROPOUT_RATE)?;
+    setup.return_input();
     Ok(Forward::keeping_mask(move |call| {
         let x = call.input()?;
         if !call.is_training || rate == 0.0 {
@@ -53,6 +55,7 @@ fn spatial_dropout(setup: &Setup) -> Result<Forward> {
 pub fn noise(setup: &Setup, key: &str, attribute: &'static str) -> Result<Forward> {
     setup.ignore(&["noise_shape"]);
     let noise = Noise::read(setup, key, attribute)?;
+    setup.return_input();
     Ok(Forward::keeping_mask(move |call| {
         noise.check(call)?;
         call.input()

@@ -14,6 +14,8 @@ use super::network::{Network, Source, Step};
 pub struct LostMasks {
     time_of_step: Vec<usize>,
     time_of_loss: HashMap<Source, usize>,
+    /// A layer such as `Dropout` gives back its input. For each such step, where that tensor is from.
+    originals: HashMap<usize, Source>,
 }
 
 impl LostMasks {
@@ -27,10 +29,11 @@ impl LostMasks {
             }
             if lost.time_of_step.is_empty() {
                 lost.time_of_step = times_of_steps(network);
+                lost.note_originals(network);
             }
             let time = lost.time_of_step[position];
             for source in arguments.tensors() {
-                let earliest = lost.time_of_loss.entry(source).or_insert(time);
+                let earliest = lost.time_of_loss.entry(lost.original(source)).or_insert(time);
                 *earliest = time.min(*earliest);
             }
         }
@@ -39,7 +42,23 @@ impl LostMasks {
 
     /// Whether a tensor has lost its mask when a step reads it.
     pub fn is_lost(&self, source: Source, reader: usize) -> bool {
-        self.time_of_loss.get(&source).is_some_and(|&time| time < self.time_of_step[reader])
+        let time_of_loss = self.time_of_loss.get(&self.original(source));
+        time_of_loss.is_some_and(|&time| time < self.time_of_step[reader])
+    }
+
+    fn original(&self, source: Source) -> Source {
+        self.originals.get(&source.step).copied().unwrap_or(source)
+    }
+
+    fn note_originals(&mut self, network: &Network) {
+        for position in post_order(network) {
+            if let Step::Call(layer, arguments) = &network.steps[position]
+                && layer.parts.returns_input
+                && let Some(&input) = arguments.tensors().first()
+            {
+                self.originals.insert(position, self.original(input));
+            }
+        }
     }
 }
 

@@ -52,13 +52,13 @@ public final class LayerCall {
     return config;
   }
 
-  /** Returns the keys of the config that {@link #argument} and {@link #argumentList} can read. */
+  /** Returns the keys that {@link #argument} and {@link #argumentList} can read. */
   public Set<String> argumentNames() {
     return Collections.unmodifiableSet(arguments.keySet());
   }
 
   /**
-   * Returns an entry of the config as a {@code Long}, {@code Float}, {@code Boolean} or {@code
+   * Returns an entry of the config, or a keyword argument of this call, as a {@code Long}, {@code Float}, {@code Boolean} or {@code
    * String}. As in Python, an integer also serves as a float.
    *
    * @throws IllegalArgumentException if there is none, or it is of another kind
@@ -79,7 +79,7 @@ public final class LayerCall {
     return Collections.unmodifiableList(list);
   }
 
-  /** Returns the tensors that the layer is called on, in order. */
+  /** Returns the tensors and the constants that the layer is called on, in order. */
   public List<Output> inputs() {
     return inputs;
   }
@@ -117,7 +117,11 @@ public final class LayerCall {
 
   /** Starts to describe any op, under a name that is free. */
   public OperationBuilder opBuilder(String type) {
-    return graph.opBuilder(type, type + "_" + nextNumber++);
+    String free;
+    do {
+      free = type + "_" + nextNumber++;
+    } while (graph.findOperation(free).isPresent());
+    return graph.opBuilder(type, free);
   }
 
   /** Adds a constant. The tensor stays the caller's. */

@@ -147,32 +147,35 @@ public final class SavedModel implements AutoCloseable {
     LoadRequest request = new LoadRequest();
     request.tags = Arrays.asList(tags);
     request.devices = imports.forSavedModel();
-
-    // A reader copies or unpacks its source into local files if need be, and then calls read.
-    ModelReader<SavedModel> reader =
-        new ModelReader<>() {
-          @Override
-          SavedModel read(ModelFiles files) {
-            request.path = files.location();
-            request.session = options.toMessage();
-            request.stop = imports.startup().stopConditions();
-            LoadedModel loaded =
-                imports.layers().isEmpty()
-                    ? Natives.modelLoad(request)
-                    : CustomLayerAdapter.load(request, imports.layers());
-            return new SavedModel(loaded, options, files);
-          }
-        };
     if (imports.weights() == null) {
-      return reader.readFrom(source);
+      return loadFrom(source, request, options, imports);
     }
+    // The weights may need a local copy too, which lasts while the model is loaded.
     return new ModelReader<SavedModel>() {
       @Override
       SavedModel read(ModelFiles weights) {
         request.weights = weights.location();
-        return reader.readFrom(source);
+        return loadFrom(source, request, options, imports);
       }
     }.readFrom(ModelSource.of(imports.weights()));
+  }
+
+  private static SavedModel loadFrom(
+      ModelSource source, LoadRequest request, SessionOptions options, ImportOptions imports) {
+    // The reader copies or unpacks the source into local files if need be, and then calls read.
+    return new ModelReader<SavedModel>() {
+      @Override
+      SavedModel read(ModelFiles files) {
+        request.path = files.location();
+        request.session = options.toMessage();
+        request.stop = imports.startup().stopConditions();
+        LoadedModel loaded =
+            imports.layers().isEmpty()
+                ? Natives.modelLoad(request)
+                : CustomLayerAdapter.load(request, imports.layers());
+        return new SavedModel(loaded, options, files);
+      }
+    }.readFrom(source);
   }
 
   /**

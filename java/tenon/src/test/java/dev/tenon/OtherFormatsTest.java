@@ -166,6 +166,7 @@ class OtherFormatsTest {
           assertEquals(Shape.of(-1, 2), call.input().shape());
           assertEquals(Shape.of(2), call.weights().get(0).shape());
           assertEquals(true, call.argument("trainable", Boolean.class));
+          assertEquals(true, call.argument("shifts", Boolean.class));
           assertMentions(call.config(), "\"offset\":0.5");
           assertRefused(
               IllegalArgumentException.class, () -> call.argument("ofset", Float.class), "offset");

@@ -16,7 +16,7 @@ public final class LayerRequest {
   public String className;
   /** The layer's config as JSON. */
   public String config;
-  /** Those of its entries that are numbers, truth values, text or lists of them. */
+  /** The config's entries and the call's keyword arguments, as far as they are plain values. */
   public List<NamedAttr> arguments;
   /** The graph to build in. It has a placeholder for each input and each weight. */
   public Handle<NativeGraph> graph;
