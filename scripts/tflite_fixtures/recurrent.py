@@ -57,6 +57,18 @@ def models() -> Iterator[Model]:
         write(model.main)
         yield model
 
+    model = Model("lstm_open_length")
+    model.call_count = 2
+    lstm_open_length(model.main)
+    yield model
+
+
+def lstm_open_length(g: Subgraph) -> None:
+    x = g.input(FLOAT, BATCH, -1, FEATURES)
+    states = [g.state(FLOAT, BATCH, CELLS) for _ in "hc"]
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=Activation.TANH)
+    g.check("UNIDIRECTIONAL_SEQUENCE_LSTM", [x, *parameters(g, PLAIN, SMALL), *states], settings)
+
 
 def lstm_open_batch(g: Subgraph) -> None:
     x = g.input(FLOAT, -1, STEPS, FEATURES)

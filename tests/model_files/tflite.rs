@@ -115,9 +115,19 @@ fn layer_normalization_and_gelu_are_recognised() {
 
 #[test]
 fn a_float_lstm_is_one_kernel() {
-    let steps = steps("lstm_open_batch");
-    let count = |op: &str| steps.iter().filter(|&step| step == op).count();
-    assert_eq!([count("Recurrence"), count("MatMul")], [1, 0], "{steps:?}");
+    for name in ["lstm_open_batch", "lstm_open_length"] {
+        let steps = steps(name);
+        let count = |op: &str| steps.iter().filter(|&step| step == op).count();
+        assert_eq!([count("Recurrence"), count("MatMul")], [1, 0], "{steps:?}");
+    }
+}
+
+#[test]
+fn state_is_kept_while_the_sequence_length_stays() {
+    let model = load_fixture("lstm_open_length");
+    let x = inputs_of("lstm_open_length").remove(0);
+    let call = || model.call("serving_default", &[("x_0", x.clone())]).unwrap();
+    assert_ne!(call(), call());
 }
 
 #[test]

@@ -9,7 +9,7 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::{Attr, ModelBuilder};
 
 use super::quantize::{Grid, dequantize};
-use super::storage::write_variable;
+use super::storage::{read_variable, write_variable};
 use super::translator::{Translator, as_stored};
 use crate::file::{Blocks, Operator, Subgraph, Table, TensorInfo};
 
@@ -227,6 +227,17 @@ impl<'a> Context<'a> {
             write_variable(handle, value);
         }
         Ok(())
+    }
+
+    /// Keeps a sequence's length for the next call and gives that of the last call, if this input is
+    /// a tensor that holds state.
+    pub fn swap_length(&self, position: usize, length: Expr<'a>) -> Result<Option<Expr<'a>>> {
+        let index = self.input_index(position)?;
+        Ok(self.translator.storage.sequence_length(self.subgraph, index).map(|handle| {
+            let last_length = read_variable(handle);
+            write_variable(handle, length);
+            last_length
+        }))
     }
 
     fn input_index(&self, position: usize) -> Result<usize> {

@@ -31,6 +31,8 @@ pub struct Storage<'a> {
     decoded: RefCell<HashMap<DataKey, Tensor>>,
     /// The handles of the tensors that are variables.
     states: RefCell<HashMap<TensorId, Expr<'a>>>,
+    /// For each state of a sequence of open length, the handle of the last length.
+    lengths: RefCell<HashMap<TensorId, Expr<'a>>>,
     /// The handles of the resource variables.
     variables: RefCell<HashMap<VariableKey, Expr<'a>>>,
     /// A shape that admits all values of each resource variable. It is found at the first use of one.
@@ -50,6 +52,7 @@ impl<'a> Storage<'a> {
             constants: RefCell::default(),
             decoded: RefCell::default(),
             states: RefCell::default(),
+            lengths: RefCell::default(),
             variables: RefCell::default(),
             variable_shapes: RefCell::default(),
             initializers: RefCell::default(),
@@ -73,6 +76,17 @@ impl<'a> Storage<'a> {
     /// The handle of a tensor that has been read as state. One that is fed or computed has none.
     pub fn state(&self, subgraph: usize, index: usize) -> Option<Expr<'a>> {
         self.states.borrow().get(&(subgraph, index)).copied()
+    }
+
+    /// The handle of an int32 for the length of the sequence that a state was last computed from.
+    pub fn sequence_length(&self, subgraph: usize, index: usize) -> Option<Expr<'a>> {
+        let state_name = self.state(subgraph, index)?.node_name()?;
+        let declare = || {
+            let name = format!("{state_name}/sequence_length");
+            let value = Tensor::scalar(0i32);
+            self.builder.variable(Weight { name, value, is_trainable: false, quantization: None })
+        };
+        Some(*self.lengths.borrow_mut().entry((subgraph, index)).or_insert_with(declare))
     }
 
     /// The handle of the variable that a `VAR_HANDLE` names. That operator says nothing of the

@@ -12,7 +12,7 @@ mod svdf;
 
 use tenon_core::{DType, Result, Shape};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{equal, floor_div, less, transpose};
+use tenon_tensorflow::expr::math::{equal, floor_div, less, select, transpose};
 
 use self::lstm::Lstm;
 use self::rnn::Rnn;
@@ -125,7 +125,15 @@ fn scan<'a>(
     };
     let steps = reverse_time(swap_time(sequence));
     let step_count = steps.size(builder.int(0));
-    let states = first_states(cx, cell, steps.size(builder.int(1)))?;
+    let mut states = first_states(cx, cell, steps.size(builder.int(1)))?;
+    // LiteRT resets the states whenever an input changes its shape.
+    if step_count.known_ints().is_none()
+        && let Some(last_count) = cx.swap_length(cell.state_inputs()[0], step_count)?
+    {
+        for state in &mut states {
+            *state = select(equal(last_count, step_count), *state, 0.0);
+        }
+    }
 
     let output_shape = states[0].shape();
     let of_floats = [("element_dtype", DType::F32.into())];
