@@ -14,6 +14,10 @@ TABLE_SLACK = 8
 
 
 def models() -> Iterator[Model]:
+    model = Model("arithmetic_levels")
+    on_levels(model.main)
+    yield model
+
     for dtype in ("float32", *QUANTIZED):
         model = Model(f"arithmetic_{dtype}")
         functions(model.main, dtype)
@@ -25,6 +29,23 @@ def models() -> Iterator[Model]:
     on_integers(model.main)
     conversions(model.main)
     yield model
+
+
+def on_levels(g: Subgraph) -> None:
+    """Kernels that ignore some scales, and those that take or give int32."""
+    x = g.input(ranged("int8"), 1, 2, 4, 2)
+    y = g.input(ranged("int8", -1, 4), 2, 3)
+    other = ranged("int8", -3, 5)
+    for name in ("MAXIMUM", "MINIMUM"):
+        g.check(name, [x, g.weights(y.format, 2)], fmt=other, slack=0)
+    windows = options("Pool2D", strideH=2, strideW=2, filterHeight=2, filterWidth=2)
+    g.check("MAX_POOL_2D", [x], windows, other, slack=0)
+
+    plain = g.input(Format("int8", -99, 99), 3, 3)
+    g.check("BATCH_MATMUL", [plain, plain], options("BatchMatMul", adjY=True), INT)
+    g.check("BATCH_MATMUL", [x, y], options("BatchMatMul"), fixed("int32", 0.5), slack=0)
+    for dtype in ("int8", "int16"):
+        g.check("QUANTIZE", [g.input(fixed("int32", 1e-3), 8)], fmt=ranged(dtype))
 
 
 def functions(g: Subgraph, dtype: str) -> None:

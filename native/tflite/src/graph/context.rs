@@ -111,7 +111,19 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The opposite: real numbers, stored as this input is.
+    /// The real numbers that an input's levels would be in the output. Kernels that only choose among
+    /// levels never look at their inputs' scales.
+    pub fn real_in_output(&self, position: usize) -> Result<Expr<'a>> {
+        let stored = self.stored(position)?;
+        match Grid::of(self.output(0)?) {
+            Some(grid) if grid.bits <= 16 && grid.dtype == stored.dtype() => {
+                Ok(grid.dequantize(stored))
+            }
+            _ => self.real(position),
+        }
+    }
+
+    /// The opposite of [`Self::as_real`]: real numbers, stored as this input is.
     pub fn as_stored(&self, position: usize, value: Expr<'a>) -> Result<Expr<'a>> {
         as_stored(value, self.input(position)?)
     }

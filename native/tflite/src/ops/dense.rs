@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use tenon_core::{Dim, Result, error};
+use tenon_core::{DType, Result, ensure, error};
 use tenon_tensorflow::expr::Expr;
 
 use super::Table;
@@ -44,10 +44,16 @@ fn fully_connected<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 
 fn batch_matmul<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let operands = Operands::FIRST;
+    let attrs = [cx.flag_attr("adj_x")?, cx.flag_attr("adj_y")?];
+    if cx.output(0)?.dtype()? == DType::I32 {
+        // This kernel multiplies the plain integers, whatever their scales and zero points.
+        let factors = [cx.stored(0)?, cx.stored(1)?].map(|factor| factor.cast(DType::I32));
+        return Ok(cx.builder.op("BatchMatMulV2", &factors, &attrs));
+    }
+
     let summed_axis = if cx.options.flag("adj_x")? { -2 } else { -1 };
     let is_asymmetric = cx.options.flag("asymmetric_quantize_inputs")?;
     let x = operands.round_along(cx, cx.real(operands.input)?, &[summed_axis], is_asymmetric)?;
-    let attrs = [cx.flag_attr("adj_x")?, cx.flag_attr("adj_y")?];
     let y = cx.builder.op("BatchMatMulV2", &[x, operands.weights(cx)?], &attrs);
     Ok(cx.rescale(y, &sum_scales(cx, operands.weights, cx.scale(operands.input))))
 }

@@ -10,7 +10,7 @@ use super::Table;
 use super::activation::activate;
 use crate::graph::Context;
 use crate::graph::Rule::{One, Real, Stored};
-use crate::graph::quantize::clip;
+use crate::graph::quantize::{Grid, clip};
 
 pub const OPERATORS: Table = &[
     ("ABS", One(|cx| rescaled(cx, abs))),
@@ -48,14 +48,14 @@ pub const OPERATORS: Table = &[
     ("LOGICAL_NOT", Stored("LogicalNot")),
     ("LOGICAL_OR", Stored("LogicalOr")),
     ("LOGISTIC", Real("Sigmoid")),
-    ("MAXIMUM", Real("Maximum")),
-    ("MINIMUM", Real("Minimum")),
+    ("MAXIMUM", One(|cx| choose(cx, "Maximum"))),
+    ("MINIMUM", One(|cx| choose(cx, "Minimum"))),
     ("MUL", One(multiply)),
     ("NEG", Real("Neg")),
     ("NOT_EQUAL", Real("NotEqual")),
     ("POW", Real("Pow")),
     ("PRELU", One(|cx| Ok(two_slopes(cx, cx.real(0)?, cx.real(1)?, cx.scale(1))))),
-    ("QUANTIZE", One(|cx| rescaled(cx, |x| x))),
+    ("QUANTIZE", One(quantize)),
     ("REAL", Stored("Real")),
     ("RELU", One(|cx| rescaled(cx, relu))),
     ("RELU6", One(|cx| rescaled(cx, relu6))),
@@ -80,6 +80,19 @@ const GELU_CUBIC: f64 = 0.044715;
 
 fn arithmetic<'a>(cx: &Context<'a>, op: &str) -> Result<Expr<'a>> {
     activate(cx, cx.real(0)?.binary(op, cx.real(1)?))
+}
+
+fn choose<'a>(cx: &Context<'a>, op: &str) -> Result<Expr<'a>> {
+    Ok(cx.real_in_output(0)?.binary(op, cx.real_in_output(1)?))
+}
+
+/// This alone heeds the scale of an int32 input.
+fn quantize<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
+    let x = match Grid::of(cx.input(0)?) {
+        Some(grid) => grid.dequantize(cx.stored(0)?),
+        None => cx.real(0)?,
+    };
+    Ok(cx.rescale(x, cx.scale(0).as_slice()))
 }
 
 fn multiply<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {

@@ -14,7 +14,7 @@ use crate::graph::quantize::{Grid, MAX_GUARD_BITS};
 pub const OPERATORS: Table = &[
     ("AVERAGE_POOL_2D", One(average_pool)),
     ("L2_POOL_2D", One(|cx| activate(cx, sqrt(pool(cx, "AvgPool", square(cx.real(0)?))?)))),
-    ("MAX_POOL_2D", One(|cx| activate(cx, pool(cx, "MaxPool", cx.real(0)?)?))),
+    ("MAX_POOL_2D", One(|cx| activate(cx, pool(cx, "MaxPool", cx.real_in_output(0)?)?))),
     ("NON_MAX_SUPPRESSION_V4", Many(|cx| suppress(cx, "NonMaxSuppressionV4"))),
     ("NON_MAX_SUPPRESSION_V5", Many(|cx| suppress(cx, "NonMaxSuppressionV5"))),
     ("RESIZE_BILINEAR", One(|cx| average(cx, |x| resize(cx, "ResizeBilinear", x)))),
