@@ -57,6 +57,11 @@ def models() -> Iterator[Model]:
     layer_norm(model.main)
     yield model
 
+    model = Model("open_channels")
+    model.call_count = 2
+    open_channels(model.main)
+    yield model
+
 
 def products(g: Subgraph, scheme: Scheme) -> None:
     x = g.input(scheme.input, 2, 3, 8)
@@ -186,6 +191,19 @@ def open_batch(g: Subgraph) -> None:
     )
     x = g.op("FULLY_CONNECTED", [x, half(5, 48), half(5)], options("FullyConnected"))
     g.check("HARD_SWISH", [x])
+
+
+def open_channels(g: Subgraph) -> None:
+    """Layers whose widths only a run tells, and biases that are no vectors."""
+    settings = options("FullyConnected")
+    g.check("FULLY_CONNECTED", [g.input(FLOAT, 3, -1), g.input(FLOAT, 4, -1), None], settings)
+    x = g.input(FLOAT, 2, 3)
+    for shape in ([1, 1, 2], [2, 1]):
+        parameters = [g.weights(FLOAT, 2, 3), g.weights(FLOAT, *shape)]
+        g.check("FULLY_CONNECTED", [x, *parameters], settings)
+
+    inputs = [g.input(FLOAT, 1, 3, 3, -1), g.weights(FLOAT, 1, 2, 2, 6), g.weights(FLOAT, 6)]
+    g.check("DEPTHWISE_CONV_2D", inputs, options("DepthwiseConv2D", strideH=1, strideW=1))
 
 
 def layer_norm(g: Subgraph) -> None:

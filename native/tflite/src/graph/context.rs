@@ -189,7 +189,7 @@ impl<'a> Context<'a> {
     }
 
     /// The sizes of an input that must have N axes. An axis whose size is not inferred has the one
-    /// that the file states, so this is for axes that are never open, such as channels.
+    /// that the file states, so [`Self::size`] is the one for axes that may be open.
     pub fn sizes<const N: usize>(&self, position: usize) -> Result<[i64; N]> {
         let stated = &self.input(position)?.sizes;
         let rank = self.rank(position)?;
@@ -199,6 +199,16 @@ impl<'a> Context<'a> {
             let inferred = fact.dims().and_then(|dims| dims[axis].size());
             inferred.or(stated.get(axis).copied()).unwrap_or(1) as i64
         }))
+    }
+
+    /// The size of an axis that may be open. It is a constant if it is inferred or the file fixes it.
+    pub fn size(&self, position: usize, axis: usize) -> Result<Expr<'a>> {
+        let size = self.stored(position)?.size(self.builder.int(axis as i64));
+        let stated = self.input(position)?.shape.dims().and_then(|dims| dims.get(axis)?.known());
+        Ok(match (size.known_ints(), stated) {
+            (None, Some(stated)) => self.builder.int(stated),
+            _ => size,
+        })
     }
 
     /// What the file says of an input.

@@ -77,13 +77,16 @@ fn conv_2d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 /// `depth_multiplier` rightly, so that follows from the shapes.
 fn depthwise<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let operands = Operands::FIRST;
-    let [_, _, _, channels] = cx.sizes(operands.input)?;
+    let channels = cx.size(operands.input, 3)?;
     let [_, height, width, outputs] = cx.sizes(operands.weights)?;
-    let divides = channels > 0 && outputs % channels == 0;
-    ensure!(divides, "its {outputs} filters are no multiple of the {channels} input channels");
+    if let Some(&[channels]) = channels.known_ints().as_deref() {
+        let divides = channels > 0 && outputs % channels == 0;
+        ensure!(divides, "its {outputs} filters are no multiple of the {channels} input channels");
+    }
 
     let x = operands.round_along(cx, cx.real(operands.input)?, IMAGE_AXES, true)?;
-    let filter_shape = cx.builder.ints(&[height, width, channels, outputs / channels]);
+    let [height, width, multiplier] = [height, width, -1].map(|size| cx.builder.int(size));
+    let filter_shape = cx.builder.op("Pack", &[height, width, channels, multiplier], &[]);
     let filter = operands.weights(cx)?.reshape(filter_shape);
     let attrs = geometry(cx, STRIDES_2D, DILATIONS_2D)?;
     let y = cx.builder.op("DepthwiseConv2dNative", &[x, filter], &attrs);

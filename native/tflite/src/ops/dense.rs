@@ -27,17 +27,22 @@ fn fully_connected<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
         return Err(error!(Unimplemented, "its weights are in the format {format}"));
     }
     let operands = Operands::FIRST;
-    let [_, width] = cx.sizes(operands.weights)?;
+    let weights = operands.weights(cx)?;
+    ensure!(weights.known_rank().is_none_or(|rank| rank == 2), "its weights must have 2 axes");
+    let width = cx.size(operands.weights, 1)?;
 
     let mut x = cx.stored(operands.input)?;
-    let is_matrix = matches!(x.fact().dims(), Some(&[_, last]) if last == Dim::constant(width));
+    let is_matrix = match (x.fact().dims(), width.known_ints().as_deref()) {
+        (Some(&[_, last]), Some(&[width])) => last.known() == Some(width),
+        _ => false,
+    };
     let keeps_axes = cx.options.flag("keep_num_dims")?;
     let stays_vector = keeps_axes && cx.rank(operands.input)? == 1;
     if stays_vector || !(is_matrix || keeps_axes) {
-        x = x.reshape(cx.builder.ints(&[-1, width]));
+        x = x.reshape(cx.builder.op("Pack", &[cx.builder.int(-1), width], &[]));
     }
     let x = operands.round_rows(cx, cx.as_real(operands.input, x)?)?;
-    let y = times_transposed(x, operands.weights(cx)?);
+    let y = times_transposed(x, weights);
     let y = operands.finish(cx, y, BIAS)?;
     Ok(if stays_vector { y.flatten() } else { y })
 }

@@ -86,8 +86,8 @@ pub fn hybrid_weights<'a>(cx: &Context<'a>, position: usize) -> Result<Expr<'a>>
     }
 }
 
-/// The real bias at a position, if there is one. A kernel adds an integer bias to its integer sums,
-/// so its scale is the input's times the weights', whatever its own tensor says.
+/// The real bias at a position as a vector, if there is one. A kernel adds an integer bias to its
+/// integer sums, so its scale is the input's times the weights', whatever its own tensor says.
 pub fn bias<'a>(
     cx: &Context<'a>,
     position: usize,
@@ -98,8 +98,8 @@ pub fn bias<'a>(
         let dtype = cx.input(position)?.dtype()?;
         let scales = sum_scales(cx, weights, input_scale);
         if scales.is_empty() || !dtype.is_integer() {
-            return cx.real(position);
+            return Ok(cx.real(position)?.flatten());
         }
-        Ok(Grid::symmetric(scales, dtype).dequantize(cx.stored(position)?))
+        Ok(Grid::symmetric(scales, dtype).dequantize(cx.stored(position)?.flatten()))
     })
 }
