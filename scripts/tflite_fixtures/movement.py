@@ -71,6 +71,7 @@ def pick(g: Subgraph, x: Tensor) -> None:
     g.check("STRIDED_SLICE", [x, [0, 0, 1], [0, 0, 3], [1, 1, 1]], ellipsis)
     by_offset = options("StridedSlice", offset=True)
     g.check("STRIDED_SLICE", [x, [1, 0, 1, 2], [1, 2, 2, 1], [1, 1, 1, 1]], by_offset)
+    g.check("STRIDED_SLICE", [x, [-1, -2, 1, -2], [1, 1, 2, 2], [1, 1, 1, 1]], by_offset)
     g.check("GATHER", [x, [[2, 0]]], options("Gather", axis=-1))
     g.check("GATHER", [x, [[2], [1]]], options("Gather", axis=2, batchDims=1))
     g.check("GATHER_ND", [x, [[1, 0, 2], [0, 1, 1]]])

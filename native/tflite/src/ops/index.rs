@@ -3,7 +3,8 @@
 use tenon_core::{DType, Result};
 use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{
-    div_no_nan, equal, gather_nd, minimum, sqrt, square, zeros_like,
+    div_no_nan, equal, gather_nd, greater_equal, less, logical_and, minimum, select, sqrt, square,
+    zeros_like,
 };
 
 use super::Table;
@@ -52,7 +53,11 @@ fn strided_slice<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let begin = cx.stored(1)?;
     let mut end = cx.stored(2)?;
     if cx.options.flag("offset")? {
+        // `end` holds the sizes. The sum would wrap around for a slice that counts from the axis's
+        // end and reaches it.
         end = begin + end;
+        let reaches_end = logical_and(less(begin, 0.0), greater_equal(end, 0.0));
+        end = select(reaches_end, end.scalar(i32::MAX.into()), end);
     }
     let attrs: Vec<_> = MASKS.iter().map(|mask| cx.int_attr(mask)).collect::<Result<_>>()?;
     Ok(cx.builder.op("StridedSlice", &[cx.stored(0)?, begin, end, cx.stored(3)?], &attrs))
