@@ -13,7 +13,7 @@ QUANTIZED = ("int8", "uint8", "int16")
 
 @dataclass(frozen=True)
 class Format:
-    """A NumPy type, or one of "int4", "string" and "resource". It may be quantised."""
+    """A NumPy type, or "int2", "int4", "uint4", "string" or "resource". It may be quantised."""
 
     dtype: str
     low: float = -2

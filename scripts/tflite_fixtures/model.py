@@ -41,9 +41,9 @@ def options(kind: str, **fields: Any) -> Any:
 
 
 def encode(values: Array, dtype: str) -> bytes:
-    if dtype == "int4":
-        nibbles = np.append(values.ravel(), [0] * (values.size % 2)).astype(np.uint8) & 15
-        return bytes(nibbles[::2] | nibbles[1::2] << 4)
+    if dtype in ("int2", "int4", "uint4"):
+        bits = np.unpackbits(values.reshape(-1, 1).astype(np.uint8), 1, int(dtype[-1]), "little")
+        return np.packbits(bits, bitorder="little").tobytes()
     if dtype == "string":
         strings = list(values.ravel())
         offsets = 4 * (len(strings) + 2) + np.cumsum([0, *map(len, strings)])

@@ -9,7 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from . import oracle
-from .formats import FLOAT, Array, Format, symmetric
+from .formats import FLOAT, Array, Format, fixed, ranged, symmetric
 from .model import Model, Subgraph, Tensor, options, table
 
 ALIGNMENT = 16
@@ -98,6 +98,18 @@ def blockwise_weights() -> Model:
     return model
 
 
+def narrow_weights() -> Model:
+    model = Model("narrow")
+    g = model.main
+    unsigned = g.constant(model.random.integers(0, 16, [3, 3]), fixed("uint4", 0.5, 7))
+    g.check("DEQUANTIZE", [unsigned], fmt=FLOAT)
+    weights = g.constant(model.random.integers(-2, 2, [2, 8]), Format("int2", scales=(0.1, 0.2)))
+    g.check("EMBEDDING_LOOKUP", [[1, 0], weights], fmt=FLOAT)
+    for fmt in (FLOAT, ranged("int8")):
+        g.check("FULLY_CONNECTED", [g.input(fmt, 2, 8), weights, None], options("FullyConnected"))
+    return model
+
+
 def with_appendices(model: Model) -> bytes:
     """The file with its buffers after the FlatBuffer, and then a zip as metadata brings one."""
     buffers: list[tuple[Any, bytes]] = [(it, bytes(it.data)) for it in model.root.buffers[1:]]
@@ -118,7 +130,7 @@ def with_appendices(model: Model) -> bytes:
 
 
 def write_all(folder: Path) -> list[Model]:
-    models = [sparse_weights(), blockwise_weights()]
+    models = [sparse_weights(), blockwise_weights(), narrow_weights()]
     for model in models:
         oracle.write(model, folder)
 
