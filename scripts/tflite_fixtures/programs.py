@@ -19,6 +19,7 @@ def models() -> Iterator[Model]:
         branches,
         case,
         loop,
+        loop_gaining_an_axis,
         variables,
         tables,
         random_numbers,
@@ -74,6 +75,15 @@ def loop(g: Subgraph) -> None:
     subgraphs = options("While", condSubgraphIndex=condition.index, bodySubgraphIndex=body.index)
     inputs = [g.input(Format("int32", 1, 5)), g.input(FLOAT, 3), g.weights(FLOAT, 3)]
     g.check_many("WHILE", inputs, subgraphs, [INT, FLOAT, FLOAT])
+
+
+def loop_gaining_an_axis(g: Subgraph) -> None:
+    """The counter starts as a scalar, and the body makes it a vector."""
+    condition, body = Subgraph(g.model), Subgraph(g.model)
+    condition.check("LESS", [condition.input(INT), 4], fmt=BOOL)
+    body.check("ADD", [body.input(INT), [1]])
+    subgraphs = options("While", condSubgraphIndex=condition.index, bodySubgraphIndex=body.index)
+    g.check("WHILE", [g.input(Format("int32", 0, 2))], subgraphs)
 
 
 def handle(g: Subgraph, name: str) -> Tensor:

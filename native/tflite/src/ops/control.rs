@@ -27,8 +27,14 @@ fn call_once<'a>(cx: &Context<'a>) -> Result<Vec<Expr<'a>>> {
     Ok(Vec::new())
 }
 
+/// TensorFlow takes any vector of one element for true. This reshapes even what seems a scalar, since
+/// a loop variable can gain an axis that the file does not state.
+fn as_condition(flag: Expr) -> Expr {
+    flag.reshape(flag.builder.ints(&[]))
+}
+
 fn if_else<'a>(cx: &Context<'a>) -> Result<Vec<Expr<'a>>> {
-    cx.builder.if_else(cx.scalar(0)?, || branch(cx, 0), || branch(cx, 1))
+    cx.builder.if_else(as_condition(cx.stored(0)?), || branch(cx, 0), || branch(cx, 1))
 }
 
 fn case<'a>(cx: &Context<'a>) -> Result<Vec<Expr<'a>>> {
@@ -80,7 +86,7 @@ fn while_loop<'a>(cx: &Context<'a>) -> Result<Vec<Value<'a>>> {
         &first_values,
         &shapes,
         |variables| match cx.call(CONDITION, with_variables(variables))?[..] {
-            [goes_on] => Ok(cx.as_scalar(goes_on.tensor()?)),
+            [goes_on] => Ok(as_condition(goes_on.tensor()?)),
             _ => refuse!("its condition must give one value"),
         },
         |variables| {
