@@ -40,6 +40,7 @@ def on_levels(g: Subgraph) -> None:
         g.check(name, [x, g.weights(y.format, 2)], fmt=other, slack=0)
     windows = options("Pool2D", strideH=2, strideW=2, filterHeight=2, filterWidth=2)
     g.check("MAX_POOL_2D", [x], windows, other, slack=0)
+    g.check_many("TOPK_V2", [y, 2], None, [other, INT])
 
     plain = g.input(Format("int8", -99, 99), 3, 3)
     g.check("BATCH_MATMUL", [plain, plain], options("BatchMatMul", adjY=True), INT)

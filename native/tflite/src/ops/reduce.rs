@@ -29,7 +29,7 @@ pub const OPERATORS: Table = &[
     ("SEGMENT_SUM", Stored("SegmentSum")),
     ("SOFTMAX", One(scaled_softmax)),
     ("SUM", One(|cx| reduce(cx, "Sum"))),
-    ("TOPK_V2", Many(|cx| Ok(cx.real(0)?.binary("TopKV2", cx.scalar(1)?).outputs()))),
+    ("TOPK_V2", Many(|cx| Ok(cx.real_in_output(0)?.binary("TopKV2", cx.scalar(1)?).outputs()))),
     ("UNSORTED_SEGMENT_MAX", One(|cx| by_segment(cx, "UnsortedSegmentMax"))),
     ("UNSORTED_SEGMENT_MIN", One(|cx| by_segment(cx, "UnsortedSegmentMin"))),
     ("UNSORTED_SEGMENT_PROD", One(|cx| by_segment(cx, "UnsortedSegmentProd"))),
