@@ -9,7 +9,7 @@ use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::{Attr, ModelBuilder};
 
 use super::quantize::{Grid, dequantize};
-use super::storage::write_variable;
+use super::storage::{read_variable, write_variable};
 use super::translator::{Translator, as_stored};
 use crate::file::{Blocks, Operator, Subgraph, Table, TensorInfo};
 
@@ -111,7 +111,19 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The opposite: real numbers, stored as this input is.
+    /// The real numbers that an input's levels would be in the output. Kernels that only choose among
+    /// levels never look at their inputs' scales.
+    pub fn real_in_output(&self, position: usize) -> Result<Expr<'a>> {
+        let stored = self.stored(position)?;
+        match Grid::of(self.output(0)?) {
+            Some(grid) if grid.bits <= 16 && grid.dtype == stored.dtype() => {
+                Ok(grid.dequantize(stored))
+            }
+            _ => self.real(position),
+        }
+    }
+
+    /// The opposite of [`Self::as_real`]: real numbers, stored as this input is.
     pub fn as_stored(&self, position: usize, value: Expr<'a>) -> Result<Expr<'a>> {
         as_stored(value, self.input(position)?)
     }
@@ -177,7 +189,7 @@ impl<'a> Context<'a> {
     }
 
     /// The sizes of an input that must have N axes. An axis whose size is not inferred has the one
-    /// that the file states, so this is for axes that are never open, such as channels.
+    /// that the file states, so [`Self::size`] is the one for axes that may be open.
     pub fn sizes<const N: usize>(&self, position: usize) -> Result<[i64; N]> {
         let stated = &self.input(position)?.sizes;
         let rank = self.rank(position)?;
@@ -187,6 +199,16 @@ impl<'a> Context<'a> {
             let inferred = fact.dims().and_then(|dims| dims[axis].size());
             inferred.or(stated.get(axis).copied()).unwrap_or(1) as i64
         }))
+    }
+
+    /// The size of an axis that may be open. It is a constant if it is inferred or the file fixes it.
+    pub fn size(&self, position: usize, axis: usize) -> Result<Expr<'a>> {
+        let size = self.stored(position)?.size(self.builder.int(axis as i64));
+        let stated = self.input(position)?.shape.dims().and_then(|dims| dims.get(axis)?.known());
+        Ok(match (size.known_ints(), stated) {
+            (None, Some(stated)) => self.builder.int(stated),
+            _ => size,
+        })
     }
 
     /// What the file says of an input.
@@ -227,6 +249,17 @@ impl<'a> Context<'a> {
             write_variable(handle, value);
         }
         Ok(())
+    }
+
+    /// Keeps a sequence's length for the next call and gives that of the last call, if this input is
+    /// a tensor that holds state.
+    pub fn swap_length(&self, position: usize, length: Expr<'a>) -> Result<Option<Expr<'a>>> {
+        let index = self.input_index(position)?;
+        Ok(self.translator.storage.sequence_length(self.subgraph, index).map(|handle| {
+            let last_length = read_variable(handle);
+            write_variable(handle, length);
+            last_length
+        }))
     }
 
     fn input_index(&self, position: usize) -> Result<usize> {
