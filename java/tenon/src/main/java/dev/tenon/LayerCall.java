@@ -58,8 +58,8 @@ public final class LayerCall {
   }
 
   /**
-   * Returns an entry of the config, or a keyword argument of this call, as a {@code Long}, {@code Float}, {@code Boolean} or {@code
-   * String}. As in Python, an integer also serves as a float.
+   * Returns an entry of the config, or a keyword argument of this call, as a {@code Long}, {@code
+   * Float}, {@code Boolean} or {@code String}. As in Python, an integer also serves as a float.
    *
    * @throws IllegalArgumentException if there is none, or it is of another kind
    */

@@ -129,7 +129,8 @@ class OtherFormatsTest {
   void aMisuseIsNamed() {
     Class<IllegalArgumentException> misuse = IllegalArgumentException.class;
     ImportOptions withWeights = ImportOptions.defaults().withWeights(WEIGHTS);
-    assertRefused(misuse, () -> SavedModel.load(WEIGHTS), "ranker.weights.h5", "only a model's weights");
+    assertRefused(
+        misuse, () -> SavedModel.load(WEIGHTS), "ranker.weights.h5", "only a model's weights");
     assertRefused(misuse, () -> load(Fixtures.AFFINE, withWeights), "only a Keras model");
     assertRefused(TenonException.class, () -> SavedModel.load(KERAS, "train"), "serve");
     try (Graph graph = new Graph()) {

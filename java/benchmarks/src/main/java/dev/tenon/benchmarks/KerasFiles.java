@@ -29,7 +29,8 @@ public final class KerasFiles {
 
   /** Prints a row for each file. */
   public static void main(String[] files) throws InterruptedException {
-    System.out.println("| File | Its ms | The export's ms | Ratio | Load, ms | The export's load |");
+    System.out.println(
+        "| File | Its ms | The export's ms | Ratio | Load, ms | The export's load |");
     System.out.println("|---|--:|--:|--:|--:|--:|");
     for (String file : files) {
       Figures.print(file.replaceFirst(".*/", ""), () -> compare(file));

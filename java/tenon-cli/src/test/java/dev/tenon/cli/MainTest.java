@@ -114,7 +114,9 @@ class MainTest {
       assertMentions(tenon(0, "inspect", FORMATS + name), name + ": " + format, "11 parameters");
       assertEquals("[[18.5]]", only(tenon(0, "run", FORMATS + name, "-i", features, "--json")));
     }
-    assertMentions(tenon(0, "bench", FORMATS + "ranker.keras", "--seconds=0.01", "--warmup=0"), "features=float32[1, 3]");
+    assertMentions(
+        tenon(0, "bench", FORMATS + "ranker.keras", "--seconds=0.01", "--warmup=0"),
+        "features=float32[1, 3]");
 
     Path config = Files.copy(Path.of(FORMATS, "apart/ranker.json"), folder.resolve("alone.json"));
     String weights = "--weights-file=" + FORMATS + "apart/ranker.weights.h5";
