@@ -1,14 +1,17 @@
 //! The files of a `.keras` model, in its zip or in a folder.
 
 use std::cell::{Cell, RefCell};
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use tenon_core::{Result, error, limit, refuse};
 use tenon_formats::file::{self, keras, locate};
-use zip::ZipArchive;
+use zip::{CompressionMethod, ZipArchive};
 
 use super::hdf5::MAX_DEFLATE_RATIO;
+
+type Archive = ZipArchive<Cursor<Bytes>>;
 
 /// A `.keras` model's files, by their relative paths.
 pub struct Bundle {
@@ -18,16 +21,16 @@ pub struct Bundle {
 }
 
 enum Place {
-    Zip { archive: RefCell<ZipArchive<Cursor<Vec<u8>>>>, length: usize },
+    Zip { archive: RefCell<Archive>, whole: Bytes },
     Folder(PathBuf),
 }
 
 impl Bundle {
     pub fn zip(bytes: Vec<u8>) -> Result<Self> {
-        let length = bytes.len();
-        let archive = ZipArchive::new(Cursor::new(bytes))
+        let whole = Bytes::from(bytes);
+        let archive = ZipArchive::new(Cursor::new(whole.clone()))
             .map_err(|cause| error!(DataLoss, "the zip is truncated or damaged ({cause})"))?;
-        let place = Place::Zip { archive: RefCell::new(archive), length };
+        let place = Place::Zip { archive: RefCell::new(archive), whole };
         Ok(Self { place, read_bytes: Cell::new(0) })
     }
 
@@ -52,11 +55,11 @@ impl Bundle {
     }
 
     /// A whole file.
-    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+    pub fn read(&self, name: &str) -> Result<Bytes> {
         let bytes = match (&self.place, locate::inside(name)) {
             (_, None) => refuse!("the name '{name}' leads out of the model"),
-            (Place::Folder(folder), Some(relative)) => file::read(&folder.join(relative))?,
-            (Place::Zip { archive, length }, _) => unzip(&mut archive.borrow_mut(), *length, name)?,
+            (Place::Folder(folder), Some(relative)) => file::read(&folder.join(relative))?.into(),
+            (Place::Zip { archive, whole }, _) => unzip(&mut archive.borrow_mut(), whole, name)?,
         };
         self.read_bytes.update(|total| total.saturating_add(bytes.len()));
         limit::UNZIPPED_BYTES.check(self.read_bytes.get(), "its files are too large")?;
@@ -64,11 +67,8 @@ impl Bundle {
     }
 }
 
-fn unzip(
-    archive: &mut ZipArchive<Cursor<Vec<u8>>>,
-    archive_length: usize,
-    name: &str,
-) -> Result<Vec<u8>> {
+fn unzip(archive: &mut Archive, whole: &Bytes, name: &str) -> Result<Bytes> {
+    let archive_length = whole.len();
     let damaged = |cause: &dyn std::fmt::Display| {
         error!(DataLoss, "its entry '{name}' is truncated or damaged ({cause})")
     };
@@ -79,12 +79,23 @@ fn unzip(
         return Err(damaged(&format!("it claims {size} bytes, in a zip of {archive_length}")));
     }
 
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size).map_err(|cause| error!(ResourceExhausted, "{cause}"))?;
+    // Keras does not compress its weights, so they need no copy.
+    let is_stored = entry.compression() == CompressionMethod::Stored;
+    let stored_at = entry.data_start().filter(|_| is_stored);
     // Asking for one byte more reaches the entry's end, where its checksum is compared.
-    entry.take(size as u64 + 1).read_to_end(&mut bytes).map_err(|cause| damaged(&cause))?;
-    if bytes.len() != size {
+    let mut contents = entry.take(size as u64 + 1);
+    let mut inflated = Vec::new();
+    let length = if stored_at.is_some() {
+        io::copy(&mut contents, &mut io::sink())
+    } else {
+        inflated.try_reserve_exact(size).map_err(|cause| error!(ResourceExhausted, "{cause}"))?;
+        io::copy(&mut contents, &mut inflated)
+    };
+    if length.map_err(|cause| damaged(&cause))? != size as u64 {
         return Err(damaged(&"its size is not the one that it declares"));
     }
-    Ok(bytes)
+    Ok(match stored_at {
+        Some(start) => whole.slice(start as usize..start as usize + size),
+        None => inflated.into(),
+    })
 }

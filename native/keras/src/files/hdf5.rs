@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use bytes::Bytes;
 use hdf5_reader::error::Error as Hdf5Error;
 use hdf5_reader::messages::HdfMessage;
 use hdf5_reader::messages::attribute::AttributeMessage;
@@ -38,7 +39,8 @@ struct File {
 
 impl Group {
     /// The root group of a file.
-    pub fn open(bytes: Vec<u8>) -> Result<Self> {
+    pub fn open(bytes: impl Into<Bytes>) -> Result<Self> {
+        let bytes = bytes.into();
         let length = bytes.len();
         let plausible_bytes =
             length.saturating_mul(MAX_DEFLATE_RATIO).min(limit::UNZIPPED_BYTES.get());
@@ -46,7 +48,7 @@ impl Group {
             .with_chunk_cache_bytes(0)
             .with_max_chunk_bytes(plausible_bytes.min(limit::FILE_BYTES.get()))
             .with_max_object_header_bytes(length);
-        let contents = guarded(|| Hdf5File::from_vec_with_options(bytes, options))?;
+        let contents = guarded(|| Hdf5File::from_owner(bytes, options))?;
 
         let declared = contents.superblock().eof_address;
         if declared > length as u64 {

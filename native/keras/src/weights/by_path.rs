@@ -114,7 +114,7 @@ impl Filler<'_> {
         for name in &layer.parts.assets {
             let path = format!("{folder}/{name}");
             if let Some(bundle) = self.bundle.filter(|bundle| bundle.has(&path)) {
-                assets.insert(name.clone(), bundle.read(&path)?);
+                assets.insert(name.clone(), bundle.read(&path)?.to_vec());
             }
         }
         Ok(assets)

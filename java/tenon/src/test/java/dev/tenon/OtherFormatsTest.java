@@ -3,6 +3,8 @@ package dev.tenon;
 import static dev.tenon.Fixtures.FORMATS;
 import static dev.tenon.Fixtures.assertMentions;
 import static dev.tenon.Fixtures.assertRefused;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -12,6 +14,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.net.URI;
+import java.nio.ByteBuffer;
 import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
@@ -80,6 +83,19 @@ class OtherFormatsTest {
       }
     }
     assertRefused(TenonException.class, () -> SavedModel.load(newer), name);
+  }
+
+  @Test
+  void aDamagedWeightFailsTheZipsChecksum() throws IOException {
+    byte[] bytes = Files.readAllBytes(KERAS);
+    byte[] bias =
+        ByteBuffer.allocate(8).order(LITTLE_ENDIAN).putFloat(0.5f).putFloat(-0.5f).array();
+    bytes[new String(bytes, ISO_8859_1).indexOf(new String(bias, ISO_8859_1))] ^= 1;
+    assertRefused(
+        TenonException.class,
+        () -> SavedModel.load(new ByteArrayInputStream(bytes)),
+        "model.weights.h5",
+        "damaged");
   }
 
   @Test
