@@ -5,6 +5,7 @@
 
 use tenon_core::{DType, Result, Tensor, bf16, error, f16, resolve_axis};
 use tenon_tensorflow::Attr;
+pub use tenon_tensorflow::expr::math::{concat, stack};
 use tenon_tensorflow::expr::math::{maximum, minimum, rsqrt, square};
 use tenon_tensorflow::expr::{Builder, Expr};
 
@@ -56,20 +57,6 @@ pub fn constant<'a>(builder: &'a Builder, array: &Array, dtype: DType) -> Result
 /// A list of integers, as an attribute.
 pub fn int_list(ints: &[i64]) -> Attr {
     ints.iter().copied().collect()
-}
-
-/// Joins tensors along a new axis. There must be at least one.
-pub fn stack<'a>(parts: &[Expr<'a>], axis: i64) -> Expr<'a> {
-    parts[0].builder.op("Pack", parts, &[("axis", axis.into())])
-}
-
-/// Joins tensors along an axis that they have. There must be at least one.
-pub fn concat<'a>(parts: &[Expr<'a>], axis: i64) -> Expr<'a> {
-    let builder = parts[0].builder;
-    match parts {
-        [only] => *only,
-        _ => builder.op("ConcatV2", &[parts, &[builder.int(axis)]].concat(), &[]),
-    }
 }
 
 /// Cuts x into equal parts.

@@ -100,6 +100,20 @@ pub fn zero_where<'a>(condition: Expr<'a>, x: Expr<'a>) -> Expr<'a> {
     select(condition, x.scalar(0.0), x)
 }
 
+/// Joins tensors along a new axis. There must be at least one.
+pub fn stack<'a>(parts: &[Expr<'a>], axis: i64) -> Expr<'a> {
+    parts[0].builder.op("Pack", parts, &[("axis", axis.into())])
+}
+
+/// Joins tensors along an axis that they have. There must be at least one.
+pub fn concat<'a>(parts: &[Expr<'a>], axis: i64) -> Expr<'a> {
+    let builder = parts[0].builder;
+    match parts {
+        [only] => *only,
+        _ => builder.op("ConcatV2", &[parts, &[builder.int(axis)]].concat(), &[]),
+    }
+}
+
 /// The integers from zero up to a limit.
 pub fn range(limit: Expr) -> Expr {
     limit.builder.op("Range", &[limit.scalar(0.0), limit, limit.scalar(1.0)], &[])

@@ -4,7 +4,7 @@
 use tenon_core::{Result, ensure};
 use tenon_tensorflow::Attr;
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::transpose;
+use tenon_tensorflow::expr::math::{stack, transpose};
 
 use super::Table;
 use super::weights::Operands;
@@ -86,7 +86,7 @@ fn depthwise<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 
     let x = operands.round_along(cx, cx.real(operands.input)?, IMAGE_AXES, true)?;
     let [height, width, multiplier] = [height, width, -1].map(|size| cx.builder.int(size));
-    let filter_shape = cx.builder.op("Pack", &[height, width, channels, multiplier], &[]);
+    let filter_shape = stack(&[height, width, channels, multiplier], 0);
     let filter = operands.weights(cx)?.reshape(filter_shape);
     let attrs = geometry(cx, STRIDES_2D, DILATIONS_2D)?;
     let y = cx.builder.op("DepthwiseConv2dNative", &[x, filter], &attrs);

@@ -2,6 +2,7 @@
 
 use tenon_core::{DType, Result, ensure, error};
 use tenon_tensorflow::expr::Expr;
+use tenon_tensorflow::expr::math::stack;
 
 use super::Table;
 use super::weights::{Operands, sum_scales};
@@ -39,7 +40,7 @@ fn fully_connected<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let keeps_axes = cx.options.flag("keep_num_dims")?;
     let stays_vector = keeps_axes && cx.rank(operands.input)? == 1;
     if stays_vector || !(is_matrix || keeps_axes) {
-        x = x.reshape(cx.builder.op("Pack", &[cx.builder.int(-1), width], &[]));
+        x = x.reshape(stack(&[cx.builder.int(-1), width], 0));
     }
     let x = operands.round_rows(cx, cx.as_real(operands.input, x)?)?;
     let y = times_transposed(x, weights);

@@ -3,12 +3,11 @@
 use tenon_core::{DType, Result};
 use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{
-    div_no_nan, equal, gather_nd, greater_equal, less, logical_and, minimum, select, sqrt, square,
-    zeros_like,
+    concat, div_no_nan, equal, gather_nd, greater_equal, less, logical_and, minimum, select, sqrt,
+    square, zeros_like,
 };
 
 use super::Table;
-use super::shape::concat;
 use super::weights::hybrid_weights;
 use crate::graph::Context;
 use crate::graph::Rule::{Many, One, Stored};

@@ -2,7 +2,7 @@
 
 use tenon_core::{DType, Result, ensure};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{equal, maximum, range, transpose, zeros_like};
+use tenon_tensorflow::expr::math::{concat, equal, maximum, range, stack, transpose, zeros_like};
 
 use super::Table;
 use super::activation::fused_activation;
@@ -42,15 +42,6 @@ pub const OPERATORS: Table = &[
     ("ZEROS_LIKE", Stored("ZerosLike")),
 ];
 
-/// Joins values along an axis.
-pub fn concat<'a>(parts: &[Expr<'a>], axis: i64) -> Expr<'a> {
-    let builder = parts[0].builder;
-    match parts {
-        &[only] => only,
-        _ => builder.op("ConcatV2", &[parts, &[builder.int(axis)]].concat(), &[]),
-    }
-}
-
 /// Splits a value into equal parts along an axis.
 pub fn split_evenly(x: Expr, count: usize, axis: i64) -> Vec<Expr> {
     let attrs = [("num_split", (count as i64).into())];
@@ -64,7 +55,7 @@ pub fn pad_to<'a>(x: Expr<'a>, axis: i64, size: Expr<'a>) -> Expr<'a> {
     let axis = builder.int(axis).axes_of(x);
     let missing = maximum(size - x.size(axis), 0.0);
     let after = equal(range(x.rank()), axis).cast(DType::I32) * missing;
-    x.binary("Pad", builder.op("Pack", &[zeros_like(after), after], &[("axis", 1.into())]))
+    x.binary("Pad", stack(&[zeros_like(after), after], 1))
 }
 
 fn concatenate<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {

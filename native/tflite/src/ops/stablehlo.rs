@@ -6,11 +6,10 @@
 use tenon_core::{DType, Result, ensure};
 use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{
-    greater_equal, less, logical_and, maximum, minimum, range, select,
+    concat, greater_equal, less, logical_and, maximum, minimum, range, select,
 };
 
 use super::Table;
-use super::shape::concat;
 use super::windows::Combiner;
 use crate::graph::Context;
 use crate::graph::Rule::{One, Real, Stored};

@@ -5,11 +5,10 @@
 use tenon_core::{Result, ensure, error};
 use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{
-    equal, floor_div, floor_mod, greater_equal, less, logical_and, maximum, range, select,
+    concat, equal, floor_div, floor_mod, greater_equal, less, logical_and, maximum, range, select,
 };
 
 use super::Table;
-use super::shape::concat;
 use crate::graph::Context;
 use crate::graph::Rule::One;
 use crate::schema;

@@ -6,12 +6,12 @@
 
 use tenon_core::{DType, Result, ensure};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::exp;
+use tenon_tensorflow::expr::math::{concat, exp, stack};
 
 use super::{option, required_option};
 use crate::graph::Context;
 use crate::ops::index::slice;
-use crate::ops::shape::{concat, pad_to};
+use crate::ops::shape::pad_to;
 
 const BOX_COORDINATES: i64 = 4;
 const DEFAULT_DETECTIONS_PER_CLASS: f64 = 100.0;
@@ -79,7 +79,7 @@ fn decode_boxes<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
     let size = |boxes| slice(boxes, &[0, 2], &[-1, 2]);
     let scales = |y, x| -> Result<Expr<'a>> {
         let scale = |key| required_option(cx, key).map(|it| builder.scalar(DType::F32, it));
-        Ok(builder.op("Pack", &[scale(y)?, scale(x)?], &[]))
+        Ok(stack(&[scale(y)?, scale(x)?], 0))
     };
 
     let centres =

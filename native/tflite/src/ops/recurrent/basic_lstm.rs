@@ -2,12 +2,12 @@
 
 use tenon_core::Result;
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{sigmoid, tanh};
+use tenon_tensorflow::expr::math::{concat, sigmoid, tanh};
 
 use super::INPUT;
 use crate::graph::Context;
 use crate::ops::dense::times_transposed;
-use crate::ops::shape::{concat, split_evenly};
+use crate::ops::shape::split_evenly;
 use crate::ops::weights::Operands;
 
 const OUTPUT_STATE: usize = 1;

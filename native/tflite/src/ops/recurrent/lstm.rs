@@ -11,7 +11,7 @@
 
 use tenon_core::{Result, error};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{rsqrt, sigmoid, square};
+use tenon_tensorflow::expr::math::{concat, rsqrt, sigmoid, square};
 
 use super::integer_lstm::{IntegerKernel, UNIT_SCALE};
 use super::{Auxiliary, Cell, INPUT, is_given, once};
@@ -19,7 +19,7 @@ use crate::graph::Context;
 use crate::graph::quantize::{Grid, clip};
 use crate::ops::activation::activate;
 use crate::ops::dense::times_transposed;
-use crate::ops::shape::{concat, split_evenly};
+use crate::ops::shape::split_evenly;
 use crate::ops::weights::{self, Operands, sum_scales};
 use crate::schema;
 

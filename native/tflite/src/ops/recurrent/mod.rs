@@ -12,12 +12,11 @@ mod svdf;
 
 use tenon_core::{DType, Result, Shape};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{equal, floor_div, less, select, transpose};
+use tenon_tensorflow::expr::math::{concat, equal, floor_div, less, select, stack, transpose};
 
 use self::lstm::Lstm;
 use self::rnn::Rnn;
 use super::Table;
-use super::shape::concat;
 use super::weights::Operands;
 use crate::graph::Context;
 use crate::graph::Rule::{Many, One};
@@ -173,10 +172,10 @@ fn first_state<'a>(cx: &Context<'a>, position: usize, batch: Expr<'a>) -> Result
     if cx.input(position)?.sizes.len() == 1 {
         // The first converters gave a state only one axis.
         let width = floor_div(state.element_count(), batch);
-        return Ok(state.reshape(builder.op("Pack", &[batch, width], &[])));
+        return Ok(state.reshape(stack(&[batch, width], 0)));
     }
     let [_, width] = cx.sizes(position)?;
-    let shape = builder.op("Pack", &[batch, builder.int(width)], &[]);
+    let shape = stack(&[batch, builder.int(width)], 0);
     if batch.known_ints().is_some() {
         return Ok(state.reshape(shape));
     }

@@ -2,12 +2,12 @@
 
 use tenon_core::Result;
 use tenon_tensorflow::expr::Expr;
+use tenon_tensorflow::expr::math::concat;
 
 use super::{Auxiliary, Cell, INPUT, is_given};
 use crate::graph::Context;
 use crate::ops::activation::activate;
 use crate::ops::dense::times_transposed;
-use crate::ops::shape::concat;
 use crate::ops::weights::Operands;
 
 pub const AUXILIARY: Auxiliary = Auxiliary { input: 9, weights: 10 };

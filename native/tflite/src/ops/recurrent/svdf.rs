@@ -3,6 +3,7 @@
 
 use tenon_core::{Result, ensure};
 use tenon_tensorflow::expr::Expr;
+use tenon_tensorflow::expr::math::concat;
 
 use super::{INPUT, first_state};
 use crate::graph::Context;
@@ -10,7 +11,6 @@ use crate::graph::quantize::Grid;
 use crate::ops::activation::activate;
 use crate::ops::dense::times_transposed;
 use crate::ops::index::slice;
-use crate::ops::shape::concat;
 use crate::ops::weights::{self, Operands, sum_scales};
 
 const BY_FEATURE: Operands = Operands { input: INPUT, weights: 1 };
