@@ -24,6 +24,7 @@ from fixtures import (
     media,
     models,
     precision,
+    quantized,
     ragged,
     randomness,
     recurrent,
@@ -73,6 +74,7 @@ PROGRAMS = {
     "lists": lists.programs,
     "recurrent": recurrent.programs,
     "precision": precision.programs,
+    "quantized": quantized.programs,
 }
 
 

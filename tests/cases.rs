@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use std::env;
 
 use support::{setting, setups};
-use tenon_engine::Passes;
+use tenon_engine::{DType, Passes};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 /// The cases that may fail, since they rest on behaviour that TensorFlow leaves unspecified. A line
@@ -30,6 +30,23 @@ fn with_all_passes() {
 #[test]
 fn with_no_passes() {
     replay_all(&"none".parse().unwrap());
+}
+
+#[test]
+fn layers_with_fake_quantization_multiply_bytes() {
+    let setup = properties::hostile::plain_setup("all");
+    let cases = support::read_cases(format!("{FIXTURES}/ops/quantized.cases.gz").as_ref());
+    let weight_types = |case: &support::Case| {
+        let (graph, session) = support::open(&case.model, &setup).unwrap();
+        let step = case.steps.last().unwrap();
+        let call = session.call(support::request(&graph, step).unwrap());
+        let feeds = Vec::from_iter(step.feeds.iter().map(|(_, tensor)| tensor.clone()));
+        let (_, timings) = session.profile(&call, &feeds, setup.run_options).unwrap();
+        let products = timings.iter().filter(|timing| ["MatMul", "Conv"].contains(&&*timing.op));
+        Vec::from_iter(products.map(|timing| timing.inputs[1].dtype))
+    };
+    let types = Vec::from_iter(cases.iter().map(weight_types));
+    assert_eq!(types, [[DType::I8; 2], [DType::I8; 2], [DType::I8, DType::F32]]);
 }
 
 fn replay_all(passes: &Passes) {

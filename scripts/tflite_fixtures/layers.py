@@ -10,6 +10,9 @@ from ai_edge_litert.schema_py_generated import Padding
 from .formats import FLOAT, INT, QUANTIZED, Format, bias_for, ranged, symmetric
 from .model import Model, Operand, Subgraph, Tensor, options
 
+# LiteRT rounds the input of a hybrid depthwise convolution to 8 bits, and Tenon does not.
+UNROUNDED_INPUT_SLACK = 0.02
+
 
 class Scheme:
     """The formats of one kind of model. "hybrid" has float activations and int8 weights."""
@@ -116,7 +119,8 @@ def convolutions(g: Subgraph, scheme: Scheme) -> None:
     for geometry, multiplier in [(strided, 2), (dilated, 1)]:
         parameters = scheme.parameters(g, [1, 2, 3, 4 * multiplier], 3)
         settings = options("DepthwiseConv2D", depthMultiplier=multiplier, **geometry)
-        g.check("DEPTHWISE_CONV_2D", [x, *parameters], settings, scheme.output)
+        slack = UNROUNDED_INPUT_SLACK if scheme.name == "hybrid" else None
+        g.check("DEPTHWISE_CONV_2D", [x, *parameters], settings, scheme.output, slack)
 
     small = g.input(scheme.input, 2, 2, 3, 3)
     for padding, size in [(Padding.SAME, [4, 3]), (Padding.VALID, [6, 4])]:

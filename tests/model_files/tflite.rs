@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use tenon_engine::{
     DType, Dim, Endpoint, Engine, ErrorKind, LoadOptions, Model, Request, Result, RunOptions,
-    Tensor, tflite_operators,
+    Tensor, Timing, tflite_operators,
 };
 
 use super::{FIXTURES, read_npz, run, under};
@@ -89,8 +89,8 @@ fn a_tensor_is_fetched_by_its_name() {
     assert_eq!(results.unwrap()[0].shape(), [2, 4, 4, 3]);
 }
 
-/// The ops of a fixture's plan, in the order that they run.
-fn steps(name: &str) -> Vec<String> {
+/// The steps of a fixture's plan, in the order that they run.
+fn profile(name: &str) -> Vec<Timing> {
     let model = load_fixture(name);
     let signature = &model.signatures[0];
     let call = model.session.call(Request {
@@ -98,9 +98,23 @@ fn steps(name: &str) -> Vec<String> {
         fetches: signature.outputs.iter().map(|output| output.endpoint).collect(),
         targets: Vec::new(),
     });
-    let (_, timings) =
-        model.session.profile(&call, &inputs_of(name), RunOptions::default()).unwrap();
-    timings.into_iter().map(|timing| timing.op).collect()
+    model.session.profile(&call, &inputs_of(name), RunOptions::default()).unwrap().1
+}
+
+fn steps(name: &str) -> Vec<String> {
+    profile(name).into_iter().map(|timing| timing.op).collect()
+}
+
+#[test]
+fn quantized_layers_keep_their_weights_in_bytes() {
+    for name in ["layers_int8", "layers_uint8", "layers_hybrid"] {
+        let timings = profile(name);
+        for op in ["Conv", "MatMul"] {
+            let has_bytes =
+                |timing: &Timing| timing.op == op && timing.inputs[1].dtype == DType::I8;
+            assert!(timings.iter().any(has_bytes), "{op} in {name}");
+        }
+    }
 }
 
 #[test]

@@ -7,5 +7,5 @@ mod setup;
 
 pub use case::{Case, Model, Step, case_files, read_cases};
 pub use compare::compare;
-pub use replay::{Setup, replay, run};
+pub use replay::{Setup, open, replay, request, run};
 pub use setup::{setting, setups};

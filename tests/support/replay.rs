@@ -48,7 +48,8 @@ pub fn replay(case: &Case, setup: &Setup) -> Result<(), String> {
     catch_unwind(AssertUnwindSafe(run_steps)).unwrap_or_else(|_| Err("it panicked".to_owned()))
 }
 
-fn open(model: &Model, setup: &Setup) -> Result<(Graph, Session)> {
+/// Loads a model into a new session.
+pub fn open(model: &Model, setup: &Setup) -> Result<(Graph, Session)> {
     let graph = Graph::new();
     match model {
         Model::Graph(bytes) => graph.import(bytes.clone(), &ImportOptions::default())?,
@@ -64,19 +65,25 @@ fn open(model: &Model, setup: &Setup) -> Result<(Graph, Session)> {
     Ok((graph, session))
 }
 
-/// Does one run. It fetches the outputs that have expected results, and those that must be refused.
+/// The request of a run. It fetches the outputs that have expected results, and those that must be
+/// refused.
+pub fn request(graph: &Graph, step: &Step) -> Result<Request> {
+    let fetches = step.fetches.iter().map(|(name, _)| name).chain(&step.refused);
+    Ok(Request {
+        feeds: step.feeds.iter().map(|(name, _)| graph.find_output(name)).collect::<Result<_>>()?,
+        fetches: fetches.map(|name| graph.find_output(name)).collect::<Result<_>>()?,
+        targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
+    })
+}
+
+/// Does one run.
 pub fn run(
     graph: &Graph,
     session: &Session,
     step: &Step,
     options: RunOptions,
 ) -> Result<Vec<Tensor>> {
-    let fetches = step.fetches.iter().map(|(name, _)| name).chain(&step.refused);
-    let request = Request {
-        feeds: step.feeds.iter().map(|(name, _)| graph.find_output(name)).collect::<Result<_>>()?,
-        fetches: fetches.map(|name| graph.find_output(name)).collect::<Result<_>>()?,
-        targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
-    };
+    let request = request(graph, step)?;
     let feeds: Vec<_> = step.feeds.iter().map(|(_, tensor)| tensor.clone()).collect();
     // Tenon opens a file only if the feed that names it is declared a path. TensorFlow, which
     // recorded the case, has no such rule, so all feeds are declared.

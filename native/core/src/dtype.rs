@@ -42,6 +42,16 @@ impl DType {
         matches!(self, Self::F32 | Self::F64 | Self::F16 | Self::BF16)
     }
 
+    /// Whether this is a float of 16 bits.
+    pub const fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
+    }
+
+    /// Float32 for a float of 16 bits, and otherwise the type itself.
+    pub const fn widened(self) -> Self {
+        if self.is_half() { Self::F32 } else { self }
+    }
+
     /// Whether it is an integer type with negative values.
     pub const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `passes` | the graph rewrites for runs that stay on the CPU |
 //! | `fused` | the ops that those passes make |
-//! | `tuned` | fast kernels for the float32 work that models spend their time in |
+//! | `tuned` | fast kernels for the work that models spend their time in |
 //! | `general` | a plain kernel for every op and type, which is also the reference for the tuned ones |
 //! | `simd` | the vector trait, its implementations, and the choice among them by the CPU's features |
 //! | `threads` | the thread pool |
@@ -12,8 +12,8 @@
 //! | `subnormals` | the mode that flushes subnormal floats to zero, which all threads use during a run |
 //!
 //! A new op needs a kernel in `general`, and for speed may get one in `tuned`. A new instruction
-//! set goes into `simd`, a new number type for products into `tuned::product`, and a new fusion
-//! into `fused`. Each of those modules lists the steps.
+//! set or number type goes into `simd`, and a new fusion into `fused`. Each of those modules lists
+//! the steps.
 
 pub mod fused;
 mod general;
@@ -30,10 +30,11 @@ use std::time::Duration;
 
 pub use simd::Isa;
 pub use subnormals::without_subnormals;
-use tenon_core::rewrite::Pass;
+use tenon_core::rewrite::{EarlyPass, Pass};
 use tenon_core::{
     Backend, DType, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream, Tensor, Text,
 };
+pub use threads::TaskLog;
 use threads::Threads;
 
 /// How much of the machine a [`CpuBackend`] may use.
@@ -56,10 +57,18 @@ pub struct CpuBackend {
 impl CpuBackend {
     /// A back end whose threads start when there is work for them, and end with their last user.
     pub fn new(options: CpuOptions) -> Self {
-        let threads = Threads::shared(options.threads);
-        let variant = simd::best_variant(simd::CpuFeatures::up_to(options.simd));
-        let tuned = tuned::Kernels::new(variant.build(), threads.clone());
-        Self { isa: variant.isa(), threads, tuned }
+        Self::on(Threads::shared(options.threads), options.simd)
+    }
+
+    /// A back end for simulating a machine of so many cores. It cuts its work as it would there, but
+    /// runs the tasks one by one, and logs their times.
+    pub fn recording(cores: NonZeroUsize, log: Arc<TaskLog>) -> Self {
+        Self::on(Threads::recording(cores, log), None)
+    }
+
+    fn on(threads: Arc<Threads>, simd: Option<Isa>) -> Self {
+        let (routines, isa) = tuned::Routines::best(simd::CpuFeatures::up_to(simd));
+        Self { isa, tuned: tuned::Kernels::new(routines, threads.clone()), threads }
     }
 }
 
@@ -77,6 +86,14 @@ impl Backend for CpuBackend {
 
     fn passes(&self) -> &[Pass] {
         passes::PASSES
+    }
+
+    fn early_passes(&self) -> &[EarlyPass] {
+        passes::EARLY_PASSES
+    }
+
+    fn why_not_bfloat16(&self) -> Option<String> {
+        self.tuned.why_not_bfloat16().map(str::to_owned)
     }
 
     fn trim(&self, unused_for: Duration) {

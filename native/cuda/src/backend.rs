@@ -29,6 +29,11 @@ impl Backend for CudaBackend {
         Ok(Box::new(CudaStream::new(self.session.clone())?))
     }
 
+    fn why_not_bfloat16(&self) -> Option<String> {
+        let is_too_old = !self.session.card().has_bfloat16();
+        is_too_old.then(|| "bfloat16 needs a card of compute capability 8.0 or later".to_owned())
+    }
+
     fn memory(&self) -> MemoryUse {
         self.session.pool.usage()
     }

@@ -39,6 +39,7 @@ pub use saved_model::{ModelSpec, SignatureSpec, VariableSpec};
 pub use session::Session;
 pub use translation::ModelFormat;
 // The vocabulary of the API, so that its users need no other crate of Tenon's.
+pub use tenon_core::op::Precision;
 pub use tenon_core::{
     Bool, DType, Device, Dim, Endpoint, Error, ErrorKind, Fact, FileAccess, GpuOptions, MemoryUse,
     PathFeed, PathKind, Request, Result, Shape, Sizes, Speed, Survey, Tensor, Text, account,

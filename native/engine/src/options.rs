@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tenon_core::op::Precision;
 use tenon_core::{Backend, Error, FileAccess, GpuOptions, Result, refuse};
 use tenon_cpu::CpuOptions;
 use tenon_cuda::CudaOptions;
@@ -80,6 +81,8 @@ impl FromStr for Backends {
 pub struct SessionOptions {
     /// The CPU's threads and instructions.
     pub cpu: CpuOptions,
+    /// What float32 products, convolutions and attention may round their operands to.
+    pub precision: Precision,
     /// A back end that stands in for the built-in one of the CPU.
     pub cpu_backend: Option<Arc<dyn Backend>>,
     /// The precision and the memory of GPUs.

@@ -33,6 +33,7 @@ impl Session {
 
         let runtime =
             tenon_runtime::Session::new(frontend, devices, options.passes.clone(), policy.clone())
+                .with_precision(options.precision)
                 .with_file_access(files)
                 .with_memory_limit(memory_limit.try_into().unwrap_or(usize::MAX));
         Self { runtime, graph: graph.clone() }

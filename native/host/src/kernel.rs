@@ -28,6 +28,11 @@ pub trait HostKernel: Send + Sync + 'static {
     fn has_effects(&self) -> bool {
         false
     }
+
+    /// For a kernel on a list, the one for a list that holds float32 in place of 16-bit floats.
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        None
+    }
 }
 
 /// A computation with one output, which is allocated for it.
@@ -90,6 +95,11 @@ impl HostOp for KernelOp {
 
     fn has_effects(&self) -> bool {
         self.kernel.has_effects()
+    }
+
+    fn widened(&self) -> Option<Host> {
+        let output_dtypes = self.output_dtypes.iter().map(|dtype| dtype.widened()).collect();
+        Some(op(&self.name, self.kernel.widened()?, output_dtypes))
     }
 }
 

@@ -68,6 +68,7 @@ pub(super) fn session_options(config: SessionConfig) -> Result<SessionOptions> {
         simd: parse_unless_empty(&config.simd, "tenon.cpu.simd")?,
     };
     let passes = parse_unless_empty(&config.passes, "tenon.passes")?.unwrap_or_default();
+    let precision = parse_unless_empty(&config.precision, "tenon.precision")?.unwrap_or_default();
     let gpu = GpuOptions {
         tf32: config.gpu_tf32,
         memory_limit: config.gpu_memory_limit,
@@ -98,6 +99,7 @@ pub(super) fn session_options(config: SessionConfig) -> Result<SessionOptions> {
         gpu,
         policy,
         passes,
+        precision,
         memory_limit: config.memory_limit,
         files,
         custom_ops,

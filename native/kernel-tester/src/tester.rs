@@ -110,11 +110,21 @@ impl KernelTester {
 
     /// Checks all outputs of an op.
     pub fn check_within(&mut self, tolerance: Tolerance, op: impl Into<Op>, inputs: &[Tensor]) {
-        assert!(!self.subjects.is_empty(), "no back end is under test");
-        self.checks += 1;
-        let op = op.into();
         // A back end may prepare constant operands differently, so both kinds must be covered.
         let operands = self.random.pick(&[Operands::Constant, Operands::Fed]);
+        self.check_as(operands, tolerance, op.into(), inputs);
+    }
+
+    /// As [`Self::check_within`], for operands of one kind.
+    pub fn check_as(
+        &mut self,
+        operands: Operands,
+        tolerance: Tolerance,
+        op: Op,
+        inputs: &[Tensor],
+    ) {
+        assert!(!self.subjects.is_empty(), "no back end is under test");
+        self.checks += 1;
         let seed = self.seed;
         let case = || describe(seed, &op, inputs, operands);
 

@@ -17,6 +17,8 @@ pub enum Tolerance {
     /// The error is at most `1e-4 × (|expected| + the tensor's mean size + 0.1)`. This suits long
     /// float32 sums whose terms are rounded, and added in another order than the reference's.
     Reordered,
+    /// The error is at most this.
+    Absolute(f64),
 }
 
 impl Tolerance {
@@ -41,7 +43,7 @@ impl Tolerance {
     /// The test of an actual element against an expected one, for this expected tensor.
     fn comparison(self, dtype: DType, all_expected: &[f64]) -> impl Fn(f64, f64) -> bool {
         let (epsilon, floor) = match self {
-            Self::Exact => (0.0, 0.0),
+            Self::Exact | Self::Absolute(_) => (0.0, 0.0),
             Self::Relative { floor } => (epsilon_of(dtype), floor),
             Self::Reordered => (1e-4, mean_finite_size(all_expected) + 0.1),
         };
@@ -50,6 +52,8 @@ impl Tolerance {
                 actual.is_nan()
             } else if self == Self::Exact || expected.is_infinite() {
                 actual.to_bits() == expected.to_bits()
+            } else if let Self::Absolute(bound) = self {
+                (actual - expected).abs() <= bound
             } else {
                 (actual - expected).abs() <= epsilon * (expected.abs() + floor)
             }
@@ -88,9 +92,8 @@ mod tests {
 
     #[test]
     fn no_tolerance_hides_a_wrong_or_unwritten_element() {
-        for tolerance in
-            [Tolerance::Exact, Tolerance::Relative { floor: 0.2 }, Tolerance::Reordered]
-        {
+        use Tolerance::{Absolute, Exact, Relative, Reordered};
+        for tolerance in [Exact, Relative { floor: 0.2 }, Reordered, Absolute(1e-4)] {
             assert!(accepts(tolerance, f32::NAN, -f32::NAN));
             assert!(!accepts(tolerance, 1.0, 1.001));
             assert!(!accepts(tolerance, 1.0, f32::NAN));

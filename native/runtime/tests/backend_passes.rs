@@ -9,9 +9,9 @@ mod support;
 use std::sync::Arc;
 
 use support::{Builder, Model, noise, optimise};
-use tenon_core::op::{Conv, ConvKind, FusedOp, Padding, Unary};
+use tenon_core::op::{Binary, Conv, ConvKind, FusedOp, Padding, Unary};
 use tenon_core::rewrite::{Pass, rewrite};
-use tenon_core::{Backend, Fact, Graph, Kernel, Op, Result, Stream, Tensor};
+use tenon_core::{Backend, Fact, Graph, Kernel, Op, Result, Stream, Tensor, Value};
 use tenon_cpu::fused::{Bands, WinogradConv};
 use tenon_cpu::{CpuBackend, CpuOptions};
 use tenon_runtime::RunOptions;
@@ -77,6 +77,47 @@ fn winograd_can_be_left_out_and_is_profiled_as_a_convolution() {
     let flops = 2.0 * (14 * 14 * 8 * 9 * 8) as f64;
     assert_eq!(profile(&with, &feeds), [("Conv".to_owned(), flops)]);
     assert_eq!(profile(&without, &feeds), profile(&with, &feeds));
+}
+
+/// The end of a stage of a residual network, and the two strided convolutions that start the next.
+/// Returns the outputs, and the sum that those two read.
+fn end_of_stage(b: &mut Builder, side: i64, taps: usize) -> (Vec<Value>, Value) {
+    let x = b.feed(&[-1, side, side + 1, 4]);
+    let [wide, narrow] = [taps, 1].map(|taps| b.weights(&[taps, taps, 4, 4]));
+    let inner = b.op(same_conv(), &[x, wide]);
+    let inner = b.op(Unary::Relu, &[inner]);
+    let branch = b.op(same_conv(), &[inner, narrow]);
+    let sum = b.op(Binary::Add, &[branch, x]);
+    let sum = b.op(Binary::Mul, &[sum, sum]);
+    let outputs = [3, 5].map(|channels| {
+        let filter = b.weights(&[1, 1, 4, channels]);
+        b.op(Conv { strides: vec![2, 2], ..same_conv() }, &[sum, filter])
+    });
+    (outputs.to_vec(), sum)
+}
+
+fn strides_of(steps: &[Op]) -> Vec<usize> {
+    steps
+        .iter()
+        .filter_map(|op| if let Op::Conv(conv) = op { Some(conv.strides[0]) } else { None })
+        .collect()
+}
+
+#[test]
+fn pixels_that_no_strided_reader_needs_are_not_computed() {
+    for (side, taps) in [(6, 3), (7, 3), (7, 2), (1, 4)] {
+        let steps = optimise(&[&[2, side, side + 1, 4]], |b| end_of_stage(b, side as i64, taps).0);
+        assert_eq!(strides_of(&steps), [2, 1, 1, 1], "{steps:?}");
+    }
+}
+
+#[test]
+fn an_image_that_is_also_read_whole_is_computed_whole() {
+    let steps = optimise(&[&[2, 6, 7, 4]], |b| {
+        let (outputs, sum) = end_of_stage(b, 6, 3);
+        [outputs, vec![sum]].concat()
+    });
+    assert_eq!(strides_of(&steps), [1, 1, 2, 2], "{steps:?}");
 }
 
 /// A fused op that computes `Neg`. It claims 7 flops, so that a profile shows whose count it uses.

@@ -181,7 +181,7 @@ fn attention_is_fused_unless_its_weights_are_fetched() {
             if fetch_weights { vec![result, weights] } else { vec![result] }
         })
     };
-    assert_eq!(attend(false).last(), Some(&Attention { scale: 0.25, interleaved: false }.into()));
+    assert_eq!(attend(false).last(), Some(&Attention::new(0.25, false).into()));
     assert!(attend(true).contains(&Op::Softmax { log: false }));
 }
 
@@ -197,7 +197,7 @@ fn attention_reads_its_heads_where_they_lie() {
         let result = b.op(MatMul::default(), &[weights, heads]);
         vec![transpose(b, result, &[0, 2, 1, 3])]
     });
-    assert_eq!(steps, [Attention { scale: 1.0, interleaved: true }.into()]);
+    assert_eq!(steps, [Attention::new(1.0, true).into()]);
 }
 
 #[test]

@@ -21,7 +21,7 @@ use std::time::Duration;
 pub use platform::{GpuInfo, GpuOptions, Platform, Survey, Unavailable};
 pub use speed::Speed;
 
-use crate::rewrite::Pass;
+use crate::rewrite::{EarlyPass, Pass};
 use crate::{Fact, Op, Origin, Result, Storage, Tensor, error};
 
 /// One device's way to run ops.
@@ -42,6 +42,18 @@ pub trait Backend: Send + Sync {
     /// That is known only of the CPU, since a GPU may decline any op, so a GPU's would be ignored.
     fn passes(&self) -> &[Pass] {
         &[]
+    }
+
+    /// Its passes that come before the general ones, under the same condition as [`Self::passes`].
+    /// They see what those would fuse, and weights of which only scalars and vectors are folded.
+    fn early_passes(&self) -> &[EarlyPass] {
+        &[]
+    }
+
+    /// Why it computes in float32 where an op's [precision](Op::precision) allows bfloat16, if it
+    /// does so.
+    fn why_not_bfloat16(&self) -> Option<String> {
+        Some("its back end has no bfloat16 kernels".to_owned())
     }
 
     /// The settings that decide its speed on given hardware, such as its number of threads.

@@ -34,6 +34,11 @@ pub trait HostOp: Debug + Send + Sync {
     fn batched_form(&self) -> Option<Host> {
         None
     }
+
+    /// For an op on a list, the same op on a list that holds float32 in place of 16-bit floats.
+    fn widened(&self) -> Option<Host> {
+        None
+    }
 }
 
 /// A shared [`HostOp`], equal only to itself.

@@ -6,9 +6,9 @@
 
 use super::{Chain, Fused, Host};
 use crate::ops::{
-    ArgReduce, Attention, Binary, Control, Conv, ConvKind, Expect, FilterGradient, Gather, Input,
-    LayerNorm, MatMul, Measure, PadMode, Pool, PoolGradient, Reduce, Reshape, Resize, Scan, Unary,
-    Variable, View, concat, elementwise, measure, normalise, range,
+    ArgReduce, Attention, Binary, Control, Conv, ConvKind, Epilogue, Expect, FilterGradient,
+    Gather, Input, LayerNorm, MatMul, Measure, PadMode, Pool, PoolGradient, Precision, Reduce,
+    Reshape, Resize, Scan, Unary, Variable, View, concat, elementwise, measure, normalise, range,
 };
 use crate::{DType, Fact, Result, Shape, Tensor, error};
 
@@ -187,6 +187,35 @@ impl Op {
             Self::Shape(_) | Self::Measure(_) => false,
             Self::Expect(_) => input == 0,
             _ => true,
+        }
+    }
+
+    /// What a product, a convolution or attention may round its operands to. Other ops have none.
+    pub fn precision(&self) -> Option<Precision> {
+        match self {
+            Self::MatMul(MatMul { precision, .. })
+            | Self::Conv(Conv { precision, .. })
+            | Self::Attention(Attention { precision, .. }) => Some(*precision),
+            _ => None,
+        }
+    }
+
+    /// The same op with another [precision](Self::precision), if it has one.
+    pub fn with_precision(&self, precision: Precision) -> Option<Self> {
+        Some(match self {
+            Self::MatMul(matmul) => MatMul { precision, ..*matmul }.into(),
+            Self::Conv(conv) => Conv { precision, ..conv.clone() }.into(),
+            Self::Attention(attention) => Attention { precision, ..*attention }.into(),
+            _ => return None,
+        })
+    }
+
+    /// The epilogue of a product or a convolution.
+    pub fn epilogue_mut(&mut self) -> Option<&mut Epilogue> {
+        match self {
+            Self::MatMul(matmul) => Some(&mut matmul.epilogue),
+            Self::Conv(conv) => Some(&mut conv.epilogue),
+            _ => None,
         }
     }
 

@@ -3,8 +3,8 @@
 //! An op's comment starts with its inputs, in parentheses. Its `infer` is its shape rule, which
 //! works on `Fact`s: what is known of a value's type, shape and elements.
 
-use super::common_dtype;
 use super::matmul::{Matrices, batch_of_matrices};
+use super::{Precision, common_dtype};
 use crate::{DType, Fact, Result, Strided, ensure};
 
 /// (q, k, v) and an optional mask: `softmax(q × kᵀ × scale + mask) × v`.
@@ -18,6 +18,8 @@ pub struct Attention {
     /// Whether q, k, v and the result have the axis of their heads after that of their rows, as in
     /// `[…, queries, heads, depth]`. A projection leaves them so, and no transpose is then needed.
     pub interleaved: bool,
+    /// What float32 operands may be rounded to.
+    pub precision: Precision,
 }
 
 /// The sizes of a batch of attention heads, and where each tensor has their matrices.
@@ -47,6 +49,11 @@ pub struct Heads {
 }
 
 impl Attention {
+    /// Attention that rounds nothing.
+    pub const fn new(scale: f32, interleaved: bool) -> Self {
+        Self { scale, interleaved, precision: Precision::Float32 }
+    }
+
     pub(crate) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {
         let dtype = common_dtype(inputs, DType::is_float)?;
         let matrices = |input: usize| Matrices::of(&self.swap_heads(inputs[input])?, false);

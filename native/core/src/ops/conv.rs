@@ -5,7 +5,7 @@
 //! type, shape and elements.
 
 use super::window::Window;
-use super::{Epilogue, Padding, WindowAxis, common_dtype};
+use super::{Epilogue, Padding, Precision, WindowAxis, common_dtype};
 use crate::{DType, Dim, Fact, Result, Shape, ensure, refuse};
 
 /// What a [`Conv`] reads, and how its filter is laid out.
@@ -36,6 +36,8 @@ pub struct Conv {
     pub padding: Padding,
     /// The scale, bias, residual and activation that are applied before the result is stored.
     pub epilogue: Epilogue,
+    /// What float32 operands may be rounded to.
+    pub precision: Precision,
 }
 
 /// A forward convolution, with the filter read as `[depth, height, width, in / groups, out]`.
@@ -62,7 +64,8 @@ impl Conv {
         dilations: Vec<usize>,
         padding: Padding,
     ) -> Self {
-        Self { kind, strides, dilations, padding, epilogue: Epilogue::default() }
+        let epilogue = Epilogue::default();
+        Self { kind, strides, dilations, padding, epilogue, precision: Precision::default() }
     }
 
     pub(crate) fn infer(&self, inputs: &[&Fact]) -> Result<Fact> {

@@ -3,7 +3,7 @@
 //! An op's comment starts with its inputs, in parentheses. Its `infer` is its shape rule, which
 //! works on `Fact`s: what is known of a value's type, shape and elements.
 
-use super::{Epilogue, common_dtype};
+use super::{Epilogue, Precision, common_dtype};
 use crate::{DType, Dim, Fact, Result, Shape, Strided, ensure, refuse};
 
 /// (a, b, epilogue…): the products of the matrices in the last two axes. Leading axes broadcast.
@@ -15,6 +15,8 @@ pub struct MatMul {
     pub transpose_b: bool,
     /// The scale, bias, residual and activation that are applied before the result is stored.
     pub epilogue: Epilogue,
+    /// What float32 operands may be rounded to.
+    pub precision: Precision,
 }
 
 /// A batch of `[m, k] × [k, n]` products, whose results are stored one after another.

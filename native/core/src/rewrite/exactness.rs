@@ -1,7 +1,7 @@
 //! Recognises matrix products and convolutions that may have no rounding error. A pass must not
 //! reorder their arithmetic, since that would add one.
 
-use crate::{DType, Graph, Value};
+use crate::{DType, Graph, Op, Value};
 
 /// The low 20 of float32's 23 stored mantissa bits. A number in which they are all zero has at most
 /// four significant bits.
@@ -17,6 +17,7 @@ pub fn may_multiply_exactly(graph: &Graph, weights: Value) -> bool {
         Some(weights) if weights.dtype() == DType::F32 => {
             weights.data::<f32>().iter().all(|weight| weight.to_bits() & LOW_MANTISSA_BITS == 0)
         }
-        _ => true,
+        // A back end keeps only trained weights in a form of its own.
+        _ => !matches!(graph.producer(weights).op, Op::Fused(_)),
     }
 }

@@ -48,6 +48,18 @@ pub struct Pass<F = fn(&Graph) -> Result<Graph>> {
     pub run: F,
 }
 
+/// A back end's pass that comes before the general ones.
+#[derive(Clone, Copy, Debug)]
+pub struct EarlyPass {
+    /// The name by which `tenon.passes` leaves it out.
+    pub name: &'static str,
+    /// Whether a graph, as it was lowered, has anything for it. One that has is optimised once for
+    /// this back end and once for the others.
+    pub applies_to: fn(&Graph) -> bool,
+    /// Makes the new graph.
+    pub run: fn(&Graph) -> Result<Graph>,
+}
+
 impl<F> Pass<F> {
     /// Whether the graph has an op that the pass starts from.
     pub fn applies_to(&self, graph: &Graph) -> bool {

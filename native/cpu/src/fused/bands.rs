@@ -6,7 +6,7 @@ use tenon_core::{Fact, Result};
 
 use super::{link_facts, total_flops};
 
-/// Ops on float32 images, each of which reads the result of the one before.
+/// Ops on images, each of which reads the result of the one before.
 ///
 /// They are computed a band of lines (rows of pixels) at a time, so that what passes between them
 /// stays in the cache. The `Chain` lists the ops in order, and calls each a *link*.

@@ -4,6 +4,8 @@
 //! |---|---|
 //! | [`WinogradConv`] | a 3×3 convolution that may use Winograd's method |
 //! | [`Bands`] | consecutive ops on large images, run a band of lines at a time |
+//! | [`Narrow`] | an op on float32 whose tensors are stored as bfloat16 or in 8 bits |
+//! | [`Lookup`] | a function of a tensor of 8 bits, as a table |
 //! | [`Recurrence`] | the whole loop of a recurrent layer |
 //!
 //! To add one, implement [`FusedOp`](tenon_core::op::FusedOp) in a file here, write the pass that
@@ -12,11 +14,16 @@
 
 mod bands;
 mod channel_shares;
+mod encoding;
+mod narrow;
 mod recurrence;
 mod winograd;
 
 pub use bands::Bands;
 pub(crate) use channel_shares::ChannelShares;
+pub use encoding::{DynamicRange, Encoding, Grid};
+pub(crate) use narrow::on_floats;
+pub use narrow::{Lookup, Narrow, Requantization};
 pub use recurrence::{Collected, Recurrence};
 pub use winograd::WinogradConv;
 pub(crate) use winograd::as_conv;

@@ -3,6 +3,8 @@
 use tenon_core::op::{Conv, FusedOp};
 use tenon_core::{Fact, Op, Result};
 
+use super::on_floats;
+
 /// The positions (*taps*) in the window of a 3×3 filter, the only size that the kernel takes.
 const TAPS: usize = 9;
 
@@ -48,10 +50,10 @@ impl FusedOp for WinogradConv {
     }
 }
 
-/// The convolution that an op computes, whether by Winograd's method or not.
+/// The convolution that an op computes, whatever its method and its encodings.
 pub(crate) fn as_conv(op: &Op) -> Option<&Conv> {
-    match op {
+    match on_floats(op) {
         Op::Conv(conv) => Some(conv),
-        _ => op.as_fused::<WinogradConv>().map(|winograd| &winograd.conv),
+        op => op.as_fused::<WinogradConv>().map(|winograd| &winograd.conv),
     }
 }

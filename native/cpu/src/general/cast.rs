@@ -2,8 +2,9 @@
 //!
 //! Each type converts to and from `Scalar`, which gives the conversion for every pair.
 
+use half::slice::HalfFloatSliceExt;
 use tenon_core::{
-    Bool, Complex32, Element, Launch, Result, Tensor, Text, bf16, dispatch, f16, launch,
+    Bool, Complex32, DType, Element, Launch, Result, Tensor, Text, bf16, dispatch, f16, launch,
 };
 
 use super::KernelContext;
@@ -155,12 +156,26 @@ fn convert<T: Convert, U: Convert>(source: &[u8], target: &mut [u8]) {
     }
 }
 
+/// The loop for a pair of types, unless they are strings.
+fn conversion(from: DType, to: DType) -> Option<Conversion> {
+    // A CPU converts a slice of float16 in one instruction for each vector, if it has one.
+    match (from, to) {
+        (DType::F16, DType::F32) => Some(|source, target| {
+            let target: &mut [f32] = bytemuck::cast_slice_mut(target);
+            bytemuck::cast_slice::<u8, f16>(source)[..target.len()].convert_to_f32_slice(target);
+        }),
+        (DType::F32, DType::F16) => Some(|source, target| {
+            let target: &mut [f16] = bytemuck::cast_slice_mut(target);
+            target.convert_from_f32_slice(&bytemuck::cast_slice(source)[..target.len()]);
+        }),
+        _ => fixed_width!(from, T => fixed_width!(to, U => convert::<T, U> as Conversion))?,
+    }
+}
+
 pub(super) fn specialize(context: KernelContext) -> Result<Launch> {
     let from = context.dtype();
     let to = context.outputs[0].dtype;
-    // The nested dispatch picks the loop for this pair of types.
-    let conversion = fixed_width!(from, T => fixed_width!(to, U => convert::<T, U> as Conversion));
-    let Some(conversion) = conversion.flatten() else {
+    let Some(conversion) = conversion(from, to) else {
         // Strings can only be cast to strings.
         let copy = Box::new(|x: &[Text], target: &mut [Text]| target.clone_from_slice(x));
         return launch_map(copy, STRING_COPY_STEPS, context);

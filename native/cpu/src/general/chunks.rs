@@ -26,12 +26,17 @@ pub(crate) fn in_chunks<T: Send>(
     work: &(dyn Fn(usize, &mut [T]) + Sync),
 ) {
     let nanos = output.len().saturating_mul(steps) / STEPS_PER_NANO;
-    let chunks = (nanos / MIN_SHARED_NANOS).min(CHUNKS_PER_THREAD * threads.count());
-    if chunks < 2 || threads.count() == 1 {
+    let chunks = chunk_count(threads.count(), nanos);
+    if chunks == 1 {
         return work(0, output);
     }
     let chunk_len = output.len().div_ceil(chunks).next_multiple_of(unit);
     threads.for_each_chunk(output, chunk_len, nanos, work);
+}
+
+/// How many chunks to cut work into that takes one thread so many nanoseconds.
+pub(crate) fn chunk_count(threads: usize, nanos: usize) -> usize {
+    if threads == 1 { 1 } else { (nanos / MIN_SHARED_NANOS).clamp(1, CHUNKS_PER_THREAD * threads) }
 }
 
 /// Cuts a chunk of a matrix at the ends of its rows, which are `width` long. The chunk begins at

@@ -12,7 +12,7 @@ use tenon_core::{Launch, Op, Result, Tensor};
 
 use super::number::computed_as;
 use super::sequence::{KernelSequence, ValueId};
-use super::{KernelContext, specialize};
+use super::{KernelContext, narrow, specialize};
 use crate::fused::{Bands, WinogradConv};
 
 /// Casts the inputs to a type that arithmetic is compiled for, applies the op, and casts back.
@@ -56,6 +56,10 @@ pub(super) fn fused(op: &Op, context: KernelContext) -> Result<Launch> {
         chain(links, context)
     } else if let Some(WinogradConv { conv, .. }) = op.as_fused() {
         specialize(&conv.clone().into(), context)
+    } else if let Some(op) = op.as_fused() {
+        narrow::specialize(op, context)
+    } else if let Some(op) = op.as_fused() {
+        narrow::lookup(op)
     } else {
         Err(context.unsupported())
     }

@@ -22,6 +22,7 @@ mod gather;
 mod gemm;
 mod gradients;
 mod matmul;
+mod narrow;
 mod number;
 mod pad;
 mod pixel;
@@ -44,7 +45,7 @@ use tenon_core::{DType, Error, Fact, Kernel, Launch, Op, Result, error};
 use crate::threads::Threads;
 pub(crate) use {
     binary::on_floats as binary_function,
-    chunks::{STEPS_PER_NANO, in_chunks, row_pieces},
+    chunks::{STEPS_PER_NANO, chunk_count, in_chunks, row_pieces},
     elementwise::{Map, Zip},
     strided::read,
     unary::on_floats as unary_function,

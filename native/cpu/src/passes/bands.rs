@@ -4,23 +4,23 @@
 //! The joined ops form a chain, in which each is a *link*. The chain grows by one op at a time, as
 //! the pass joins each node to the node that computes one of its inputs.
 
-use tenon_core::op::Link;
+use tenon_core::op::{Link, Precision};
 use tenon_core::rewrite::{Pass, Rewriter, rewrite};
-use tenon_core::{Dim, Graph, Op, Result, Value};
+use tenon_core::{DType, Dim, Graph, Op, Result, Value};
 
-use crate::fused::{Bands, WinogradConv, as_conv};
+use crate::fused::{Bands, Encoding, Lookup, Narrow, WinogradConv, as_conv, on_floats};
 
 pub(super) const PASS: Pass = Pass {
     name: "bands",
-    starts_from: |op| as_conv(op).is_some() || matches!(op, Op::Pool(_) | Op::Concat),
+    starts_from: |op| as_conv(op).is_some() || matches!(on_floats(op), Op::Pool(_) | Op::Concat),
     run,
 };
 
-/// An image of fewer floats stays in the cache as it is.
-const MIN_IMAGE_FLOATS: usize = 140_000;
+/// An image of fewer bytes stays in the cache as it is.
+const MIN_IMAGE_BYTES: usize = 560_000;
 
 /// The filters of joined ops are read again for each band, so they too must stay in the cache.
-const MAX_FILTER_FLOATS: usize = 128 << 10;
+const MAX_FILTER_BYTES: usize = 512 << 10;
 
 /// The most ops in a chain. They share one budget of cache, so each further op thins the bands.
 const MAX_LINKS: usize = 8;
@@ -49,14 +49,15 @@ fn should_join(graph: &Rewriter, input: Value, value: Value) -> bool {
     graph.has_one_use(input)
         && is_large_image(graph, input)
         && links_of(graph, input).is_some_and(|links| links.len() < MAX_LINKS)
-        && filter_floats(graph, input) + filter_floats(graph, value) <= MAX_FILTER_FLOATS
+        && filter_bytes(graph, input) + filter_bytes(graph, value) <= MAX_FILTER_BYTES
 }
 
 /// A size that is not known counts as large.
 fn is_large_image(graph: &Graph, value: Value) -> bool {
-    let dims = graph.fact(value).dims().unwrap_or_default();
-    dims.len() == IMAGE_RANK
-        && Dim::product(&dims[1..]).size().is_none_or(|floats| floats >= MIN_IMAGE_FLOATS)
+    let fact = graph.fact(value);
+    let dims = fact.dims().unwrap_or_default();
+    let is_large = |elements: usize| elements >= MIN_IMAGE_BYTES / fact.dtype.width();
+    dims.len() == IMAGE_RANK && Dim::product(&dims[1..]).size().is_none_or(is_large)
 }
 
 /// The links that compute a value from its node's inputs, if they can work on bands.
@@ -68,29 +69,44 @@ fn links_of(graph: &Rewriter, value: Value) -> Option<Vec<Link>> {
 
     let ints = |input: usize| graph.fact(node.inputs[input]).ints();
     let is_spatial = |input| matches!(ints(input).as_deref(), Some([1, _, _, 1]));
-    let works_on_bands = match &node.op {
+    let needs_whole_image = |encoding: &Encoding| matches!(encoding, Encoding::DynamicRange(_));
+    let narrow = node.op.as_fused::<Narrow>();
+    let dtype = graph.fact(value).dtype;
+    let works_on_bands = match on_floats(&node.op) {
+        _ if narrow.is_some_and(|narrow| narrow.inputs.iter().any(needs_whole_image)) => false,
         op if as_conv(op).is_some() => graph.fact(node.inputs[1]).constant().is_some(),
         // The window and the strides must leave the batch and the channels alone.
         Op::Pool(_) => is_spatial(1) && is_spatial(2),
         // The axis must be that of the channels.
         Op::Concat => matches!(ints(node.inputs.len() - 1).as_deref(), Some([3 | -1])),
-        op => matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Chain(_)),
+        Op::Cast(_) => narrow.is_some(),
+        Op::Unary(_) | Op::Binary(_) | Op::Chain(_) => true,
+        op => op.as_fused::<Lookup>().is_some(),
     };
-    let is_float_image = graph.is_f32(value) && graph.fact(value).rank() == Some(IMAGE_RANK);
-    (works_on_bands && is_float_image).then(|| vec![Link::of(node)])
+    // A plain op has a tuned kernel only for float32, unless it just copies.
+    let has_kernel = match node.op {
+        Op::Fused(_) => true,
+        Op::Concat => matches!(dtype, DType::F32 | DType::BF16 | DType::I8 | DType::U8),
+        _ => dtype == DType::F32,
+    };
+    let is_image = graph.fact(value).rank() == Some(IMAGE_RANK);
+    (works_on_bands && has_kernel && is_image).then(|| vec![Link::of(node)])
 }
 
 /// The size of the filters of all convolutions in a value's node, as their kernels keep them.
-fn filter_floats(graph: &Rewriter, value: Value) -> usize {
+fn filter_bytes(graph: &Rewriter, value: Value) -> usize {
     let inputs = &graph.producer(value).inputs;
     let mut total = 0;
     for link in links_of(graph, value).unwrap_or_default() {
-        if as_conv(&link.op).is_some()
+        if let Some(conv) = as_conv(&link.op)
             && let Some(filter) = graph.fact(inputs[link.operands[1]]).constant()
         {
-            total += match link.op.as_fused::<WinogradConv>() {
-                Some(winograd) => WinogradConv::transformed_size(filter.len(), winograd.tile_side),
-                None => filter.len(),
+            let is_rounded = conv.precision == Precision::BFloat16;
+            let bytes =
+                filter.len() * if is_rounded { DType::BF16 } else { filter.dtype() }.width();
+            total += match on_floats(&link.op).as_fused::<WinogradConv>() {
+                Some(winograd) => WinogradConv::transformed_size(bytes, winograd.tile_side),
+                None => bytes,
             };
         }
     }

@@ -1,12 +1,20 @@
 //! The CPU's own passes, which make its [fused ops](crate::fused).
 //!
-//! The runtime applies them after its general passes, to a graph that runs wholly on the CPU.
+//! The runtime applies them to a graph that runs wholly on the CPU: the early ones before its
+//! general passes, and the others after.
 
 mod bands;
+mod narrow;
+mod quantization;
 mod recurrence;
+mod strides;
 mod winograd;
 
-use tenon_core::rewrite::Pass;
+use tenon_core::rewrite::{EarlyPass, Pass};
 
-/// The passes in order. `bands` comes after `winograd`, since it counts the transformed filters.
-pub(crate) const PASSES: &[Pass] = &[winograd::PASS, bands::PASS, recurrence::PASS];
+pub(crate) const EARLY_PASSES: &[EarlyPass] = &[quantization::PASS];
+
+/// The passes in order. `narrow` would hide the patterns of those before it, and `bands` counts the
+/// bytes of the filters and images that they all leave.
+pub(crate) const PASSES: &[Pass] =
+    &[strides::PASS, winograd::PASS, recurrence::PASS, narrow::PASS, bands::PASS];

@@ -15,12 +15,16 @@
 //! - Those with a tap of zeros, as in a masked convolution.
 //! - Those in which one filter gives an input channel less than 1e-5 of that channel's usual share
 //!   of the squared weights, as after heavy pruning. Dead filters and dead channels do not count.
+//!
+//! In bfloat16 the method multiplies a convolution's rounding error by 1.7 with tiles of 2×2, and by
+//! far more with larger ones. So it gets only small tiles, and only in two fifths of a model's
+//! products, which keeps the whole model's error within 1.3 times that of direct sums.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tenon_core::op::ConvKind;
+use tenon_core::op::{ConvKind, Precision};
 use tenon_core::rewrite::{Pass, may_multiply_exactly, rewrite};
 use tenon_core::{DType, Graph, Node, Op, Result, Value};
 
@@ -35,6 +39,9 @@ const BASE_BUDGET_BYTES: usize = 12 << 20;
 /// With fewer channels, the transforms take as long as the multiplications that they save.
 const MIN_CHANNELS: usize = 8;
 
+/// The same for bfloat16, whose multiplications take half the time.
+const MIN_BFLOAT16_CHANNELS: usize = 64;
+
 /// The height or the width that is assumed where it is not known. It is enough for either tile.
 const ASSUMED_IMAGE_SIDE: usize = 64;
 
@@ -43,16 +50,26 @@ struct TileSize {
     side: usize,
     /// With fewer tiles in an image, fetching the larger filter takes as long as is saved.
     min_tiles: usize,
+    suits_bfloat16: bool,
 }
 
 /// Small tiles come first, since they save the most for each byte that a filter grows by.
-const TILE_SIZES: [TileSize; 2] =
-    [TileSize { side: 2, min_tiles: 9 }, TileSize { side: 4, min_tiles: 25 }];
+const TILE_SIZES: [TileSize; 2] = [
+    TileSize { side: 2, min_tiles: 9, suits_bfloat16: true },
+    TileSize { side: 4, min_tiles: 25, suits_bfloat16: false },
+];
+
+/// What identifies a filter across a rewrite.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FilterId {
+    /// That of its storage.
+    address: usize,
+    is_bfloat16: bool,
+}
 
 /// A convolution whose shapes suit the method.
 struct Candidate {
-    /// The address of its filter's storage, which identifies it across a rewrite.
-    filter_address: usize,
+    filter: FilterId,
     filter_bytes: usize,
     output_height: usize,
     output_width: usize,
@@ -64,7 +81,7 @@ fn run(old: &Graph) -> Result<Graph> {
         let node = graph.producer(value);
         let Op::Conv(conv) = &node.op else { return Ok(None) };
         let Some(candidate) = Candidate::of(graph, node) else { return Ok(None) };
-        let Some(&tile_side) = tile_sides.get(&candidate.filter_address) else { return Ok(None) };
+        let Some(&tile_side) = tile_sides.get(&candidate.filter) else { return Ok(None) };
 
         let op = WinogradConv { conv: conv.clone(), tile_side };
         let inputs = node.inputs.clone();
@@ -72,11 +89,13 @@ fn run(old: &Graph) -> Result<Graph> {
     })
 }
 
-/// The side of the tiles for each filter that gets the method, by the filter's address.
-fn choose_tile_sides(graph: &Graph) -> HashMap<usize, usize> {
+/// The side of the tiles for each filter that gets the method.
+fn choose_tile_sides(graph: &Graph) -> HashMap<FilterId, usize> {
     let mut weight_bytes = 0;
+    let mut bfloat16_products = 0;
     let mut candidates = Vec::new();
     for node in graph.nodes() {
+        bfloat16_products += usize::from(node.op.precision() == Some(Precision::BFloat16));
         if let Op::Const(tensor) = &node.op {
             weight_bytes += tensor.byte_len();
         } else if let Some(candidate) = Candidate::of(graph, node)
@@ -89,16 +108,20 @@ fn choose_tile_sides(graph: &Graph) -> HashMap<usize, usize> {
     // `tiles(1)` is the number of output pixels.
     candidates.sort_by_key(|candidate| Reverse(candidate.tiles(1)));
 
+    let mut places_in_bfloat16 = 0..bfloat16_products * 2 / 5;
+    candidates
+        .retain(|candidate| !candidate.filter.is_bfloat16 || places_in_bfloat16.next().is_some());
+
     let mut budget = BASE_BUDGET_BYTES + weight_bytes / 5 * 2;
     let mut sides = HashMap::new();
-    for TileSize { side, min_tiles } in TILE_SIZES {
-        for candidate in &candidates {
+    for TileSize { side, min_tiles, suits_bfloat16 } in TILE_SIZES {
+        for candidate in candidates.iter().filter(|it| suits_bfloat16 || !it.filter.is_bfloat16) {
             let bytes_with = |side| WinogradConv::transformed_size(candidate.filter_bytes, side);
-            let chosen_side = sides.get(&candidate.filter_address).copied();
+            let chosen_side = sides.get(&candidate.filter).copied();
             let growth = bytes_with(side) - chosen_side.map_or(candidate.filter_bytes, bytes_with);
             if candidate.tiles(side) >= min_tiles && growth <= budget {
                 budget -= growth;
-                sides.insert(candidate.filter_address, side);
+                sides.insert(candidate.filter, side);
             }
         }
     }
@@ -116,13 +139,15 @@ impl Candidate {
         let is_dense =
             conv.kind == ConvKind::Forward && conv.strides == [1, 1] && conv.dilations == [1, 1];
         let has_one_group = image_channels.is_none_or(|channels| channels == in_channels);
+        let is_bfloat16 = conv.precision == Precision::BFloat16;
+        let min_channels = if is_bfloat16 { MIN_BFLOAT16_CHANNELS } else { MIN_CHANNELS };
         let suits = filter.dtype() == DType::F32
             && is_dense
             && has_one_group
-            && in_channels.min(out_channels) >= MIN_CHANNELS;
+            && in_channels.min(out_channels) >= min_channels;
         suits.then(|| Self {
-            filter_address: Arc::as_ptr(filter.storage()).addr(),
-            filter_bytes: filter.byte_len(),
+            filter: FilterId { address: Arc::as_ptr(filter.storage()).addr(), is_bfloat16 },
+            filter_bytes: filter.len() * if is_bfloat16 { DType::BF16 } else { DType::F32 }.width(),
             output_height: height.size().unwrap_or(ASSUMED_IMAGE_SIDE),
             output_width: width.size().unwrap_or(ASSUMED_IMAGE_SIDE),
         })

@@ -3,6 +3,7 @@
 //! Features do not form a ladder: a CPU may have VNNI without AVX-512, or AVX-512 without BF16. So
 //! each variant lists what it needs. [`Isa`] is only the user's limit on the features in use.
 
+use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -38,44 +39,77 @@ impl FromStr for Isa {
 
 /// An optional extension of an architecture's instructions.
 ///
-/// Another one, such as VNNI, BF16 or Arm's dot product, needs a name here and a line in each of
-/// [`Feature::ALL`], [`Feature::family`] and [`Feature::is_detected`].
+/// Another one needs a name here and a line in each of [`Feature::ALL`], [`Feature::family`] and
+/// [`Feature::is_detected`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Feature {
     Neon,
+    NeonDotProduct,
+    NeonBf16,
+    /// With fused multiply-add.
     Avx2,
-    /// x86's fused multiply-add.
-    Fma,
-    /// The foundation of AVX-512.
-    Avx512F,
+    AvxVnni,
+    /// The parts F, BW, DQ and VL, which all its CPUs but the Xeon Phi have.
+    Avx512,
+    Avx512Vnni,
+    Avx512Vbmi,
+    Avx512Bf16,
 }
 
 impl Feature {
-    const ALL: [Self; 4] = [Self::Neon, Self::Avx2, Self::Fma, Self::Avx512F];
+    const ALL: [Self; 9] = [
+        Self::Neon,
+        Self::NeonDotProduct,
+        Self::NeonBf16,
+        Self::Avx2,
+        Self::AvxVnni,
+        Self::Avx512,
+        Self::Avx512Vnni,
+        Self::Avx512Vbmi,
+        Self::Avx512Bf16,
+    ];
 
     /// The narrowest limit under which the feature may be used.
     fn family(self) -> Isa {
         match self {
-            Self::Neon => Isa::Neon,
-            Self::Avx2 | Self::Fma => Isa::Avx2,
-            Self::Avx512F => Isa::Avx512,
+            Self::Neon | Self::NeonDotProduct | Self::NeonBf16 => Isa::Neon,
+            Self::Avx2 | Self::AvxVnni => Isa::Avx2,
+            Self::Avx512 | Self::Avx512Vnni | Self::Avx512Vbmi | Self::Avx512Bf16 => Isa::Avx512,
         }
     }
 
     /// Whether the CPU has the feature, and the operating system supports it.
+    #[cfg(target_arch = "x86_64")]
     fn is_detected(self) -> bool {
+        use std::arch::is_x86_feature_detected as has;
         match self {
-            // It is a mandatory part of the architecture.
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon => true,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => is_x86_feature_detected!("avx2"),
-            #[cfg(target_arch = "x86_64")]
-            Self::Fma => is_x86_feature_detected!("fma"),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512F => is_x86_feature_detected!("avx512f"),
+            Self::Avx2 => has!("avx2") && has!("fma"),
+            Self::AvxVnni => has!("avxvnni"),
+            Self::Avx512 => {
+                has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")
+            }
+            Self::Avx512Vnni => has!("avx512vnni"),
+            Self::Avx512Vbmi => has!("avx512vbmi"),
+            Self::Avx512Bf16 => has!("avx512bf16"),
             _ => false,
         }
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    fn is_detected(self) -> bool {
+        use std::arch::is_aarch64_feature_detected as has;
+        match self {
+            // It is a mandatory part of the architecture.
+            Self::Neon => true,
+            Self::NeonDotProduct => has!("dotprod"),
+            Self::NeonBf16 => has!("bf16"),
+            _ => false,
+        }
+    }
+
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    fn is_detected(self) -> bool {
+        false
     }
 
     fn bit(self) -> u32 {
@@ -103,6 +137,15 @@ impl<T> Variant<T> {
     pub fn build(&self) -> T {
         assert!(CpuFeatures::up_to(None).supports(self), "the CPU lacks one of {:?}", self.needs);
         (self.build)()
+    }
+}
+
+impl<T> fmt::Debug for Variant<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.needs.first() {
+            Some(feature) => feature.fmt(f),
+            None => f.write_str("Portable"),
+        }
     }
 }
 
@@ -143,12 +186,12 @@ impl CpuFeatures {
 
 #[cfg(test)]
 mod tests {
-    use super::Feature::{Avx2, Avx512F, Fma, Neon};
+    use super::Feature::{Avx2, Avx512, Neon};
     use super::*;
 
     /// The family that a CPU with these features gets under a limit.
     fn chosen(cpu: &[Feature], limit: Isa) -> Isa {
-        let needs: [&[Feature]; 4] = [&[Avx512F, Avx2, Fma], &[Avx2, Fma], &[Neon], &[]];
+        let needs: [&[Feature]; 4] = [&[Avx512, Avx2], &[Avx2], &[Neon], &[]];
         let variants = needs.map(|needs| Variant::new(needs, || ())).into();
         let features = CpuFeatures::matching(|feature| cpu.contains(&feature));
         features.limited_to(limit).choose(variants).unwrap().isa()
@@ -156,15 +199,15 @@ mod tests {
 
     #[test]
     fn a_variant_needs_all_of_its_features() {
-        assert_eq!(chosen(&[Avx2, Fma, Avx512F], Isa::Avx512), Isa::Avx512);
-        assert_eq!(chosen(&[Avx2, Fma], Isa::Avx512), Isa::Avx2);
-        assert_eq!(chosen(&[Avx2, Avx512F], Isa::Avx512), Isa::Portable);
+        assert_eq!(chosen(&[Avx2, Avx512], Isa::Avx512), Isa::Avx512);
+        assert_eq!(chosen(&[Avx2], Isa::Avx512), Isa::Avx2);
+        assert_eq!(chosen(&[Avx512], Isa::Avx512), Isa::Portable);
     }
 
     #[test]
     fn a_limit_allows_narrower_families_of_any_architecture() {
-        assert_eq!(chosen(&[Avx2, Fma, Avx512F], Isa::Avx2), Isa::Avx2);
-        assert_eq!(chosen(&[Avx2, Fma, Avx512F], Isa::Neon), Isa::Portable);
+        assert_eq!(chosen(&[Avx2, Avx512], Isa::Avx2), Isa::Avx2);
+        assert_eq!(chosen(&[Avx2, Avx512], Isa::Neon), Isa::Portable);
         assert_eq!(chosen(&[Neon], Isa::Avx2), Isa::Neon);
         assert_eq!(chosen(&[Neon], Isa::Portable), Isa::Portable);
     }

@@ -10,7 +10,7 @@ use super::{MAX_TILE_VECTORS, Vector};
 
 /// `N` vectors, whose lanes follow each other.
 #[derive(Clone, Copy)]
-pub(crate) struct Group<V, const N: usize>([V; N]);
+pub(crate) struct Group<V, const N: usize>(pub [V; N]);
 
 impl<V: Vector, const N: usize> Group<V, N> {
     /// Repeats one vector.
@@ -86,6 +86,8 @@ impl<V: Vector, const N: usize> Vector for Group<V, N> {
     vector_by_vector!(
         mul_add(factor, addend),
         sqrt(),
+        round(),
+        floor(),
         at_least(bound),
         at_most(bound),
         if_less(other, then, otherwise),

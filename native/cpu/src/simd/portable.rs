@@ -2,7 +2,10 @@
 
 use std::array::from_fn;
 
-use super::{MAX_TILE_VECTORS, Vector};
+use tenon_core::bf16;
+
+use super::register::{read_padded, write_first};
+use super::{Dot, Level, MAX_TILE_VECTORS, Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(super) struct Portable<const N: usize>([f32; N]);
@@ -35,9 +38,9 @@ impl<const N: usize> Vector for Portable<N> {
     intrinsics! {
         fn splat(value: f32) -> Self { Self([value; N]) }
 
-        unsafe fn load(from: *const f32) -> Self { Self(from.cast::<[f32; N]>().read()) }
+        unsafe fn load(from: *const f32) -> Self { Self(from.cast::<[f32; N]>().read_unaligned()) }
 
-        unsafe fn store(self, to: *mut f32) { to.cast::<[f32; N]>().write(self.0) }
+        unsafe fn store(self, to: *mut f32) { to.cast::<[f32; N]>().write_unaligned(self.0) }
 
         unsafe fn load_first(mut self, from: *const f32, count: usize) -> Self {
             from.copy_to_nonoverlapping(self.0.as_mut_ptr(), count);
@@ -52,6 +55,10 @@ impl<const N: usize> Vector for Portable<N> {
         fn mul_add(self, factor: Self, addend: Self) -> Self { self * factor + addend }
 
         fn sqrt(self) -> Self { Self(self.0.map(f32::sqrt)) }
+
+        fn round(self) -> Self { Self(self.0.map(f32::round_ties_even)) }
+
+        fn floor(self) -> Self { Self(self.0.map(f32::floor)) }
 
         fn at_least(self, bound: Self) -> Self { self.if_less(bound, bound, self) }
 
@@ -85,6 +92,74 @@ impl<const N: usize> Vector for Portable<N> {
                 self = combine(self, Self(from_fn(|lane| self.0[lane ^ (1 << level)])));
             }
             self.0[0]
+        }
+    }
+}
+
+impl<const N: usize> Register for Portable<N> {
+    intrinsics! {
+        unsafe fn load_bf16(from: *const bf16, count: usize) -> Self {
+            Self(read_padded(from, count).map(|half| f32::from_bits(u32::from(half.to_bits()) << 16)))
+        }
+
+        unsafe fn load_u8(from: *const u8, count: usize) -> Self {
+            Self(read_padded(from, count).map(f32::from))
+        }
+
+        unsafe fn load_i8(from: *const i8, count: usize) -> Self {
+            Self(read_padded(from, count).map(f32::from))
+        }
+
+        unsafe fn store_bytes(self, to: *mut u8, count: usize) {
+            write_first(self.round().0.map(|x| x as i32 as u8), to, count)
+        }
+
+        fn add_integers(self, other: Self) -> Self {
+            let add = |a: f32, b: f32| f32::from_bits(a.to_bits().wrapping_add(b.to_bits()));
+            Self(pairwise(add)(self.0, other.0))
+        }
+
+        fn exchange_lanes(self, mask: usize) -> Self { Self(from_fn(|lane| self.0[(lane ^ mask) % N])) }
+    }
+}
+
+pub(super) struct PortableInt8;
+
+impl Dot for PortableInt8 {
+    plain_dot!(Portable<4>, Int8, Portable::<4>::enable, |left, right, sums| {
+        let left: [Level; 16] = bytemuck::cast(left.0);
+        let right: [i8; 16] = bytemuck::cast(right.0);
+        // A product of two bytes fits 16 bits, which every vector unit can multiply.
+        let products: [i16; 16] = from_fn(|at| i16::from(left[at]) * i16::from(right[at]));
+        let dots: [i32; 4] =
+            from_fn(|lane| (0..4).map(|at| i32::from(products[4 * lane + at])).sum());
+        sums.add_integers(Portable(bytemuck::cast(dots)))
+    });
+}
+
+/// Lets any CPU test the bfloat16 kernels. It would be slower than float32 in a real run.
+#[cfg(test)]
+pub(super) struct PortableBf16;
+
+#[cfg(test)]
+impl Dot for PortableBf16 {
+    plain_dot!(Portable<4>, BFloat16, Portable::<4>::enable, |left, right, sums| {
+        let left: [bf16; 8] = bytemuck::cast(left.0);
+        let right: [bf16; 8] = bytemuck::cast(right.0);
+        let product = |at: usize| left[at].to_f32() * right[at].to_f32();
+        sums + Portable(from_fn(|lane| product(2 * lane) + product(2 * lane + 1)))
+    });
+}
+
+#[cfg(test)]
+impl super::Sink for PortableBf16 {
+    type Register = Portable<4>;
+    type Element = bf16;
+    type Residual = bf16;
+
+    intrinsics! {
+        unsafe fn store(vector: Portable<4>, to: *mut bf16, count: usize) {
+            write_first(vector.0.map(bf16::from_f32), to, count)
         }
     }
 }

@@ -8,6 +8,9 @@ pub(crate) const MAX_TILE_ROWS: usize = 8;
 /// The most vectors in each row of such a tile.
 pub(crate) const MAX_TILE_VECTORS: usize = 4;
 
+/// The lanes of the widest register.
+pub(crate) const MAX_LANES: usize = 16;
+
 /// A SIMD vector of `f32` lanes.
 ///
 /// The methods become single instructions only where they are inlined into [`Vector::enable`].
@@ -46,6 +49,10 @@ pub(crate) trait Vector:
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// The square root.
     fn sqrt(self) -> Self;
+    /// The nearest integer, and of two such the even one.
+    fn round(self) -> Self;
+    /// The largest integer that is not greater.
+    fn floor(self) -> Self;
     /// The larger of the two. A NaN in `self` stays; one in `bound` may be lost.
     fn at_least(self, bound: Self) -> Self;
     /// The smaller of the two. A NaN in `self` stays; one in `bound` may be lost.

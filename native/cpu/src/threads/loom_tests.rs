@@ -99,7 +99,7 @@ fn no_wake_up_is_lost() {
 #[test]
 fn two_callers_each_get_their_own_job_done() {
     check(1, || {
-        // With three threads a worker stays allowed, so the two callers compete for the pool.
+        // With three threads a worker stays allowed, so the two callers compete for it.
         let threads = Arc::new(Threads::new(3));
         let second_caller = thread::spawn({
             let threads = threads.clone();

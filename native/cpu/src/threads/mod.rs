@@ -1,41 +1,44 @@
-//! A fork-join thread pool that serves one caller at a time.
+//! A fork-join thread pool whose workers serve several callers at once.
 //!
 //! A *job* is one call of [`Threads::for_each`], and consists of numbered *tasks*. The thread that
 //! makes the call is the *caller*, and the pool's own threads are its *workers*.
 //!
 //! - The caller runs tasks too, and never waits for a worker that has not started. So a worker that
 //!   wakes late, or not at all, only costs time.
-//! - A second caller that finds the pool busy runs its job alone. One worker then stays asleep for
-//!   each extra caller, so that running threads do not outnumber the cores for long.
+//! - One worker stays asleep for each extra caller, so that running threads do not outnumber the
+//!   cores for long. The others spread over the callers' jobs.
 //! - Workers start with the first job, spin for 0.3 ms after each one, and then sleep. Jobs of
 //!   under about 16 µs do not wake them. They end when the last session that uses the pool closes.
 //! - A panic in a task is raised again in the caller, and the pool stays usable.
 //!
 //! | File | What it holds |
 //! |---|---|
-//! | `job` | how a job is published, shared out and withdrawn, with the memory orderings |
-//! | `worker` | a worker's loop: spinning, sleeping and shutting down |
+//! | `job` | how a job is published, shared out and finished, with the memory orderings |
+//! | `worker` | a worker's loop: spinning, sleeping, waking others and shutting down |
 //! | `callers` | the count of concurrent callers, which decides how many workers may run |
+//! | `recording` | the times of all tasks, for simulating more cores |
 //! | `sync` | the standard library's primitives, or `loom`'s for the tests in `loom_tests` |
 
 mod callers;
 mod job;
 #[cfg(all(test, loom))]
 mod loom_tests;
+mod recording;
 mod sync;
 #[cfg(all(test, not(loom)))]
 mod tests;
 mod worker;
 
 use std::num::NonZeroUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use callers::Callers;
 use crossbeam_utils::CachePadded;
-use job::Job;
-use sync::{AtomicBool, JoinHandle};
+use job::{Job, MAX_TASKS};
+pub use recording::TaskLog;
+use sync::JoinHandle;
 use worker::PoolState;
 
 use crate::scratch;
@@ -50,10 +53,9 @@ const MIN_WAKING_NANOS: usize = 16_000;
 pub(crate) struct Threads {
     state: Arc<PoolState>,
     workers: OnceLock<Vec<JoinHandle<()>>>,
-    /// A try-lock, held by the caller whose job the workers serve. Taking it with `Acquire` and
-    /// freeing it with `Release` orders one caller's use of the job slot before the next one's.
-    is_busy: CachePadded<AtomicBool>,
     callers: CachePadded<Callers>,
+    /// If there is one, jobs run on their caller alone, and are recorded.
+    log: Option<Arc<TaskLog>>,
 }
 
 impl Threads {
@@ -74,18 +76,25 @@ impl Threads {
         })
     }
 
+    /// A pool that has kernels plan for `count` threads, but runs their tasks one by one.
+    pub fn recording(count: NonZeroUsize, log: Arc<TaskLog>) -> Arc<Self> {
+        let mut pool = Self::new(count.get());
+        pool.log = Some(log);
+        Arc::new(pool)
+    }
+
     fn new(count: usize) -> Self {
         Self {
             state: Arc::new(PoolState::new(count)),
             workers: OnceLock::new(),
-            is_busy: CachePadded::new(AtomicBool::new(false)),
             callers: CachePadded::new(Callers::new()),
+            log: None,
         }
     }
 
     /// How many threads may work on a job, including its caller.
     pub fn count(&self) -> usize {
-        self.state.slot.thread_count()
+        self.state.thread_count()
     }
 
     /// Calls `work` once for each task, and returns when all calls have.
@@ -96,14 +105,7 @@ impl Threads {
         if tasks < 2 || nanos < MIN_SHARED_NANOS || self.count() == 1 || callers::is_in_job() {
             return (0..tasks).for_each(work);
         }
-
-        let _caller = self.callers.enter(&self.state.peak_callers);
-        let is_worth_sharing = nanos >= MIN_WAKING_NANOS || self.state.has_awake_workers();
-        if is_worth_sharing && self.state.allowed_workers() > 0 && self.try_lock() {
-            self.run_with_workers(tasks, &work);
-        } else {
-            (0..tasks).for_each(work);
-        }
+        self.share(tasks, nanos, &work);
     }
 
     /// Like [`Self::for_each`], with a task for each chunk of `data`. `work` gets the index of the
@@ -130,26 +132,29 @@ impl Threads {
         });
     }
 
-    fn try_lock(&self) -> bool {
-        // The load spares a caller that will fail anyway from taking the cache line for writing.
-        !self.is_busy.load(Relaxed) && !self.is_busy.swap(true, Acquire)
-    }
+    /// Runs a job on this thread, and on the workers if any can help.
+    fn share(&self, tasks: usize, nanos: usize, work: &(dyn Fn(usize) + Sync)) {
+        if tasks > MAX_TASKS {
+            let per_batch = tasks.div_ceil(MAX_TASKS);
+            let batch = |index: usize| (index * per_batch..tasks).take(per_batch).for_each(work);
+            return self.share(tasks.div_ceil(per_batch), nanos, &batch);
+        }
 
-    /// Runs a job on this thread and the workers, and then frees `is_busy`, which the caller holds.
-    fn run_with_workers(&self, tasks: usize, work: &(dyn Fn(usize) + Sync)) {
-        let workers = self.workers.get_or_init(|| worker::spawn_all(&self.state));
-        let wake_workers = || {
-            let wanted = self.state.allowed_workers().min(tasks - 1);
-            for worker in workers.iter().take(wanted) {
-                worker.thread().unpark();
+        let _caller = self.callers.enter(&self.state.peak_callers);
+        if let Some(log) = &self.log {
+            return log.record(tasks, work);
+        }
+        let is_worth_sharing = nanos >= MIN_WAKING_NANOS || self.state.has_awake_workers();
+        if is_worth_sharing && self.state.allowed_workers() > 0 {
+            self.workers.get_or_init(|| worker::spawn_all(&self.state));
+            let job = Job::new(work);
+            let wake_workers = || self.state.wake_children(0, tasks);
+            if self.state.slots.iter().any(|slot| slot.try_run_as_caller(&job, tasks, wake_workers))
+            {
+                return job.resume_panic();
             }
-        };
-
-        let job = Job::new(tasks, work);
-        // SAFETY: this thread holds `is_busy`, and waking a thread does not panic.
-        unsafe { self.state.slot.run_as_caller(&job, wake_workers) };
-        self.is_busy.store(false, Release);
-        job.resume_panic();
+        }
+        (0..tasks).for_each(work);
     }
 }
 

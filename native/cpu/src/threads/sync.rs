@@ -8,8 +8,8 @@ pub(super) use primitives::*;
 #[cfg(not(all(test, loom)))]
 mod primitives {
     pub use std::hint::spin_loop;
-    pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-    pub use std::thread::{Builder, JoinHandle, park, yield_now};
+    pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+    pub use std::thread::{Builder, JoinHandle, Thread, park, yield_now};
 
     /// Marks the place between a `SeqCst` write and a `SeqCst` read whose order matters. The
     /// language already keeps that order, so there is nothing to do.
@@ -28,8 +28,8 @@ mod primitives {
 #[cfg(all(test, loom))]
 mod primitives {
     pub use loom::hint::spin_loop;
-    pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-    pub use loom::thread::{Builder, JoinHandle, park, yield_now};
+    pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+    pub use loom::thread::{Builder, JoinHandle, Thread, park, yield_now};
 
     /// `loom` weakens `SeqCst` reads and writes to `Acquire` and `Release`, but models a `SeqCst`
     /// fence. So the fence tells it what those accesses guarantee.

@@ -5,14 +5,16 @@
 //!
 //! For each head, q is `[queries, depth]`, k is `[keys, depth]` and v is `[keys, width]`.
 
+use std::ops::Range;
+
+use bytemuck::cast_slice;
 use tenon_core::op::{Attention, AttentionGeometry, Heads};
 
 use super::epilogue::Target;
-use super::product::{
-    Float32, Gemm, Layout, Left, MULTIPLY_ADDS_PER_NANO, Operands, Parallelism, TileKernels,
-};
-use super::{Routines, Site, Work};
-use crate::scratch::Scratch;
+use super::product::{Factors, Gemm, Layout, Left, MULTIPLY_ADDS_PER_NANO, Operands, Parallelism};
+use super::{Routines, Site, Work, even_part, floats};
+use crate::scratch::{LINE, Scratch};
+use crate::simd::prefetch;
 
 /// About how many scores a block has, which is 128 KB of them.
 const SCORES_PER_BLOCK: usize = 32 << 10;
@@ -23,6 +25,9 @@ const MIN_BLOCK_QUERIES: usize = 48;
 
 /// The softmax takes about as long for a score as so many multiply-adds.
 const SOFTMAX_COST: usize = 24;
+
+/// So many rows of scores go through the mask and the softmax together, in the first-level cache.
+const SOFTMAX_ROWS: usize = 8;
 
 /// The plan for one shape.
 struct AttentionPlan {
@@ -60,10 +65,10 @@ pub(super) fn specialize(attention: Attention, site: Site) -> Option<Work> {
     let blocks_per_head = queries.div_ceil(block_queries);
     let last_queries = queries - (blocks_per_head - 1) * block_queries;
 
-    let tiles = &site.machine.routines.tiles;
+    let factors = site.factors(attention.precision)?;
     let plan = AttentionPlan {
-        full_block: BlockProducts::new(&geometry, block_queries, tiles),
-        last_block: BlockProducts::new(&geometry, last_queries, tiles),
+        full_block: BlockProducts::new(&geometry, block_queries, &factors)?,
+        last_block: BlockProducts::new(&geometry, last_queries, &factors)?,
         geometry,
         scale,
         blocks_per_head,
@@ -72,7 +77,7 @@ pub(super) fn specialize(attention: Attention, site: Site) -> Option<Work> {
     let nanos = (heads * queries * keys).saturating_mul(cost_per_score) / MULTIPLY_ADDS_PER_NANO;
 
     site.work(move |machine, inputs, output| {
-        let target = Target::plain(output);
+        let target = Target::at(output.as_mut_ptr().cast());
         machine.threads.for_each(heads * blocks_per_head, nanos, |task| {
             // SAFETY: the geometry is that of these tensors, and each task runs once.
             unsafe { plan.run_task(&machine.routines, task, inputs, &target) };
@@ -81,22 +86,22 @@ pub(super) fn specialize(attention: Attention, site: Site) -> Option<Work> {
 }
 
 impl BlockProducts {
-    fn new(geometry: &AttentionGeometry, queries: usize, tiles: &TileKernels<Float32>) -> Self {
+    fn new(geometry: &AttentionGeometry, queries: usize, factors: &Factors) -> Option<Self> {
         let AttentionGeometry { keys, depth, width, ref q, ref k, ref v, ref output, .. } =
             *geometry;
         // Nothing is packed in advance, and each product runs on its task's thread.
         let plan = |left_stride, right| {
             let left = Left::RowMajor { stride: left_stride };
-            Gemm::new(tiles, left, queries, right, &[], Parallelism::NONE)
+            Gemm::new(factors, left, queries, right, &[], Parallelism::NONE)
         };
         let transposed_keys =
             Layout { column_stride: k.row_stride, ..Layout::column_major(1, depth, keys) };
         let values = Layout { row_stride: v.row_stride, ..Layout::row_major(1, keys, width) };
-        Self {
+        Some(Self {
             queries,
-            queries_by_keys: plan(q.row_stride, transposed_keys),
-            scores_by_values: plan(keys, values).with_output_stride(output.row_stride),
-        }
+            queries_by_keys: plan(q.row_stride, transposed_keys)?,
+            scores_by_values: plan(keys, values)?.with_output_stride(output.row_stride),
+        })
     }
 }
 
@@ -105,15 +110,10 @@ impl AttentionPlan {
     ///
     /// Safety: the tensors have the planned shapes, and no other thread runs the same task.
     #[inline]
-    unsafe fn run_task(
-        &self,
-        routines: &Routines,
-        task: usize,
-        inputs: &[&[f32]],
-        target: &Target,
-    ) {
-        let AttentionGeometry { keys, ref q, ref k, ref v, ref mask, ref output, .. } =
-            self.geometry;
+    unsafe fn run_task(&self, routines: &Routines, task: usize, inputs: &[&[u8]], target: &Target) {
+        let AttentionGeometry {
+            keys, depth, width, ref q, ref k, ref v, ref mask, ref output, ..
+        } = self.geometry;
         let head = task / self.blocks_per_head;
         let block = task % self.blocks_per_head;
         let first_query = block * self.full_block.queries;
@@ -122,25 +122,55 @@ impl AttentionPlan {
         let offset =
             |heads: &Heads, row: usize| heads.starts.offset_at(head) + row * heads.row_stride;
 
+        let from = |input: usize, heads, row| &floats(inputs[input])[offset(heads, row)..];
+
         let mut scratch = Scratch::new();
         let scores = scratch.floats(products.queries * keys);
         let operands =
-            Operands::new(&inputs[0][offset(q, first_query)..], &inputs[1][offset(k, 0)..], 0);
+            Operands::new(cast_slice(from(0, q, first_query)), cast_slice(from(1, k, 0)), 0);
+        let scores_target = Target::at(scores.as_mut_ptr());
         // SAFETY: the caller guarantees the shapes, and the scores are this thread's.
-        unsafe { products.queries_by_keys.run(&routines.tiles, &operands, &Target::plain(scores)) };
+        unsafe { products.queries_by_keys.run(&operands, &scores_target) };
 
-        // Whichever kernel comes first applies the scale.
-        if let Some(mask) = mask {
-            let mask_rows = &inputs[3][offset(mask, first_query)..];
-            (routines.rows.scale_and_mask)(scores, keys, self.scale, mask_rows, mask.row_stride);
-            (routines.rows.softmax)(scores, keys, 1.0);
-        } else {
-            (routines.rows.softmax)(scores, keys, self.scale);
+        let values = from(2, v, 0);
+        let next_head = (is_last && head + 1 < output.starts.count()).then(|| {
+            [(0, q), (1, k)]
+                .map(|(input, heads)| &floats(inputs[input])[heads.starts.offset_at(head + 1)..])
+        });
+        let kernels = &routines.vector.rows;
+        let blocks = products.queries.div_ceil(SOFTMAX_ROWS);
+        for (index, rows) in scores.chunks_mut(SOFTMAX_ROWS * keys).enumerate() {
+            // A head's rows lie far apart, where the CPU does not prefetch them by itself.
+            let own_queries = even_part(products.queries, blocks, index);
+            let own_keys = even_part(keys, blocks, index);
+            prefetch_rows(values, v.row_stride, own_keys.clone(), width);
+            if let Some([next_queries, next_keys]) = next_head {
+                prefetch_rows(next_queries, q.row_stride, own_queries, depth);
+                prefetch_rows(next_keys, k.row_stride, own_keys, depth);
+            }
+
+            // Whichever kernel comes first applies the scale.
+            if let Some(mask) = mask {
+                let mask_rows = from(3, mask, first_query + index * SOFTMAX_ROWS);
+                (kernels.scale_and_mask)(rows, keys, self.scale, mask_rows, mask.row_stride);
+                (kernels.softmax)(rows, keys, 1.0);
+            } else {
+                (kernels.softmax)(rows, keys, self.scale);
+            }
         }
 
         let operands =
-            Operands::new(scores, &inputs[2][offset(v, 0)..], offset(output, first_query));
+            Operands::new(cast_slice(scores), cast_slice(values), offset(output, first_query));
         // SAFETY: the caller guarantees the shapes, and each task has its own rows of the output.
-        unsafe { products.scores_by_values.run(&routines.tiles, &operands, target) };
+        unsafe { products.scores_by_values.run(&operands, target) };
+    }
+}
+
+#[inline]
+fn prefetch_rows(matrix: &[f32], stride: usize, rows: Range<usize>, width: usize) {
+    for row in rows {
+        for column in (0..width).step_by(LINE) {
+            prefetch(matrix.as_ptr().wrapping_add(row * stride + column));
+        }
     }
 }

@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use tenon_core::op::{Conv, ConvKind, Padding, Pool, WindowAxis};
-use tenon_core::{DType, Fact, Op, Shape, Tensor};
+use tenon_core::{Fact, Op, Shape, Tensor};
 
-use super::{Tuned, Work};
-use crate::fused::{LinkFacts, WinogradConv, as_conv};
+use super::{Tuned, Work, is_data};
+use crate::fused::{LinkFacts, Narrow, WinogradConv, as_conv, on_floats};
 
 /// The sizes of a batch of images.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub(super) struct ImageSizes {
     pub height: usize,
     pub width: usize,
     pub channels: usize,
+    /// The bytes of an element.
+    element_width: usize,
 }
 
 impl ImageSizes {
@@ -28,21 +30,21 @@ impl ImageSizes {
         let mut sizes = [1; Self::RANK];
         sizes[Self::RANK - own.len()..].copy_from_slice(&own);
         let [batch, height, width, channels] = sizes;
-        Self { batch, height, width, channels }
+        Self { batch, height, width, channels, element_width: value.dtype.width() }
     }
 
-    /// The floats in one line.
+    /// The bytes in one line.
     pub fn line_len(&self) -> usize {
-        self.width * self.channels
+        self.width * self.channels * self.element_width
     }
 
-    /// The floats in one image.
+    /// The bytes in one image.
     pub fn image_len(&self) -> usize {
         self.height * self.line_len()
     }
 
-    /// The floats of these lines, in memory that starts with line `first`.
-    pub fn floats_of(&self, lines: &Range<usize>, first: usize) -> Range<usize> {
+    /// The bytes of these lines, in memory that starts with line `first`.
+    pub fn bytes_of(&self, lines: &Range<usize>, first: usize) -> Range<usize> {
         (lines.start - first) * self.line_len()..(lines.end - first) * self.line_len()
     }
 
@@ -83,6 +85,8 @@ pub(super) struct Stage<'a> {
     field: ReceptiveField,
     /// Its bands start at multiples of this many lines.
     pub line_alignment: usize,
+    /// The work for one line of its output.
+    pub line_flops: f64,
 }
 
 impl<'a> Stage<'a> {
@@ -100,10 +104,15 @@ impl<'a> Stage<'a> {
         let line_alignment = match field {
             ReceptiveField::Upsampled { factor } => factor,
             ReceptiveField::WholeImage => output.height,
-            _ => kernel.op.as_fused::<WinogradConv>().map_or(1, |winograd| winograd.tile_side),
+            _ => on_floats(&kernel.op)
+                .as_fused::<WinogradConv>()
+                .map_or(1, |winograd| winograd.tile_side),
         };
+        let line_flops =
+            kernel.op.flops(&operand_facts, results) / (output.batch * output.height) as f64;
         Some(Self {
             kernel,
+            line_flops,
             operands: &link.operands,
             operand_facts,
             output,
@@ -116,7 +125,7 @@ impl<'a> Stage<'a> {
     pub fn image_operand(&self, operand: usize) -> Option<ImageSizes> {
         let fact = self.operand_facts[operand];
         let is_filter = operand == 1 && as_conv(&self.kernel.op).is_some();
-        (fact.dtype == DType::F32 && !is_filter).then(|| ImageSizes::of(fact))
+        (is_data(fact) && !is_filter).then(|| ImageSizes::of(fact))
     }
 
     /// The lines of an operand that these lines of the output read.
@@ -138,8 +147,8 @@ impl<'a> Stage<'a> {
         SourceLines { lines, padding: [0, 0] }
     }
 
-    /// Plans the op's kernel for these lines of one image, on one thread.
-    pub fn plan(&self, lines: &Range<usize>) -> Option<Work> {
+    /// Plans the op's kernel for these lines of one image.
+    pub fn plan(&self, lines: &Range<usize>, threads: usize) -> Option<Work> {
         let operands = 0..self.operands.len();
         let mut facts = Vec::from_iter(operands.map(|operand| self.band_fact(operand, lines)));
         let band_sizes = self.output.band(lines.len());
@@ -166,7 +175,7 @@ impl<'a> Stage<'a> {
         if output.sizes()[..] != band_sizes {
             return None;
         }
-        self.kernel.plan(&op, &facts, &output, 1)
+        self.kernel.plan(&op, &facts, &output, threads)
     }
 
     /// The part of an operand that these lines of the output read, at the operand's own rank.
@@ -180,7 +189,7 @@ impl<'a> Stage<'a> {
 
 impl ReceptiveField {
     fn of(op: &Op, operands: &[&Fact], output: &Fact) -> Self {
-        if let Op::Pool(pool) = op {
+        if let Op::Pool(pool) = on_floats(op) {
             let [_, height, width] = pool.geometry(operands).axes;
             return Self::Window { height, width };
         }
@@ -209,6 +218,11 @@ fn with_padding(op: &Op, padding: Padding) -> Option<Op> {
         Op::Pool(pool) => Some(Pool { padding, kind: pool.kind }.into()),
         Op::Conv(conv) => Some(Conv { padding, ..conv.clone() }.into()),
         _ => {
+            if let Some(narrow) = op.as_fused::<Narrow>() {
+                return Some(
+                    Narrow { op: with_padding(&narrow.op, padding)?, ..narrow.clone() }.into(),
+                );
+            }
             let mut winograd = op.as_fused::<WinogradConv>()?.clone();
             winograd.conv.padding = padding;
             Some(winograd.into())

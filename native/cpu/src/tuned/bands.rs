@@ -6,7 +6,8 @@
 //! Lines that two bands share are kept there, and moved to the buffer's front.
 //!
 //! The output's lines are cut into *strips*, which threads compute on their own. Only the lines at
-//! the borders between strips are computed twice.
+//! the borders between strips are computed twice. Where that would be too many, as with a small
+//! image and many threads, each stage computes a whole image with all the threads.
 //!
 //! Planning takes two steps. [`Scheduler`] finds the order in which the stages compute their lines,
 //! which tells how large the line buffers must be. [`Assembler`] then turns that into a
@@ -19,17 +20,21 @@ use tenon_core::{Fact, Result};
 
 use super::band_stage::Stage;
 use super::epilogue::Target;
-use super::program::{BufferLayout, Destination, Frame, Program, Slot, float_count};
-use super::{Kernels, Site, Tuned, Work, cache_scale, even_part};
+use super::program::{BufferLayout, Destination, Frame, Program, Slot};
+use super::site::byte_count;
+use super::{Kernels, Site, Tuned, Work, even_part};
 use crate::fused::{Bands, link_facts};
 use crate::scratch::Scratch;
+use crate::simd::cache_bytes;
 
-/// All line buffers together should hold about so many floats for each lane of a vector. CPUs with
-/// wider vectors have larger L2 caches: this gives 160 KB with AVX2, and 320 KB with AVX-512.
-const BUFFER_FLOATS_PER_LANE: usize = 5 << 10;
+/// The part of the cache that all line buffers together should take, in percent.
+const BUFFER_PERCENT_OF_CACHE: usize = 31;
 
 /// A strip is cut in two if each half keeps this many lines, so that threads finish more evenly.
 const MIN_STRIP_LINES: usize = 24;
+
+/// Strips may add so many percent to the work, by computing lines twice or by leaving threads idle.
+const MAX_WASTE_PERCENT: f64 = 20.0;
 
 /// The kernel of each stage, or `None` if one has no tuned kernel.
 pub(super) fn prepare(
@@ -55,44 +60,72 @@ pub(super) fn specialize(Bands(chain): &Bands, kernels: &[Tuned], site: Site) ->
         return None;
     }
 
-    let band_lines = band_lines(&stages, site.machine.routines.tiles.lanes);
+    let band_lines = band_lines(&stages);
     let mut scheduler = Scheduler::new(&stages, input_count);
-    let mut schedules = Vec::new();
-    for lines in strip_lines(stages.last()?, site.threads) {
-        schedules.push(scheduler.schedule(lines, band_lines)?);
-    }
+    let strips = strip_lines(stages.last()?, site.threads);
+    let mut schedules: Vec<_> =
+        strips.map(|lines| scheduler.schedule(lines, band_lines)).collect::<Option<_>>()?;
 
-    let mut assembler = Assembler::new(&stages, input_count, &scheduler.capacities);
+    let shares_stages = waste_percent(&stages, &schedules, site.threads) > MAX_WASTE_PERCENT;
+    if shares_stages {
+        schedules = vec![scheduler.schedule(0..output_sizes.height, output_sizes.height)?];
+    }
+    let stage_threads = if shares_stages { site.threads } else { 1 };
+    let mut assembler = Assembler::new(&stages, input_count, &scheduler.capacities, stage_threads);
     let strips = schedules.iter().map(|schedule| assembler.assemble(schedule));
     let strips: Vec<Strip> = strips.collect::<Option<_>>()?;
     let Assembler { works, buffer_len, .. } = assembler;
 
     site.work(move |machine, inputs, output| {
-        let output = Target::plain(output);
-        // The time estimate is `usize::MAX`, since images this large are always worth sharing.
-        machine.threads.for_each(output_sizes.batch * strips.len(), usize::MAX, |task| {
+        let output = Target::at(output.as_mut_ptr().cast());
+        let run_strip = |task: usize| {
             let image = task / strips.len();
             let strip = &strips[task % strips.len()];
-            let start = image * output_sizes.image_len() + strip.floats.start;
+            let start = image * output_sizes.image_len() + strip.bytes.start;
             // SAFETY: the image has the strip's lines, and no other task has this image and strip.
-            let strip_output = unsafe { output.part(start, strip.floats.len()) };
+            let strip_output = unsafe { output.part(start, strip.bytes.len()) };
 
             let mut scratch = Scratch::new();
-            let buffer = scratch.floats(buffer_len);
+            let buffer = scratch.elements::<u8>(buffer_len);
             let frame = Frame::new(inputs, image);
             strip.program.run(frame, buffer, strip_output, |&work, operands, result| {
                 operands.pass_to(&works[work], machine, result);
             });
-        });
+        };
+        let tasks = output_sizes.batch * strips.len();
+        if shares_stages {
+            (0..tasks).for_each(run_strip);
+        } else {
+            // The time estimate is `usize::MAX`, since images this large are always worth sharing.
+            machine.threads.for_each(tasks, usize::MAX, run_strip);
+        }
     })
 }
 
+/// How much longer these strips take than an even share of the work would.
+fn waste_percent(stages: &[Stage], schedules: &[Schedule], threads: usize) -> f64 {
+    let cost = |schedule: &Schedule| {
+        schedule
+            .bands
+            .iter()
+            .map(|band| band.lines.len() as f64 * stages[band.stage].line_flops)
+            .sum()
+    };
+    let batch = stages[0].output.batch;
+    let rounds = (batch * schedules.len()).div_ceil(threads);
+    let longest = schedules.iter().map(cost).fold(0.0, f64::max);
+    let image_flops: f64 =
+        stages.iter().map(|stage| stage.output.height as f64 * stage.line_flops).sum();
+    let even_share = batch as f64 * image_flops / threads as f64;
+    100.0 * (rounds as f64 * longest / even_share - 1.0)
+}
+
 /// How many lines of the output a band has, for the line buffers to stay in the cache.
-fn band_lines(stages: &[Stage], lanes: usize) -> usize {
+fn band_lines(stages: &[Stage]) -> usize {
     let (last, earlier) = stages.split_last().expect("a chain has links");
-    let budget = BUFFER_FLOATS_PER_LANE * cache_scale(lanes);
-    let intermediate_floats: usize = earlier.iter().map(|stage| stage.output.image_len()).sum();
-    let lines = budget * last.output.height / intermediate_floats;
+    let budget = cache_bytes() * BUFFER_PERCENT_OF_CACHE / 100;
+    let intermediate_bytes: usize = earlier.iter().map(|stage| stage.output.image_len()).sum();
+    let lines = budget * last.output.height / intermediate_bytes;
     (lines / last.line_alignment).max(1) * last.line_alignment
 }
 
@@ -101,8 +134,9 @@ fn strip_lines(last: &Stage, threads: usize) -> impl Iterator<Item = Range<usize
     let height = last.output.height;
     let alignment = last.line_alignment;
 
-    // Whole images are best, if the threads can share them evenly.
-    let mut count = if last.output.batch.is_multiple_of(threads) { 1 } else { threads };
+    // The fewest strips that the threads can share evenly.
+    let divides_evenly = |count: &usize| (last.output.batch * count).is_multiple_of(threads);
+    let mut count = (1..threads).find(divides_evenly).unwrap_or(threads);
     if threads > 1 && height / count >= 2 * MIN_STRIP_LINES {
         count *= 2;
     }
@@ -135,7 +169,7 @@ struct Scheduler<'a> {
     input_count: usize,
     /// For each stage, the line after the last one that it has computed in this strip.
     computed: Vec<usize>,
-    /// For each stage, the most floats that its line buffer has held in any strip.
+    /// For each stage, the most bytes that its line buffer has held in any strip.
     capacities: Vec<usize>,
 }
 
@@ -185,8 +219,8 @@ impl<'a> Scheduler<'a> {
             self.demand(index - 1, stage.source_lines(operand, &lines).lines, bands)?;
         }
 
-        let held_floats = (end - first_buffered) * stage.output.line_len();
-        self.capacities[index] = self.capacities[index].max(held_floats);
+        let held_bytes = (end - first_buffered) * stage.output.line_len();
+        self.capacities[index] = self.capacities[index].max(held_bytes);
         self.computed[index] = end;
         bands.push(Band { stage: index, lines, first_buffered });
         Some(())
@@ -196,7 +230,7 @@ impl<'a> Scheduler<'a> {
 /// What one thread computes of one image.
 struct Strip {
     /// Its part of the output's image.
-    floats: Range<usize>,
+    bytes: Range<usize>,
     /// The kernel calls that compute it, run once for each image with the image's index as the
     /// run's number. Each call names its kernel by a position in `Assembler::works`.
     program: Program<usize>,
@@ -217,20 +251,29 @@ struct Assembler<'a> {
     /// Where the line buffer of each stage but the last starts.
     buffer_starts: Vec<usize>,
     buffer_len: usize,
+    /// The threads that each call of a kernel may use.
+    threads: usize,
     works: Vec<Work>,
     works_by_shape: HashMap<BandShape, usize>,
 }
 
 impl<'a> Assembler<'a> {
-    fn new(stages: &'a [Stage<'a>], input_count: usize, capacities: &[usize]) -> Self {
+    fn new(
+        stages: &'a [Stage<'a>],
+        input_count: usize,
+        capacities: &[usize],
+        threads: usize,
+    ) -> Self {
         let mut layout = BufferLayout::default();
         let buffered = &capacities[..stages.len() - 1];
-        let buffer_starts = buffered.iter().map(|&floats| layout.reserve(floats).start).collect();
+        let buffer_starts =
+            buffered.iter().map(|&bytes| layout.reserve::<u8>(bytes).start).collect();
         Self {
             stages,
             input_count,
             buffer_starts,
             buffer_len: layout.len,
+            threads,
             works: Vec::new(),
             works_by_shape: HashMap::new(),
         }
@@ -249,22 +292,20 @@ impl<'a> Assembler<'a> {
                 operands.map(|operand| self.operand(band, operand, &first_lines)).collect();
 
             let destination = if band.stage == last {
-                Destination::Output(
-                    stage.output.floats_of(&band.lines, schedule.output_lines.start),
-                )
+                Destination::Output(stage.output.bytes_of(&band.lines, schedule.output_lines.start))
             } else {
                 // Lines that are still needed move to the front of the line buffer.
                 let kept = band.first_buffered..band.lines.start;
                 let kept = self.buffered(band.stage, &kept, first_lines[band.stage]);
-                program.move_floats(kept, self.buffer_starts[band.stage]);
+                program.move_within(kept, self.buffer_starts[band.stage]);
                 first_lines[band.stage] = band.first_buffered;
                 Destination::Buffer(self.buffered(band.stage, &band.lines, band.first_buffered))
             };
             program.compute(work, operands, destination);
         }
 
-        let floats = self.stages[last].output.floats_of(&schedule.output_lines, 0);
-        Some(Strip { floats, program })
+        let bytes = self.stages[last].output.bytes_of(&schedule.output_lines, 0);
+        Some(Strip { bytes, program })
     }
 
     /// The position in `works` of a band's kernel, which is planned if it is the first of its
@@ -281,7 +322,7 @@ impl<'a> Assembler<'a> {
             BandShape { stage: band.stage, lines: band.lines.len(), padding: source.padding };
         let position = *self.works_by_shape.entry(shape).or_insert(self.works.len());
         if position == self.works.len() {
-            self.works.push(stage.plan(&band.lines)?);
+            self.works.push(stage.plan(&band.lines, self.threads)?);
         }
         Some(position)
     }
@@ -291,14 +332,14 @@ impl<'a> Assembler<'a> {
         let stage = &self.stages[band.stage];
         let value = stage.operands[operand];
         let Some(sizes) = stage.image_operand(operand) else {
-            return Slot::input(value, 0..float_count(stage.operand_facts[operand]));
+            return Slot::input(value, 0..byte_count(stage.operand_facts[operand]));
         };
 
         let lines = stage.source_lines(operand, &band.lines).lines;
         if value < self.input_count {
             // An input of one image is broadcast to all.
             let stride = if sizes.batch > 1 { sizes.image_len() } else { 0 };
-            return Slot::input(value, sizes.floats_of(&lines, 0)).advancing(stride);
+            return Slot::input(value, sizes.bytes_of(&lines, 0)).advancing(stride);
         }
         let previous = band.stage - 1;
         Slot::buffer(self.buffered(previous, &lines, first_lines[previous]))
@@ -307,8 +348,8 @@ impl<'a> Assembler<'a> {
     /// Where some lines of a stage are in the whole buffer, while its line buffer starts with
     /// `first`.
     fn buffered(&self, stage: usize, lines: &Range<usize>, first: usize) -> Range<usize> {
-        let floats = self.stages[stage].output.floats_of(lines, first);
+        let bytes = self.stages[stage].output.bytes_of(lines, first);
         let start = self.buffer_starts[stage];
-        start + floats.start..start + floats.end
+        start + bytes.start..start + bytes.end
     }
 }

@@ -2,7 +2,7 @@
 //! each position of the window, which holds the input under it. The right matrix is the filter,
 //! whose positions are called *taps*.
 //!
-//! Depthwise filters and those chosen for Winograd's method go to kernels of their own. A
+//! Filters with small groups and those chosen for Winograd's method go to kernels of their own. A
 //! transposed convolution is several ordinary ones, one for each *phase*: the output positions that
 //! have the same remainders modulo the strides.
 
@@ -13,6 +13,7 @@ use super::epilogue::PreparedEpilogue;
 use super::phases::{self, Phase};
 use super::product::{Gemm, Layout, Left, Operands, Parallelism, SlidingAxis, Windows};
 use super::{Site, Work, depthwise, winograd};
+use crate::fused::Encoding;
 
 /// Describes where a constant filter holds its right matrices, so that they can be copied once into
 /// the order in which the product reads them (*packed*). It is empty for any other filter.
@@ -34,7 +35,8 @@ pub(super) fn weight_layouts(
     // filter is packed in each launch.
     let x = if conv.kind == ConvKind::Transposed { output } else { inputs[0] };
     let channels = x.dims().and_then(|dims| dims.last()?.size());
-    FilterShape::new(conv, filter.shape(), channels).layouts(conv)
+    let filter = FilterShape::new(conv, filter.shape(), channels);
+    if filter.is_depthwise() { Vec::new() } else { filter.layouts(conv) }
 }
 
 /// A filter of `[depth, height, width, group_in, groups × group_out]`. "In" and "out" are those of
@@ -62,12 +64,8 @@ impl FilterShape {
         self.groups > 1 && self.group_in == 1 && self.group_out == 1
     }
 
-    /// The filter as right matrices, with a layout for each phase. There is none if the convolution
-    /// is not computed by products.
+    /// The filter as right matrices, with a layout for each phase.
     fn layouts(&self, conv: &Conv) -> Vec<Layout> {
-        if self.is_depthwise() {
-            return Vec::new();
-        }
         if conv.kind != ConvKind::Transposed {
             return vec![self.forward_layout()];
         }
@@ -122,47 +120,65 @@ struct PhaseProduct {
     first_result: usize,
 }
 
+/// The left matrix of one phase, which has so many rows, and the offset of its first result.
+struct PhaseRows {
+    left: Left,
+    count: usize,
+    first_result: usize,
+}
+
 /// Plans a convolution. `winograd_tile` is the side of the tiles, if a pass has chosen Winograd's
 /// method.
 pub(super) fn specialize(conv: &Conv, winograd_tile: Option<usize>, site: Site) -> Option<Work> {
     let geometry = conv.geometry(site.inputs, site.output);
     let ConvGeometry { in_channels, groups, .. } = geometry;
     let filter = FilterShape::new(conv, &site.inputs[1].sizes(), Some(in_channels));
-    if filter.is_depthwise() {
+    if filter.is_depthwise() || site.split_filter.is_some() {
         return depthwise::specialize(geometry, conv, site);
     }
     if let Some(side) = winograd_tile
         && groups == 1
         && let [weights] = site.weights
     {
-        return winograd::specialize(geometry, side, conv.epilogue, weights.clone(), site);
+        return winograd::specialize(geometry, side, conv, weights.clone(), site);
     }
 
-    let epilogue = PreparedEpilogue::new(conv.epilogue, &site.machine.routines.functions)?;
+    let factors = site.factors(conv.precision)?;
+    let epilogue = PreparedEpilogue::for_site(conv.epilogue, factors.arithmetic(), &site)?;
     let layouts = filter.layouts(conv);
-    // There are too many phases, so the general kernel takes the op.
-    if layouts.is_empty() {
+    let has_range_per_pixel =
+        matches!(factors.left, Encoding::DynamicRange(it) if !it.is_per_image);
+    // Without layouts there are too many phases. The general kernel then takes the op.
+    if layouts.is_empty() || has_range_per_pixel {
         return None;
     }
-    let directed = DirectedConv::new(geometry, conv.kind);
-    let plan = |(layout, phase)| directed.plan_phase(phase, layout, &site);
-    let products: Vec<_> = layouts.into_iter().zip(directed.phases()).filter_map(plan).collect();
 
-    let group_reads = directed.read_channels / groups;
+    let directed = DirectedConv::new(geometry, conv.kind);
+    let parallelism = Parallelism { batch: groups, threads: site.threads };
+    let mut products = Vec::new();
+    for (layout, phase) in layouts.into_iter().zip(directed.phases()) {
+        if let Some(PhaseRows { left, count, first_result }) = directed.rows_of(phase) {
+            let gemm = Gemm::new(&factors, left, count, layout, site.weights, parallelism)?;
+            products.push(PhaseProduct { gemm: gemm.with_epilogue(&epilogue), first_result });
+        }
+    }
+
+    let group_read_bytes = directed.read_channels / groups * factors.left.width();
     let group_writes = directed.written_channels / groups;
     site.work(move |machine, inputs, output| {
-        let tiles = &machine.routines.tiles;
+        let ranges = &factors.ranges(machine, inputs[0], geometry.batch);
         let target = epilogue.target(inputs, output);
         for PhaseProduct { gemm, first_result } in &products {
             let operands = |group| Operands {
-                left: &inputs[0][group * group_reads..],
+                left: &inputs[0][group * group_read_bytes..],
+                ranges,
                 right: inputs[1],
                 right_matrix: group,
                 output_row: *first_result,
                 output_column: group * group_writes,
             };
             // SAFETY: the geometry is that of these tensors, and each group has its own channels.
-            unsafe { gemm.run_batch(tiles, &machine.threads, groups, operands, &target) };
+            unsafe { gemm.run_batch(&machine.threads, groups, operands, &target) };
         }
     })
 }
@@ -185,7 +201,7 @@ impl DirectedConv {
     }
 
     /// Returns `None` for a phase that has no position in the output.
-    fn plan_phase(&self, phase: Phase, layout: Layout, site: &Site) -> Option<PhaseProduct> {
+    fn rows_of(&self, phase: Phase) -> Option<PhaseRows> {
         let ConvGeometry { batch, axes, groups, .. } = self.geometry;
         let [depth, height, width] =
             axes.map(|axis| if self.is_transposed { axis.input } else { axis.output });
@@ -212,10 +228,7 @@ impl DirectedConv {
             let image_len = depth * output_strides[0];
             Left::Windows(Box::new(Windows::new(sliding, channels, channels / groups, image_len)))
         };
-        let tiles = &site.machine.routines.tiles;
-        let parallelism = Parallelism { batch: groups, threads: site.threads };
-        let gemm = Gemm::new(tiles, left, rows, layout, site.weights, parallelism);
-        Some(PhaseProduct { gemm, first_result })
+        Some(PhaseRows { left, count: rows, first_result })
     }
 
     /// Whether each window is just one whole pixel, so that the input is a plain matrix.

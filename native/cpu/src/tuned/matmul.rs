@@ -4,19 +4,21 @@
 //! general case, for which the right matrix is *packed*: copied into panels of a few columns.
 //! `gemv` computes a matrix times a vector, without packing.
 
-use tenon_core::Fact;
 use tenon_core::op::{MatMul, MatMulGeometry};
+use tenon_core::{Fact, Op};
 
 use super::epilogue::PreparedEpilogue;
 use super::product::{Gemm, Layout, Left, Operands, Parallelism, VectorSide};
-use super::{Site, Work, even_part};
+use super::{Site, Work, even_part, floats};
+use crate::fused::{Encoding, Narrow};
 use crate::threads::MIN_SHARED_NANOS;
 
 /// The layouts to pack the right operand from, if it is constant and will be read as panels.
-pub(super) fn weight_layouts(matmul: &MatMul, inputs: &[&Fact]) -> Vec<Layout> {
+pub(super) fn weight_layouts(matmul: &MatMul, op: &Op, inputs: &[&Fact]) -> Vec<Layout> {
     let Some(weights) = inputs[1].constant() else { return Vec::new() };
     let layout = right_layout(matmul, weights.shape());
-    if is_matrix_times_vector(matmul, &layout) { Vec::new() } else { vec![layout] }
+    let is_plain = op.as_fused::<Narrow>().is_none();
+    if is_plain && is_matrix_times_vector(matmul, &layout) { Vec::new() } else { vec![layout] }
 }
 
 fn right_layout(matmul: &MatMul, sizes: &[usize]) -> Layout {
@@ -36,50 +38,54 @@ fn is_matrix_times_vector(matmul: &MatMul, right: &Layout) -> bool {
 
 pub(super) fn specialize(matmul: &MatMul, site: Site) -> Option<Work> {
     let MatMulGeometry { m, k, n, a_starts, b_starts } = matmul.geometry(site.inputs, site.output);
-    let routines = &site.machine.routines;
-    let epilogue = PreparedEpilogue::new(matmul.epilogue, &routines.functions)?;
     let layout = right_layout(matmul, &site.inputs[1].sizes());
     let batch = a_starts.count();
 
-    if is_matrix_times_vector(matmul, &layout) {
-        return specialize_gemv(epilogue, m, k, VectorSide::Right, site);
-    }
-    // For a single left row, packing the right matrix would cost more than the product.
-    if m * batch == 1 && matmul.transpose_b && site.weights.is_empty() {
-        // `site.weights` is empty unless the right matrix was packed in advance.
-        return specialize_gemv(epilogue, n, k, VectorSide::Left, site);
+    if site.narrow.is_none() {
+        if is_matrix_times_vector(matmul, &layout) {
+            return specialize_gemv(matmul, m, k, VectorSide::Right, site);
+        }
+        // For a single left row, packing the right matrix would cost more than the product.
+        if m * batch == 1 && matmul.transpose_b && site.weights.is_empty() {
+            // `site.weights` is empty unless the right matrix was packed in advance.
+            return specialize_gemv(matmul, n, k, VectorSide::Left, site);
+        }
     }
 
-    let left = if matmul.transpose_a {
-        Left::ColumnMajor { stride: m }
-    } else {
-        Left::RowMajor { stride: k }
+    let factors = site.factors(matmul.precision)?;
+    let left = match factors.left {
+        Encoding::DynamicRange(range) if range.is_per_image || batch > 1 => return None,
+        Encoding::Plain if matmul.transpose_a => Left::ColumnMajor { stride: m },
+        _ if matmul.transpose_a => return None,
+        _ => Left::RowMajor { stride: k },
     };
+    let epilogue = PreparedEpilogue::for_site(matmul.epilogue, factors.arithmetic(), &site)?;
     let parallelism = Parallelism { batch, threads: site.threads };
-    let gemm = Gemm::new(&routines.tiles, left, m, layout, site.weights, parallelism);
+    let gemm =
+        Gemm::new(&factors, left, m, layout, site.weights, parallelism)?.with_epilogue(&epilogue);
+    let left_width = factors.left.width();
 
     site.work(move |machine, inputs, output| {
         let a = inputs[0];
         let b = inputs[1];
+        let ranges = &factors.ranges(machine, a, m);
         let operands = |index| match index {
             // The usual single product is spared the divisions.
-            0 => Operands::new(a, b, 0),
+            0 => Operands { ranges, ..Operands::new(a, b, 0) },
             _ => Operands {
                 right_matrix: b_starts.offset_at(index) / (k * n),
-                ..Operands::new(&a[a_starts.offset_at(index)..], b, index * m * n)
+                ..Operands::new(&a[a_starts.offset_at(index) * left_width..], b, index * m * n)
             },
         };
         let target = epilogue.target(inputs, output);
         // SAFETY: the geometry is that of these tensors, and the results follow each other.
-        unsafe {
-            gemm.run_batch(&machine.routines.tiles, &machine.threads, batch, operands, &target)
-        };
+        unsafe { gemm.run_batch(&machine.threads, batch, operands, &target) };
     })
 }
 
 /// Plans the dot products of one operand's `rows` with the other operand, which is a vector.
 fn specialize_gemv(
-    epilogue: PreparedEpilogue,
+    matmul: &MatMul,
     rows: usize,
     depth: usize,
     side: VectorSide,
@@ -90,6 +96,7 @@ fn specialize_gemv(
     /// The time to sum a row's lanes and store its result.
     const NANOS_PER_RESULT: usize = 2;
 
+    let epilogue = PreparedEpilogue::new(matmul.epilogue, &site.machine.routines.vector.functions)?;
     let nanos = rows * (depth / ELEMENTS_PER_NANO + NANOS_PER_RESULT);
     let tasks = (nanos / MIN_SHARED_NANOS).clamp(1, 2 * site.threads).min(rows);
     site.work(move |machine, inputs, output| {
@@ -101,7 +108,9 @@ fn specialize_gemv(
         machine.threads.for_each(tasks, nanos, |task| {
             let rows = even_part(rows, tasks, task);
             // SAFETY: the output has a result for each row, and the tasks' rows are distinct.
-            unsafe { (machine.routines.gemv)(matrix, rows, vector, side, &target) };
+            unsafe {
+                (machine.routines.vector.gemv)(floats(matrix), rows, floats(vector), side, &target)
+            };
         });
     })
 }

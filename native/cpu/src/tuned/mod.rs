@@ -1,4 +1,4 @@
-//! Fast kernels for the float32 work that models spend their time in.
+//! Fast kernels for the work that models spend their time in: on float32, however that is stored.
 //!
 //! Only the innermost loops are compiled for each instruction set, into a table of [`Routines`].
 //! The code that plans the work and shares it among threads exists once, and calls them through
@@ -6,16 +6,18 @@
 //!
 //! An op passes three stages. [`Kernels::prepare`] packs its constant weights. For concrete shapes,
 //! its module's `specialize` gets a [`Site`] and plans the [`Work`]; if it returns `None`, the
-//! general kernel runs instead. Each launch then calls that work with slices of floats.
+//! general kernel runs instead. Each launch then calls that work with its tensors' bytes.
 //!
 //! | Module | What it computes |
 //! |---|---|
 //! | `product` | the matrix product that `matmul`, `conv`, `winograd` and `attention` share |
 //! | `epilogue` | the scale, bias, residual and activation that follow a product or convolution |
+//! | `finish`, `codec` | that epilogue for bfloat16 and int8, and the conversions to and from those |
 //! | `conv`, `phases` | convolution and its transpose, as products |
 //! | `depthwise`, `winograd` | depthwise convolution, and 3×3 convolution with fewer multiplications |
 //! | `functions`, `chain` | element-wise functions, alone or fused |
 //! | `fold`, `rows` | reductions and pooling; softmax, layer normalisation and concatenation |
+//! | `pad` | the padding of an image of few channels |
 //! | `filter_gradient`, `pool_gradient` | the gradients that training spends its time in |
 //! | `bands`, `recurrence` | several of these kernels, run on a few lines of an image or in a loop |
 //! | `program` | the list of steps that `chain`, `bands` and `recurrence` all run |
@@ -28,19 +30,24 @@ mod attention;
 mod band_stage;
 mod bands;
 mod chain;
+mod codec;
 mod conv;
 mod depthwise;
 mod epilogue;
 mod filter_gradient;
+mod finish;
 mod fold;
 mod functions;
 mod matmul;
+mod pad;
 mod phases;
 mod pool_gradient;
 mod product;
 mod program;
 mod recurrence;
+mod routines;
 mod rows;
+mod site;
 #[cfg(test)]
 mod tests;
 mod tile_table;
@@ -49,45 +56,15 @@ mod winograd;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenon_core::op::Link;
+use tenon_core::op::{Link, PadMode};
 use tenon_core::{DType, Fact, Kernel, Launch, Op, Result, Tensor, launch};
 
-use crate::fused::{Bands, Recurrence, WinogradConv};
+use crate::fused::{Bands, Lookup, Narrow, Recurrence, WinogradConv, on_floats};
 use crate::general;
-use crate::simd::{Compiled, Vector};
 use crate::threads::Threads;
-use product::{Float32, Packed, TileKernels, WeightCache};
-use program::float_count;
-
-/// The inner loops of one instruction set.
-pub(crate) struct Routines {
-    tiles: TileKernels<Float32>,
-    gemv: product::Gemv,
-    depthwise: depthwise::DepthwiseKernels,
-    filter_gradient: filter_gradient::FilterGradientKernels,
-    /// The inner loop of pooling's gradient.
-    unpool: pool_gradient::Unpool,
-    functions: functions::ElementwiseKernels,
-    folds: fold::FoldKernels,
-    rows: rows::RowKernels,
-    winograd: winograd::WinogradKernels,
-}
-
-impl Compiled for Routines {
-    fn compile<V: Vector>() -> Self {
-        Self {
-            tiles: Compiled::compile::<V>(),
-            gemv: product::gemv::<V>,
-            depthwise: Compiled::compile::<V>(),
-            filter_gradient: Compiled::compile::<V>(),
-            unpool: pool_gradient::unpool::<V>,
-            functions: Compiled::compile::<V>(),
-            folds: Compiled::compile::<V>(),
-            rows: Compiled::compile::<V>(),
-            winograd: Compiled::compile::<V>(),
-        }
-    }
-}
+use product::{Factors, Packed, WeightCache};
+pub(crate) use routines::Routines;
+use site::{Site, Work, encoding_of, floats, is_data};
 
 /// What all the tuned kernels of one back end share.
 struct Machine {
@@ -117,31 +94,51 @@ impl Kernels {
         Ok(self.tuned(op, inputs, outputs)?.map(|tuned| Arc::new(tuned) as Arc<dyn Kernel>))
     }
 
-    /// Prepares a float32 op with one output, and packs its weights. Returns `None` for any other
-    /// op.
+    /// Why products compute in float32 where bfloat16 is allowed, if they do.
+    pub fn why_not_bfloat16(&self) -> Option<&'static str> {
+        self.0.routines.bfloat16.as_ref().err().copied()
+    }
+
+    /// Prepares an op that has one output and a tuned kernel, and packs its weights. Returns `None`
+    /// for any other op.
     fn tuned(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Option<Tuned>> {
         let is_float = |fact: &Fact| fact.dtype == DType::F32;
-        if !inputs.first().is_some_and(|x| is_float(x)) || !outputs.iter().all(is_float) {
+        let types_suit = match op {
+            Op::Fused(_) => true,
+            Op::Concat | Op::Pad(PadMode::Constant) => is_data(inputs[0]),
+            _ => inputs.first().is_some_and(|x| is_float(x)) && outputs.iter().all(is_float),
+        };
+        if !types_suit {
             return Ok(None);
         }
 
+        let routines = &self.0.routines;
+        let split_filter = depthwise::split_filter(op, inputs, routines.vector.tiles.lanes)?;
         let mut stages = Vec::new();
-        let layouts = match op {
-            Op::MatMul(matmul) => matmul::weight_layouts(matmul, inputs),
-            Op::Conv(conv) => conv::weight_layouts(conv, None, inputs, &outputs[0]),
-            Op::Unary(_) | Op::Binary(_) | Op::Chain(_) | Op::Reduce(_) | Op::Pool(_) => Vec::new(),
-            Op::Softmax { .. } | Op::LayerNorm(_) | Op::Attention(_) | Op::Concat => Vec::new(),
-            Op::FilterGradient(_) | Op::PoolGradient(_) => Vec::new(),
-            Op::Fused(_) => {
-                if let Some(WinogradConv { conv, tile_side }) = op.as_fused() {
-                    conv::weight_layouts(conv, Some(*tile_side), inputs, &outputs[0])
-                } else if let Some(op) = op.as_fused::<Bands>()
-                    && let Some(kernels) = bands::prepare(op, inputs, self)?
-                {
+        let (layouts, precision) = match on_floats(op) {
+            Op::MatMul(matmul) => (matmul::weight_layouts(matmul, op, inputs), matmul.precision),
+            Op::Conv(_) if split_filter.is_some() => Default::default(),
+            Op::Conv(conv) => {
+                (conv::weight_layouts(conv, None, inputs, &outputs[0]), conv.precision)
+            }
+            Op::Unary(_) | Op::Binary(_) | Op::Chain(_) | Op::Cast(_) => Default::default(),
+            Op::Reduce(_) | Op::Pool(_) | Op::Concat | Op::Pad(PadMode::Constant) => {
+                Default::default()
+            }
+            Op::Softmax { .. } | Op::LayerNorm(_) | Op::Attention(_) => Default::default(),
+            Op::FilterGradient(_) | Op::PoolGradient(_) => Default::default(),
+            fused @ Op::Fused(_) => {
+                if let Some(WinogradConv { conv, tile_side }) = fused.as_fused() {
+                    (
+                        conv::weight_layouts(conv, Some(*tile_side), inputs, &outputs[0]),
+                        conv.precision,
+                    )
+                } else if let Some(op) = fused.as_fused::<Bands>() {
+                    let Some(kernels) = bands::prepare(op, inputs, self)? else { return Ok(None) };
                     stages = kernels;
-                    Vec::new()
+                    Default::default()
                 } else {
-                    return Ok(None);
+                    Default::default()
                 }
             }
             _ => return Ok(None),
@@ -150,10 +147,13 @@ impl Kernels {
         let machine = self.0.clone();
         let mut weights = Vec::new();
         for layout in layouts {
-            let tiles = &machine.routines.tiles;
-            weights.extend(machine.weights.pack(inputs[1], layout, tiles, &machine.threads)?);
+            let encodings = [0, 1].map(|input| encoding_of(op.as_fused(), input));
+            let Some(Factors { tiles, .. }) = Factors::new(precision, encodings, routines) else {
+                return Ok(None);
+            };
+            weights.extend(machine.weights.pack(inputs[1], layout, &tiles, &machine.threads)?);
         }
-        Ok(Some(Tuned { op: op.clone(), machine, weights, stages }))
+        Ok(Some(Tuned { op: op.clone(), machine, weights, split_filter, stages }))
     }
 }
 
@@ -163,13 +163,11 @@ struct Tuned {
     machine: Arc<Machine>,
     /// The second input, packed in each layout that the op reads it in, if it is constant.
     weights: Vec<Arc<Packed>>,
+    /// The filter of a convolution in small groups, as depthwise ones.
+    split_filter: Option<Tensor>,
     /// For ops that run in bands, the kernel of each.
     stages: Vec<Tuned>,
 }
-
-/// A kernel that is planned for concrete shapes. It computes the output's floats from the inputs'.
-/// An input of another type, such as a list of axes, is an empty slice.
-type Work = Box<dyn Fn(&Machine, &[&[f32]], &mut [f32]) + Send + Sync>;
 
 impl Tuned {
     /// Plans the work for so many threads. `op` is this kernel's own, though a band may give it
@@ -178,28 +176,41 @@ impl Tuned {
         if inputs.iter().any(|input| input.sizes().contains(&0)) {
             return None;
         }
-        let site = Site { inputs, output, machine: &self.machine, weights: &self.weights, threads };
+        let narrow = op.as_fused::<Narrow>();
+        let Self { machine, weights, .. } = self;
+        let split_filter = self.split_filter.as_ref();
+        let site = Site { inputs, output, narrow, machine, weights, split_filter, threads };
+        let op = on_floats(op);
         match op {
             Op::MatMul(matmul) => matmul::specialize(matmul, site),
             Op::Conv(conv) => conv::specialize(conv, None, site),
-            Op::Attention(attention) => attention::specialize(*attention, site),
             Op::Chain(chain) => chain::specialize(&chain.links, site),
+            Op::Cast(_) => chain::specialize(&[], site),
             Op::Unary(_) | Op::Binary(_) => {
                 let link = Link { op: op.clone(), operands: (0..inputs.len()).collect() };
                 chain::specialize(&[link], site)
             }
-            Op::Fused(_) => match op.as_fused() {
-                Some(WinogradConv { conv, tile_side }) => {
-                    conv::specialize(conv, Some(*tile_side), site)
-                }
-                None => bands::specialize(op.as_fused::<Bands>()?, &self.stages, site),
-            },
-            Op::FilterGradient(op) => filter_gradient::specialize(op, site),
-            Op::PoolGradient(op) => pool_gradient::specialize(op, site),
             Op::Reduce(reduce) => fold::reduce(*reduce, site),
             Op::Pool(pool) => fold::pool(pool, site),
+
+            Op::Fused(_) => {
+                if let Some(WinogradConv { conv, tile_side }) = op.as_fused() {
+                    conv::specialize(conv, Some(*tile_side), site)
+                } else if let Some(lookup) = op.as_fused::<Lookup>() {
+                    chain::specialize_lookup(lookup, site)
+                } else {
+                    bands::specialize(op.as_fused::<Bands>()?, &self.stages, site)
+                }
+            }
+
+            // The kernels from here on know no encodings.
+            _ if narrow.is_some() => None,
+            Op::Attention(attention) => attention::specialize(*attention, site),
+            Op::FilterGradient(op) => filter_gradient::specialize(op, site),
+            Op::PoolGradient(op) => pool_gradient::specialize(op, site),
             Op::Softmax { log } => rows::specialize_softmax(*log, site),
             Op::LayerNorm(norm) => rows::specialize_layer_norm(*norm, site),
+            Op::Pad(_) => pad::specialize(site),
             Op::Concat => rows::specialize_concat(site),
             _ => None,
         }
@@ -214,8 +225,8 @@ impl Kernel for Tuned {
                 .specialize(inputs, outputs);
         };
         launch(move |_, inputs, outputs| {
-            let inputs: SmallVec<[_; 8]> = inputs.iter().map(|input| floats(input)).collect();
-            work(&self.machine, &inputs, outputs[0].data_mut());
+            let inputs: SmallVec<[_; 8]> = inputs.iter().map(|input| data_bytes(input)).collect();
+            work(&self.machine, &inputs, outputs[0].bytes_mut());
             Ok(())
         })
     }
@@ -223,37 +234,8 @@ impl Kernel for Tuned {
 
 /// A tensor as an input of [`Work`].
 #[inline]
-fn floats(tensor: &Tensor) -> &[f32] {
-    if tensor.dtype() == DType::F32 { tensor.data() } else { &[] }
-}
-
-/// What an op is planned for: concrete shapes, none of them empty, and the means to run it.
-struct Site<'a> {
-    inputs: &'a [&'a Fact],
-    output: &'a Fact,
-    machine: &'a Machine,
-    /// The op's weights that were packed in advance.
-    weights: &'a [Arc<Packed>],
-    /// How many threads to plan for.
-    threads: usize,
-}
-
-impl Site<'_> {
-    /// Wraps a closure as [`Work`]. Kernels index by the shapes that they were planned for, without
-    /// bounds checks, so their safety rests on the check made here that the slices have those
-    /// sizes.
-    fn work(
-        self,
-        work: impl Fn(&Machine, &[&[f32]], &mut [f32]) + Send + Sync + 'static,
-    ) -> Option<Work> {
-        let input_lens: Vec<usize> = self.inputs.iter().map(|input| float_count(input)).collect();
-        let output_len = float_count(self.output);
-        Some(Box::new(move |machine, inputs, output| {
-            let inputs_fit = inputs.iter().map(|input| input.len()).eq(input_lens.iter().copied());
-            assert!(inputs_fit && output.len() == output_len, "work keeps its shapes");
-            work(machine, inputs, output);
-        }))
-    }
+fn data_bytes(tensor: &Tensor) -> &[u8] {
+    if site::is_data_type(tensor.dtype()) { tensor.bytes() } else { &[] }
 }
 
 /// Cuts `0..total` into `parts` ranges whose lengths differ by at most one, and returns one of
@@ -276,11 +258,4 @@ fn inside_mask(start: usize, count: usize, spacing: usize, size: usize) -> u32 {
         mask |= u32::from(start.wrapping_add(index * spacing) < size) << index;
     }
     mask
-}
-
-/// A stand-in for the size of a core's second-level cache, by which kernels scale their blocks.
-/// CPUs with AVX-512 have about twice the cache of those with AVX2, and narrower ones have no less.
-fn cache_scale(lanes: usize) -> usize {
-    const AVX2_LANES: usize = 8;
-    lanes.max(AVX2_LANES)
 }

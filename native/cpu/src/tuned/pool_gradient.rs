@@ -33,12 +33,12 @@ pub(super) fn specialize(op: &PoolGradient, site: Site) -> Option<Work> {
 
     let dx_image_len = depth.input * height.input * width.input * channels;
     let dy_image_len = depth.output * height.output * width.output * channels;
-    site.work(move |machine, inputs, output| {
+    site.work_on_floats(move |machine, inputs, output| {
         let nanos = inputs[0].len() * taps / STEPS_PER_NANO;
         machine.threads.for_each_chunk(output, dx_image_len, nanos, |start, dx| {
             let dy = &inputs[0][start / dx_image_len * dy_image_len..][..dy_image_len];
             let x = inputs.get(X_INPUT).map(|x| &x[start..]);
-            unpool_image(&geometry, machine.routines.unpool, dy, x, dx);
+            unpool_image(&geometry, machine.routines.vector.unpool, dy, x, dx);
         });
     })
 }

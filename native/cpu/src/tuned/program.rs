@@ -9,36 +9,32 @@
 //! | bands | one op on a few lines | image |
 //! | a recurrence | one op of the loop's body | iteration |
 //!
+//! Its *elements* are floats, or for bands, whose values have various types, bytes.
+//!
 //! The buffer is laid out in the order of the steps. So a step's operands lie before its result,
 //! and splitting the buffer there gives both to the kernel without any `unsafe`.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
-use tenon_core::{DType, Fact};
 
 use super::{Machine, Work};
-use crate::scratch::LINE;
-
-/// The number of floats that a kernel is given for a value. A value of another type, such as a list
-/// of axes, is passed as an empty slice.
-pub(super) fn float_count(value: &Fact) -> usize {
-    if value.dtype == DType::F32 { value.sizes().iter().product() } else { 0 }
-}
+use crate::scratch::LINE_BYTES;
 
 /// Hands out the parts of a program's buffer, each starting on a cache line.
 #[derive(Default)]
 pub(super) struct BufferLayout {
-    /// The number of floats that the buffer needs.
+    /// The number of elements that the buffer needs.
     pub len: usize,
 }
 
 impl BufferLayout {
-    /// A part for so many floats, after all earlier ones.
-    pub fn reserve(&mut self, floats: usize) -> Range<usize> {
-        let start = self.len.next_multiple_of(LINE);
-        self.len = start + floats;
+    /// A part for so many elements, after all earlier ones.
+    pub fn reserve<T>(&mut self, count: usize) -> Range<usize> {
+        let start = self.len.next_multiple_of(LINE_BYTES / size_of::<T>());
+        self.len = start + count;
         start..self.len
     }
 }
@@ -51,15 +47,15 @@ enum Memory {
     Buffer,
 }
 
-/// Where a value lives: a range of floats in an input or in the buffer, which may move on with each
+/// Where a value lives: a range of elements in an input or in the buffer, which may move on with each
 /// run of the program.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     memory: Memory,
-    /// The first float in run 0.
+    /// The first element in run 0.
     start: usize,
     len: usize,
-    /// How many floats further on it is in each later run.
+    /// How many elements further on it is in each later run.
     stride: usize,
     /// After so many runs it is back at `start`.
     period: Option<NonZeroUsize>,
@@ -76,7 +72,7 @@ impl Slot {
         Self { memory: Memory::Buffer, start: part.start, len: part.len(), stride: 0, period: None }
     }
 
-    /// The same slot, but so many floats further on in each run.
+    /// The same slot, but so many elements further on in each run.
     pub fn advancing(self, stride: usize) -> Self {
         Self { stride, ..self }
     }
@@ -86,7 +82,7 @@ impl Slot {
         Self { period: NonZeroUsize::new(period), ..self }
     }
 
-    /// The `len` floats from `offset` on within this slot.
+    /// The `len` elements from `offset` on within this slot.
     pub fn part(self, offset: usize, len: usize) -> Self {
         Self { start: self.start + offset, len, ..self }
     }
@@ -104,9 +100,9 @@ impl Slot {
         (self.is_in_buffer() && self.stride == 0).then_some(self.start..self.start + self.len)
     }
 
-    /// Its floats in one run.
+    /// Its elements in one run.
     #[inline(always)]
-    pub fn read<'a>(&self, frame: Frame<'a>, buffer: &'a [f32]) -> &'a [f32] {
+    pub fn read<'a, T>(&self, frame: Frame<'a, T>, buffer: &'a [T]) -> &'a [T] {
         let memory = match self.memory {
             Memory::Input(position) => frame.inputs[position],
             Memory::Buffer => buffer,
@@ -126,51 +122,51 @@ pub(super) enum Destination {
 
 /// What differs from one run of a program to the next.
 #[derive(Clone, Copy)]
-pub(super) struct Frame<'a> {
-    pub inputs: &'a [&'a [f32]],
+pub(super) struct Frame<'a, T> {
+    pub inputs: &'a [&'a [T]],
     /// The number of this run, by which slots advance.
     pub run: usize,
     /// Every operand and result is cut to this length, as for the last block of a chain.
     pub max_len: usize,
 }
 
-impl<'a> Frame<'a> {
+impl<'a, T> Frame<'a, T> {
     /// The frame of a run whose values have their whole length.
     #[inline]
-    pub fn new(inputs: &'a [&'a [f32]], run: usize) -> Self {
+    pub fn new(inputs: &'a [&'a [T]], run: usize) -> Self {
         Self { inputs, run, max_len: usize::MAX }
     }
 }
 
 /// The operands of one step in one run.
 #[derive(Clone, Copy)]
-pub(super) struct Operands<'a> {
+pub(super) struct Operands<'a, T> {
     slots: &'a [Slot],
-    frame: Frame<'a>,
-    buffer: &'a [f32],
+    frame: Frame<'a, T>,
+    buffer: &'a [T],
 }
 
-impl<'a> Operands<'a> {
+impl<'a, T: Pod> Operands<'a, T> {
     #[inline(always)]
-    pub fn get(&self, index: usize) -> &'a [f32] {
+    pub fn get(&self, index: usize) -> &'a [T] {
         self.slots[index].read(self.frame, self.buffer)
     }
 
     /// Calls a planned kernel with all of them.
     #[inline(always)]
-    pub fn pass_to(&self, work: &Work, machine: &Machine, result: &mut [f32]) {
-        let mut slices = SmallVec::<[&[f32]; 8]>::new();
+    pub fn pass_to(&self, work: &Work, machine: &Machine, result: &mut [T]) {
+        let mut slices = SmallVec::<[&[u8]; 8]>::new();
         for slot in self.slots {
-            slices.push(slot.read(self.frame, self.buffer));
+            slices.push(cast_slice(slot.read(self.frame, self.buffer)));
         }
-        work(machine, &slices, result);
+        work(machine, &slices, cast_slice_mut(result));
     }
 }
 
 enum Step<K> {
     /// Calls a kernel.
     Compute { kernel: K, operands: Vec<Slot>, destination: Destination },
-    /// Copies floats within the buffer. The two parts may overlap.
+    /// Copies elements within the buffer. The two parts may overlap.
     Move { from: Range<usize>, to: usize },
 }
 
@@ -190,22 +186,22 @@ impl<K> Program<K> {
     }
 
     /// Appends a copy within the buffer, unless it would change nothing.
-    pub fn move_floats(&mut self, from: Range<usize>, to: usize) {
+    pub fn move_within(&mut self, from: Range<usize>, to: usize) {
         if !from.is_empty() && from.start != to {
             self.steps.push(Step::Move { from, to });
         }
     }
 
-    /// Runs all steps once. `call` gets each kernel with its operands and the floats to fill.
+    /// Runs all steps once. `call` gets each kernel with its operands and the elements to fill.
     ///
     /// It is inlined into each op's own loop, so that `call` is not an indirect call.
     #[inline(always)]
-    pub fn run(
+    pub fn run<T: Pod>(
         &self,
-        frame: Frame,
-        buffer: &mut [f32],
-        output: &mut [f32],
-        call: impl Fn(&K, Operands, &mut [f32]),
+        frame: Frame<T>,
+        buffer: &mut [T],
+        output: &mut [T],
+        call: impl Fn(&K, Operands<T>, &mut [T]),
     ) {
         for step in &self.steps {
             match step {
@@ -220,14 +216,14 @@ impl<K> Program<K> {
 }
 
 impl Destination {
-    /// The part of the buffer that operands may lie in, and the floats of the result.
+    /// The part of the buffer that operands may lie in, and the elements of the result.
     #[inline(always)]
-    fn split<'a>(
+    fn split<'a, T>(
         &self,
-        buffer: &'a mut [f32],
-        output: &'a mut [f32],
+        buffer: &'a mut [T],
+        output: &'a mut [T],
         max_len: usize,
-    ) -> (&'a [f32], &'a mut [f32]) {
+    ) -> (&'a [T], &'a mut [T]) {
         match self {
             Self::Buffer(part) => {
                 let (earlier, rest) = buffer.split_at_mut(part.start);

@@ -14,14 +14,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 use tenon_core::op::MatMul;
 use tenon_core::{
     DType, Fact, Kernel, Launch, Op, Result, Shape, Strided, Tensor, error, launch, stop,
 };
 
-use super::program::{BufferLayout, Destination, Frame, Program, Slot, float_count};
-use super::{Kernels, Machine, Tuned, Work, floats};
+use super::program::{BufferLayout, Destination, Frame, Program, Slot};
+use super::site::byte_count;
+use super::{Kernels, Machine, Tuned, Work, data_bytes, floats};
 use crate::fused::{LinkFacts, Recurrence};
 use crate::general::read;
 
@@ -31,6 +33,11 @@ const BLOCK_ROWS: usize = 256;
 
 /// The loop computes about so many floats between two checks of whether the run has been stopped.
 const FLOATS_BETWEEN_CHECKS: usize = 1 << 16;
+
+/// The floats of one of the body's values. A parameter, such as an axis, has none.
+fn float_count(value: &Fact) -> usize {
+    byte_count(value) / size_of::<f32>()
+}
 
 /// The kernel of a [`Recurrence`], for all sizes.
 pub(super) struct RecurrenceKernel {
@@ -64,7 +71,8 @@ impl Kernel for RecurrenceKernel {
 
         let plan = planner.finish();
         launch(move |_, inputs, outputs| {
-            let inputs: SmallVec<[_; 16]> = inputs.iter().map(|input| floats(input)).collect();
+            let inputs: SmallVec<[_; 16]> =
+                inputs.iter().map(|input| floats(data_bytes(input))).collect();
             let mut outputs: SmallVec<[_; 4]> =
                 outputs.iter_mut().map(Tensor::data_mut::<f32>).collect();
             plan.run(&self.machine, &inputs, &mut outputs)
@@ -187,7 +195,7 @@ impl BlockProduct {
             block_steps,
             step_len: float_count(step),
             result_len: float_count(result),
-            start: layout.reserve(block_steps * float_count(result)).start,
+            start: layout.reserve::<f32>(block_steps * float_count(result)).start,
         })
     }
 
@@ -214,7 +222,7 @@ impl BlockProduct {
         let steps =
             &inputs[self.sequence][remaining.start * self.step_len..][..count * self.step_len];
         let results = &mut buffer[self.start..][..count * self.result_len];
-        work(machine, &[steps, inputs[self.weights]], results);
+        work(machine, &[steps, inputs[self.weights]].map(cast_slice), cast_slice_mut(results));
     }
 }
 
@@ -241,7 +249,7 @@ impl<'a> LoopPlanner<'a> {
         for (position, input) in body_inputs.iter().enumerate() {
             let len = float_count(input);
             if position < op.state_count() {
-                let part = layout.reserve(len);
+                let part = layout.reserve::<f32>(len);
                 state_parts.push(part.clone());
                 slots.push(Slot::buffer(part));
             } else {
@@ -317,13 +325,15 @@ impl<'a> LoopPlanner<'a> {
     /// Adds a step that copies what a walk over a slot visits, and returns the copy's part.
     fn copy(&mut self, whole: Slot, walk: Strided) -> Range<usize> {
         let len = walk.count();
-        let work: Work = Box::new(move |_, inputs, output| read(&walk, inputs[0], 0, output));
+        let work: Work = Box::new(move |_, inputs, output| {
+            read(&walk, floats(inputs[0]), 0, cast_slice_mut(output));
+        });
         self.compute(work, vec![whole], len)
     }
 
     /// Adds a step with a result of `len` floats, and returns the result's part of the buffer.
     fn compute(&mut self, work: Work, operands: Vec<Slot>, len: usize) -> Range<usize> {
-        let part = self.layout.reserve(len);
+        let part = self.layout.reserve::<f32>(len);
         self.body.compute(work, operands, Destination::Buffer(part.clone()));
         part
     }

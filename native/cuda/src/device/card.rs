@@ -11,6 +11,9 @@ use crate::api::Driver;
 /// Turing's compute capability, which is the oldest that CUDA 13 supports.
 const TURING: i32 = 75;
 
+/// The first architecture that multiplies bfloat16.
+const AMPERE: i32 = 80;
+
 /// Hopper's compute capability.
 const HOPPER: i32 = 90;
 
@@ -73,6 +76,11 @@ impl Card {
     /// Whether it is too old for the libraries of CUDA 13.
     pub fn needs_cuda_12(&self) -> bool {
         self.architecture < TURING
+    }
+
+    /// Whether cuBLAS multiplies bfloat16 on it.
+    pub fn has_bfloat16(&self) -> bool {
+        self.architecture >= AMPERE
     }
 
     pub fn is_hopper_or_later(&self) -> bool {

@@ -9,11 +9,11 @@ use cudarc::cublas::sys::cublasGemmAlgo_t::CUBLAS_GEMM_DFALT;
 use cudarc::cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::sys::cudaDataType_t::*;
-use cudarc::cublas::sys::{cublasContext, cublasOperation_t};
+use cudarc::cublas::sys::{cublasContext, cublasOperation_t, cudaDataType_t};
 use cudarc::driver::sys::CUstream;
 use tenon_core::{DType, Result, error};
 
-use super::gemm::{Gemm, MatrixLayout};
+use super::gemm::{Gemm, GemmTypes, MatrixLayout};
 use crate::api::Handle;
 use crate::device::{Gpu, Memory, SessionGpu, capturing};
 
@@ -82,21 +82,26 @@ impl Blas {
     /// # Safety
     /// The context is current, the products have passed [`Gemm::check`] and are no more than one
     /// call takes, and the tensors stay allocated until the stream is done.
-    pub unsafe fn multiply(&self, gemm: &Gemm, dtype: DType, [a, b, c]: [u64; 3]) -> Result<()> {
-        let (data_type, compute_type) = match dtype {
-            DType::F32 if self.tf32 => (CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32),
-            DType::F32 => (CUDA_R_32F, CUBLAS_COMPUTE_32F),
-            DType::F64 => (CUDA_R_64F, CUBLAS_COMPUTE_64F),
-            DType::F16 => (CUDA_R_16F, CUBLAS_COMPUTE_32F),
-            DType::BF16 => (CUDA_R_16BF, CUBLAS_COMPUTE_32F),
-            _ => return Err(error!(Internal, "cuBLAS was asked to multiply {dtype}")),
+    pub unsafe fn multiply(
+        &self,
+        gemm: &Gemm,
+        types: GemmTypes,
+        [a, b, c]: [u64; 3],
+    ) -> Result<()> {
+        let GemmTypes { operands, result } = types;
+        let operand_type = data_type(operands)?;
+        let result_type = data_type(result)?;
+        let compute_type = match operands {
+            DType::F32 if self.tf32 => CUBLAS_COMPUTE_32F_FAST_TF32,
+            DType::F64 => CUBLAS_COMPUTE_64F,
+            _ => CUBLAS_COMPUTE_32F,
         };
         // BLAS computes c = alpha × a × b + beta × c, with factors of the compute type.
-        let [alpha, beta] = match dtype {
+        let [alpha, beta] = match operands {
             DType::F64 => [&1f64, &0f64].map(|factor| ptr::from_ref(factor).cast()),
             _ => [&1f32, &0f32].map(|factor| ptr::from_ref(factor).cast()),
         };
-        let start = |tensor: u64, layout: MatrixLayout| {
+        let start = |tensor: u64, layout: MatrixLayout, dtype: DType| {
             (tensor + (layout.offset * dtype.width()) as u64) as *mut c_void
         };
 
@@ -108,15 +113,25 @@ impl Blas {
                 self.handle.0, operation(gemm.transpose_b), operation(gemm.transpose_a),
                 gemm.n as i32, gemm.m as i32, gemm.k as i32,
                 alpha,
-                start(b, gemm.b), data_type, gemm.b.row_stride as i32, gemm.b.batch_stride as i64,
-                start(a, gemm.a), data_type, gemm.a.row_stride as i32, gemm.a.batch_stride as i64,
+                start(b, gemm.b, operands), operand_type, gemm.b.row_stride as i32, gemm.b.batch_stride as i64,
+                start(a, gemm.a, operands), operand_type, gemm.a.row_stride as i32, gemm.a.batch_stride as i64,
                 beta,
-                start(c, gemm.c), data_type, gemm.c.row_stride as i32, gemm.c.batch_stride as i64,
+                start(c, gemm.c, result), result_type, gemm.c.row_stride as i32, gemm.c.batch_stride as i64,
                 gemm.batch as i32, compute_type, CUBLAS_GEMM_DFALT,
             )
         }?;
         Ok(())
     }
+}
+
+fn data_type(dtype: DType) -> Result<cudaDataType_t> {
+    Ok(match dtype {
+        DType::F32 => CUDA_R_32F,
+        DType::F64 => CUDA_R_64F,
+        DType::F16 => CUDA_R_16F,
+        DType::BF16 => CUDA_R_16BF,
+        _ => return Err(error!(Internal, "cuBLAS was asked to multiply {dtype}")),
+    })
 }
 
 fn operation(is_transposed: bool) -> cublasOperation_t {

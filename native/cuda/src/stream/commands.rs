@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::ptr;
 
 use cudarc::driver::sys::CUstream;
-use tenon_core::{DType, Error, Result};
+use tenon_core::{Error, Result};
 
 use super::LaunchConfig;
 use super::blas::Blas;
-use super::gemm::Gemm;
+use super::gemm::{Gemm, GemmTypes};
 use super::staging::PinnedSpan;
 use crate::api::Driver;
 use crate::device::{Function, Pointer};
@@ -20,7 +20,7 @@ use crate::device::{Function, Pointer};
 #[derive(Clone, PartialEq)]
 pub(super) enum Command {
     Kernel { function: Function, config: LaunchConfig, arguments: Range<usize> },
-    Gemm { gemm: Gemm, dtype: DType, tensors: [u64; 3] },
+    Gemm { gemm: Gemm, types: GemmTypes, tensors: [u64; 3] },
     Upload { from: PinnedSpan, to: Pointer },
     Download { from: Pointer, to: PinnedSpan },
     Copy { from: Pointer, to: Pointer, bytes: usize },
@@ -101,8 +101,8 @@ impl Command {
                     );
                     launched.map_err(|failure| Error::from(failure).context(function.name))?;
                 }
-                Self::Gemm { ref gemm, dtype, tensors } => {
-                    blas.expect("a product sets cuBLAS up").multiply(gemm, dtype, tensors)?;
+                Self::Gemm { ref gemm, types, tensors } => {
+                    blas.expect("a product sets cuBLAS up").multiply(gemm, types, tensors)?;
                 }
                 Self::Upload { from, to } => {
                     driver.cuMemcpyHtoDAsync_v2(to.address, from.start(), from.bytes, stream)?;

@@ -1,12 +1,12 @@
 //! Describes a batch of matrix products for cuBLAS.
 
-use tenon_core::{Result, error};
+use tenon_core::{DType, Result, error};
 
 /// Some versions of cuBLAS fail on over 65,535 products in one call, which is the limit of a grid's
 /// third axis. A round number below that keeps the later calls' matrices aligned.
 const MAX_BATCH: usize = 0xff00;
 
-/// `c = a × b` for a batch of `[m, k] × [k, n]` products of one float type. No size is zero.
+/// `c = a × b` for a batch of `[m, k] × [k, n]` products of floats. No size is zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Gemm {
     pub m: usize,
@@ -20,6 +20,13 @@ pub(crate) struct Gemm {
     pub a: MatrixLayout,
     pub b: MatrixLayout,
     pub c: MatrixLayout,
+}
+
+/// The types of a and b, and of c.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct GemmTypes {
+    pub operands: DType,
+    pub result: DType,
 }
 
 /// Where a batch of row-major matrices lies in a tensor, counted in elements.

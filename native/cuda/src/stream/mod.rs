@@ -23,6 +23,7 @@ use blas::Blas;
 use bytemuck::{Pod, Zeroable};
 use commands::Command;
 pub(crate) use gemm::Gemm;
+use gemm::GemmTypes;
 use queue::Queue;
 use tenon_core::{DType, Device, ErrorKind, Origin, Result, Storage, Stream, Tensor};
 use tenon_gpu::{Fault, FaultMessage, FaultSite};
@@ -92,8 +93,8 @@ impl CudaStream {
         self.queue.make_room_for(seconds)
     }
 
-    /// Enqueues one call of cuBLAS. A scratch tensor has no element type, so the type is taken from
-    /// the first operand that is not scratch.
+    /// Enqueues one call of cuBLAS. A scratch tensor has no element type, so it gets that of
+    /// the first operand that is not scratch. The result of bfloat16 operands may be float32.
     pub fn gemm(&mut self, gemm: &Gemm, a: &Tensor, b: &Tensor, c: &Tensor) -> Result<()> {
         gemm.check()?;
         if !self.queue.has_blas() {
@@ -101,10 +102,12 @@ impl CudaStream {
             self.queue.set_up_blas(&self.session, workspace)?;
         }
 
-        let dtype = [a, b].map(Tensor::dtype).into_iter().find(|dtype| dtype.is_float());
+        let float_type = |tensor: &Tensor| Some(tensor.dtype()).filter(|dtype| dtype.is_float());
+        let operands = float_type(a).or(float_type(b)).unwrap_or(c.dtype());
+        let types = GemmTypes { operands, result: float_type(c).unwrap_or(operands) };
         let mut address = |tensor| self.queue.hold(tensor).map(|start| start.address);
         let tensors = [address(a)?, address(b)?, address(c)?];
-        self.queue.push(Command::Gemm { gemm: *gemm, dtype: dtype.unwrap_or(c.dtype()), tensors })
+        self.queue.push(Command::Gemm { gemm: *gemm, types, tensors })
     }
 
     /// Enqueues the clearing of a tensor's bytes.

@@ -159,7 +159,7 @@ mod tests {
 
     #[test]
     fn what_shares_the_kernel_of_products_fails_with_them() {
-        let attention = Attention { scale: 1.0, interleaved: false };
+        let attention = Attention::new(1.0, false);
         let conv = Conv::new(ConvKind::Forward, vec![1], vec![1], Padding::Same);
         for op in [Op::from(attention), FilterGradient(conv.clone()).into(), conv.into()] {
             assert!(objection(Family::Products, op, DType::F32).is_some());

@@ -28,9 +28,14 @@ impl HostKernel for NewList {
         let length = count(&inputs[1], "the length")?;
         Ok(vec![Tensor::from_object(TensorList::new(self.dtype, element_shape, length))])
     }
+
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        Some(Box::new(Self { dtype: self.dtype.widened() }))
+    }
 }
 
 /// Gives a changed list. The list is the last input, and the change's arguments come before it.
+#[derive(Clone, Copy)]
 pub enum ChangeList {
     /// Takes the greatest length that the list may reach. A negative one sets no limit.
     Limit,
@@ -69,6 +74,10 @@ impl HostKernel for ChangeList {
         }
         Ok(vec![variant])
     }
+
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        Some(Box::new(*self))
+    }
 }
 
 fn split(list: &mut TensorList, mode: WriteMode, whole: &Tensor, lengths: &[i64]) -> Result<()> {
@@ -106,5 +115,9 @@ impl HostKernel for FlowOrBlank {
         // The chosen input is moved, not cloned, so that a later write can be in place.
         let chosen = if inputs[0].object::<Unwritten>().is_some() { 1 } else { 0 };
         Ok(vec![inputs.swap_remove(chosen)])
+    }
+
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        Some(Box::new(Self))
     }
 }

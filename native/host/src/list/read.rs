@@ -89,6 +89,10 @@ impl HostKernel for ReadList {
         }
         Ok(outputs)
     }
+
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        Some(Box::new(Self { dtype: self.dtype.widened(), ..*self }))
+    }
 }
 
 /// Gives the number of a list's elements, as an int32.
@@ -101,6 +105,10 @@ impl HostKernel for ListLength {
 
     fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
         Ok(vec![Tensor::scalar(TensorList::of(&inputs[0])?.len() as i32)])
+    }
+
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        Some(Box::new(Self))
     }
 }
 
@@ -123,5 +131,9 @@ impl HostKernel for ElementShape {
         };
         let sizes = Vec::from_iter(dims.iter().map(|dim| dim.known().unwrap_or(UNKNOWN)));
         Ok(vec![Tensor::from_ints(self.dtype, &[sizes.len()], &sizes)?])
+    }
+
+    fn widened(&self) -> Option<Box<dyn HostKernel>> {
+        Some(Box::new(Self { ..*self }))
     }
 }

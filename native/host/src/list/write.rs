@@ -48,6 +48,10 @@ impl HostOp for SetItem {
     fn batched_form(&self) -> Option<Host> {
         Some(Host::new(SetItems(self.0)))
     }
+
+    fn widened(&self) -> Option<Host> {
+        Some(Host::new(Self(self.0)))
+    }
 }
 
 /// Sets an element to each row of a tensor. It takes a vector of indices, the tensor and the list.
@@ -80,6 +84,10 @@ impl HostOp for SetItems {
         change_last_input(inputs, |indices, rows, list| {
             self.write_rows(&ints(indices)?, rows, list)
         })
+    }
+
+    fn widened(&self) -> Option<Host> {
+        Some(Host::new(Self(self.0)))
     }
 }
 

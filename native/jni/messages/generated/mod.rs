@@ -574,6 +574,8 @@ pub struct SessionConfig {
     pub simd: String,
     /// The passes to leave out. It is empty for none.
     pub passes: String,
+    /// What products may round their inputs to.
+    pub precision: String,
     pub soft_placement: bool,
     pub gpu_min_flops: f64,
     /// Whether gpuMinFlops alone takes a run to a GPU, however slow that is.
@@ -595,6 +597,7 @@ impl Decode for SessionConfig {
             threads: reader.read()?,
             simd: reader.read()?,
             passes: reader.read()?,
+            precision: reader.read()?,
             soft_placement: reader.read()?,
             gpu_min_flops: reader.read()?,
             is_gpu_min_flops_set: reader.read()?,

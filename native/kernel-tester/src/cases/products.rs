@@ -34,7 +34,8 @@ pub fn check_product(tester: &mut KernelTester, [m, k, n]: [usize; 3], batches: 
     let a = random.floats(&[batches[0], &a_matrix].concat());
     let b = random.floats(&[batches[1], &b_matrix].concat());
 
-    let product = |epilogue| MatMul { transpose_a, transpose_b, epilogue }.into();
+    let product =
+        |epilogue| MatMul { transpose_a, transpose_b, epilogue, ..MatMul::default() }.into();
     tester.check_with_any_epilogue(product, &[a, b]);
 }
 
@@ -68,6 +69,6 @@ pub fn attention(tester: &mut KernelTester) {
         }
 
         let inputs: Vec<_> = shapes.iter().map(|shape| random.floats(shape)).collect();
-        tester.check(Attention { scale: 0.3, interleaved }, &inputs);
+        tester.check(Attention::new(0.3, interleaved), &inputs);
     });
 }

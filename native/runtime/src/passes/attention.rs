@@ -32,7 +32,9 @@ fn run(old: &Graph) -> Result<Graph> {
 /// The scores, if a value is the product of their softmax and some values.
 fn recognise(graph: &Rewriter, value: Value) -> Option<Scores> {
     let node = graph.producer(value);
-    if node.op != Op::MatMul(MatMul::default()) || !graph.is_f32(value) {
+    let Op::MatMul(matmul) = node.op else { return None };
+    let is_plain = !matmul.transpose_a && !matmul.transpose_b && matmul.epilogue.is_empty();
+    if !is_plain || !graph.is_f32(value) {
         return None;
     }
     let weights = node.inputs[0];
@@ -88,11 +90,16 @@ fn fuse_attention(graph: &mut Rewriter, result: Value, scores: Scores) -> Result
     inputs.extend(scores.mask);
     let replaced = graph.between(&inputs, result);
 
+    // Both products must allow any rounding.
+    let precision = product.op.precision();
+    let precision = precision.filter(|_| precision == graph.producer(result).op.precision());
+
     // The op takes k, so a product that was given kᵀ needs a transpose.
     if let Op::MatMul(MatMul { transpose_b: false, .. }) = product.op {
         inputs[1] = swap_last_axes(graph, inputs[1])?;
     }
-    graph.fuse(Attention { scale: scores.scale, interleaved: false }, &inputs, &replaced)
+    let precision = precision.unwrap_or_default();
+    graph.fuse(Attention { scale: scores.scale, interleaved: false, precision }, &inputs, &replaced)
 }
 
 /// Transposes the last two axes of a value. If it is a transpose already, the two become one.
@@ -118,8 +125,8 @@ fn swap_last_axes(graph: &mut Rewriter, value: Value) -> Result<Value> {
 fn absorb_head_transposes(graph: &mut Rewriter, value: Value) -> Result<Option<Value>> {
     let Some(result) = before_head_swap(graph, value) else { return Ok(None) };
     let node = graph.producer(result);
-    let Op::Attention(Attention { scale, interleaved: false }) = node.op else { return Ok(None) };
-    if !graph.has_one_use(result) {
+    let Op::Attention(attention) = node.op else { return Ok(None) };
+    if attention.interleaved || !graph.has_one_use(result) {
         return Ok(None);
     }
 
@@ -131,7 +138,7 @@ fn absorb_head_transposes(graph: &mut Rewriter, value: Value) -> Result<Option<V
         replaced.push(*input);
         *input = interleaved;
     }
-    graph.fuse(Attention { scale, interleaved: true }, &inputs, &replaced).map(Some)
+    graph.fuse(Attention { interleaved: true, ..attention }, &inputs, &replaced).map(Some)
 }
 
 /// The input, if a value is a transpose that only exchanges the two axes before the last.

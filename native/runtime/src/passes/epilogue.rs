@@ -76,14 +76,6 @@ struct Affine {
     bias: Vec<f32>,
 }
 
-fn epilogue_of(op: &mut Op) -> Option<&mut Epilogue> {
-    match op {
-        Op::MatMul(matmul) => Some(&mut matmul.epilogue),
-        Op::Conv(conv) => Some(&mut conv.epilogue),
-        _ => None,
-    }
-}
-
 impl OpenEpilogue {
     /// The epilogue that gives a value, if it has no activation yet and the value has one reader.
     fn behind(graph: &Rewriter, output: Value) -> Option<Self> {
@@ -94,7 +86,7 @@ impl OpenEpilogue {
             _ => output,
         };
         let node = graph.producer(product);
-        let epilogue = *epilogue_of(&mut node.op.clone())?;
+        let epilogue = *node.op.clone().epilogue_mut()?;
 
         let width_of = |value| graph.fact(value).dims()?.last().copied();
         let width = width_of(product)?;
@@ -207,7 +199,7 @@ impl OpenEpilogue {
         let EpilogueOperands { scale, bias, residual } = self.operands;
         let mut op = graph.producer(self.product).op.clone();
         let mut inputs = graph.producer(self.product).inputs.clone();
-        let epilogue = epilogue_of(&mut op).expect("the op has an epilogue");
+        let epilogue = op.epilogue_mut().expect("the op has an epilogue");
         inputs.truncate(inputs.len() - epilogue.operand_count());
         inputs.extend([scale, bias, residual].into_iter().flatten());
         *epilogue = Epilogue {

@@ -8,19 +8,34 @@ use tenon_core::{Fact, Graph, Node, Op, Result, Tensor, limit};
 use super::{Context, SessionPass};
 use crate::bound_op::{Outputs, content_bytes, evaluate};
 
-pub(super) const PASS: SessionPass = SessionPass { name: "fold", starts_from: |_| true, run };
+pub(super) const PASS: SessionPass = SessionPass {
+    name: "fold",
+    starts_from: |_| true,
+    run: |graph, context| run(graph, context, |_| true),
+};
+
+/// Folds scales, ranges and shapes, but leaves the nodes that convert weights for a back end to see.
+pub(super) const VECTORS_ONLY: SessionPass =
+    SessionPass { run: |graph, context| run(graph, context, is_scalar_or_vector), ..PASS };
 
 /// A result may have this many elements more than the constants that it replaces. Larger ones,
 /// such as a big `Fill`, are cheaper to make in each run than to keep.
 const MAX_GROWTH: usize = 1 << 16;
 
-fn run(old: &Graph, context: &Context<'_>) -> Result<Graph> {
+/// Whether at most one axis is longer than 1.
+fn is_scalar_or_vector(fact: &Fact) -> bool {
+    fact.dims().is_some_and(|dims| dims.iter().filter(|dim| dim.size() != Some(1)).count() <= 1)
+}
+
+fn run(old: &Graph, context: &Context<'_>, is_wanted: fn(&Fact) -> bool) -> Result<Graph> {
     let mut bytes_left = limit::FOLDED_BYTES.get();
     // The closure is called just after each node is copied, and may overwrite `outputs` with the
     // values that later nodes should read instead.
     rewrite_nodes(old, |graph, outputs| {
         let node = graph.nodes().last().expect("the node was just added");
-        if !node.op.is_pure() || matches!(node.op, Op::Const(_)) {
+        // A back end that has made an op of constants wants them kept as they are.
+        let can_fold = node.op.is_pure() && !matches!(node.op, Op::Const(_) | Op::Fused(_));
+        if !can_fold || !node.outputs.iter().all(is_wanted) {
             return Ok(());
         }
 

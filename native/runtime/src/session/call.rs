@@ -42,6 +42,8 @@ pub(super) struct Program {
     /// The graph before any pass, in whose terms errors and placements are reported.
     pub lowered: Arc<Graph>,
     pub optimised: Arc<Graph>,
+    /// Whether that graph serves only runs that stay on the CPU. Others then start from `lowered`.
+    pub is_for_cpu: bool,
     /// Whether runs of recent sizes go to a GPU.
     pub choices: Choices,
     /// The newest first.

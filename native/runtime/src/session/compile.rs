@@ -16,6 +16,7 @@ use crate::feed_pattern::FeedPattern;
 use crate::passes::Context;
 use crate::placement::{Basis, Choices, Chooser, DefaultDevice, Target, place};
 use crate::plan::Plan;
+use crate::variables::Outdated;
 
 /// How many programs a call keeps, and how many executables a program keeps.
 const MOST_VARIANTS: usize = 8;
@@ -121,18 +122,10 @@ impl Session {
         let lowered = Arc::new(stack::with_room(self.frontend.stack_bytes(), lower)?);
 
         let outdated = Arc::default();
-        let context = Context {
-            devices: &self.devices,
-            pattern: &pattern,
-            variables: &self.variables,
-            outdated: &outdated,
-        };
-        let optimised = Arc::new(self.passes.optimise(&lowered, &context)?);
+        let is_for_cpu = self.passes.singles_out_cpu(&lowered, &self.devices);
+        let optimised = self.optimise(&lowered, is_for_cpu, &self.context(&pattern, &outdated))?;
 
         let model_weights = self.model_weights(&lowered);
-        let optimised = self.constants.deduplicate(optimised, &model_weights)?;
-        log::trace!("optimised graph:\n{optimised}");
-
         let mut derived_weights = large_tensors(constants_of(&optimised));
         derived_weights.retain(|address, _| !model_weights.contains_key(address));
         let nodes = lowered.nodes().len() + optimised.nodes().len();
@@ -143,9 +136,22 @@ impl Session {
             outdated,
             lowered,
             optimised,
+            is_for_cpu,
             choices: Choices::default(),
             executables: Vec::new(),
         })
+    }
+
+    fn optimise(&self, lowered: &Graph, is_for_cpu: bool, context: &Context) -> Result<Arc<Graph>> {
+        let optimised = Arc::new(self.passes.optimise(lowered, is_for_cpu, context)?);
+        let optimised = self.constants.deduplicate(optimised, &self.model_weights(lowered))?;
+        log::trace!("optimised graph:\n{optimised}");
+        Ok(optimised)
+    }
+
+    fn context<'a>(&'a self, pattern: &'a FeedPattern, outdated: &'a Arc<Outdated>) -> Context<'a> {
+        let Self { devices, variables, .. } = self;
+        Context { devices, pattern, variables, outdated, precision: self.precision }
     }
 
     /// The model's own weights that a graph uses: its constants, and the variables that it reads.
@@ -227,8 +233,13 @@ impl Session {
         let stays_on_cpu = target.default_device(devices, policy).device == Device::Cpu
             && !optimised.nodes().iter().any(names_gpu);
 
-        let context = Context { devices, pattern, variables, outdated };
-        let graph = self.passes.tune(optimised.clone(), stays_on_cpu, &context)?;
+        let context = self.context(pattern, outdated);
+        let optimised = if program.is_for_cpu && !stays_on_cpu {
+            self.optimise(&program.lowered, false, &context)?
+        } else {
+            optimised.clone()
+        };
+        let graph = self.passes.tune(optimised, stays_on_cpu, &context)?;
         let placements = place(&graph, target, devices, policy)?;
         Plan::new(graph, placements, devices, variables)
     }

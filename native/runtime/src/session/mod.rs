@@ -27,6 +27,7 @@ use std::sync::Arc;
 pub use call::Call;
 pub use report::{Placement, Report, Transfer};
 use tenon_core::account::Account;
+use tenon_core::op::Precision;
 use tenon_core::{
     Device, FileAccess, Frontend, Graph, PathFeed, Request, Resources, Result, Tensor, lock,
 };
@@ -49,6 +50,7 @@ pub struct Session {
     devices: Devices,
     passes: Passes,
     policy: Policy,
+    precision: Precision,
     files: FileAccess,
     /// What its weights, variables, buffers and results take on the host.
     memory: Arc<Account>,
@@ -88,6 +90,7 @@ impl Session {
             devices,
             passes,
             policy,
+            precision: Precision::default(),
             files: FileAccess::default(),
             memory: Arc::new(Account::with_limit(usize::MAX)),
             variables: Watched::default(),
@@ -102,6 +105,12 @@ impl Session {
     #[must_use]
     pub fn with_file_access(self, files: FileAccess) -> Self {
         Self { files, ..self }
+    }
+
+    /// The same session, whose float32 products may round their operands to this precision.
+    #[must_use]
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// The same session, which may hold so many bytes on the host.
@@ -153,6 +162,8 @@ impl Session {
                 fetch_devices: options.fetch_devices,
                 default_device: executable.default.device,
                 default_reason,
+                devices: &self.devices,
+                precision: self.precision,
             };
             Ok(reporter.report(&executable.lowered))
         })

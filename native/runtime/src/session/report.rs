@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tenon_core::op::Control;
-use tenon_core::{Device, Fact, Graph, Node, Op, Origin, Tensor, Value};
+use tenon_core::op::{Control, Precision};
+use tenon_core::{DType, Device, Fact, Graph, Node, Op, Origin, Tensor, Value};
 
+use crate::devices::Devices;
 use crate::placement::Reason;
 use crate::plan::{Action, Plan, Step};
 
@@ -55,6 +56,9 @@ pub(super) struct Reporter<'a> {
     /// The device of the nodes that name none.
     pub default_device: Device,
     pub default_reason: String,
+    pub devices: &'a Devices,
+    /// The session's precision.
+    pub precision: Precision,
 }
 
 /// Where the outputs of an optimised node lie, and why.
@@ -91,13 +95,20 @@ impl Reporter<'_> {
         let representatives = self.representatives(&locations);
         let mut inputs = inputs_by_name(lowered);
 
+        let products = float32_products(lowered);
+
         let mut nodes = Vec::new();
         for origin in origins_in_report_order(lowered) {
             let name = origin.name.as_str();
             let (device, reason) = match representatives.get(name) {
                 Some(&position) => {
                     let node = &self.plan.graph.nodes()[position];
-                    (locations[position].device, reason_for(name, node, &locations[position]))
+                    let location = &locations[position];
+                    let mut reason = reason_for(name, node, location);
+                    if products.contains(name) {
+                        reason.extend(self.note_on_precision(location.device));
+                    }
+                    (location.device, reason)
                 }
                 None => (self.default_device, "optimised away".to_owned()),
             };
@@ -105,6 +116,15 @@ impl Reporter<'_> {
             nodes.push(Placement { origin: origin.clone(), device, reason, inputs });
         }
         Report { nodes, copies: self.copies(&locations) }
+    }
+
+    /// What a product's reason ends with, if its device does not use the session's precision.
+    fn note_on_precision(&self, device: Device) -> Option<String> {
+        if self.precision == Precision::Float32 {
+            return None;
+        }
+        let why = self.devices.backend(device).ok()?.why_not_bfloat16()?;
+        Some(format!("; in float32, since {why}"))
     }
 
     /// For the name of each of the user's nodes, the position of the optimised node to report.
@@ -243,6 +263,14 @@ fn reason_for(name: &str, node: &Node, location: &Location) -> String {
     } else {
         format!("fused with '{main_name}': {}", location.reason)
     }
+}
+
+/// The names of the user's nodes that the session's precision applies to.
+fn float32_products(lowered: &Graph) -> HashSet<&str> {
+    let is_product =
+        |node: &&Node| node.op.precision().is_some() && node.outputs[0].dtype == DType::F32;
+    let origins = lowered.nodes().iter().filter(is_product).flat_map(|node| &node.origins);
+    origins.map(|origin| origin.name.as_str()).collect()
 }
 
 /// Each of the user's nodes once: first those that compute, then the feeds and constants.

@@ -164,6 +164,11 @@ impl Model {
         Self { session, frontend }
     }
 
+    /// The same model, with another setting of its session.
+    pub fn map_session(self, change: impl FnOnce(Session) -> Session) -> Self {
+        Self { session: change(self.session), ..self }
+    }
+
     /// The session's call for the graph at this position. `Graphs` ignores a request's endpoints,
     /// so only their number matters.
     pub fn call(&self, graph: u32, feeds: usize) -> Arc<Call> {

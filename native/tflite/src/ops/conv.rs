@@ -84,7 +84,8 @@ fn depthwise<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
         ensure!(divides, "its {outputs} filters are no multiple of the {channels} input channels");
     }
 
-    let x = operands.round_along(cx, cx.real(operands.input)?, IMAGE_AXES, true)?;
+    // LiteRT rounds this input in a dynamic-range model, which here would only cost time and accuracy.
+    let x = cx.real(operands.input)?;
     let [height, width, multiplier] = [height, width, -1].map(|size| cx.builder.int(size));
     let filter_shape = stack(&[height, width, channels, multiplier], 0);
     let filter = operands.weights(cx)?.reshape(filter_shape);

@@ -36,7 +36,15 @@ fn products_in_every_tile_and_layout() {
                 let b = tester.random.floats(&if transpose_b { [n, k] } else { [k, n] });
                 let mut inputs = vec![a, b];
                 inputs.extend(tester.epilogue_operands(FULL_EPILOGUE, F32, &[m, n]));
-                tester.check(MatMul { transpose_a, transpose_b, epilogue: FULL_EPILOGUE }, &inputs);
+                tester.check(
+                    MatMul {
+                        transpose_a,
+                        transpose_b,
+                        epilogue: FULL_EPILOGUE,
+                        ..MatMul::default()
+                    },
+                    &inputs,
+                );
             }
         }
 
@@ -69,10 +77,10 @@ fn attention_with_and_without_a_mask() {
         // These are q, k and v as `[batch, rows, heads, columns]`, and then the mask.
         let shapes = [[2, 70, 3, 16], [2, 36, 3, 16], [2, 36, 3, 8], [2, 1, 1, 36]];
         let masked = shapes.map(|shape| tester.random.floats(&shape));
-        tester.check(Attention { scale: 0.25, interleaved: true }, &masked);
+        tester.check(Attention::new(0.25, true), &masked);
 
         let plain = [[3, 5, 7], [1, 9, 7], [3, 9, 2]].map(|shape| tester.random.floats(&shape));
-        tester.check(Attention { scale: 0.5, interleaved: false }, &plain);
+        tester.check(Attention::new(0.5, false), &plain);
     });
 }
 

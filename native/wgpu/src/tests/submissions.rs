@@ -56,7 +56,7 @@ fn a_long_dispatch_is_cut_into_short_submissions_with_the_same_result() {
     let depthwise = conv(ConvKind::Depthwise, &[1, 1], Padding::Same);
     let sum = Reduce { reduction: Reduction::Sum, keep_dims: false };
     let scan = Scan { product: false, exclusive: false, reverse: false };
-    let attention = Attention { scale: 0.25, interleaved: false };
+    let attention = Attention::new(0.25, false);
     let cases: [(Op, Vec<Tensor>); 8] = [
         (Unary::Neg.into(), vec![floats(&[100_003])]),
         (MatMul::default().into(), vec![floats(&[300, 70]), floats(&[70, 301])]),

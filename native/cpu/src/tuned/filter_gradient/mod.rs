@@ -44,8 +44,8 @@ pub(super) fn specialize(op: &FilterGradient, site: Site) -> Option<Work> {
     }
     let task_len = (filter_len / out_channels).div_ceil(slices) * out_channels;
 
-    site.work(move |machine, inputs, output| {
-        let kernels = &machine.routines.filter_gradient;
+    site.work_on_floats(move |machine, inputs, output| {
+        let kernels = &machine.routines.vector.filter_gradient;
         let operands = GradientOperands { geometry, kernels, x: inputs[0], dy: inputs[1] };
         let mut partial_sums = vec![0.0; if copies > 1 { copies * filter_len } else { 0 }];
         output.fill(0.0);

@@ -1,6 +1,9 @@
 //! The inner loops that fold floats into their sum, maximum or minimum.
 
-use crate::simd::{Compiled, Vector};
+use bytemuck::cast_slice;
+use tenon_core::{DType, bf16};
+
+use crate::simd::{Compiled, Register, Source, Vector};
 
 /// A subtotal takes so many terms in each lane before it joins the total. Summing in two levels
 /// keeps the rounding error of a long sum small.
@@ -11,31 +14,54 @@ const PARALLEL_VECTORS: usize = 4;
 
 /// The inner loops for one way to combine elements.
 #[derive(Clone, Copy)]
-pub(super) struct Fold {
+pub(in crate::tuned) struct Fold {
     /// Folds adjacent elements into one.
     pub row: fn(&[f32]) -> f32,
-    /// Sets `results[i]` to the fold of `x[offset + i]` over all offsets, times the scale.
-    pub columns: fn(x: &[f32], offsets: &[usize], scale: f32, results: &mut [f32]),
+    floats: FoldColumns,
+    bfloat16: FoldColumns,
+    signed: FoldColumns,
+    unsigned: FoldColumns,
 }
 
+/// Sets `results[i]` to the fold of the elements `x[offset + i]` over all offsets, times the scale,
+/// plus the shift. The offsets count elements, of the type that the function is for.
+pub(super) type FoldColumns =
+    fn(x: &[u8], offsets: &[usize], scale: f32, shift: f32, results: &mut [f32]);
+
 impl Fold {
-    fn new<V: Vector, C: Combine>() -> Self {
-        Self { row: fold_row::<V, C>, columns: fold_columns::<V, C> }
+    fn new<V: Register, C: Combine>() -> Self {
+        Self {
+            row: fold_row::<V, C>,
+            floats: fold_columns::<V, C, f32>,
+            bfloat16: fold_columns::<V, C, bf16>,
+            signed: fold_columns::<V, C, i8>,
+            unsigned: fold_columns::<V, C, u8>,
+        }
+    }
+
+    /// The fold of columns of this type.
+    pub(super) fn columns(&self, dtype: DType) -> FoldColumns {
+        match dtype {
+            DType::BF16 => self.bfloat16,
+            DType::I8 => self.signed,
+            DType::U8 => self.unsigned,
+            _ => self.floats,
+        }
     }
 }
 
 /// The folds of one instruction set.
 pub(in crate::tuned) struct FoldKernels {
     pub(super) sum: Fold,
-    pub(super) max: Fold,
-    pub(super) min: Fold,
+    pub max: Fold,
+    pub min: Fold,
     /// The maximum as TensorFlow's pooling takes it: from the lowest finite float, and without
     /// NaNs.
     pub(super) max_ignoring_nan: Fold,
 }
 
 impl Compiled for FoldKernels {
-    fn compile<V: Vector>() -> Self {
+    fn compile<V: Register>() -> Self {
         Self {
             sum: Fold::new::<V, Sum>(),
             max: Fold::new::<V, Max>(),
@@ -109,12 +135,14 @@ fn fold_row<V: Vector, C: Combine>(row: &[f32]) -> f32 {
     )
 }
 
-fn fold_columns<V: Vector, C: Combine>(
-    x: &[f32],
+fn fold_columns<V: Register, C: Combine, T: Source>(
+    x: &[u8],
     offsets: &[usize],
     scale: f32,
+    shift: f32,
     results: &mut [f32],
 ) {
+    let x: &[T] = cast_slice(x);
     assert!(offsets.iter().all(|offset| offset + results.len() <= x.len()));
     V::enable(
         #[inline(always)]
@@ -123,11 +151,11 @@ fn fold_columns<V: Vector, C: Combine>(
             let mut x = x.as_ptr();
             let mut full_chunks = results.chunks_exact_mut(PARALLEL_VECTORS * V::LANES);
             for slots in &mut full_chunks {
-                fold_vectors::<V, C, PARALLEL_VECTORS>(x, offsets, scale, slots);
+                fold_vectors::<V, C, T, PARALLEL_VECTORS>(x, offsets, scale, shift, slots);
                 x = x.add(slots.len());
             }
             for slots in full_chunks.into_remainder().chunks_mut(V::LANES) {
-                fold_vectors::<V, C, 1>(x, offsets, scale, slots);
+                fold_vectors::<V, C, T, 1>(x, offsets, scale, shift, slots);
                 x = x.add(slots.len());
             }
         },
@@ -140,10 +168,11 @@ fn fold_columns<V: Vector, C: Combine>(
 /// long unless `N` is 1.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
-unsafe fn fold_vectors<V: Vector, C: Combine, const N: usize>(
-    x: *const f32,
+unsafe fn fold_vectors<V: Register, C: Combine, T: Source, const N: usize>(
+    x: *const T,
     offsets: &[usize],
     scale: f32,
+    shift: f32,
     results: &mut [f32],
 ) {
     let identity = V::splat(C::IDENTITY);
@@ -155,7 +184,7 @@ unsafe fn fold_vectors<V: Vector, C: Combine, const N: usize>(
         for offset in group {
             for index in 0..N {
                 // SAFETY: the caller guarantees these elements.
-                let value = unsafe { identity.load_up_to(x.add(offset + index * V::LANES), lanes) };
+                let value = unsafe { T::load(x.add(offset + index * V::LANES), lanes) };
                 subtotals[index] = C::combine(subtotals[index], value);
             }
         }
@@ -165,6 +194,6 @@ unsafe fn fold_vectors<V: Vector, C: Combine, const N: usize>(
     }
 
     for index in 0..N {
-        (totals[index] * scale).write(&mut results[index * V::LANES..]);
+        (totals[index] * scale + shift).write(&mut results[index * V::LANES..]);
     }
 }

@@ -1,4 +1,4 @@
-//! Many small float32 products in a row, each with constant weights of its own.
+//! Many small products in a row, each with constant weights of its own.
 //!
 //! Winograd's method needs these. It blocks the work and shares it among the threads itself, so
 //! unlike `Gemm` this has only the loops over matrices and strips.
@@ -12,13 +12,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::blend::BlendStatistics;
-use super::float32::Float32;
+use super::kernels::TileKernels;
 use super::pack::Packed;
-use super::tile::{Segment, Strip, TileKernels, UNROLL, prefetch_stride};
+use super::tile::{Repeats, Segment, Strip, UNROLL, Word, prefetch_stride};
 use crate::tuned::epilogue::Target;
 
-/// Weights of more floats than this, which is 512 KB, do not stay in a core's cache.
-const MAX_CACHED_FLOATS: usize = 128 << 10;
+/// Weights of more words than this, which is 512 KB, do not stay in a core's cache.
+const MAX_CACHED_WORDS: usize = 128 << 10;
 
 /// Strips are not made lower than this just to prefetch more.
 const MIN_PREFETCHING_HEIGHT: usize = 4;
@@ -39,12 +39,13 @@ impl BatchStrides {
 
 /// The products with each of the matrices of some packed weights.
 pub(in crate::tuned) struct BatchedGemm {
+    tiles: Arc<TileKernels>,
     weights: Arc<Packed>,
 }
 
 impl BatchedGemm {
-    pub fn new(weights: Arc<Packed>) -> Self {
-        Self { weights }
+    pub fn new(tiles: Arc<TileKernels>, weights: Arc<Packed>) -> Self {
+        Self { tiles, weights }
     }
 
     /// What was measured of the filter before Winograd's transform, for the search for outliers.
@@ -68,35 +69,35 @@ impl BatchedGemm {
 
     /// Multiplies so many rows of each left matrix by some panels of its weights. The rows of the
     /// results start with the first of those panels, and are filled up to whole vectors.
-    #[allow(clippy::too_many_arguments)]
+    /// The left matrices and their strides are in words.
     pub fn multiply(
         &self,
-        tiles: &TileKernels<Float32>,
         rows: usize,
         panels: Range<usize>,
-        left: &[f32],
+        left: &[Word],
         left_strides: BatchStrides,
         results: &mut [f32],
         result_strides: BatchStrides,
     ) {
-        let weights = &*self.weights;
+        let Self { tiles, weights } = self;
         let matrices = weights.layout.matrices;
-        let depth = weights.layout.depth();
+        let steps = weights.steps;
+        let depth = steps * tiles.arithmetic.per_word();
         let width = weights.panels.width;
         let last_width = weights.panels.width_of(panels.end - 1);
         let whole_panels = panels.len() - usize::from(last_width < width);
 
         let result_row_len = (panels.len() - 1) * width + last_width;
         assert!(panels.end <= weights.panels.count);
-        assert!(left_strides.offset(matrices - 1, rows - 1) + depth <= left.len());
+        assert!(left_strides.offset(matrices - 1, rows - 1) + steps <= left.len());
         assert!(result_strides.offset(matrices - 1, rows - 1) + result_row_len <= results.len());
 
         // Each strip prefetches its share of the next matrix. A strip can prefetch at most
         // `1 / UNROLL` of it, so weights that come from main memory get `UNROLL` strips if the rows
         // suffice.
-        let elements = weights.elements();
+        let words = weights.words();
         let mut strips = rows.div_ceil(self.tile_rows());
-        if elements.len() > MAX_CACHED_FLOATS {
+        if words.len() > MAX_CACHED_WORDS {
             strips = strips.max(UNROLL.min(rows / MIN_PREFETCHING_HEIGHT));
         }
         let min_height = rows / strips;
@@ -104,26 +105,39 @@ impl BatchedGemm {
         let matrix_len = weights.matrix_len();
         let panel_len = weights.panel_len();
         let share = panel_len.div_ceil(strips);
-        let prefetch_stride = prefetch_stride::<Float32>(width, strips);
+        let prefetch_stride = prefetch_stride(width, strips);
 
-        let output = &Target::plain(results);
+        let target = &Target::at(results.as_mut_ptr());
         for matrix in 0..matrices {
-            let first_panel = &elements[matrix * matrix_len + panels.start * panel_len..];
+            let first_panel = &words[matrix * matrix_len + panels.start * panel_len..];
             let mut row = 0;
-            for index in 0..strips {
-                let height = min_height + usize::from(index < taller_strips);
+            for (height, count) in
+                [(min_height + 1, taller_strips), (min_height, strips - taller_strips)]
+            {
+                if count == 0 {
+                    continue;
+                }
+                let earlier_strips = if height > min_height { 0 } else { taller_strips };
                 let left_row = |i| left.as_ptr().wrapping_add(left_strides.offset(matrix, row + i));
                 let rows = array::from_fn(|i| left_row(i).cast());
-                let mut strip = Strip::<Float32> {
+                let mut strip = Strip {
                     segments: &[Segment { rows, start: 0, len: depth }],
                     first_panel: first_panel.as_ptr(),
                     panel_stride: panel_len,
                     panel_count: whole_panels,
                     last_lanes: tiles.lanes,
-                    output,
+                    target,
                     output_rows: &array::from_fn(|i| result_strides.offset(matrix, row + i)),
                     output_column: 0,
-                    prefetch_offset: (matrix_len + index * share) as isize,
+                    staging: None,
+                    initial_sums: std::ptr::null(),
+                    repeats: Repeats {
+                        count,
+                        left_bytes: height * left_strides.row * size_of::<Word>(),
+                        results: height * result_strides.row,
+                    },
+                    prefetch_share: share,
+                    prefetch_offset: (matrix_len + earlier_strips * share) as isize,
                     prefetch_stride,
                 };
 
@@ -140,7 +154,7 @@ impl BatchedGemm {
                         tiles.kernel(height, last_width)(&strip);
                     }
                 }
-                row += height;
+                row += count * height;
             }
         }
     }

@@ -9,10 +9,9 @@ use std::ops::Range;
 
 use tenon_core::{Result, Tensor};
 
-use super::float32::Float32;
+use super::kernels::TileKernels;
 use super::layout::Layout;
-use super::pack::{Packed, pack_panel, row_runs};
-use super::tile::TileKernels;
+use super::pack::{Packed, pack_panel, step_runs};
 use crate::fused::ChannelShares;
 use crate::scratch::LINE;
 use crate::threads::Threads;
@@ -47,24 +46,33 @@ impl BlendStatistics {
 pub(super) fn pack_blended(
     source: &Tensor,
     layout: &Layout,
-    tiles: &TileKernels<Float32>,
+    tiles: &TileKernels,
     threads: &Threads,
 ) -> Result<Packed> {
     let stored = source.data::<f32>();
     let mut packed = Packed::zeroed(source, layout.clone(), tiles)?;
-    let panels = packed.panels;
+    let Packed { panels, steps, .. } = packed;
     let panel_len = packed.panel_len();
     let matrix_len = packed.matrix_len();
-    // An element takes about a nanosecond.
-    let nanos = packed.elements().len();
+    // A word takes about a nanosecond.
+    let nanos = packed.words().len();
 
-    threads.for_each_chunk(packed.elements_mut(), matrix_len, nanos, |start, matrix| {
+    threads.for_each_chunk(packed.words_mut(), matrix_len, nanos, |start, matrix| {
         let mut blended = Vec::new();
-        for rows in row_runs(layout.depth()) {
+        for steps in step_runs(steps) {
+            let rows = layout.rows_of(steps.clone(), tiles.arithmetic);
             blend_rows(stored, layout, start / matrix_len, rows.clone(), &mut blended);
             for (panel, target) in matrix.chunks_mut(panel_len).enumerate() {
-                let target = &mut target[rows.start * panels.width_of(panel)..];
-                pack_panel::<Float32>(&blended, layout, 0..rows.len(), &panels, panel, target);
+                let target = &mut target[steps.start * panels.width_of(panel)..];
+                pack_panel(
+                    tiles,
+                    bytemuck::cast_slice(&blended),
+                    layout,
+                    0..rows.len(),
+                    &panels,
+                    panel,
+                    target,
+                );
             }
         }
     });

@@ -5,32 +5,29 @@
 //! *panel* is a few vectors of the right matrix's columns, and a *block* is some panels over part
 //! of the depth. A *tile* is the results of a few left rows and one panel, which stay in registers,
 //! and a *strip* is the tiles of the same rows across a block. A *step* is one vector multiply-add
-//! for each vector of a tile.
+//! for each vector of a tile, and takes 32 bits of the depth.
 
 use std::ops::Range;
 
-use super::precision::{MAX_DEPTH_PER_STEP, Precision};
-use super::tile::TileKernels;
+use super::kernels::TileKernels;
+use super::tile::Word;
+use crate::simd::cache_bytes;
 use crate::threads::MIN_SHARED_NANOS;
-use crate::tuned::cache_scale;
 
 /// About how many multiply-adds a core does in a nanosecond of a large product.
 pub(in crate::tuned) const MULTIPLY_ADDS_PER_NANO: usize = 48;
 
-/// The most depth in a block of a right matrix that fits the cache as a whole.
-pub(super) const MAX_BLOCK_DEPTH: usize = 2048;
+/// The most steps in a block of a right matrix that fits the cache as a whole.
+pub(super) const MAX_BLOCK_STEPS: usize = 2048;
 
-/// The most depth in a block of a larger one.
-const MAX_SPLIT_BLOCK_DEPTH: usize = 512;
+/// The most steps in a block of a larger one.
+const MAX_SPLIT_BLOCK_STEPS: usize = 512;
 
-/// A block's depth is a multiple of this, so that it spans whole steps, and whole cache lines of
-/// float32 left rows.
-const BLOCK_DEPTH_UNIT: usize = 16;
-const _: () = assert!(BLOCK_DEPTH_UNIT.is_multiple_of(MAX_DEPTH_PER_STEP));
+/// A block's steps are a multiple of this, so that it spans whole cache lines of the left rows.
+const BLOCK_STEPS_UNIT: usize = 16;
 
-/// The bytes of a block for each lane of a vector, since CPUs with wider vectors have larger
-/// caches. `cache_scale` counts at least 8 lanes, which gives 128 KB with AVX2.
-const BLOCK_BYTES_PER_LANE: usize = 16 << 10;
+/// A block takes this part of the cache. The next block, the left rows and the results take the rest.
+const BLOCKS_PER_CACHE: usize = 4;
 
 const MAX_ROWS_PER_TASK: usize = 256;
 
@@ -54,7 +51,7 @@ pub(super) struct Panels {
 }
 
 impl Panels {
-    pub fn new<P: Precision>(tiles: &TileKernels<P>, columns: usize) -> Self {
+    pub fn new(tiles: &TileKernels, columns: usize) -> Self {
         let vectors = best_panel_vectors(tiles, columns.div_ceil(tiles.lanes));
         let width = vectors * tiles.lanes;
         Self {
@@ -80,7 +77,7 @@ impl Panels {
 }
 
 /// The width in vectors of the panels that cover a row of `total` vectors soonest.
-fn best_panel_vectors<P: Precision>(tiles: &TileKernels<P>, total: usize) -> usize {
+fn best_panel_vectors(tiles: &TileKernels, total: usize) -> usize {
     /// Costs are scaled by this, so that dividing them by any tile's 1 to 8 rows is exact.
     const MULTIPLE_OF_ALL_TILE_ROWS: usize = 3 * 5 * 7 * 8;
 
@@ -131,32 +128,27 @@ impl Parallelism {
 pub(super) struct Blocking {
     pub row_blocks: usize,
     pub panel_blocks: usize,
-    /// The depth of each block but the last.
-    pub block_depth: usize,
+    /// The steps of each block but the last.
+    pub block_steps: usize,
 }
 
 impl Blocking {
     /// Chooses the largest blocks that fit the cache.
-    pub fn for_cache<P: Precision>(
-        rows: usize,
-        depth: usize,
-        panels: &Panels,
-        lanes: usize,
-    ) -> Self {
-        let block_len = BLOCK_BYTES_PER_LANE * cache_scale(lanes) / size_of::<P::Right>();
+    pub fn for_cache(rows: usize, steps: usize, panels: &Panels) -> Self {
+        let block_len = cache_bytes() / BLOCKS_PER_CACHE / size_of::<Word>();
         // With no next block to prefetch, there is room for one of twice the size.
-        let fits_whole = depth * panels.padded_columns <= 2 * block_len;
+        let fits_whole = steps * panels.padded_columns <= 2 * block_len;
 
-        let max_depth = if fits_whole { MAX_BLOCK_DEPTH } else { MAX_SPLIT_BLOCK_DEPTH };
-        let depth_blocks = depth.div_ceil(max_depth);
-        let block_depth = depth.div_ceil(depth_blocks).next_multiple_of(BLOCK_DEPTH_UNIT);
+        let max_steps = if fits_whole { MAX_BLOCK_STEPS } else { MAX_SPLIT_BLOCK_STEPS };
+        let depth_blocks = steps.div_ceil(max_steps);
+        let block_steps = steps.div_ceil(depth_blocks).next_multiple_of(BLOCK_STEPS_UNIT);
         let block_panels =
-            if fits_whole { panels.count } else { block_len / (block_depth * panels.width) };
+            if fits_whole { panels.count } else { block_len / (block_steps * panels.width) };
 
         Self {
             row_blocks: rows.div_ceil(MAX_ROWS_PER_TASK),
             panel_blocks: panels.count.div_ceil(block_panels.max(1)),
-            block_depth,
+            block_steps,
         }
     }
 
@@ -164,12 +156,12 @@ impl Blocking {
     pub fn split_for_threads(
         &mut self,
         rows: usize,
-        depth: usize,
+        steps: usize,
         panels: &Panels,
         is_prepacked: bool,
         Parallelism { batch, threads }: Parallelism,
     ) {
-        if threads == 1 || estimate_nanos(batch, rows, depth, panels) < MIN_SHARED_NANOS {
+        if threads == 1 || estimate_nanos(batch, rows, steps, panels) < MIN_SHARED_NANOS {
             return;
         }
         let is_balanced = |tasks: usize| {
@@ -179,7 +171,7 @@ impl Blocking {
 
         // Threads split the weights if those are most of the data. Otherwise they split the rows,
         // as the ops before and after do, so that each finds its data in its own cache.
-        let is_mostly_weights = depth * panels.columns > rows * (depth + panels.columns);
+        let is_mostly_weights = steps * panels.columns > rows * (steps + panels.columns);
         let prefers_panels = is_mostly_weights || rows < 2 * panels.tile_rows;
         let min_strips = if is_prepacked { 1 } else { MIN_STRIPS_PER_PACKING };
         let max_row_blocks = rows.div_ceil(min_strips * panels.tile_rows);
@@ -205,9 +197,9 @@ impl Blocking {
 
 /// About how many nanoseconds one thread needs for a batch of products.
 #[inline]
-pub(super) fn estimate_nanos(batch: usize, rows: usize, depth: usize, panels: &Panels) -> usize {
+pub(super) fn estimate_nanos(batch: usize, rows: usize, steps: usize, panels: &Panels) -> usize {
     /// Fewer rows are no faster, since reading the weights takes as long.
     const MIN_ROWS: usize = 3;
-    let weights = depth * panels.padded_columns;
+    let weights = steps * panels.padded_columns;
     (batch * rows.max(MIN_ROWS)).saturating_mul(weights) / MULTIPLY_ADDS_PER_NANO
 }

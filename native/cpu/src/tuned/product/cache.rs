@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex, Weak};
 use tenon_core::{Fact, Result, lock, sweep};
 
 use super::blend::pack_blended;
-use super::float32::Float32;
+use super::kernels::TileKernels;
 use super::layout::Layout;
 use super::pack::Packed;
-use super::tile::TileKernels;
+use crate::simd::Arithmetic;
 use crate::threads::Threads;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -20,9 +20,10 @@ struct CacheKey {
     /// can have the address while the entry is live.
     address: usize,
     layout: Layout,
+    arithmetic: Arithmetic,
 }
 
-/// The packed forms of float32 constants. An entry lasts as long as some kernel uses it.
+/// The packed forms of constants. An entry lasts as long as some kernel uses it.
 #[derive(Default)]
 pub(in crate::tuned) struct WeightCache(Mutex<HashMap<CacheKey, Weak<Packed>>>);
 
@@ -33,7 +34,7 @@ impl WeightCache {
         &self,
         weights: &Fact,
         layout: Layout,
-        tiles: &TileKernels<Float32>,
+        tiles: &TileKernels,
         threads: &Threads,
     ) -> Result<Option<Arc<Packed>>> {
         let Some(source) = weights.constant() else { return Ok(None) };
@@ -41,7 +42,8 @@ impl WeightCache {
             return Ok(None);
         }
 
-        let key = CacheKey { address: Arc::as_ptr(source.storage()).addr(), layout };
+        let address = Arc::as_ptr(source.storage()).addr();
+        let key = CacheKey { address, layout, arithmetic: tiles.arithmetic };
         let mut entries = lock(&self.0);
         if let Some(packed) = entries.get(&key).and_then(Weak::upgrade) {
             return Ok(Some(packed));

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::simd::Vector;
+use crate::simd::Register;
 use crate::tuned::epilogue::Target;
 
 /// So many rows share each load of the vector, and overlap their chains of additions.
@@ -25,7 +25,7 @@ pub(in crate::tuned) type Gemv =
     unsafe fn(matrix: &[f32], rows: Range<usize>, vector: &[f32], side: VectorSide, &Target);
 
 /// The [`Gemv`] for one vector type.
-pub(in crate::tuned) unsafe fn gemv<V: Vector>(
+pub(in crate::tuned) unsafe fn gemv<V: Register>(
     matrix: &[f32],
     rows: Range<usize>,
     vector: &[f32],
@@ -61,7 +61,7 @@ pub(in crate::tuned) unsafe fn gemv<V: Vector>(
 
 /// Safety: each row is as long as the vector.
 #[inline(always)]
-unsafe fn dot_products<V: Vector>(
+unsafe fn dot_products<V: Register>(
     rows: [*const f32; ROWS_AT_A_TIME],
     vector: &[f32],
 ) -> [f32; ROWS_AT_A_TIME] {

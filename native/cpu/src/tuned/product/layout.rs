@@ -1,6 +1,10 @@
 //! Where a tensor holds the right matrices of a product, before they are packed. In `a × b`, the
 //! *right* matrix is `b`. Packing copies it into the order in which the inner loop reads it.
 
+use std::ops::Range;
+
+use crate::simd::Arithmetic;
+
 /// The addresses of some matrices within a tensor.
 ///
 /// The rows come in runs of `rows_per_tap`, so that a transposed convolution can pick some of its
@@ -46,5 +50,31 @@ impl Layout {
     #[inline]
     pub(super) fn depth(&self) -> usize {
         self.tap_offsets.len() * self.rows_per_tap
+    }
+
+    /// The micro-kernel's steps down a matrix. Each takes one word of a column.
+    #[inline]
+    pub(super) fn steps(&self, arithmetic: Arithmetic) -> usize {
+        self.depth().div_ceil(arithmetic.per_word())
+    }
+
+    /// The rows that some steps take.
+    #[inline]
+    pub(super) fn rows_of(&self, steps: Range<usize>, arithmetic: Arithmetic) -> Range<usize> {
+        let per_word = arithmetic.per_word();
+        steps.start * per_word..self.depth().min(steps.end * per_word)
+    }
+
+    /// Where an element lies, counted from the start of its matrix.
+    #[inline]
+    pub(super) fn offset(&self, row: usize, column: usize) -> usize {
+        let first_row = self.tap_offsets[row / self.rows_per_tap];
+        first_row + row % self.rows_per_tap * self.row_stride + column * self.column_stride
+    }
+
+    /// How many rows from this one on are evenly spaced.
+    #[inline]
+    pub(super) fn rows_left_in_tap(&self, row: usize) -> usize {
+        self.rows_per_tap - row % self.rows_per_tap
     }
 }

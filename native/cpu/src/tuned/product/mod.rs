@@ -8,7 +8,8 @@
 //! | block | some panels over part of the depth, small enough for a core's second-level cache |
 //! | tile | the results of a few left rows and one panel, which stay in registers while they are summed |
 //! | strip | the tiles of the same left rows, for all the panels of a block |
-//! | step | one vector multiply-add for each vector of a tile |
+//! | word | 32 bits of elements: one float32, two bfloat16 or four 8-bit levels |
+//! | step | one vector multiply-add for each vector of a tile, which takes one word of the depth |
 //!
 //! Constant right matrices are packed once, and others a block at a time. The left matrix is read
 //! where it lies, through a list of pointers, so a convolution needs no im2col copy. Each tile gets
@@ -17,27 +18,30 @@
 //!
 //! | File | What it holds |
 //! |---|---|
-//! | `precision` | the traits for the element types and the multiply-add, with how to add a type |
-//! | `float32` | their one implementation |
+//! | `factors`, `kernels` | the choice of float32, bfloat16 or int8, and the inner loops of each |
 //! | `gemm`, `blocking` | the loops over blocks and tiles, and the choice of their sizes |
 //! | `tile` | the micro-kernel |
 //! | `left`, `windows` | where a tile finds its left rows, in a matrix and in a convolution's input |
-//! | `layout`, `pack`, `blend`, `cache` | the right matrix as given, packed, transformed and shared |
+//! | `layout`, `pack`, `interleave` | the right matrix as given, and packed |
+//! | `blend`, `cache` | the right matrix transformed, and shared |
+//! | `staged`, `gather`, `levels` | the further steps of a narrow product: its sums, left rows and zero points |
 //! | `batched`, `gemv` | many small products, and a matrix times a vector |
 
 mod batched;
 mod blend;
 mod blocking;
 mod cache;
-mod float32;
+mod factors;
+mod gather;
 mod gemm;
 mod gemv;
+mod interleave;
+mod kernels;
 mod layout;
 mod left;
+mod levels;
 mod pack;
-mod precision;
-#[cfg(test)]
-mod tests;
+mod staged;
 mod tile;
 mod windows;
 
@@ -45,11 +49,11 @@ pub(super) use batched::{BatchStrides, BatchedGemm};
 pub(super) use blend::BlendStatistics;
 pub(super) use blocking::{MULTIPLY_ADDS_PER_NANO, Parallelism};
 pub(super) use cache::WeightCache;
-pub(super) use float32::Float32;
+pub(super) use factors::Factors;
 pub(super) use gemm::{Gemm, Operands};
 pub(super) use gemv::{Gemv, VectorSide, gemv};
+pub(super) use kernels::TileKernels;
 pub(super) use layout::Layout;
 pub(super) use left::Left;
 pub(super) use pack::Packed;
-pub(super) use tile::TileKernels;
 pub(super) use windows::{SlidingAxis, Windows};

@@ -2,9 +2,8 @@
 //!
 //! The left matrix is `rows × depth`, and a *panel* is `W` vectors of the right matrix's columns,
 //! stored in the order in which they are read. A *tile* is `R` rows of `W` vectors of sums, which
-//! stay in registers. Each *step* along the depth loads `W` vectors from the panel, broadcasts an
-//! element of each left row, and does `R × W` multiply-adds. With a number type `P` other than
-//! float32, a step may take several elements of the depth.
+//! stay in registers. Each *step* along the depth loads `W` vectors from the panel, broadcasts a
+//! word of each left row, and does `R × W` multiply-adds. A *word* is 32 bits of elements.
 //!
 //! A *strip* is a row of tiles: the same left rows times one panel after another. The right matrix
 //! is also called the *weights*, since in a model it usually is.
@@ -12,25 +11,22 @@
 // Sums stay in registers only if they are indexed by loops that the compiler unrolls completely.
 #![allow(clippy::needless_range_loop)]
 
-use std::ops::Range;
-
-use bytemuck::Zeroable;
-
-use super::precision::{
-    LeftOf, MAX_DEPTH_PER_STEP, MultiplyAdd, Precision, ProductOutput, RightOf,
-};
 use crate::scratch::LINE_BYTES;
-use crate::simd::{MAX_TILE_ROWS, prefetch};
-use crate::tuned::tile_table::tile_table;
+use crate::simd::{Arithmetic, Dot, FloatSink, MAX_TILE_ROWS, Sink, Source, Vector, prefetch};
+use crate::tuned::epilogue::Target;
 
 /// The steps in one iteration of the inner loop.
 pub(super) const UNROLL: usize = 4;
 
-/// Where each of a tile's left rows has its elements. The pointers have no type, so that one buffer
-/// of segments can serve every precision.
+/// The bits of a word, in the type that vectors load and store.
+pub(super) type Word = f32;
+
+/// Where each of a tile's left rows has its elements, of whichever type.
 pub(super) type RowPointers = [*const u8; MAX_TILE_ROWS];
 
 /// A part of the depth over which each of a tile's left rows is contiguous in memory.
+///
+/// It is counted in elements. The micro-kernel takes only segments of whole words.
 #[derive(Clone, Copy)]
 pub(super) struct Segment {
     pub rows: RowPointers,
@@ -39,23 +35,74 @@ pub(super) struct Segment {
     pub len: usize,
 }
 
-/// The arguments of the micro-kernel: the same left rows times several panels of one width.
-pub(super) struct Strip<'a, 'output, P: Precision> {
+/// The arguments of the micro-kernel: the same left rows times several panels of one width, and then
+/// perhaps the rows after them.
+pub(super) struct Strip<'a> {
     /// The left rows, in contiguous parts. Any depth that they leave out counts as zeros.
     pub segments: &'a [Segment],
-    pub first_panel: *const P::Right,
+    pub repeats: Repeats,
+    pub first_panel: *const Word,
     pub panel_stride: usize,
     pub panel_count: usize,
     /// The lanes in use in each panel's last vector.
     pub last_lanes: usize,
-    pub output: &'a P::Output<'output>,
+    /// What the integer sums of each column start from, from the first panel's on; or null for zero.
+    pub initial_sums: *const Word,
+    pub target: &'a Target<'a>,
     pub output_rows: &'a [usize; MAX_TILE_ROWS],
-    /// The output's column for the first panel.
+    /// The target's column for the first panel.
     pub output_column: usize,
-    /// The distance in elements from each panel to later weights, which are prefetched meanwhile.
+    /// Where the bare sums go in place of the target, if anywhere.
+    pub staging: Option<Staging>,
+    /// The distance in words from each panel to later weights, which are prefetched meanwhile.
     pub prefetch_offset: isize,
+    /// How many words further on the next strip starts to prefetch.
+    pub prefetch_share: usize,
     /// How many bytes the prefetching advances in one iteration of the inner loop.
     pub prefetch_stride: usize,
+}
+
+impl Strip<'_> {
+    /// Moves on past so many panels of this width.
+    #[inline(always)]
+    pub fn skip_panels(&mut self, count: usize, width: usize) {
+        let columns = count * width;
+        self.first_panel = self.first_panel.wrapping_add(count * self.panel_stride);
+        self.output_column += columns;
+        if !self.initial_sums.is_null() {
+            self.initial_sums = self.initial_sums.wrapping_add(columns);
+        }
+        if let Some(staging) = &mut self.staging {
+            staging.sums = staging.sums.wrapping_add(columns);
+        }
+    }
+}
+
+/// Strips that differ only in where they lie. With a short depth, a call for each would take as long
+/// as its products.
+#[derive(Clone, Copy)]
+pub(super) struct Repeats {
+    pub count: usize,
+    /// How many bytes further on each next strip's left rows are.
+    pub left_bytes: usize,
+    /// How many elements further on its results are.
+    pub results: usize,
+}
+
+impl Repeats {
+    pub const ONCE: Self = Self { count: 1, left_bytes: 0, results: 0 };
+}
+
+/// A matrix for the bare sums of one strip, whose rows have room for whole vectors.
+#[derive(Clone, Copy)]
+pub(super) struct Staging {
+    /// The first panel's first sum.
+    pub sums: *mut Word,
+    pub stride: usize,
+    /// Whether the matrix holds partial sums, which are added.
+    pub resumes: bool,
+    /// Whether integer sums are stored as floats.
+    pub converts: bool,
 }
 
 /// The [`Strip::prefetch_stride`] if so many strips use the same panels.
@@ -64,76 +111,153 @@ pub(super) struct Strip<'a, 'output, P: Precision> {
 /// reads. An iteration reads `UNROLL` steps but prefetches at most one, so with fewer strips than
 /// that, some weights are not prefetched.
 #[inline]
-pub(super) fn prefetch_stride<P: Precision>(panel_width: usize, strips: usize) -> usize {
-    let step_bytes = size_of::<P::Right>() * P::DEPTH_PER_STEP * panel_width;
-    (step_bytes * UNROLL).div_ceil(strips.max(UNROLL))
+pub(super) fn prefetch_stride(panel_width: usize, strips: usize) -> usize {
+    (size_of::<Word>() * panel_width * UNROLL).div_ceil(strips.max(UNROLL))
 }
 
 /// Safety: all that the strip points to exists, for the kernel's number of rows and width.
-type TileKernel<P> = unsafe fn(&Strip<P>);
+pub(super) type TileKernel = unsafe fn(&Strip);
 
-/// The micro-kernels of one precision and instruction set.
-pub(in crate::tuned) struct TileKernels<P: Precision> {
-    pub lanes: usize,
-    /// Indexed by the width in vectors and then by the rows, both less one.
-    by_shape: Vec<Vec<TileKernel<P>>>,
+/// One tile of the strips.
+#[derive(Clone, Copy)]
+struct Tile {
+    /// Which of the repeated strips it is in.
+    strip: usize,
+    panel: *const Word,
+    /// Its first column, counted from the first panel's.
+    column: usize,
 }
 
-impl<P: Precision> TileKernels<P> {
-    pub fn new<M: MultiplyAdd<Precision = P>>() -> Self {
-        const { assert!(MAX_DEPTH_PER_STEP.is_multiple_of(P::DEPTH_PER_STEP)) };
-        let by_shape = tile_table!(TileKernel<P>, M::TILE_ROWS, |R, W| multiply_strip::<M, R, W>);
-        Self { lanes: M::LANES, by_shape }
-    }
-
-    /// The most vectors in a row of a tile.
-    pub(super) fn max_vectors(&self) -> usize {
-        self.by_shape.len()
-    }
-
-    /// The most rows of a tile that is so many vectors wide. A narrower tile has no fewer.
-    pub(super) fn max_rows(&self, vectors: usize) -> usize {
-        self.by_shape[vectors - 1].len()
-    }
-
-    /// The kernel for so many rows, and for a width in columns that is a multiple of the lanes.
-    #[inline]
-    pub(super) fn kernel(&self, rows: usize, width: usize) -> TileKernel<P> {
-        // The shift spares a division.
-        let vectors = width >> self.lanes.trailing_zeros();
-        self.by_shape[vectors - 1][rows - 1]
-    }
-}
-
-/// A [`TileKernel`] for `R` rows of `W` vectors.
-unsafe fn multiply_strip<M: MultiplyAdd, const R: usize, const W: usize>(
-    strip: &Strip<M::Precision>,
-) {
-    M::enable(
+/// A [`TileKernel`] for `R` rows of `W` vectors. The sink stores the arithmetic's own narrow type.
+pub(super) unsafe fn multiply_strips<D, S, const R: usize, const W: usize>(strip: &Strip)
+where
+    D: Dot,
+    S: Sink<Register = D::Register>,
+{
+    D::enable(
         #[inline(always)]
         // SAFETY: the caller guarantees that the panels, the segments and the results exist.
         move || unsafe {
-            for index in 0..strip.panel_count {
-                let column = strip.output_column + index * W * M::LANES;
+            let is_float32 = const { matches!(D::ARITHMETIC, Arithmetic::Float32) };
+            for repeat in 0..strip.repeats.count {
+                let mut rows = [0; R];
                 for row in 0..R {
-                    strip.output.prefetch_results(strip.output_rows[row] + column, W * M::LANES);
+                    rows[row] = strip.output_rows[row] + repeat * strip.repeats.results;
                 }
-
-                let panel = strip.first_panel.add(index * strip.panel_stride);
-                let sums = sum_tile::<M, R, W>(strip, panel);
-                M::store(sums, strip.output, strip.output_rows, column, strip.last_lanes);
+                for index in 0..strip.panel_count {
+                    let panel = strip.first_panel.add(index * strip.panel_stride);
+                    let tile =
+                        Tile { strip: repeat, panel, column: index * W * D::Register::LANES };
+                    if is_float32 {
+                        prefetch_results::<S, f32, R, W>(strip, tile, &rows);
+                        let sums = sum_tile::<D, R, W>(strip, tile);
+                        store::<S, f32, R, W>(strip, tile, &rows, sums);
+                    } else {
+                        multiply_narrow_tile::<D, S, R, W>(strip, tile, &rows);
+                    }
+                }
             }
         },
     );
 }
 
+/// Computes a tile of bfloat16 or int8, and stages it or stores it. Safety: as for [`TileKernel`].
+#[inline(always)]
+unsafe fn multiply_narrow_tile<D, S, const R: usize, const W: usize>(
+    strip: &Strip,
+    tile: Tile,
+    rows: &[usize; R],
+) where
+    D: Dot,
+    S: Sink<Register = D::Register>,
+{
+    let is_narrow = strip.target.is_narrow();
+    if is_narrow {
+        prefetch_results::<S, S::Residual, R, W>(strip, tile, rows);
+    } else {
+        prefetch_results::<FloatSink<D::Register>, S::Residual, R, W>(strip, tile, rows);
+    }
+
+    // SAFETY: the caller guarantees the operands, the results, and the staging's whole vectors.
+    unsafe {
+        let mut sums = sum_tile::<D, R, W>(strip, tile);
+        macro_rules! for_each_sum {
+            (|$sum:ident $(, $slot:ident in $staging:ident)?| $body:expr) => {
+                for row in 0..R {
+                    for vector in 0..W {
+                        let $sum = &mut sums[row][vector];
+                        $(
+                            let column = tile.column + vector * D::Register::LANES;
+                            let $slot = $staging.sums.add(row * $staging.stride + column);
+                        )?
+                        $body;
+                    }
+                }
+            };
+        }
+
+        if let Some(staging) = strip.staging.filter(|staging| staging.resumes) {
+            for_each_sum!(|sum, slot in staging| *sum = D::add(*sum, Vector::load(slot)));
+        }
+        if S::Element::IS_LEVEL && strip.staging.is_none_or(|staging| staging.converts) {
+            for_each_sum!(|sum| *sum = sum.bits_as_number());
+        }
+
+        if let Some(staging) = strip.staging {
+            for_each_sum!(|sum, slot in staging| sum.store(slot));
+        } else if S::Element::IS_LEVEL || is_narrow {
+            store::<S, S::Residual, R, W>(strip, tile, rows, sums);
+        } else {
+            store::<FloatSink<D::Register>, S::Residual, R, W>(strip, tile, rows, sums);
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch_results<S: Sink, T: Source, const R: usize, const W: usize>(
+    strip: &Strip,
+    tile: Tile,
+    rows: &[usize; R],
+) {
+    for row in rows {
+        let offset = row + strip.output_column + tile.column;
+        strip.target.prefetch::<S, T>(offset, W * S::Register::LANES);
+    }
+}
+
+/// Stores a tile through the epilogue. Safety: as for [`TileKernel`].
+#[inline(always)]
+unsafe fn store<S: Sink, T: Source, const R: usize, const W: usize>(
+    strip: &Strip,
+    tile: Tile,
+    rows: &[usize; R],
+    sums: [[S::Register; W]; R],
+) {
+    let Strip { target, last_lanes, .. } = *strip;
+    let column = strip.output_column + tile.column;
+    // SAFETY: the caller guarantees the results.
+    unsafe {
+        if last_lanes == S::Register::LANES {
+            target.store_as::<S, T, R, W>(sums, rows, column, S::Register::LANES);
+        } else {
+            // A reference to the sums themselves would keep them out of the registers.
+            let copy = sums;
+            target.store_ragged::<S, T>(copy.as_flattened(), W, rows, column, last_lanes);
+        }
+    }
+}
+
 /// How many independent copies of its sums a tile takes turns with, if it has so many vectors of
-/// sums. With fewer than about eight in all, each multiply-add would wait for the one before it.
-const fn accumulator_sets(sum_count: usize) -> usize {
-    match sum_count {
-        0..=2 => 4,
-        3..=4 => 2,
-        _ => 1,
+/// sums. With too few in all, each multiply-add would wait for the one before it.
+const fn accumulator_sets<D: Dot>(sum_count: usize) -> usize {
+    // Two units work at once, and a multiply-add of bfloat16 takes six cycles instead of four.
+    let needed = if matches!(D::ARITHMETIC, Arithmetic::BFloat16) { 12 } else { 5 };
+    if sum_count >= needed {
+        1
+    } else if 2 * sum_count >= needed {
+        2
+    } else {
+        4
     }
 }
 
@@ -141,53 +265,58 @@ const fn accumulator_sets(sum_count: usize) -> usize {
 ///
 /// Safety: each segment's rows are readable, and the panel has the rows that the segment covers.
 #[inline(always)]
-unsafe fn sum_tile<M: MultiplyAdd, const R: usize, const W: usize>(
-    strip: &Strip<M::Precision>,
-    panel: *const RightOf<M>,
-) -> [[M::Sums; W]; R] {
-    let step_depth = M::Precision::DEPTH_PER_STEP;
-    let step_bytes = W * M::LANES * step_depth * size_of::<RightOf<M>>();
-    let sets = const { accumulator_sets(R * W) };
-    let mut sums = [[[M::zero(); W]; R]; UNROLL];
+unsafe fn sum_tile<D: Dot, const R: usize, const W: usize>(
+    strip: &Strip,
+    tile: Tile,
+) -> [[D::Register; W]; R] {
+    let per_word = const { D::ARITHMETIC.per_word() };
+    let step_words = W * D::Register::LANES;
+    let sets = const { accumulator_sets::<D>(R * W) };
+    let mut sums = [[[D::Register::zero(); W]; R]; UNROLL];
+    if const { matches!(D::ARITHMETIC, Arithmetic::Int8) } && !strip.initial_sums.is_null() {
+        for vector in 0..W {
+            let column = tile.column + vector * D::Register::LANES;
+            // SAFETY: there is a sum for each column of the panels.
+            let initial = unsafe { Vector::load(strip.initial_sums.add(column)) };
+            for row in 0..R {
+                sums[0][row][vector] = initial;
+            }
+        }
+    }
 
-    let mut ahead = panel.wrapping_offset(strip.prefetch_offset);
+    let panel = tile.panel;
+    let left_shift = tile.strip * strip.repeats.left_bytes;
+    let mut ahead = panel
+        .wrapping_offset(strip.prefetch_offset)
+        .wrapping_add(tile.strip * strip.prefetch_share);
     let ahead_stride = strip.prefetch_stride;
     for segment in strip.segments {
         // SAFETY: `at` stays within the segment, and `weights` at the step of the panel that has
         // it.
         unsafe {
-            let Segment { rows, start, len } = *segment;
-            let skipped = start % step_depth;
-            let mut weights = panel.add((start - skipped) * W * M::LANES);
+            let Segment { mut rows, start, len } = *segment;
+            for row in 0..R {
+                rows[row] = rows[row].add(left_shift);
+            }
+            let steps = len / per_word;
+            let mut weights = panel.add(start / per_word * step_words);
             let mut at = 0;
 
-            // A segment can begin or end within a step only if a step takes several elements.
-            if skipped > 0 {
-                at = len.min(step_depth - skipped);
-                partial_step::<M, R, W>(&mut sums[0], &rows, 0..at, skipped, &mut weights);
-            }
-
-            let steps = (len - at) / step_depth;
-            let unrolled_end = at + (steps - steps % UNROLL) * step_depth;
-            while at < unrolled_end {
-                for line in 0..step_bytes.div_ceil(LINE_BYTES) {
+            while at < steps - steps % UNROLL {
+                for line in 0..(step_words * size_of::<Word>()).div_ceil(LINE_BYTES) {
                     prefetch(ahead.wrapping_byte_add(line * LINE_BYTES));
                 }
                 ahead = ahead.wrapping_byte_add(ahead_stride);
                 const { assert!(UNROLL == 4, "the steps below are written out") };
-                step::<M, R, W>(&mut sums[0], &rows, at, &mut weights);
-                step::<M, R, W>(&mut sums[1 % sets], &rows, at + step_depth, &mut weights);
-                step::<M, R, W>(&mut sums[2 % sets], &rows, at + 2 * step_depth, &mut weights);
-                step::<M, R, W>(&mut sums[3 % sets], &rows, at + 3 * step_depth, &mut weights);
-                at += UNROLL * step_depth;
+                step::<D, R, W>(&mut sums[0], &rows, at, &mut weights);
+                step::<D, R, W>(&mut sums[1 % sets], &rows, at + 1, &mut weights);
+                step::<D, R, W>(&mut sums[2 % sets], &rows, at + 2, &mut weights);
+                step::<D, R, W>(&mut sums[3 % sets], &rows, at + 3, &mut weights);
+                at += UNROLL;
             }
             for _ in 0..steps % UNROLL {
-                step::<M, R, W>(&mut sums[0], &rows, at, &mut weights);
-                at += step_depth;
-            }
-
-            if step_depth > 1 && at < len {
-                partial_step::<M, R, W>(&mut sums[0], &rows, at..len, 0, &mut weights);
+                step::<D, R, W>(&mut sums[0], &rows, at, &mut weights);
+                at += 1;
             }
         }
     }
@@ -195,64 +324,37 @@ unsafe fn sum_tile<M: MultiplyAdd, const R: usize, const W: usize>(
     for set in 1..sets {
         for row in 0..R {
             for vector in 0..W {
-                sums[0][row][vector] = M::add(sums[0][row][vector], sums[set][row][vector]);
+                sums[0][row][vector] = D::add(sums[0][row][vector], sums[set][row][vector]);
             }
         }
     }
     sums[0]
 }
 
-/// Does one step, for each row's elements from `at` on, and moves `weights` to the next step.
+/// Does one step, for each row's word `at`, and moves `weights` to the next step.
 ///
-/// Safety: the rows and the panel have a whole step's elements there.
+/// Safety: the rows have that word, and the panel has the step.
 #[inline(always)]
-unsafe fn step<M: MultiplyAdd, const R: usize, const W: usize>(
-    sums: &mut [[M::Sums; W]; R],
+unsafe fn step<D: Dot, const R: usize, const W: usize>(
+    sums: &mut [[D::Register; W]; R],
     rows: &RowPointers,
     at: usize,
-    weights: &mut *const RightOf<M>,
+    weights: &mut *const Word,
 ) {
-    let vector_len = M::LANES * M::Precision::DEPTH_PER_STEP;
-    // SAFETY: the caller guarantees these elements.
+    let lanes = D::Register::LANES;
+    // SAFETY: the caller guarantees these words.
     unsafe {
-        let mut right = [M::load(*weights); W];
+        let mut right = [D::right(Vector::load(*weights)); W];
         for vector in 1..W {
-            right[vector] = M::load(weights.add(vector * vector_len));
+            right[vector] = D::right(Vector::load(weights.add(vector * lanes)));
         }
-        *weights = weights.add(W * vector_len);
+        *weights = weights.add(W * lanes);
 
         for row in 0..R {
-            let left = M::broadcast(rows[row].cast::<LeftOf<M>>().add(at));
+            let left = D::left(Vector::splat(rows[row].cast::<Word>().add(at).read_unaligned()));
             for vector in 0..W {
-                sums[row][vector] = M::multiply_add(left, right[vector], sums[row][vector]);
+                sums[row][vector] = D::multiply_add(left, right[vector], sums[row][vector]);
             }
         }
-    }
-}
-
-/// Does a step for which the rows have only some `elements`. They are copied among zeros, after
-/// `skipped` of those, so that nothing outside the rows is read.
-///
-/// Safety: the rows have these elements, which fit the step, and the panel has the whole step.
-#[inline(always)]
-unsafe fn partial_step<M: MultiplyAdd, const R: usize, const W: usize>(
-    sums: &mut [[M::Sums; W]; R],
-    rows: &RowPointers,
-    elements: Range<usize>,
-    skipped: usize,
-    weights: &mut *const RightOf<M>,
-) {
-    let mut padded = [[LeftOf::<M>::zeroed(); MAX_DEPTH_PER_STEP]; R];
-    let mut padded_rows = *rows;
-    // SAFETY: the caller guarantees the elements, and each padded row is as long as a step.
-    unsafe {
-        for row in 0..R {
-            let source = rows[row].cast::<LeftOf<M>>().add(elements.start);
-            source.copy_to_nonoverlapping(padded[row][skipped..].as_mut_ptr(), elements.len());
-        }
-        for row in 0..R {
-            padded_rows[row] = padded[row].as_ptr().cast();
-        }
-        step::<M, R, W>(sums, &padded_rows, 0, weights);
     }
 }

@@ -10,14 +10,18 @@
 
 use std::ops::Range;
 
-use super::blocking::MAX_BLOCK_DEPTH;
+use super::blocking::MAX_BLOCK_STEPS;
 use super::left::LeftTile;
-use super::tile::Segment;
-use crate::simd::MAX_TILE_ROWS;
+use super::tile::{Repeats, Segment};
+use crate::fused::Encoding;
+use crate::simd::{Arithmetic, MAX_TILE_ROWS};
 
-/// What a tap reads in the padding. No segment is longer than `MAX_BLOCK_DEPTH`, so it is long and
-/// aligned enough for elements of up to 32 bits.
-static ZEROS: [u32; MAX_BLOCK_DEPTH] = [0; MAX_BLOCK_DEPTH];
+/// No segment has more elements: those of a block whose words each hold four.
+const MAX_SEGMENT_LEN: usize = MAX_BLOCK_STEPS * Arithmetic::Int8.per_word();
+
+/// What a tap reads in the padding, unless zero has a level of its own. It is long and aligned enough
+/// for any segment.
+static ZEROS: [f32; MAX_SEGMENT_LEN] = [0.0; MAX_SEGMENT_LEN];
 
 /// The index of the last spatial axis, after depth and height. A *line* runs along it.
 const WIDTH: usize = 2;
@@ -59,6 +63,12 @@ pub(in crate::tuned) struct Windows {
     by_tap: WindowParts,
     /// A window cut into its lines, if the taps of a line are adjacent in memory.
     by_line: Option<WindowParts>,
+    /// The bytes of an element.
+    element_width: usize,
+    /// A tap's worth of the level of zero. It is empty if zero has no bits set.
+    padding: Vec<u8>,
+    /// Whether a segment that lies wholly in the padding is listed. Otherwise it is left out.
+    lists_padding: bool,
 }
 
 /// A window cut into contiguous parts of one length, in the order of the filter's rows.
@@ -81,6 +91,10 @@ pub(super) struct WindowCursor {
     position: [usize; 3],
     /// The height of the last tile, if the next may be found by sliding it; otherwise zero.
     slidable_rows: usize,
+    /// How many windows the cursor is ahead of the last tile's first one.
+    distance: usize,
+    /// Whether the last tile has a segment that lies in the padding.
+    has_padding: bool,
 }
 
 impl Windows {
@@ -111,7 +125,25 @@ impl Windows {
             inside_end: room.div_ceil(width.stride).min(width.positions),
             by_tap,
             by_line,
+            element_width: size_of::<f32>(),
+            padding: Vec::new(),
+            lists_padding: false,
         }
+    }
+
+    /// Says how the input is stored, and whether its segments are gathered, which needs all of them.
+    pub(super) fn set_encoding(&mut self, encoding: Encoding, is_gathered: bool) {
+        self.element_width = encoding.width();
+        if let Some(grid) = encoding.grid().filter(|grid| grid.zero_point != 0) {
+            let longest = self.by_line.as_ref().unwrap_or(&self.by_tap).part_len;
+            self.padding = vec![grid.zero_point as u8; longest.min(MAX_SEGMENT_LEN)];
+        }
+        self.lists_padding = is_gathered || !self.padding.is_empty();
+    }
+
+    /// The elements that one tap reads.
+    pub(super) fn tap_len(&self) -> usize {
+        self.by_tap.part_len
     }
 
     /// A cursor at this row of the left matrix.
@@ -120,7 +152,7 @@ impl Windows {
         let line = row / width;
         let plane = line / height;
         let position = [plane % depth, line % height, row % width];
-        WindowCursor { image: plane / depth, position, slidable_rows: 0 }
+        WindowCursor { image: plane / depth, position, ..WindowCursor::default() }
     }
 
     #[inline]
@@ -138,44 +170,72 @@ impl Windows {
     /// The fast way to the next tile: moves the last one's pointers along their line. That works if
     /// both tiles lie in the same line and clear of its padding. Returns whether it did.
     #[inline]
-    pub(super) fn try_slide<T>(
+    pub(super) fn try_slide(
         &self,
         cursor: &mut WindowCursor,
         height: usize,
         tile: &mut LeftTile,
     ) -> bool {
         let column = cursor.position[WIDTH];
-        let distance = cursor.slidable_rows;
-        if height > distance || column == 0 || column + height > self.inside_end {
+        let distance = cursor.distance;
+        if height > cursor.slidable_rows || column == 0 || column + height > self.inside_end {
             return false;
         }
 
         let axis = &self.axes[WIDTH];
         let elements = distance as isize * axis.stride as isize * self.input_strides[WIDTH];
         for segment in tile.segments.iter_mut() {
-            segment.rows = segment.rows.map(|row| row.cast::<T>().wrapping_offset(elements).cast());
+            // Within a line, either all rows of a segment lie in the padding or none does.
+            if !std::ptr::eq(segment.rows[0], self.padding()) {
+                segment.rows = segment.rows.map(|row| row.wrapping_offset(self.bytes(elements)));
+            }
         }
         tile.output_rows =
             tile.output_rows.map(|row| row.wrapping_add(distance * axis.output_stride));
 
         cursor.slidable_rows = height;
+        cursor.distance = height;
         cursor.position[WIDTH] = column + height - 1;
         self.advance(cursor);
         true
     }
 
-    /// The general way to the next tile: finds each of its windows, and lists the parts of those
-    /// that lie within `depth`.
-    pub(super) fn locate<T>(
+    /// Moves past the tiles that sliding the last one would give, up to `max_count` with that one.
+    #[inline]
+    pub(super) fn repeat(
         &self,
         cursor: &mut WindowCursor,
-        input: &[T],
+        height: usize,
+        max_count: usize,
+    ) -> Repeats {
+        let column = cursor.position[WIDTH];
+        let can_slide = cursor.slidable_rows == height && column > 0 && !cursor.has_padding;
+        if !can_slide || max_count == 1 || column + height > self.inside_end {
+            return Repeats::ONCE;
+        }
+
+        let further = ((self.inside_end - column) / height).min(max_count - 1);
+        cursor.distance += further * height;
+        cursor.position[WIDTH] += further * height - 1;
+        self.advance(cursor);
+
+        let axis = &self.axes[WIDTH];
+        let left_bytes = height * axis.stride * self.bytes(self.input_strides[WIDTH]) as usize;
+        Repeats { count: 1 + further, left_bytes, results: height * axis.output_stride }
+    }
+
+    /// The general way to the next tile: finds each of its windows, and lists the parts of those
+    /// that lie within `depth`.
+    pub(super) fn locate(
+        &self,
+        cursor: &mut WindowCursor,
+        input: &[u8],
         depth: &Range<usize>,
         output_start: usize,
         height: usize,
         tile: &mut LeftTile,
     ) {
-        const { assert!(size_of::<T>() <= size_of::<u32>()) };
+        let image_bytes = self.input_image_len * self.element_width;
         let is_in_one_line = cursor.position[WIDTH] + height <= self.axes[WIDTH].positions;
 
         // Each window's corner, as coordinates and as an address. It may lie in the padding.
@@ -191,12 +251,15 @@ impl Windows {
                 corners[row][index] = corner;
                 output_row += cursor.position[index] * axis.output_stride;
             }
-            let image = input.as_ptr().wrapping_add(cursor.image * self.input_image_len);
-            addresses[row] = image.wrapping_offset(offset_of(corners[row], &self.input_strides));
+            let image = input.as_ptr().wrapping_add(cursor.image * image_bytes);
+            let corner = offset_of(corners[row], &self.input_strides);
+            addresses[row] = image.wrapping_offset(self.bytes(corner));
             tile.output_rows[row] = output_row;
             self.advance(cursor);
         }
         cursor.slidable_rows = if is_in_one_line && is_inside[WIDTH] { height } else { 0 };
+        cursor.distance = height;
+        cursor.has_padding = self.lists_padding && is_inside != [true; 3];
 
         let parts = match &self.by_line {
             Some(by_line) if is_inside[WIDTH] => by_line,
@@ -211,22 +274,34 @@ impl Windows {
             let start = part_depth.max(depth.start);
             let end = (part_depth + parts.part_len).min(depth.end);
             let offset = part.in_memory.wrapping_add_unsigned(start - part_depth);
-            let mut rows = addresses.map(|corner| corner.wrapping_offset(offset).cast());
+            let mut rows = addresses.map(|corner| corner.wrapping_offset(self.bytes(offset)));
 
             if is_inside != [true; 3] {
                 let mut padded_rows = 0;
                 for (row, corner) in rows.iter_mut().zip(&corners[..height]) {
                     if self.is_padding(corner, part) {
-                        *row = ZEROS.as_ptr().cast();
+                        *row = self.padding();
                         padded_rows += 1;
                     }
                 }
-                if padded_rows == height {
+                if padded_rows == height && !self.lists_padding {
                     continue;
                 }
             }
             tile.segments.push(Segment { rows, start: start - depth.start, len: end - start });
         }
+    }
+
+    /// What a tap reads in the padding.
+    #[inline(always)]
+    fn padding(&self) -> *const u8 {
+        if self.padding.is_empty() { ZEROS.as_ptr().cast() } else { self.padding.as_ptr() }
+    }
+
+    /// The bytes of so many elements. It may wrap around far out in the padding.
+    #[inline(always)]
+    fn bytes(&self, elements: isize) -> isize {
+        elements.wrapping_mul(self.element_width as isize)
     }
 
     /// Whether a part of the window with this corner lies outside the input.

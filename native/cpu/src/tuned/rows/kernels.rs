@@ -5,6 +5,7 @@
 //! `V::enable` compiles its closure with the vector type's instructions.
 
 use crate::simd::{Compiled, Group, Vector, math};
+use crate::tuned::codec::copy_short;
 
 /// So many vectors go through `exp` together, as one `Group`, so that the CPU can overlap their
 /// chains of dependent instructions.
@@ -17,8 +18,8 @@ pub(in crate::tuned) struct RowKernels {
     /// Replaces each row by the logarithm of its softmax.
     pub log_softmax: fn(rows: &mut [f32], width: usize),
     pub layer_norm: LayerNormKernel,
-    /// Copies adjacent rows to where they are `stride` apart.
-    pub copy_rows: fn(source: &[f32], width: usize, target: &mut [f32], stride: usize),
+    /// Copies adjacent rows of bytes to where they are `stride` apart.
+    pub copy_rows: fn(source: &[u8], width: usize, target: &mut [u8], stride: usize),
     /// Multiplies each row by a scale, and adds a row of the mask, whose rows are `stride` apart.
     pub scale_and_mask: fn(rows: &mut [f32], width: usize, scale: f32, mask: &[f32], stride: usize),
 }
@@ -171,16 +172,13 @@ fn layer_norm<V: Vector>(x: &[f32], scale: &[f32], offset: &[f32], epsilon: f32,
     );
 }
 
-/// Rows are often too short for a call of `memcpy` to pay.
-fn copy_rows<V: Vector>(source: &[f32], width: usize, target: &mut [f32], stride: usize) {
+fn copy_rows<V: Vector>(source: &[u8], width: usize, target: &mut [u8], stride: usize) {
     V::enable(
         #[inline(always)]
         move || {
             for (source, target) in source.chunks_exact(width).zip(target.chunks_mut(stride)) {
-                each_vector!(width, |lanes| {
-                    let values = V::zero().read(&source[lanes.clone()]);
-                    values.write(&mut target[lanes]);
-                });
+                // SAFETY: both slices have this length, and a mutable one overlaps no other.
+                unsafe { copy_short(source.as_ptr(), target[..width].as_mut_ptr(), width) };
             }
         },
     );

@@ -5,10 +5,12 @@
 mod kernels;
 
 pub(super) use kernels::RowKernels;
+use tenon_core::Fact;
 use tenon_core::op::{LayerNorm, concat_axis};
 
+use super::site::byte_count;
 use super::{Site, Work};
-use crate::general::in_chunks;
+use crate::general::{chunk_count, in_chunks};
 
 /// About so many floats are taken at a time. They stay in the first-level cache while an op passes
 /// over them several times.
@@ -18,11 +20,14 @@ const BLOCK_LEN: usize = 2048;
 /// by it how many threads to use.
 const SOFTMAX_STEPS: usize = 2;
 
+/// About how fast a core copies data that lies in its cache.
+const COPIED_BYTES_PER_NANO: usize = 16;
+
 pub(super) fn specialize_softmax(log: bool, site: Site) -> Option<Work> {
     let width = *site.output.sizes().last()?;
     let block_len = BLOCK_LEN.next_multiple_of(width);
-    site.work(move |machine, inputs, output| {
-        let kernels = &machine.routines.rows;
+    site.work_on_floats(move |machine, inputs, output| {
+        let kernels = &machine.routines.vector.rows;
         in_chunks(&machine.threads, output, width, SOFTMAX_STEPS, &|start, chunk| {
             let input_blocks = inputs[0][start..].chunks(block_len);
             for (block, x) in chunk.chunks_mut(block_len).zip(input_blocks) {
@@ -40,12 +45,12 @@ pub(super) fn specialize_softmax(log: bool, site: Site) -> Option<Work> {
 
 pub(super) fn specialize_layer_norm(LayerNorm { epsilon }: LayerNorm, site: Site) -> Option<Work> {
     let width = *site.output.sizes().last()?;
-    site.work(move |machine, inputs, output| {
+    site.work_on_floats(move |machine, inputs, output| {
         let x = inputs[0];
         let scale = inputs[1];
         let offset = inputs[2];
         in_chunks(&machine.threads, output, width, 1, &|start, chunk| {
-            (machine.routines.rows.layer_norm)(&x[start..], scale, offset, epsilon, chunk);
+            (machine.routines.vector.rows.layer_norm)(&x[start..], scale, offset, epsilon, chunk);
         });
     })
 }
@@ -55,25 +60,25 @@ pub(super) fn specialize_concat(site: Site) -> Option<Work> {
     let axis = concat_axis(site.inputs);
     // The last input is the axis.
     let parts = &site.inputs[..site.inputs.len() - 1];
-    let part_widths: Vec<usize> =
-        parts.iter().map(|part| part.sizes()[axis..].iter().product()).collect();
+    let element_width = site.output.dtype.width();
+    let row_bytes = |part: &&Fact| part.sizes()[axis..].iter().product::<usize>() * element_width;
+    let part_widths: Vec<usize> = parts.iter().map(row_bytes).collect();
     let width: usize = part_widths.iter().sum();
-    let block_len = BLOCK_LEN.next_multiple_of(width);
+    let block_len = (BLOCK_LEN * size_of::<f32>()).next_multiple_of(width);
+    let rows = byte_count(site.output) / width;
+    let nanos = rows * width / COPIED_BYTES_PER_NANO;
+    let chunk_len = rows.div_ceil(chunk_count(site.threads, nanos)) * width;
 
     site.work(move |machine, inputs, output| {
-        in_chunks(&machine.threads, output, width, 1, &|start, chunk| {
+        let copy_rows = machine.routines.vector.rows.copy_rows;
+        machine.threads.for_each_chunk(output, chunk_len, nanos, |start, chunk| {
             for (start, block) in (start..).step_by(block_len).zip(chunk.chunks_mut(block_len)) {
                 let first_row = start / width;
                 let rows = block.len() / width;
                 let mut column = 0;
                 for (part, &part_width) in inputs.iter().zip(&part_widths) {
                     let source = &part[first_row * part_width..][..rows * part_width];
-                    (machine.routines.rows.copy_rows)(
-                        source,
-                        part_width,
-                        &mut block[column..],
-                        width,
-                    );
+                    copy_rows(source, part_width, &mut block[column..], width);
                     column += part_width;
                 }
             }

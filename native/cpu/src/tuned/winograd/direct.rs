@@ -7,7 +7,7 @@
 
 use super::patch::{Patch, PatchOutput};
 use super::{TAPS, result_side};
-use crate::simd::Vector;
+use crate::simd::{FloatSink, Register, Source};
 
 /// The sums are taken for so many pixels, and so many vectors of output channels, at a time.
 const TILE_PIXELS: usize = 4;
@@ -16,7 +16,7 @@ const TILE_VECTORS: usize = 2;
 /// Stores a sum of zero, plus any bias, for each result that has a bit in the mask. Those are the
 /// results whose windows hold only zeros, where the transforms leave rounding noise. Safety: the
 /// output is valid.
-pub(super) unsafe fn store_zeros<V: Vector>(mask: u16, output: &PatchOutput) {
+pub(super) unsafe fn store_zeros<V: Register>(mask: u16, output: &PatchOutput) {
     V::enable(
         #[inline(always)]
         || {
@@ -37,14 +37,14 @@ pub(super) unsafe fn store_zeros<V: Vector>(mask: u16, output: &PatchOutput) {
 /// Computes the results of a patch of side `N` as plain sums, and stores them through the epilogue.
 ///
 /// Safety: the patch and the output are valid.
-pub(super) unsafe fn convolve<V: Vector, const N: usize>(
+pub(super) unsafe fn convolve<V: Register, T: Source, const N: usize>(
     patch: &Patch,
     filter: &[f32],
     output: &PatchOutput,
 ) {
     let tap_len = filter.len() / (TAPS * TAPS);
     let out_channels = tap_len / patch.channels;
-    let padding = vec![0.0; patch.channels];
+    let padding = vec![T::zeroed(); patch.channels];
 
     V::enable(
         #[inline(always)]
@@ -81,7 +81,13 @@ pub(super) unsafe fn convolve<V: Vector, const N: usize>(
                         let lanes = V::LANES.min(width - start);
                         // SAFETY: the caller guarantees these results.
                         unsafe {
-                            output.target.store_ragged(&results, 1, rows, channel + start, lanes)
+                            output.target.store_ragged::<FloatSink<V>, f32>(
+                                &results,
+                                1,
+                                rows,
+                                channel + start,
+                                lanes,
+                            )
                         };
                     }
                 }
@@ -94,9 +100,9 @@ pub(super) unsafe fn convolve<V: Vector, const N: usize>(
 /// the next are `stride` further on.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
-fn add_tap<V: Vector>(
+fn add_tap<V: Register, T: Source>(
     sums: &mut [[V; TILE_VECTORS]; TILE_PIXELS],
-    pixels: [&[f32]; TILE_PIXELS],
+    pixels: [&[T]; TILE_PIXELS],
     weights: &[f32],
     stride: usize,
     width: usize,
@@ -109,7 +115,7 @@ fn add_tap<V: Vector>(
             let factors = V::zero().read(&row[width.min(vector * V::LANES)..]);
             for pixel in 0..TILE_PIXELS {
                 let total = &mut totals[pixel][vector];
-                *total = V::splat(pixels[pixel][channel]).mul_add(factors, *total);
+                *total = V::splat(pixels[pixel][channel].into()).mul_add(factors, *total);
             }
         }
     }

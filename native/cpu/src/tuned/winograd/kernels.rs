@@ -13,29 +13,34 @@ use super::outliers::{self, PatchMethod};
 use super::patch::{Patch, PatchOutput};
 use super::transforms::{transform_input, transform_output};
 use super::{MAX_SIDE, direct, result_side};
-use crate::simd::{Compiled, Vector};
+use crate::simd::{Compiled, FloatSink, Register, Sink, Vector};
 
 /// The inner loops for one size of patch. Safety: their patches and outputs are valid.
 #[derive(Clone, Copy)]
-pub(super) struct PatchKernels {
+pub(in crate::tuned) struct PatchKernels {
     /// Stores a patch's transform, and returns how its results must be computed.
-    pub transform_patch: unsafe fn(&Patch) -> PatchMethod,
+    pub(super) transform_patch: unsafe fn(&Patch) -> PatchMethod,
     /// Transforms a patch's products into its results, and stores those.
-    pub store_results: unsafe fn(&PatchOutput),
+    pub(super) store_results: unsafe fn(&PatchOutput),
     /// Computes and stores the results as plain sums, with the filter as the op got it.
-    pub convolve_directly: unsafe fn(&Patch, filter: &[f32], &PatchOutput),
+    pub(super) convolve_directly: unsafe fn(&Patch, filter: &[f32], &PatchOutput),
     /// Stores a sum of zero for each result that has a bit in the mask.
-    pub store_zeros: unsafe fn(mask: u16, &PatchOutput),
+    pub(super) store_zeros: unsafe fn(mask: u16, &PatchOutput),
 }
 
 impl PatchKernels {
-    fn new<V: Vector, const N: usize, const RESULTS: usize>() -> Self {
+    /// Those for 2×2 results of an input that has the sink's narrow type, as the transform then has.
+    pub fn narrow<S: Sink>() -> Self {
+        Self::new::<S, 4, 4>()
+    }
+
+    fn new<S: Sink, const N: usize, const RESULTS: usize>() -> Self {
         const { assert!(RESULTS == result_side(N).pow(2)) };
         Self {
-            transform_patch: transform_patch::<V, N>,
-            store_results: store_results::<V, N, RESULTS>,
-            convolve_directly: direct::convolve::<V, N>,
-            store_zeros: direct::store_zeros::<V>,
+            transform_patch: transform_patch::<S, N>,
+            store_results: store_results::<S::Register, N, RESULTS>,
+            convolve_directly: direct::convolve::<S::Register, S::Element, N>,
+            store_zeros: direct::store_zeros::<S::Register>,
         }
     }
 }
@@ -54,20 +59,27 @@ impl WinogradKernels {
 }
 
 impl Compiled for WinogradKernels {
-    fn compile<V: Vector>() -> Self {
-        Self { side_2: PatchKernels::new::<V, 4, 4>(), side_4: PatchKernels::new::<V, 6, 16>() }
+    fn compile<V: Register>() -> Self {
+        Self {
+            side_2: PatchKernels::new::<FloatSink<V>, 4, 4>(),
+            side_4: PatchKernels::new::<FloatSink<V>, 6, 16>(),
+        }
     }
 }
 
-unsafe fn transform_patch<V: Vector, const N: usize>(patch: &Patch) -> PatchMethod {
+unsafe fn transform_patch<S: Sink, const N: usize>(patch: &Patch) -> PatchMethod {
     // SAFETY: the caller guarantees a valid patch, and only a whole one is treated as such.
     unsafe {
-        let is_ordinary = if patch.is_whole::<V, N>() {
-            transform_and_screen::<V, N, true>(patch)
+        let is_ordinary = if patch.is_whole::<S::Register, N>() {
+            transform_and_screen::<S, N, true>(patch)
         } else {
-            transform_and_screen::<V, N, false>(patch)
+            transform_and_screen::<S, N, false>(patch)
         };
-        if is_ordinary { PatchMethod::ORDINARY } else { outliers::choose_method::<V, N>(patch) }
+        if is_ordinary {
+            PatchMethod::ORDINARY
+        } else {
+            outliers::choose_method::<S::Register, S::Element, N>(patch)
+        }
     }
 }
 
@@ -75,38 +87,46 @@ unsafe fn transform_patch<V: Vector, const N: usize>(patch: &Patch) -> PatchMeth
 ///
 /// Safety: the patch is valid, and `IS_WHOLE` is true only if it is whole.
 #[inline(always)]
-unsafe fn transform_and_screen<V: Vector, const N: usize, const IS_WHOLE: bool>(
+unsafe fn transform_and_screen<S: Sink, const N: usize, const IS_WHOLE: bool>(
     patch: &Patch,
 ) -> bool {
-    let &Patch { channels, transformed, element_stride, .. } = patch;
-    V::enable(
+    let &Patch { channels, element_stride, .. } = patch;
+    let transformed = patch.transformed.cast::<S::Element>();
+    let lanes = S::Register::LANES;
+    S::enable(
         #[inline(always)]
         // SAFETY: the caller guarantees the pixels, and the room for whole vectors of the
         // transform.
         move || unsafe {
             let mut channel = 0;
             while channel < channels {
-                let mut lines = [[V::zero(); N]; N];
+                let mut lines = [[S::Register::zero(); N]; N];
                 for line in 0..N {
-                    lines[line] = transform_input(patch.load_line::<V, N, IS_WHOLE>(line, channel));
+                    lines[line] = transform_input(
+                        patch.load_line::<_, S::Element, N, IS_WHOLE>(line, channel),
+                    );
                 }
                 for column in 0..N {
                     let elements = transform_input(column_of(&lines, column));
                     for line in 0..N {
                         let element = line * N + column;
-                        elements[line].store(transformed.add(element * element_stride + channel));
+                        S::store(
+                            elements[line],
+                            transformed.add(element * element_stride + channel),
+                            lanes,
+                        );
                     }
                 }
-                channel += V::LANES;
+                channel += lanes;
             }
             // This reads the patch again. In the loop above, its sums would not fit the registers.
-            outliers::is_surely_ordinary::<V, N, IS_WHOLE>(patch)
+            outliers::is_surely_ordinary::<S::Register, S::Element, N, IS_WHOLE>(patch)
         },
     )
 }
 
 /// Stores `Aᵀ m A` through the epilogue. Safety: the output is valid.
-unsafe fn store_results<V: Vector, const N: usize, const RESULTS: usize>(output: &PatchOutput) {
+unsafe fn store_results<V: Register, const N: usize, const RESULTS: usize>(output: &PatchOutput) {
     let PatchOutput { products, element_stride, target, ref rows, ref channels } = *output;
     V::enable(
         #[inline(always)]
@@ -140,7 +160,13 @@ unsafe fn store_results<V: Vector, const N: usize, const RESULTS: usize>(output:
                 } else {
                     // A reference to the pixels themselves would keep them out of the registers.
                     let copy = pixels;
-                    target.store_ragged(copy.as_flattened(), 1, &rows[..RESULTS], channel, lanes);
+                    target.store_ragged::<FloatSink<V>, f32>(
+                        copy.as_flattened(),
+                        1,
+                        &rows[..RESULTS],
+                        channel,
+                        lanes,
+                    );
                 }
                 channel += V::LANES;
             }
@@ -149,7 +175,7 @@ unsafe fn store_results<V: Vector, const N: usize, const RESULTS: usize>(output:
 }
 
 #[inline(always)]
-fn column_of<V: Vector, const N: usize, const W: usize>(
+fn column_of<V: Register, const N: usize, const W: usize>(
     lines: &[[V; W]; N],
     column: usize,
 ) -> [V; N] {

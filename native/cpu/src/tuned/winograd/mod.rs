@@ -9,7 +9,7 @@
 //! Each result gets a rounding error in proportion to all the pixels of its patch, not only to
 //! those of its own window. So a patch with an outlier is computed directly, which takes about 4.5
 //! times as long. Below the bound for an outlier, the error stays within about 1e-4 of a pixel's
-//! results.
+//! results in float32.
 //!
 //! | File | What it holds |
 //! |---|---|
@@ -28,7 +28,7 @@ mod plan;
 mod tests;
 mod transforms;
 
-pub(super) use kernels::WinogradKernels;
+pub(super) use kernels::{PatchKernels, WinogradKernels};
 pub(super) use plan::specialize;
 pub(super) use transforms::layout;
 

@@ -11,12 +11,14 @@
 
 use super::patch::Patch;
 use super::{TAPS, result_side};
-use crate::simd::Vector;
+use crate::simd::{Arithmetic, Register, Source};
 
 /// The most energy that a patch may have, as a multiple of its weakest window's. For uniform data
-/// in a 6×6 patch the ratio is about 4. The error grows with its square root, and at this bound is
-/// about 3e-5 of the window's results.
-const MAX_ENERGY_RATIO: f32 = 16_384.0;
+/// in a 6×6 patch the ratio is about 4. The error grows with its square root. At this bound it is
+/// about 3e-5 of the window's results in float32, and 3e-2 in bfloat16.
+pub(super) fn max_energy_ratio(arithmetic: Arithmetic) -> f32 {
+    if arithmetic == Arithmetic::Float32 { 16_384.0 } else { 256.0 }
+}
 
 /// How a patch's results are computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +34,8 @@ impl PatchMethod {
 }
 
 #[inline(always)]
-fn is_within_bound(patch_energy: f32, window_energy: f32) -> bool {
-    patch_energy.is_finite() && patch_energy <= MAX_ENERGY_RATIO * window_energy
+fn is_within_bound(patch: &Patch, patch_energy: f32, window_energy: f32) -> bool {
+    patch_energy.is_finite() && patch_energy <= patch.max_energy_ratio * window_energy
 }
 
 /// A quick test that clears nearly all ordinary patches of side `N`, for one multiplication of each
@@ -45,7 +47,12 @@ fn is_within_bound(patch_energy: f32, window_energy: f32) -> bool {
 /// Safety: the patch is valid, and `IS_WHOLE` is true only if it is whole.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
-pub(super) unsafe fn is_surely_ordinary<V: Vector, const N: usize, const IS_WHOLE: bool>(
+pub(super) unsafe fn is_surely_ordinary<
+    V: Register,
+    T: Source,
+    const N: usize,
+    const IS_WHOLE: bool,
+>(
     patch: &Patch,
 ) -> bool {
     let first_middle = N / 2 - 1;
@@ -58,7 +65,7 @@ pub(super) unsafe fn is_surely_ordinary<V: Vector, const N: usize, const IS_WHOL
         let gain = V::zero().read(&patch.channel_gains[channel..][..V::LANES]);
         for line in 0..N {
             // SAFETY: the caller guarantees the patch, which has this channel.
-            let pixels = unsafe { patch.load_line::<V, N, IS_WHOLE>(line, channel) };
+            let pixels = unsafe { patch.load_line::<V, T, N, IS_WHOLE>(line, channel) };
             let mut squares = pixels[0] * pixels[0];
             for column in 1..N {
                 squares = pixels[column].mul_add(pixels[column], squares);
@@ -79,16 +86,18 @@ pub(super) unsafe fn is_surely_ordinary<V: Vector, const N: usize, const IS_WHOL
     // over the lanes. Only if that bound is too weak are the four summed separately.
     let [[a, b], [c, d]] = middle;
     let lane_minima = a.at_most(b).at_most(c.at_most(d));
-    let margin = lane_minima.mul_add(V::splat(MAX_ENERGY_RATIO), total.negated()).sum();
+    let margin = lane_minima.mul_add(V::splat(patch.max_energy_ratio), total.negated()).sum();
     (0.0..=f32::MAX).contains(&margin)
-        || is_within_bound(total.sum(), a.sum().min(b.sum()).min(c.sum().min(d.sum())))
+        || is_within_bound(patch, total.sum(), a.sum().min(b.sum()).min(c.sum().min(d.sum())))
 }
 
 /// The full test, which looks at each window of a patch of side `N`. Safety: the patch is valid.
 #[inline(never)]
-pub(super) unsafe fn choose_method<V: Vector, const N: usize>(patch: &Patch) -> PatchMethod {
+pub(super) unsafe fn choose_method<V: Register, T: Source, const N: usize>(
+    patch: &Patch,
+) -> PatchMethod {
     // SAFETY: the caller guarantees the patch.
-    let pixels = unsafe { PixelEnergies::<N>::measure::<V>(patch) };
+    let pixels = unsafe { PixelEnergies::<N>::measure::<V, T>(patch) };
     let patch_energy: f32 = pixels.energies.as_flattened().iter().sum();
 
     let mut zero_windows = 0;
@@ -103,7 +112,7 @@ pub(super) unsafe fn choose_method<V: Vector, const N: usize>(patch: &Patch) -> 
 
             if window.nonzero_pixels == 0 && patch_energy.is_finite() {
                 zero_windows |= 1 << (top * result_side(N) + left);
-            } else if !is_within_bound(patch_energy, window_energy) {
+            } else if !is_within_bound(patch, patch_energy, window_energy) {
                 return PatchMethod::Direct;
             }
         }
@@ -128,7 +137,7 @@ struct WindowEnergy {
 impl<const N: usize> PixelEnergies<N> {
     /// Safety: the patch is valid.
     #[inline(always)]
-    unsafe fn measure<V: Vector>(patch: &Patch) -> Self {
+    unsafe fn measure<V: Register, T: Source>(patch: &Patch) -> Self {
         let mut energies = [[0.0; N]; N];
         let mut nonzero = [0; N];
         V::enable(
@@ -138,19 +147,21 @@ impl<const N: usize> PixelEnergies<N> {
                     let line = index / N;
                     let column = index % N;
                     // SAFETY: the caller guarantees the patch.
-                    let Some(pixel) = (unsafe { patch.pixel(line, column) }) else { continue };
+                    let Some(pixel) = (unsafe { patch.pixel::<T>(line, column) }) else { continue };
 
                     let mut energy = V::zero();
                     let gains = patch.channel_gains.chunks(V::LANES);
                     for (values, gains) in pixel.chunks(V::LANES).zip(gains) {
-                        let values = V::zero().read(values);
+                        // SAFETY: the slice has so many elements.
+                        let values: V = unsafe { T::load(values.as_ptr(), values.len()) };
                         energy = (values * values).mul_add(V::zero().read(gains), energy);
                     }
                     let energy = energy.sum();
                     energies[line][column] = energy;
 
                     // The squares of tiny values vanish, so no energy does not prove all zeros.
-                    let has_value = || pixel.iter().fold(false, |any, &value| any | (value != 0.0));
+                    let has_value =
+                        || pixel.iter().fold(false, |any, &value| any | (value.into() != 0.0));
                     nonzero[line] |= u32::from(energy != 0.0 || has_value()) << column;
                 }
             },

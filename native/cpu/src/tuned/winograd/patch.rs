@@ -7,16 +7,17 @@
 use std::ops::Range;
 
 use super::MAX_RESULTS;
-use crate::simd::Vector;
+use crate::simd::{Register, Source, Vector};
 use crate::tuned::epilogue::Target;
 
 /// One patch of the input, and where its transform goes.
 ///
 /// The unsafe functions that take one require it to be *valid*: the pixels that are marked as
-/// inside exist, and each element of the transform has room for the channels in whole vectors.
+/// inside exist and have the function's type of element, and each element of the transform has room
+/// for the channels in whole vectors.
 pub(super) struct Patch<'a> {
     /// The first pixel, which may lie in the padding.
-    pub corner: *const f32,
+    pub corner: *const u8,
     pub line_stride: usize,
     pub channels: usize,
     /// A bit for each line, and for each column, that is inside the input.
@@ -29,7 +30,9 @@ pub(super) struct Patch<'a> {
     pub channel_gains: &'a [f32],
     /// Whether some filter has a zero among other weights for the same channel.
     pub filter_has_zeros: bool,
-    pub transformed: *mut f32,
+    /// Beyond this the patch has an outlier.
+    pub max_energy_ratio: f32,
+    pub transformed: *mut u8,
     /// The distance between the elements of the transform.
     pub element_stride: usize,
 }
@@ -52,11 +55,12 @@ pub(super) struct PatchOutput<'a> {
 impl Patch<'_> {
     /// A pixel's channels, unless it lies in the padding. Safety: the patch is valid.
     #[inline(always)]
-    pub unsafe fn pixel(&self, line: usize, column: usize) -> Option<&[f32]> {
+    pub unsafe fn pixel<T>(&self, line: usize, column: usize) -> Option<&[T]> {
         if (self.lines_inside >> line) & (self.columns_inside >> column) & 1 == 0 {
             return None;
         }
-        let first = self.corner.wrapping_add(line * self.line_stride + column * self.channels);
+        let first =
+            self.corner.cast::<T>().wrapping_add(line * self.line_stride + column * self.channels);
         // SAFETY: the pixel is inside the input.
         Some(unsafe { std::slice::from_raw_parts(first, self.channels) })
     }
@@ -76,12 +80,12 @@ impl Patch<'_> {
     /// whole.
     #[inline(always)]
     #[allow(clippy::needless_range_loop)]
-    pub unsafe fn load_line<V: Vector, const N: usize, const IS_WHOLE: bool>(
+    pub unsafe fn load_line<V: Register, T: Source, const N: usize, const IS_WHOLE: bool>(
         &self,
         line: usize,
         channel: usize,
     ) -> [V; N] {
-        let first = self.corner.wrapping_add(line * self.line_stride + channel);
+        let first = self.corner.cast::<T>().wrapping_add(line * self.line_stride + channel);
         let lanes = if IS_WHOLE { V::LANES } else { self.channels - channel };
         let mut pixels = [V::zero(); N];
         if IS_WHOLE || (self.lines_inside >> line) & 1 != 0 {
@@ -89,7 +93,7 @@ impl Patch<'_> {
                 if IS_WHOLE || (self.columns_inside >> column) & 1 != 0 {
                     let pixel = first.wrapping_add(column * self.channels);
                     // SAFETY: the pixel is inside the input, and has these channels.
-                    pixels[column] = unsafe { V::zero().load_up_to(pixel, lanes) };
+                    pixels[column] = unsafe { T::load(pixel, lanes) };
                 }
             }
         }

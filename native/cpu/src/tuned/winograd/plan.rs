@@ -8,25 +8,26 @@
 //! one *element* for each of its pixels. A *panel* is a few vectors of output channels. A *strip*
 //! is the few patches that the matrix product's inner loop takes at once.
 
+use std::array;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tenon_core::op::{ConvGeometry, Epilogue, WindowAxis};
+use tenon_core::op::{Conv, ConvGeometry, WindowAxis};
 
 use super::kernels::PatchKernels;
-use super::outliers::PatchMethod;
+use super::outliers::{PatchMethod, max_energy_ratio};
 use super::patch::{Patch, PatchOutput};
 use super::{MAX_RESULTS, patch_side};
+use crate::fused::Encoding;
 use crate::scratch::{LINE, Scratch};
+use crate::simd::{Arithmetic, cache_bytes};
 use crate::tuned::epilogue::{PreparedEpilogue, Target};
-use crate::tuned::product::{
-    BatchStrides, BatchedGemm, BlendStatistics, Float32, Packed, TileKernels,
-};
-use crate::tuned::{Site, Work, cache_scale, even_part, inside_mask};
+use crate::tuned::finish::StagedRows;
+use crate::tuned::product::{BatchStrides, BatchedGemm, BlendStatistics, Packed};
+use crate::tuned::{Site, Work, even_part, floats, inside_mask};
 
-/// The floats that a task's scratch should stay within, for each lane of a vector, since CPUs with
-/// wider vectors have larger caches. That is 192 KB with AVX2.
-const SCRATCH_FLOATS_PER_LANE: usize = 6 << 10;
+/// The part of the cache that a task's scratch should stay within, in percent.
+const SCRATCH_PERCENT_OF_CACHE: usize = 38;
 
 /// The fewest strips of the product in a block of patches. Weights that do not stay in the cache
 /// are fetched again for each block, so those need more to make up for it.
@@ -46,6 +47,10 @@ struct WinogradPlan {
     out_channels: usize,
     kernels: PatchKernels,
     gemm: BatchedGemm,
+    /// The lanes that the rows in scratch are padded to.
+    lanes: usize,
+    /// The input and its transform have this arithmetic's type. The products are float32.
+    arithmetic: Arithmetic,
     patches: usize,
     patch_blocks: usize,
     panel_blocks: usize,
@@ -72,26 +77,35 @@ struct UnusualPatch<'a> {
 pub(in crate::tuned) fn specialize(
     geometry: ConvGeometry,
     side: usize,
-    epilogue: Epilogue,
+    conv: &Conv,
     weights: Arc<Packed>,
     site: Site,
 ) -> Option<Work> {
     let ConvGeometry { batch, axes: [_, height, width], in_channels, out_channels, .. } = geometry;
     let routines = &site.machine.routines;
-    let epilogue = PreparedEpilogue::new(epilogue, &routines.functions)?;
+    let tiles = site.factors(conv.precision)?.tiles;
+    let arithmetic = tiles.arithmetic;
+    let epilogue = PreparedEpilogue::for_site(conv.epilogue, arithmetic, &site)?;
+    let kernels = match (arithmetic, site.encoding(0), side) {
+        (Arithmetic::Float32, ..) => routines.vector.winograd.for_side(side),
+        (Arithmetic::BFloat16, Encoding::BFloat16, 2) => routines.bfloat16.as_ref().ok()?.winograd,
+        _ => return None,
+    };
     let mut plan = WinogradPlan {
         side,
         height,
         width,
         in_channels,
         out_channels,
-        kernels: routines.winograd.for_side(side),
-        gemm: BatchedGemm::new(weights),
+        kernels,
+        lanes: tiles.lanes,
+        arithmetic,
+        gemm: BatchedGemm::new(tiles, weights),
         patches: batch * height.output.div_ceil(side) * width.output.div_ceil(side),
         patch_blocks: 1,
         panel_blocks: 1,
     };
-    plan.choose_blocks(routines.tiles.lanes, site.threads);
+    plan.choose_blocks(site.threads);
 
     let tasks = plan.patch_blocks * plan.panel_blocks;
     let multiply_adds = (plan.patches * plan.elements()).saturating_mul(in_channels * out_channels);
@@ -100,7 +114,7 @@ pub(in crate::tuned) fn specialize(
         let target = epilogue.target(inputs, output);
         machine.threads.for_each(tasks, nanos, |task| {
             // SAFETY: the geometry is that of these tensors, and each task runs once.
-            unsafe { plan.run_task(&machine.routines.tiles, task, inputs[0], inputs[1], &target) };
+            unsafe { plan.run_task(task, inputs[0], floats(inputs[1]), &target) };
         });
     })
 }
@@ -111,12 +125,13 @@ impl WinogradPlan {
         patch_side(self.side).pow(2)
     }
 
-    fn choose_blocks(&mut self, lanes: usize, threads: usize) {
-        let budget = SCRATCH_FLOATS_PER_LANE * cache_scale(lanes);
-        let weights_len = self.elements() * self.in_channels * self.out_channels;
+    fn choose_blocks(&mut self, threads: usize) {
+        let budget = cache_bytes() * SCRATCH_PERCENT_OF_CACHE / 100 / size_of::<f32>();
+        let in_words = self.in_channels.div_ceil(self.arithmetic.per_word());
+        let weights_len = self.elements() * in_words * self.out_channels;
         let min_strips =
             if weights_len > 2 * budget { MIN_STRIPS_FOR_LARGE_WEIGHTS } else { MIN_STRIPS };
-        let floats_per_patch = self.elements() * (self.in_channels + self.out_channels);
+        let floats_per_patch = self.elements() * (in_words + self.out_channels);
         let tile_rows = self.gemm.tile_rows();
         let strips = (budget / floats_per_patch / tile_rows).max(min_strips);
         let blocks_for_cache = self.patches.div_ceil(strips * tile_rows);
@@ -124,29 +139,29 @@ impl WinogradPlan {
         // With few patches and many filters, threads split the weights, though each must then
         // transform the same patches.
         if blocks_for_cache < threads && self.out_channels > self.patches {
-            self.panel_blocks = threads.div_ceil(blocks_for_cache).min(self.gemm.panel_count());
+            let most = threads.div_ceil(blocks_for_cache).min(self.gemm.panel_count());
+            self.panel_blocks =
+                (1..=most).rfind(|&blocks| threads.is_multiple_of(blocks)).unwrap_or(1);
         }
-        let threads_per_panel_block = threads.div_ceil(self.panel_blocks);
+        let threads_per_panel_block = threads / self.panel_blocks;
         self.patch_blocks =
             blocks_for_cache.next_multiple_of(threads_per_panel_block).min(self.patches);
     }
 
     /// Safety: the tensors have the planned shapes, and no other thread runs the same task.
-    unsafe fn run_task(
-        &self,
-        tiles: &TileKernels<Float32>,
-        task: usize,
-        x: &[f32],
-        filter: &[f32],
-        target: &Target,
-    ) {
+    unsafe fn run_task(&self, task: usize, x: &[u8], filter: &[f32], target: &Target) {
         let patches = even_part(self.patches, self.patch_blocks, task / self.panel_blocks);
         let panels =
             even_part(self.gemm.panel_count(), self.panel_blocks, task % self.panel_blocks);
         let channels = self.gemm.columns(panels.clone());
 
-        let input_strides = scratch_strides(patches.len(), self.in_channels, tiles.lanes);
-        let product_strides = scratch_strides(patches.len(), channels.len(), tiles.lanes);
+        let per_word = self.arithmetic.per_word();
+        let input_strides = scratch_strides(
+            patches.len(),
+            self.in_channels.next_multiple_of(self.lanes) / per_word,
+        );
+        let product_strides =
+            scratch_strides(patches.len(), channels.len().next_multiple_of(self.lanes));
         let input_len = self.elements() * input_strides.matrix;
         let product_len = self.elements() * product_strides.matrix;
         let mut scratch = Scratch::new();
@@ -157,7 +172,8 @@ impl WinogradPlan {
         let mut unusual = Vec::new();
         for (index, origin) in self.origins(patches.clone()).enumerate() {
             let row = transformed[index * input_strides.row..].as_mut_ptr();
-            let patch = self.patch(x, origin, statistics, row, input_strides.matrix);
+            let patch =
+                self.patch(x, origin, statistics, row.cast(), input_strides.matrix * per_word);
             // SAFETY: pixels outside the input are marked as such, and each element has room.
             let method = unsafe { (self.kernels.transform_patch)(&patch) };
             if method != PatchMethod::ORDINARY {
@@ -165,10 +181,8 @@ impl WinogradPlan {
             }
         }
 
-        let rows = patches.len();
         self.gemm.multiply(
-            tiles,
-            rows,
+            patches.len(),
             panels,
             transformed,
             input_strides,
@@ -176,6 +190,11 @@ impl WinogradPlan {
             product_strides,
         );
 
+        // A narrow epilogue is a step of its own, so each patch's bare results are staged for it.
+        let mut staging = Scratch::new();
+        let staged_len = self.side.pow(2) * self.out_channels;
+        let staged = (per_word > 1).then(|| staging.floats(staged_len).as_mut_ptr());
+        let staged_target = staged.map(Target::at);
         let whole_offsets = self.result_offsets(self.side, self.side);
         let mut unusual = unusual.iter().peekable();
         for (index, origin) in self.origins(patches).enumerate() {
@@ -185,19 +204,38 @@ impl WinogradPlan {
                 if is_whole { whole_offsets } else { self.result_offsets(lines, columns) };
             let pixel =
                 (origin.image * self.height.output + origin.y) * self.width.output + origin.x;
+            let rows = offsets.map(|offset| pixel * self.out_channels + offset);
             let output = PatchOutput {
                 products: products[index * product_strides.row..].as_ptr(),
                 element_stride: product_strides.matrix,
-                target,
-                rows: offsets.map(|offset| pixel * self.out_channels + offset),
+                target: staged_target.as_ref().unwrap_or(target),
+                rows: if staged.is_some() {
+                    array::from_fn(|result| result * self.out_channels)
+                } else {
+                    rows
+                },
                 channels: channels.clone(),
             };
 
-            // SAFETY: the rows are those of results inside the output, which are this task's.
+            // SAFETY: the rows are those of results inside the output, which are this task's. The
+            // staging has a row for each result of the patch.
             unsafe {
                 self.store_patch(unusual.next_if(|patch| patch.index == index), filter, &output);
-                for line in 0..lines {
-                    target.activate(&output.rows[line * self.side..][..columns], channels.clone());
+                for first in (0..lines).map(|line| line * self.side) {
+                    let rows = &rows[first..][..columns];
+                    match staged {
+                        None => target.activate(rows, channels.clone()),
+                        Some(staged) => {
+                            let sums = staged.add(output.rows[first] + channels.start);
+                            let stride = self.out_channels;
+                            target.finish(&StagedRows {
+                                sums,
+                                stride,
+                                rows,
+                                columns: channels.clone(),
+                            });
+                        }
+                    }
                 }
             }
         }
@@ -250,10 +288,10 @@ impl WinogradPlan {
     #[inline]
     fn patch<'a>(
         &self,
-        x: &[f32],
+        x: &[u8],
         origin: PatchOrigin,
         statistics: &'a BlendStatistics,
-        transformed: *mut f32,
+        transformed: *mut u8,
         element_stride: usize,
     ) -> Patch<'a> {
         let Self { height, width, in_channels, .. } = *self;
@@ -263,6 +301,8 @@ impl WinogradPlan {
         let line = (origin.image * height.input).wrapping_add(top);
         let pixel = line.wrapping_mul(width.input).wrapping_add(left);
 
+        let pixel_bytes = in_channels * size_of::<f32>() / self.arithmetic.per_word();
+
         let count = patch_side(self.side);
         let inside = |start: usize, size: usize| {
             let is_all_inside = start < size && start + count <= size;
@@ -270,7 +310,7 @@ impl WinogradPlan {
         };
         let (result_lines, result_columns) = self.results_inside(origin);
         Patch {
-            corner: x.as_ptr().wrapping_add(pixel.wrapping_mul(in_channels)),
+            corner: x.as_ptr().wrapping_add(pixel.wrapping_mul(pixel_bytes)),
             line_stride: width.input * in_channels,
             channels: in_channels,
             lines_inside: inside(top, height.input),
@@ -279,6 +319,7 @@ impl WinogradPlan {
             result_columns,
             channel_gains: &statistics.row_gains,
             filter_has_zeros: statistics.has_isolated_zeros,
+            max_energy_ratio: max_energy_ratio(self.arithmetic),
             transformed,
             element_stride,
         }
@@ -311,9 +352,8 @@ impl WinogradPlan {
     }
 }
 
-/// How scratch holds a matrix of `patches × channels` for each element, with rows of whole vectors.
-fn scratch_strides(patches: usize, channels: usize, lanes: usize) -> BatchStrides {
-    let row = channels.next_multiple_of(lanes);
+/// How scratch holds a matrix for each element, with a row of so many words for each patch.
+fn scratch_strides(patches: usize, row: usize) -> BatchStrides {
     // An odd number of cache lines puts the elements of a patch into different sets of the cache.
     let cache_lines = (patches * row).div_ceil(LINE) | 1;
     BatchStrides { matrix: cache_lines * LINE, row }

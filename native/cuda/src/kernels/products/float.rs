@@ -3,6 +3,7 @@
 use tenon_core::op::{MatMul, MatMulGeometry};
 use tenon_core::{Launch, Result, Strided};
 
+use super::Rounding;
 use crate::kernels::common::CallSite;
 use crate::kernels::elementwise::EpilogueKernel;
 use crate::stream::Gemm;
@@ -21,6 +22,7 @@ pub(in crate::kernels) fn float_matmul(matmul: &MatMul, site: CallSite) -> Resul
     // The pieces report their own times, so `site.launch` must not count the whole again.
     let site = CallSite { watched_seconds: 0.0, ..site };
 
+    let rounding = Rounding::new(&site, matmul.precision, [calls.first.m, calls.first.n])?;
     // A second kernel applies the bias, the activation and the like to the result.
     let epilogue = EpilogueKernel::new(&site, matmul.epilogue)?;
     site.launch(move |stream, inputs, outputs| {
@@ -29,9 +31,10 @@ pub(in crate::kernels) fn float_matmul(matmul: &MatMul, site: CallSite) -> Resul
             // The inner dimension k is zero, so each result is an empty sum.
             stream.zero(c)?;
         } else {
+            let [a, b] = rounding.operands(stream, inputs)?;
             for piece in calls.iter().flat_map(|gemm| gemm.split(pieces as usize)) {
                 stream.make_room_for(piece_seconds)?;
-                stream.gemm(&piece, inputs[0], inputs[1], c)?;
+                stream.gemm(&piece, &a, &b, c)?;
             }
         }
         epilogue.enqueue(stream, inputs, c)

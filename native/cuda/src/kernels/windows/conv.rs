@@ -24,8 +24,8 @@ pub(in crate::kernels) fn conv(conv: &Conv, site: CallSite) -> Result<Launch> {
         implicit_gemm::conv(conv, geometry, site)
     } else if is_depthwise {
         depthwise(conv.epilogue, geometry, site)
-    } else if im2col::is_faster(conv.epilogue, &geometry, &site) {
-        im2col::conv(conv.epilogue, geometry, site)
+    } else if im2col::is_faster(conv, &geometry, &site) {
+        im2col::conv(conv, geometry, site)
     } else {
         implicit_gemm::conv(conv, geometry, site)
     }

@@ -42,8 +42,11 @@ pub(in crate::kernels) fn filter_gradient(op: &FilterGradient, site: CallSite) -
 
     // Without groups the gradient is a matrix product of x's windows, one to a row, with dy.
     // `Im2col` makes that matrix in pieces of rows, and each piece gives a part.
-    let im2col =
-        if groups == 1 && windows > 0 { Some(Im2col::new(&geometry, &site)?) } else { None };
+    let im2col = if groups == 1 && windows > 0 {
+        Some(Im2col::new(&geometry, site.dtype(), &site)?)
+    } else {
+        None
+    };
     let part_count = match &im2col {
         Some(im2col) => windows.div_ceil(im2col.rows_per_piece),
         None => {

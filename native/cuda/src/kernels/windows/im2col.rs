@@ -1,11 +1,11 @@
 //! Convolution by cuBLAS, over a copy of the input that has each window as a row of a matrix.
 //!
-//! The copy costs time and memory, but cuBLAS has the tensor cores. So this serves 16-bit floats
-//! and TF32, unless their channels are few or grouped.
+//! The copy costs time and memory, but cuBLAS has the tensor cores. So this serves 16-bit floats,
+//! float32 that may be rounded to bfloat16, and TF32, unless their channels are few or grouped.
 
 use std::ops::Range;
 
-use tenon_core::op::{ConvGeometry, Epilogue, WindowAxis};
+use tenon_core::op::{Conv, ConvGeometry, WindowAxis};
 use tenon_core::{DType, Launch, Result, Tensor};
 
 use super::window::{THREADS, Window, aligned, lanes, prelude, window_count};
@@ -13,6 +13,7 @@ use crate::compiler::{SourceFile, source_file};
 use crate::device::Function;
 use crate::kernels::common::{CallSite, accumulator_typedefs};
 use crate::kernels::elementwise::EpilogueKernel;
+use crate::kernels::products::Rounding;
 use crate::stream::{CudaStream, Gemm, LaunchConfig};
 
 static FILE: SourceFile = source_file!("window.cu", "patches.cu");
@@ -26,7 +27,7 @@ const MIN_CHANNELS_IN_TF32: usize = 128;
 
 /// Whether this beats the kernel of `implicit_gemm`, which has no tensor cores, but copies nothing
 /// and applies the epilogue (bias, activation and the like) without a second kernel.
-pub(super) fn is_faster(epilogue: Epilogue, geometry: &ConvGeometry, site: &CallSite) -> bool {
+pub(super) fn is_faster(conv: &Conv, geometry: &ConvGeometry, site: &CallSite) -> bool {
     if geometry.groups != 1 {
         return false;
     }
@@ -35,10 +36,16 @@ pub(super) fn is_faster(epilogue: Epilogue, geometry: &ConvGeometry, site: &Call
         DType::F16 | DType::BF16 => {
             needs_no_copy || geometry.out_channels >= MIN_CHANNELS_IN_16_BITS
         }
+        DType::F32 if Rounding::applies(site, conv.precision, result_sizes(geometry)) => true,
         DType::F32 if site.tf32 => needs_no_copy || geometry.out_channels >= MIN_CHANNELS_IN_TF32,
-        DType::F32 | DType::F64 => needs_no_copy && epilogue.is_empty(),
+        DType::F32 | DType::F64 => needs_no_copy && conv.epilogue.is_empty(),
         _ => false,
     }
+}
+
+/// The rows and the columns of the product's result.
+fn result_sizes(geometry: &ConvGeometry) -> [usize; 2] {
+    [window_count(geometry), geometry.out_channels]
 }
 
 /// Whether each window is exactly one pixel, so that the input is the matrix already.
@@ -49,16 +56,18 @@ fn is_pointwise(geometry: &ConvGeometry) -> bool {
     geometry.axes.iter().all(is_identity)
 }
 
-pub(super) fn conv(epilogue: Epilogue, geometry: ConvGeometry, site: CallSite) -> Result<Launch> {
+pub(super) fn conv(conv: &Conv, geometry: ConvGeometry, site: CallSite) -> Result<Launch> {
     let out_channels = geometry.out_channels;
-    let im2col = Im2col::new(&geometry, &site)?;
-    let epilogue = EpilogueKernel::new(&site, epilogue)?;
+    let rounding = Rounding::new(&site, conv.precision, result_sizes(&geometry))?;
+    let im2col = Im2col::new(&geometry, rounding.dtype(&site), &site)?;
+    let epilogue = EpilogueKernel::new(&site, conv.epilogue)?;
     site.launch(move |stream, inputs, outputs| {
-        im2col.for_each_piece(stream, inputs[0], |stream, piece, rows| {
+        let [x, filter] = rounding.operands(stream, inputs)?;
+        im2col.for_each_piece(stream, &x, |stream, piece, rows| {
             let sizes = [rows.len(), im2col.row_length, out_channels];
             let mut gemm = Gemm::contiguous(1, sizes, [false; 2]);
             gemm.c.offset = rows.start * out_channels;
-            stream.gemm(&gemm, piece, inputs[1], &outputs[0])
+            stream.gemm(&gemm, piece, &filter, &outputs[0])
         })?;
         epilogue.enqueue(stream, inputs, &outputs[0])
     })
@@ -85,7 +94,7 @@ struct CopyKernel {
 }
 
 impl Im2col {
-    pub fn new(geometry: &ConvGeometry, site: &CallSite) -> Result<Self> {
+    pub fn new(geometry: &ConvGeometry, dtype: DType, site: &CallSite) -> Result<Self> {
         let channels = geometry.in_channels;
         let rows = window_count(geometry);
         let row_length = channels * geometry.axes.iter().map(|axis| axis.taps).product::<usize>();
@@ -93,7 +102,6 @@ impl Im2col {
             return Ok(Self { rows_per_piece: rows, rows, row_length, copy: None });
         }
 
-        let dtype = site.dtype();
         let pieces = (rows * row_length * dtype.width()).div_ceil(PIECE_BYTES);
         let lanes = lanes(dtype, channels);
         let prelude = prelude(&accumulator_typedefs(dtype), None, &[("LANES", lanes)]);

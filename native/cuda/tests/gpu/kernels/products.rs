@@ -3,13 +3,13 @@
 //! Attention's inputs are q, k, v and an optional mask. The first three are `[..., rows, columns]`,
 //! or `[..., rows, heads, columns]` if the heads are interleaved.
 
-use tenon_core::op::{Attention, MatMul};
-use tenon_core::{DType, Tensor};
-use tenon_kernel_tester::{FLOATS, REALS};
+use tenon_core::op::{Attention, ConvKind, MatMul, Padding, Precision};
+use tenon_core::{DType, Op, Tensor};
+use tenon_kernel_tester::{FLOATS, REALS, conv};
 
 use crate::support::default_tester;
 
-const PLAIN: Attention = Attention { scale: 0.125, interleaved: false };
+const PLAIN: Attention = Attention::new(0.125, false);
 
 #[test]
 fn integer_products() {
@@ -22,6 +22,43 @@ fn integer_products() {
             let b = if transpose_b { [3, 33, k] } else { [3, k, 33] };
             let inputs = [tester.random.tensor(dtype, &a), tester.random.tensor(dtype, &b)];
             tester.check(MatMul { transpose_a, transpose_b, ..MatMul::default() }, &inputs);
+        }
+    }
+}
+
+/// Bfloat16 has no number between 1 and 1 + 2⁻⁷, but a sum of 257 ones needs more bits than it has.
+#[test]
+fn operands_are_rounded_to_bfloat16_if_that_is_allowed_and_sums_are_not() {
+    let Some(mut tester) = default_tester() else { return };
+    let has_bfloat16 = tester.subject().backend.why_not_bfloat16().is_none();
+    let filled = |shape: &[usize], number: f32| {
+        Tensor::new(shape, &vec![number; shape.iter().product()]).unwrap()
+    };
+    let near_one = 1.0 + 1.0 / 1024.0;
+
+    let products: [(Op, &[usize], &[usize]); 3] = [
+        (MatMul::default().into(), &[2, 64, 257], &[257, 65]),
+        (
+            conv(ConvKind::Forward, &[1, 1], Padding::Valid).into(),
+            &[1, 8, 9, 257],
+            &[1, 1, 257, 64],
+        ),
+        (
+            conv(ConvKind::Forward, &[2, 1], Padding::Valid).into(),
+            &[1, 16, 9, 257],
+            &[1, 1, 257, 64],
+        ),
+    ];
+    for (op, left, right) in products {
+        let inputs = [filled(left, near_one), filled(right, 1.0)];
+        for precision in [Precision::Float32, Precision::BFloat16] {
+            let is_rounded = has_bfloat16 && precision == Precision::BFloat16;
+            let y = tester.subject().run(op.with_precision(precision).unwrap(), &inputs).unwrap();
+            assert_eq!(
+                y,
+                filled(y.shape(), if is_rounded { 257.0 } else { 257.0 * near_one }),
+                "{op:?}"
+            );
         }
     }
 }

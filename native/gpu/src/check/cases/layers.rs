@@ -9,7 +9,7 @@
 use fastrand::Rng;
 use tenon_core::op::{
     Attention, Binary, Conv, ConvKind, Epilogue, FilterGradient, MatMul, Padding, Pool,
-    PoolGradient, PoolKind, Unary,
+    PoolGradient, PoolKind, Precision, Unary,
 };
 use tenon_core::{Element, Tensor, bf16, f16};
 
@@ -94,6 +94,8 @@ pub(super) fn convolutions() -> Vec<Case> {
     };
     let mut in_tf32 = layer("a convolution in TF32", [5, 7, 4], 132);
     in_tf32.options.tf32 = true;
+    let mut in_bfloat16 = layer("a convolution in bfloat16", [8, 9, 4], 68);
+    in_bfloat16.op = in_bfloat16.op.with_precision(Precision::BFloat16).expect("it is a product");
     let whole_epilogue = Epilogue { scale: true, residual: true, ..BIAS_AND_RELU };
     let depthwise = Conv { epilogue: whole_epilogue, ..conv(ConvKind::Depthwise, 1) };
     let family = Family::Convolutions;
@@ -119,11 +121,12 @@ pub(super) fn convolutions() -> Vec<Case> {
             inputs
         }),
         in_tf32,
+        in_bfloat16,
     ]
 }
 
 pub(super) fn attention() -> Vec<Case> {
-    let attention = Attention { scale: 0.125, interleaved: true };
+    let attention = Attention::new(0.125, true);
     vec![Case::new(Family::Attention, "masked attention", attention, |source| {
         const KEYS: usize = 45;
         // With interleaved heads, q, k and v are `[batch, rows, heads, columns]`.

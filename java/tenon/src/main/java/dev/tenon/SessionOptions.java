@@ -26,9 +26,10 @@ public final class SessionOptions {
 
   /**
    * Returns the options that these system properties give now: {@code tenon.threads}, {@code
-   * tenon.cpu.simd}, {@code tenon.passes}, {@code tenon.logPlacement}, {@code tenon.device}, {@code
-   * tenon.softPlacement}, {@code tenon.gpu.minFlops}, {@code tenon.gpu.tf32}, {@code
-   * tenon.memoryLimit}, {@code tenon.readablePaths} and {@code tenon.writablePaths}.
+   * tenon.cpu.simd}, {@code tenon.passes}, {@code tenon.precision}, {@code tenon.logPlacement},
+   * {@code tenon.device}, {@code tenon.softPlacement}, {@code tenon.gpu.minFlops}, {@code
+   * tenon.gpu.tf32}, {@code tenon.memoryLimit}, {@code tenon.readablePaths} and {@code
+   * tenon.writablePaths}.
    *
    * @throws IllegalArgumentException if a number, a flag or the device among them does not parse
    */
@@ -79,6 +80,18 @@ public final class SessionOptions {
   public SessionOptions withPasses(String passes) {
     SessionSettings changed = settings.copy();
     changed.passes = Objects.requireNonNull(passes, "passes");
+    return new SessionOptions(changed);
+  }
+
+  /**
+   * Sets what float32 matrix products, convolutions and attention may round their inputs to: {@code
+   * float32}, which is the default, or {@code bfloat16}, which has 8 significant bits and is up to
+   * twice as fast. Sums stay float32. A device that would gain nothing computes in float32, and
+   * says so in the placement's reason. A session refuses any other name.
+   */
+  public SessionOptions withPrecision(String precision) {
+    SessionSettings changed = settings.copy();
+    changed.precision = Objects.requireNonNull(precision, "precision");
     return new SessionOptions(changed);
   }
 
@@ -245,6 +258,11 @@ public final class SessionOptions {
   /** Returns the value described at {@link #withPasses}. */
   public String passes() {
     return settings.passes;
+  }
+
+  /** Returns the value described at {@link #withPrecision}. */
+  public String precision() {
+    return settings.precision;
   }
 
   /** Returns the value described at {@link #withLogPlacement}. */

@@ -221,6 +221,7 @@ class SessionTest {
         "tenon.threads",
         "tenon.cpu.simd",
         "tenon.passes",
+        "tenon.precision",
         "tenon.logPlacement",
         "tenon.device",
         "tenon.softPlacement",

@@ -20,6 +20,7 @@ public final class SessionSettings implements Cloneable {
   public int threads = Settings.count("tenon.threads");
   public String simd = System.getProperty("tenon.cpu.simd", "");
   public String passes = System.getProperty("tenon.passes", "");
+  public String precision = System.getProperty("tenon.precision", "float32");
   public boolean logPlacement = Settings.flag("tenon.logPlacement", false);
 
   /** The code of the session's own device, which is a GPU's number or -1 for the CPU; or null. */
@@ -58,6 +59,7 @@ public final class SessionSettings implements Cloneable {
     config.threads = threads > 0 ? threads : Runtime.getRuntime().availableProcessors();
     config.simd = simd;
     config.passes = passes;
+    config.precision = precision;
     config.softPlacement = softPlacement;
     config.gpuMinFlops = gpuMinFlops;
     config.isGpuMinFlopsSet = isGpuMinFlopsSet;

@@ -12,6 +12,8 @@ public final class SessionConfig {
   public String simd;
   /** The passes to leave out. It is empty for none. */
   public String passes;
+  /** What products may round their inputs to. */
+  public String precision;
   public boolean softPlacement;
   public double gpuMinFlops;
   /** Whether gpuMinFlops alone takes a run to a GPU, however slow that is. */
@@ -33,6 +35,7 @@ public final class SessionConfig {
     writer.writeInt(threads);
     writer.writeString(simd);
     writer.writeString(passes);
+    writer.writeString(precision);
     writer.writeBoolean(softPlacement);
     writer.writeDouble(gpuMinFlops);
     writer.writeBoolean(isGpuMinFlopsSet);

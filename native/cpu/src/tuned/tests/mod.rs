@@ -4,17 +4,20 @@
 //! The cases that suit any back end come from `tenon_kernel_tester`. Those here aim at the CPU's
 //! own block sizes and fused ops.
 
+mod narrow;
+
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use tenon_core::op::{Binary, Chain, Conv, ConvKind, Epilogue, Link, MatMul, Padding, Pool};
 use tenon_core::{Backend, Fact, Kernel, Op, Result, Stream, Tensor};
 use tenon_kernel_tester::cases::{POOL_KINDS, check_product, check_with_transpose, spatial_only};
-use tenon_kernel_tester::{KernelTester, Random, Runner, Seeds, Target, conv, ints, output_shape};
+use tenon_kernel_tester::{
+    KernelTester, Operands, Random, Runner, Seeds, Target, Tolerance, conv, ints, output_shape,
+};
 
 use super::{Kernels, Routines};
 use crate::fused::{Bands, WinogradConv};
-use crate::simd::Compiled;
 use crate::threads::Threads;
 use crate::{CpuBackend, CpuOptions, Immediate, general};
 
@@ -65,6 +68,26 @@ fn tester() -> KernelTester {
     tester
 }
 
+/// Checks an op on constant operands, and that a tuned kernel takes its shapes. Otherwise the
+/// general kernel would be compared with itself.
+fn check_tuned(
+    tester: &mut KernelTester,
+    tolerance: Tolerance,
+    op: impl Into<Op>,
+    inputs: &[Tensor],
+) {
+    let op = op.into();
+    let facts = Vec::from_iter(inputs.iter().cloned().map(Fact::of));
+    let facts = Vec::from_iter(&facts);
+    let outputs = op.infer(&facts).unwrap();
+    let kernels =
+        Kernels::new(Routines::variants().remove(0).1, Threads::shared(NonZeroUsize::new(1)));
+    let tuned = kernels.tuned(&op, &facts, &outputs).unwrap();
+    let work = tuned.and_then(|tuned| tuned.plan(&op, &facts, &outputs[0], 1));
+    assert!(work.is_some(), "seed {}: no tuned kernel takes {op:?}", tester.seed());
+    tester.check_as(Operands::Constant, tolerance, op, inputs);
+}
+
 fn on_each_variant(test: fn(&mut KernelTester)) {
     test(&mut tester());
 }
@@ -110,6 +133,46 @@ fn convolutions_of_many_blocks() {
         let conv = conv(ConvKind::Forward, &[stride; 2], Padding::Same);
         check_with_transpose(&mut tester, &conv, &[2, 13, 11, channels], &[3, 3, channels, 230]);
     }
+}
+
+#[test]
+fn convolutions_in_small_groups() {
+    tester().for_seeds(seeds(150), |tester| {
+        let random = &mut tester.random;
+        let group = random.pick(&[2, 4, 8, 16]);
+        let channels = group * random.pick(&[2, 3, 13]);
+        let strides = random.picks(2, &[1, 1, 2, 3]);
+        let plain = Conv::new(
+            ConvKind::Forward,
+            strides,
+            random.picks(2, &[1, 1, 2]),
+            random.padding(2, 2),
+        );
+        // What is not finite must stay within its group.
+        let shape = [random.up_to(2), random.up_to(17), random.up_to(17), channels];
+        let x = random.maybe_non_finite(&shape);
+        let taps = random.picks(2, &[1, 3, 3, 4]);
+        let filter = random.floats(&[taps[0], taps[1], group, channels]);
+        tester.check_with_any_epilogue(
+            |epilogue| Conv { epilogue, ..plain.clone() }.into(),
+            &[x, filter],
+        );
+    });
+}
+
+/// Many threads cut the channels too, and a line may take several calls of the kernel.
+#[test]
+fn wide_depthwise_convolutions() {
+    tester().for_seeds(seeds(40), |tester| {
+        let random = &mut tester.random;
+        let channels = random.pick(&[70, 200]);
+        let taps = random.pick(&[3, 5]);
+        let plain = conv(ConvKind::Depthwise, &[random.up_to(2); 2], random.padding(2, 2));
+        let shape = [1, random.up_to(25), random.up_to(40), channels];
+        let inputs = [random.maybe_non_finite(&shape), random.floats(&[taps, taps, channels, 1])];
+        tester
+            .check_with_any_epilogue(|epilogue| Conv { epilogue, ..plain.clone() }.into(), &inputs);
+    });
 }
 
 #[test]
