@@ -77,12 +77,31 @@ final class TensorFactory {
   static Tensor fromNested(DataType type, Object array) {
     Class<?> leaf = NestedArrays.leaf(array.getClass(), type);
     long[] sizes = NestedArrays.sizes(array, leaf);
-    Object values = NestedArrays.flatten(array, leaf, sizes, new Shape(sizes).elementCount());
-    if (type == DataType.COMPLEX64) {
-      // The innermost arrays hold each element's two parts, and are no axis.
-      sizes = Arrays.copyOf(sizes, Math.max(sizes.length - 1, 0));
+    long count = new Shape(sizes).elementCount();
+    // The innermost arrays of complex numbers hold each one's two parts, and are no axis.
+    int rank = type == DataType.COMPLEX64 ? Math.max(sizes.length - 1, 0) : sizes.length;
+    Shape shape = new Shape(Arrays.copyOf(sizes, rank));
+    boolean isLarge = sizes.length > 1 && count > NestedArrays.RUN_LENGTH;
+    if (!isLarge || !Elements.isBitForBit(type, leaf) || count != valueCount(type, shape)) {
+      return fromValues(type, NestedArrays.flatten(array, leaf, sizes, count), shape);
     }
-    return fromValues(type, values, new Shape(sizes));
+
+    // The values go straight to the tensor, without a flat copy of them all.
+    TensorData data = allocate(type, shape, byteCount(type, shape));
+    long leafBytes = type.byteSize() / Elements.entriesPerElement(type);
+    try {
+      NestedArrays.forEachRun(
+          array,
+          leaf,
+          sizes,
+          (run, position, length) ->
+              TensorMemory.write(
+                  data, position * leafBytes, Buffers.wrap(run), length * leafBytes));
+      return new Tensor(type, shape, data);
+    } catch (RuntimeException e) {
+      TensorMemory.close(data);
+      throw e;
+    }
   }
 
   static Tensor zeros(DataType type, Shape shape) {
@@ -113,13 +132,17 @@ final class TensorFactory {
    * primitives with the type's bits, or {@code byte[][]} for strings.
    */
   private static Object encode(DataType type, Object values, Shape shape) {
-    long wanted = knownCount(shape) * Elements.entriesPerElement(type);
+    long wanted = valueCount(type, shape);
     int given = Array.getLength(values);
     if (given != wanted) {
       throw new IllegalArgumentException(
           type.toString() + shape + " takes " + wanted + " values, not " + given);
     }
     return Elements.encode(type, values);
+  }
+
+  private static long valueCount(DataType type, Shape shape) {
+    return knownCount(shape) * Elements.entriesPerElement(type);
   }
 
   private static TensorData allocate(DataType type, Shape shape, long bytes) {

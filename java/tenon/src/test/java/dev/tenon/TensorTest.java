@@ -27,11 +27,14 @@ import java.nio.CharBuffer;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.LongBuffer;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class TensorTest {
@@ -143,6 +146,38 @@ class TensorTest {
     assertRefused(bad, () -> Tensor.fromNested(new Float[] {1f}), "Float");
     assertRefused(bad, () -> Tensor.fromNested(List.of(1)), "primitive");
     assertRefused(bad, () -> Tensor.fromNested(COMPLEX64, new float[2][3]), "complex64");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FLOAT32,3", "INT32,1", "INT8,8", "FLOAT64,3", "FLOAT32,70000", "COMPLEX64,2"})
+  void takesALargeNestedArrayInParts(DataType type, int width) {
+    long[] sizes = {7, 400_000 / width, width};
+    ByteBuffer bytes = ByteBuffer.allocate((int) Shape.of(sizes).elementCount() * Double.BYTES);
+    Random random = new Random(1);
+    // With these bytes no float is a NaN, whose bits need not survive.
+    while (bytes.hasRemaining()) {
+      bytes.put((byte) random.nextInt(100));
+    }
+    long[] shape = type == COMPLEX64 ? Arrays.copyOf(sizes, 2) : sizes;
+    bytes.flip().limit((int) Shape.of(shape).elementCount() * type.byteSize());
+
+    try (Tensor flat = Tensor.of(type, bytes.order(ByteOrder.nativeOrder()), shape);
+        Tensor nested = Tensor.fromNested(type, flat.toNested())) {
+      assertEquals(flat.shape(), nested.shape());
+      ByteBuffer copy = ByteBuffer.allocate(bytes.limit()).order(ByteOrder.nativeOrder());
+      nested.copyTo(copy);
+      assertEquals(bytes.rewind(), copy.rewind());
+    }
+  }
+
+  @Test
+  void namesTheFirstBadRowOfALargeArray() {
+    float[][][] images = new float[9][100_000][3];
+    images[8][5] = null;
+    Class<IllegalArgumentException> bad = IllegalArgumentException.class;
+    assertRefused(bad, () -> Tensor.fromNested(images), "row [8, 5] is null");
+    images[4][70_001] = new float[4];
+    assertRefused(bad, () -> Tensor.fromNested(images), "row [4, 70001] has length 4, not 3");
   }
 
   @Test

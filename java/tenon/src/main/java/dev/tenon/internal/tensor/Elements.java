@@ -156,7 +156,7 @@ public final class Elements {
    * Whether an array of a Java type is already a type's stored form, and needs no conversion. An
    * unsigned integer shares its bits with the signed one of its size, as elsewhere in Java.
    */
-  private static boolean isBitForBit(DataType type, Class<?> javaType) {
+  public static boolean isBitForBit(DataType type, Class<?> javaType) {
     boolean plain = isInteger(type) || type == FLOAT32 || type == FLOAT64 || type == COMPLEX64;
     return plain && javaType == javaType(carrier(type));
   }

@@ -5,9 +5,23 @@ import dev.tenon.internal.bridge.MessageWriter;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Array;
 import java.util.Arrays;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 
 /** Converts between arrays of arrays and flat arrays in row-major order. */
 public final class NestedArrays {
+  /** A run of so many leaves stays in the cache while it is filled and handed on. */
+  public static final int RUN_LENGTH = 1 << 15;
+
+  /** So many leaves take about a millisecond, which is worth another thread. */
+  private static final int LEAVES_PER_PART = 1 << 20;
+
+  /** Takes some leaves of an array of arrays. */
+  public interface RunConsumer {
+    /** The flat array starts with so many leaves, from this position in row-major order on. */
+    void accept(Object run, long position, int length);
+  }
+
   private NestedArrays() {}
 
   /** The class of the innermost values; that of a boxed scalar is its primitive. */
@@ -58,9 +72,39 @@ public final class NestedArrays {
     if (sizes.length == 0) {
       Array.set(flat, 0, nested);
     } else {
-      gather(nested, sizes, new int[sizes.length], 0, flat, 0);
+      new Flattener(sizes, flat, (all, position, length) -> {}).flatten(nested, 0, (int) sizes[0]);
     }
     return flat;
+  }
+
+  /**
+   * Like {@link #flatten}, but hands the leaves on in runs of about {@link #RUN_LENGTH}. Reading
+   * millions of small arrays is bound by one core's speed of memory, so a large array is shared
+   * with the common pool, and the consumer must be safe to call from several threads.
+   */
+  public static void forEachRun(Object nested, Class<?> leaf, long[] sizes, RunConsumer consumer) {
+    int width = (int) sizes[sizes.length - 1];
+    int runLength = Math.max(RUN_LENGTH / width, 1) * width;
+    long count = Arrays.stream(sizes).reduce(1, Math::multiplyExact);
+    long rows = sizes[0];
+    int parts = (int) Math.max(1, Math.min(rows, count / LEAVES_PER_PART));
+
+    // Errors are passed as values, so that the first one wins and reaches the caller as it is.
+    IntFunction<RuntimeException> flattenPart =
+        part -> {
+          try {
+            new Flattener(sizes, Array.newInstance(leaf, runLength), consumer)
+                .flatten(nested, (int) (rows * part / parts), (int) (rows * (part + 1) / parts));
+            return null;
+          } catch (RuntimeException e) {
+            return e;
+          }
+        };
+    for (Object error : IntStream.range(0, parts).parallel().mapToObj(flattenPart).toArray()) {
+      if (error != null) {
+        throw (RuntimeException) error;
+      }
+    }
   }
 
   /** The inverse of {@link #flatten}. */
@@ -86,32 +130,6 @@ public final class NestedArrays {
     return (int) count;
   }
 
-  /**
-   * Copies a row's leaves to an offset in the flat array, and returns the offset after them. The
-   * path holds the row's index along each outer axis, for errors.
-   */
-  private static int gather(
-      Object row, long[] sizes, int[] path, int axis, Object flat, int offset) {
-    if (row == null) {
-      throw new IllegalArgumentException("row " + rowName(path, axis) + " is null");
-    }
-    int length = Array.getLength(row);
-    if (length != sizes[axis]) {
-      throw new IllegalArgumentException(
-          String.format(
-              "the array is ragged: row %s has length %s, not %s",
-              rowName(path, axis), length, sizes[axis]));
-    }
-    if (axis == sizes.length - 1) {
-      System.arraycopy(row, 0, flat, offset, length);
-      return offset + length;
-    }
-    for (path[axis] = 0; path[axis] < length; path[axis]++) {
-      offset = gather(((Object[]) row)[path[axis]], sizes, path, axis + 1, flat, offset);
-    }
-    return offset;
-  }
-
   /** Fills a row from an offset in the flat array, and returns the offset after its leaves. */
   private static int scatter(Object flat, int offset, Object row, int depth) {
     if (depth == 1) {
@@ -123,9 +141,5 @@ public final class NestedArrays {
       offset = scatter(flat, offset, inner, depth - 1);
     }
     return offset;
-  }
-
-  private static String rowName(int[] path, int depth) {
-    return Arrays.toString(Arrays.copyOf(path, depth));
   }
 }
