@@ -141,7 +141,10 @@ def main() -> None:
         torch.backends.cudnn.allow_tf32 = precision == "tf32"
         with torch.device("cuda" if has_gpu else "cpu"):
             workload = NETWORKS[name](batch, int(row["size"]), int(row["width"]))
-        with torch.inference_mode():
+        rounding = torch.autocast(
+            "cuda" if has_gpu else "cpu", torch.bfloat16, precision == "bfloat16"
+        )
+        with torch.inference_mode(), rounding:
             ours, theirs = float(row["ms"]), median_millis(*workload)
         ratio, most = ours / theirs, target(name, batch)
         verdict = f"{most:.2f} {'met' if ratio <= most else 'MISSED'}" if has_gpu else "-"

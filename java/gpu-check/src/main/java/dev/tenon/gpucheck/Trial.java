@@ -27,10 +27,25 @@ import java.util.Locale;
  * and sizes to time in PyTorch.
  */
 final class Trial {
-  /** Errors are relative to the largest element. TF32 keeps 10 bits, and float32 23. */
-  private static final double FLOAT32_TOLERANCE = 1e-4;
+  /** What products may round their inputs to, and the error that is then allowed. */
+  private enum Precision {
+    FLOAT32(1e-4),
+    TF32(2e-2),
+    BFLOAT16(1e-1);
 
-  private static final double TF32_TOLERANCE = 2e-2;
+    /** It is relative to the largest element. */
+    final double tolerance;
+
+    Precision(double tolerance) {
+      this.tolerance = tolerance;
+    }
+
+    SessionOptions set(SessionOptions options) {
+      return options
+          .withGpuTf32(this == TF32)
+          .withPrecision(this == BFLOAT16 ? "bfloat16" : "float32");
+    }
+  }
 
   /** Enough runs to compile the kernels, and to capture a CUDA graph and replay it. */
   private static final int WARM_UPS = 4;
@@ -45,14 +60,14 @@ final class Trial {
   /** With these, an op that the GPU cannot run fails instead of moving to the CPU. */
   private final SessionOptions strict = SessionOptions.defaults().withSoftPlacement(false);
 
-  private final List<Boolean> tf32Settings;
+  private final List<Precision> precisions;
   private final Path table;
   private final Path profiles;
   private final Duration timedFor;
   private boolean hasFailed;
 
   Trial(String backend, Path folder, boolean small) throws IOException {
-    tf32Settings = backend.equals("cuda") ? List.of(false, true) : List.of(false);
+    precisions = backend.equals("cuda") ? List.of(Precision.values()) : List.of(Precision.FLOAT32);
     table = folder.resolve(backend + ".tsv");
     profiles = folder.resolve(backend + "-profiles.txt");
     timedFor = small ? Duration.ZERO : TIMED_FOR;
@@ -78,14 +93,13 @@ final class Trial {
         Callable onCpu = cpu.callable().feed(INPUT).fetch(OUTPUT).build()) {
       Example usual = new Example(first, elements(onCpu.call(first)));
       Example fresh = new Example(second, elements(onCpu.call(second)));
-      if (!(fresh.errorOf(usual.expected) > 2 * TF32_TOLERANCE)) {
+      if (!(fresh.errorOf(usual.expected) > 2 * Precision.TF32.tolerance)) {
         throw new IllegalStateException("the inputs are too alike to show a stale result");
       }
-      for (boolean tf32 : tf32Settings) {
-        try (Session session = new Session(net.graph, strict.withDevice(gpu).withGpuTf32(tf32))) {
-          String precision = tf32 ? "tf32" : "float32";
-          double tolerance = tf32 ? TF32_TOLERANCE : FLOAT32_TOLERANCE;
-          measure(work + "\t" + precision, session, usual, fresh, tolerance);
+      for (Precision precision : precisions) {
+        try (Session session = new Session(net.graph, precision.set(strict.withDevice(gpu)))) {
+          String name = precision.name().toLowerCase(Locale.ROOT);
+          measure(work + "\t" + name, session, usual, fresh, precision.tolerance);
         }
       }
     } catch (RuntimeException e) {
@@ -108,7 +122,7 @@ final class Trial {
 
     Callable resident = session.callable().feed(INPUT, gpu).fetch(OUTPUT, gpu).build();
     try (Tensor input = usual.input.copyTo(gpu)) {
-      double millis = medianMillis(resident, input);
+      double millis = medianMillis(resident, input, timedFor);
       error = Math.max(error, usual.errorOf(elements(resident.call(input))));
       boolean agrees = error <= tolerance;
       hasFailed |= !agrees;
@@ -122,7 +136,7 @@ final class Trial {
     }
   }
 
-  private double medianMillis(Callable callable, Tensor input) {
+  static double medianMillis(Callable callable, Tensor input, Duration timedFor) {
     for (int run = 0; run < WARM_UPS; run++) {
       callable.call(input).close();
     }
