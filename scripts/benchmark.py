@@ -1,25 +1,29 @@
 """Reproduces the tables and the chart of docs/performance.md, which also gives the method.
 
 Needs Linux, the packaged jars, and scripts/requirements-benchmarks.txt.
-Models that are missing from MODELS are written there first (about 250 MB).
+Models that are missing from MODELS are written there first (about 300 MB).
 """
 
 import argparse
+import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarking.chart import TITLE, chart
-from benchmarking.contestants import FAILS, ROOT, jar, java_command
-from benchmarking.tables import Row, conditions, line, measure_row, table
+from benchmarking.contestants import ROOT, jar, java_command
+from benchmarking.racing import Race, Rules, race
+from benchmarking.tables import conditions, line, table
 
 PAGE = ROOT / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
-# The page's tables: times on the models that the kernels were tuned on; start-up, memory and the
-# like; and times on other models. Each lies between two markers with its name.
-PARTS = ["workloads", "resources", "untuned"]
-# The workloads in the geometric mean. "-b8" is a batch size of 8.
-AVERAGED = [
+# The page's tables: times on the models that the kernels were tuned on, in each precision;
+# start-up, memory and the like; and times on other models. Each lies between two markers with its
+# name.
+PARTS = ["workloads", "bfloat16", "int8", "resources", "untuned"]
+# "-b8" is a batch size of 8.
+IN_BFLOAT16 = [
     "resnet50-b1",
     "resnet50-b8",
     "mobilenet_v2-b1",
@@ -27,11 +31,12 @@ AVERAGED = [
     "unet-b1",
     "minilm-b1",
     "minilm-b8",
-    "lstm-b1",
-    "ranker-b256",
 ]
+AVERAGED = [*IN_BFLOAT16, "lstm-b1", "ranker-b256"]
 # The last two measure the cost of a call, so they stay out of the mean.
 WORKLOADS = [*AVERAGED, "ranker-b1", "square"]
+IN_INT8 = ["resnet50-int8", "mobilenet_v2-int8", "efficientnet_b0-int8", "inception_v3-int8"]
+FAILS = "fails"
 # The classes in java/benchmarks that print the rows of the table `resources`.
 PROGRAMS = [
     "FirstResult",
@@ -49,7 +54,7 @@ def case_file(models: Path, workload: str) -> Path:
     cases = models / f"{workload}.cases.gz"
     if not cases.exists():
         maker = [sys.executable, str(ROOT / "scripts" / "export_models.py"), str(models)]
-        subprocess.run([*maker, workload.split("-")[0]], check=True, stdout=sys.stderr)
+        subprocess.run([*maker, re.sub(r"-b\d+$", "", workload)], check=True, stdout=sys.stderr)
     return cases
 
 
@@ -86,8 +91,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-D", dest="properties", action="append", default=[], metavar="KEY=VALUE", help="for Tenon")
     add("--only", nargs="+", choices=PARTS, help="the tables to make")
     add("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME")
-    add("--rounds", type=int, default=3, help="turns for each contestant (default: 3)")
-    add("--limit", type=float, default=120, help="seconds for a peer's turn (default: 120)")
+    add("--rounds", type=int, default=15, help="turns for each contestant (default: 15)")
+    add("--limit", type=float, default=120, help="seconds to load a model (default: 120)")
     add("--write", action="store_true", help="rewrite the page's tables and its chart")
     args = parser.parse_intermixed_args()
 
@@ -99,7 +104,6 @@ def parse_arguments() -> argparse.Namespace:
         files += [file.absolute() for file in found]
     args.cases = files
     args.only = args.only or [part for part in PARTS if files or part != "untuned"]
-    args.properties = [f"-D{setting}" for setting in args.properties]
     if "untuned" in args.only and not files:
         parser.error("the table `untuned` needs CASES")
     if args.rounds < 1 or args.limit <= 0:
@@ -113,14 +117,23 @@ def main() -> None:
         for part in args.only:
             around(part)  # Fails now, not after minutes of timing.
     where = conditions(args.properties)
-    caption = f"Median milliseconds for one run in float32, {where}."
+    rules = Rules(args.rounds, args.limit, args.properties)
     tenon_failed = False
 
-    def measure(files: list[Path]) -> list[Row]:
+    def caption(precision: str) -> str:
+        return f"Median milliseconds for one run in {precision}, and the error, {where}."
+
+    def measure(files: list[Path], rules: Rules = rules) -> list[Race]:
         nonlocal tenon_failed
-        rows = [measure_row(file, args.properties, args.rounds, args.limit) for file in files]
-        tenon_failed |= any(row.tenon == FAILS for row in rows)
-        return rows
+        races = []
+        for file in files:
+            races.append(race(file, rules))
+            print(races[-1], file=sys.stderr)
+            tenon_failed |= not races[-1].tenon.milliseconds
+        return races
+
+    def case_files(workloads: list[str]) -> list[Path]:
+        return [case_file(args.models, workload) for workload in workloads]
 
     def publish(part: str, *paragraphs: str) -> None:
         print(*paragraphs, sep="\n\n", end="\n\n", flush=True)
@@ -129,20 +142,27 @@ def main() -> None:
             PAGE.write_text("\n\n".join([before, *paragraphs, after]))
 
     if "workloads" in args.only:
-        rows = measure([case_file(args.models, w) for w in WORKLOADS if w in args.workloads])
-        paragraphs = [caption, table(rows, [row for row in rows if row.name in AVERAGED])]
+        races = measure(case_files([name for name in WORKLOADS if name in args.workloads]))
+        averaged = [it for it in races if it.workload in AVERAGED]
+        paragraphs = [caption("float32"), table(races, averaged)]
         if args.write:
-            CHART.write_text(chart({row.name: row.ratio for row in rows if row.ratio}))
+            CHART.write_text(chart({it.workload: it.ratio for it in races if it.ratio}))
             paragraphs.append(f"![{TITLE}]({CHART.name})")
         publish("workloads", *paragraphs)
+    if "bfloat16" in args.only:
+        races = measure(case_files(IN_BFLOAT16), replace(rules, is_bfloat16=True))
+        publish("bfloat16", caption("bfloat16"), table(races, races))
+    if "int8" in args.only:
+        races = measure(case_files(IN_INT8))
+        publish("int8", caption("int8"), table(races, races))
     if "resources" in args.only:
         figures = resource_rows(args.models, args.properties)
         tenon_failed |= any(f"| {FAILS}" in figure for figure in figures)
         heading = [line("measurement", "Tenon"), "|---|--:|"]
         publish("resources", f"Measured {where}.", "\n".join([*heading, *figures]))
     if "untuned" in args.only:
-        rows = measure(args.cases)
-        publish("untuned", caption, table(rows, rows))
+        races = measure(args.cases)
+        publish("untuned", caption("float32"), table(races, races))
     if tenon_failed:
         sys.exit("Some of Tenon's measurements failed.")
 

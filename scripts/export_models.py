@@ -1,7 +1,7 @@
 """Usage: export_models.py OUT NAME...
 
 Exports models to check and time Tenon on, each with its case files. A NAME is that of a model,
-`workloads` for those that the kernels were tuned on (250 MB), or `untuned` for the others (2 GB).
+`workloads` for those that the kernels were tuned on (300 MB), or `untuned` for the others (2 GB).
 Needs scripts/requirements-benchmarks.txt.
 """
 

@@ -1,24 +1,25 @@
-"""Takes one timing of Tenon or of a peer (a competing library), in a process of its own."""
+"""The processes that take turns in a race: Tenon's and its peers' (the competing libraries)."""
 
-import contextlib
-import multiprocessing
 import os
-import re
+import select
 import signal
+import statistics
 import subprocess
 import sys
-from multiprocessing.connection import Connection
 from pathlib import Path
 
-import casefile
+import numpy as np
+
 from benchmarking import peers
+from casefile import Array
 
 ROOT = Path(__file__).resolve().parents[2]
 CORES = len(os.sched_getaffinity(0))
-FAILS = "fails"
 
-Timing = float | str
-"""Median milliseconds, or why there are none."""
+WARM_UP_SECONDS = 1.5
+TURN_SECONDS = 0.2
+# A result that is further off is of another model, or of a failed conversion.
+LARGEST_ERROR = 0.5
 
 
 def jar(module: str) -> str:
@@ -33,56 +34,67 @@ def java_command(tenon_jar: str, properties: list[str]) -> list[str]:
     """Starts a program of java/benchmarks, whose class and arguments have to follow."""
     home = os.environ.get("JAVA_HOME")
     class_path = os.pathsep.join([tenon_jar, jar("replay"), jar("benchmarks")])
-    return [f"{home}/bin/java" if home else "java", *properties, "-cp", class_path]
+    options = [f"-D{setting}" for setting in properties]
+    return [f"{home}/bin/java" if home else "java", *options, "-cp", class_path]
 
 
-def time_tenon(cases: Path, properties: list[str]) -> Timing:
-    replay = [str(ROOT / "scripts" / "replay"), *properties, "--time", str(cases)]
-    output = subprocess.run(replay, capture_output=True, text=True, check=False)
-    figure = re.search(r"median_ms=(\S+)", output.stdout)
-    if output.returncode != 0 or figure is None:
-        print(f"Tenon failed on {cases}:\n{output.stdout}{output.stderr}", file=sys.stderr)
-        return FAILS
-    return float(figure[1])
+class Contestant:
+    """A process that has a model loaded, and runs it only during its turns."""
 
+    def __init__(self, name: str, command: list[str]) -> None:
+        self.name = name
+        self.error = float("inf")
+        self.milliseconds: list[float] = []
+        self.process = subprocess.Popen(
+            command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | peers.QUIET,
+            # So that a converter that it starts ends with it.
+            start_new_session=True,
+        )
 
-def time_peer(peer: str, cases: Path, limit: float) -> Timing:
-    """Times a peer. `limit` is in seconds, and covers converting, loading and timing."""
-    os.environ.update(peers.QUIET)
-    # Importing TensorFlow takes longer than timing it, so its processes fork from one that has.
-    multiprocessing.set_forkserver_preload(["tensorflow.compat.v1"])
-    forked = multiprocessing.get_context("forkserver")
-    fresh = multiprocessing.get_context("spawn")
-    context = forked if peer == "tensorflow" else fresh
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=measure, args=(peer, cases, sender))
-    process.start()
-    assert process.pid is not None
-    sender.close()
-    try:
-        if not receiver.poll(limit):
-            return f"over {limit:g} s"
-        answer: Timing = receiver.recv()
-    except EOFError:
-        answer = "its process died"
-    finally:
-        process.kill()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.join()
-    if isinstance(answer, str):
-        print(f"{peers.TITLES[peer]} failed on {cases.name}: {answer}", file=sys.stderr)
-        return FAILS
-    return answer
+    def warm_up(self, result_file: Path, expected: Array, limit: float) -> None:
+        """Also measures the error, which stays infinite if it fails or takes over the limit."""
+        try:
+            self._run_for(WARM_UP_SECONDS, limit)
+        except (BrokenPipeError, TimeoutError):
+            self.end()
+            return
+        actual = np.fromfile(result_file, expected.dtype)
+        if actual.size == expected.size:
+            self.error = float(np.linalg.norm(actual - expected.ravel()) / np.linalg.norm(expected))
 
+    def take_turn(self, limit: float) -> None:
+        if self.error < LARGEST_ERROR:
+            self.milliseconds.append(self._run_for(TURN_SECONDS, limit))
 
-def measure(peer: str, cases: Path, sender: Connection) -> None:
-    """Runs in the peer's process, silenced, and sends back the milliseconds or an error's text."""
-    os.setsid()  # So that a converter ends with this process.
-    with Path(os.devnull).open("w") as nowhere:
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(nowhere.fileno(), stream.fileno())
-    try:
-        sender.send(peers.measure(peer, casefile.read_workload(cases), CORES))
-    except Exception as error:
-        sender.send(repr(error)[:300])
+    def _run_for(self, seconds: float, limit: float) -> float:
+        """Returns the median milliseconds of the runs."""
+        assert self.process.stdin and self.process.stdout
+        self.process.send_signal(signal.SIGCONT)
+        self.process.stdin.write(f"{seconds}\n".encode())
+        while select.select([self.process.stdout], [], [], limit)[0]:
+            line = self.process.stdout.readline()
+            if not line:
+                raise BrokenPipeError(f"{self.name} has ended")
+            if line.startswith(b"ms "):
+                # Its idle threads would otherwise spin during the next contestant's turn.
+                self.process.send_signal(signal.SIGSTOP)
+                return float(line.split()[1])
+        raise TimeoutError(f"{self.name} took over {limit:g} s")
+
+    def end(self) -> None:
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def __str__(self) -> str:
+        """Its median milliseconds and its error, or a dash if it has failed."""
+        if not self.milliseconds:
+            return "-"
+        median = statistics.median(self.milliseconds)
+        time = f"{median:.0f}" if median >= 100 else f"{median:#.3g}"
+        return f"{time} ({self.error:.1e})".replace("e-0", "e-").replace("0.0e+00", "0")

@@ -1,4 +1,4 @@
-"""The models of the benchmarks' first table, and the ways to export one with its case files.
+"""The models of the benchmarks' main tables, and the ways to export one with its case files.
 
 MiniLM has its published weights. The others have seeded random ones, which cost the same to run.
 """
@@ -13,6 +13,7 @@ import tensorflow as tf
 import tf_keras as keras
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+import casefile
 from casefile import Array
 from recording import record
 
@@ -66,8 +67,30 @@ def application(
     name: str, path: Path, batches: Sequence[int] = (1,), scale: float = 1.0, **options: Any
 ) -> None:
     """Exports the model of this name in `keras.applications`, without its final softmax."""
+    # Keras would wrap a convolution with groups in a function for XLA, which no peer converts.
+    layers.Conv2D._jit_compiled_convolution_op = layers.Conv2D.convolution_op
     build = getattr(keras.applications, name)
     image_model(path, build(weights=None, classifier_activation=None, **options), batches, scale)
+
+
+def quantized(name: str, path: Path, **options: Any) -> None:
+    """Converts that model to an int8 .tflite file. The case's answer is the float32 model's."""
+    model = getattr(keras.applications, name)(weights=None, classifier_activation=None, **options)
+    shape = (1, *model.input_shape[1:])
+    calibrate(model, normal(4, *shape[1:]))
+
+    image = keras.Input(batch_shape=shape, name="input")
+    logits = layers.Activation("linear", name="output")(model(image))
+    converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(image, logits))
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([normal(*shape)] for _ in range(4))
+    file = path.with_suffix(".tflite")
+    file.write_bytes(converter.convert())
+
+    x = normal(*shape)
+    run = casefile.step({"input": x}, ["output"], [model(x).numpy()])
+    lines = [f"case\t{path.name}", f"graph-file\t{file.name}", *run]
+    casefile.write(path.with_name(path.name + casefile.SUFFIX), lines)
 
 
 def square(path: Path) -> None:
@@ -154,4 +177,8 @@ WORKLOADS: dict[str, Callable[[Path], None]] = {
     "efficientnet_b0": partial(application, "EfficientNetB0", scale=64.0),
     "resnet50": partial(application, "ResNet50", batches=(1, 8)),
     "minilm": partial(text_encoder, "sentence-transformers/all-MiniLM-L6-v2", batches=(1, 8)),
+    "resnet50-int8": partial(quantized, "ResNet50"),
+    "mobilenet_v2-int8": partial(quantized, "MobileNetV2"),
+    "efficientnet_b0-int8": partial(quantized, "EfficientNetB0"),
+    "inception_v3-int8": partial(quantized, "InceptionV3"),
 }

@@ -1,4 +1,4 @@
-"""How each of Tenon's peers loads and runs a workload, in float32.
+"""How each of Tenon's peers loads and runs a workload, and a peer's side of a race.
 
 A peer's library is imported only when it is asked for, since each has a process to itself.
 """
@@ -8,6 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,11 +24,7 @@ Runner = Callable[[], list[Any]]
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
 
 ONNX_OPSET = "17"
-WARM_UP_SECONDS = 1.0
-TIMED_SECONDS = 2.0
-LEAST_RUNS = 5
-# A peer may order its sums as it likes, so this only catches a wrong conversion.
-TOLERANCE = 1e-2
+LEAST_RUNS = 2
 
 
 def tensorflow(workload: Workload, threads: int) -> Runner:
@@ -62,7 +61,7 @@ def onnx_source(workload: Workload) -> list[str]:
     return ["--graphdef", str(workload.model), *names]
 
 
-def openvino(workload: Workload, threads: int) -> Runner:
+def openvino(workload: Workload, threads: int, precision: str = "f32") -> Runner:
     import openvino as ov
 
     core = ov.Core()
@@ -71,43 +70,75 @@ def openvino(workload: Workload, threads: int) -> Runner:
     network.reshape({name: list(value.shape) for name, value in feeds.items()})
     options = {
         "INFERENCE_NUM_THREADS": threads,
-        # It would otherwise compute in bfloat16 on a CPU that can.
-        "INFERENCE_PRECISION_HINT": "f32",
+        # By itself it would compute in bfloat16 on a CPU that can.
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
     }
     request = core.compile_model(network, "CPU", options).create_infer_request()
     return lambda: list(request.infer(feeds).values())
 
 
+def litert(workload: Workload, threads: int) -> Runner:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(str(workload.model), num_threads=threads)
+    interpreter.allocate_tensors()
+    inputs = {entry["name"]: entry["index"] for entry in interpreter.get_input_details()}
+    outputs = [entry["index"] for entry in interpreter.get_output_details()]
+    feeds = renamed_feeds(workload, inputs)
+
+    def run() -> list[Any]:
+        for name, value in feeds.items():
+            interpreter.set_tensor(inputs[name], value)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return run
+
+
 def renamed_feeds(workload: Workload, names: Iterable[str]) -> dict[str, Array]:
-    """The feeds under a converted model's names, which are the ends of TensorFlow's."""
-    feeds = workload.feeds.items()
-    return {
-        name: next(value for key, value in feeds if key.endswith((name, f"{name}:0")))
-        for name in names
-    }
+    """The feeds under a converted model's names."""
+
+    def key(name: str) -> str:
+        return name.removeprefix("serving_default_").removesuffix(":0")
+
+    feeds = {key(name): value for name, value in workload.feeds.items()}
+    return {name: feeds[key(name)] for name in names}
 
 
-# By the name of each peer's Python module.
-LOADERS = {"tensorflow": tensorflow, "onnxruntime": onnxruntime, "openvino": openvino}
-TITLES = {"tensorflow": "TensorFlow", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+@dataclass(frozen=True)
+class Peer:
+    title: str
+    # The name by which pip knows it.
+    package: str
+    load: Callable[[Workload, int], Runner]
 
 
-def median_milliseconds(run: Runner, seconds: float, least_runs: int) -> float:
-    samples: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(samples) < least_runs or time.perf_counter() < end:
-        before = time.perf_counter()
-        run()
-        samples.append(time.perf_counter() - before)
-    return 1000 * statistics.median_low(samples)
+PEERS = {
+    "tensorflow": Peer("TensorFlow", "tensorflow", tensorflow),
+    "onnxruntime": Peer("ONNX Runtime", "onnxruntime", onnxruntime),
+    "openvino": Peer("OpenVINO", "openvino", openvino),
+    "openvino-bfloat16": Peer("OpenVINO", "openvino", partial(openvino, precision="bf16")),
+    "litert": Peer("LiteRT", "ai-edge-litert", litert),
+}
 
 
-def measure(peer: str, workload: Workload, threads: int) -> float:
-    """Checks a peer's results, warms it up, and returns its median milliseconds."""
-    run = LOADERS[peer](workload, threads)
-    for actual, expected in zip(run(), workload.fetches.values(), strict=True):
-        least_error = TOLERANCE * np.abs(expected).mean()
-        np.testing.assert_allclose(actual, expected, rtol=TOLERANCE, atol=least_error)
-    median_milliseconds(run, WARM_UP_SECONDS, LEAST_RUNS)
-    return median_milliseconds(run, TIMED_SECONDS, LEAST_RUNS)
+def usual(workload: Workload, is_bfloat16: bool) -> list[str]:
+    """The peers that run such a model in such a precision."""
+    if workload.model.suffix == ".tflite":
+        return ["litert", "openvino"]
+    return ["openvino-bfloat16"] if is_bfloat16 else ["tensorflow", "onnxruntime", "openvino"]
+
+
+def serve(peer: str, workload: Workload, threads: int, result_file: Path) -> None:
+    """Does for a peer what dev.tenon.benchmarks.Contestant does for Tenon."""
+    run = PEERS[peer].load(workload, threads)
+    np.asarray(run()[0], next(iter(workload.fetches.values())).dtype).tofile(result_file)
+    for seconds in sys.stdin:
+        samples: list[float] = []
+        end = time.perf_counter() + float(seconds)
+        while len(samples) < LEAST_RUNS or time.perf_counter() < end:
+            before = time.perf_counter()
+            run()
+            samples.append(time.perf_counter() - before)
+        print("ms", 1000 * statistics.median_low(samples), flush=True)

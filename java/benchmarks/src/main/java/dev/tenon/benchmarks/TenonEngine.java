@@ -7,6 +7,7 @@ import dev.tenon.Result;
 import dev.tenon.SavedModel;
 import dev.tenon.Session;
 import dev.tenon.SessionOptions;
+import dev.tenon.Signature;
 import dev.tenon.Tensor;
 import dev.tenon.replay.Value;
 import java.util.List;
@@ -24,20 +25,27 @@ public final class TenonEngine implements Engine {
   TenonEngine(Workload workload, SessionOptions options) {
     this.workload = workload;
     SessionOptions onCpu = options.withDevice(Device.cpu());
-    Session session;
-    if (workload.isSavedModel()) {
+    Callable.Builder builder;
+    if (workload.isSavedModel() || workload.isTfLite()) {
       SavedModel model = SavedModel.load(workload.model, onCpu, "serve");
-      session = model.session();
+      builder = model.session().callable();
       unload = model::close;
+      if (workload.isTfLite()) {
+        Signature signature = model.signatures().values().iterator().next();
+        workload.feeds.forEach(feed -> builder.feed(signature.inputs().get(feed.name).name()));
+        signature.outputs().values().forEach(output -> builder.fetch(output.name()));
+      }
     } else {
       try (Graph graph = new Graph()) {
-        session = new Session(graph.importGraphDef(workload.model), onCpu);
+        Session session = new Session(graph.importGraphDef(workload.model), onCpu);
+        builder = session.callable();
+        unload = session::close;
       }
-      unload = session::close;
     }
-    Callable.Builder builder = session.callable();
-    workload.feeds.forEach(feed -> builder.feed(feed.name));
-    workload.fetches.forEach(fetch -> builder.fetch(fetch.name));
+    if (!workload.isTfLite()) {
+      workload.feeds.forEach(feed -> builder.feed(feed.name));
+      workload.fetches.forEach(fetch -> builder.fetch(fetch.name));
+    }
     callable = builder.build();
   }
 

@@ -15,7 +15,7 @@ import java.util.stream.Stream;
  * run in a case file, which is a recording of TensorFlow running the model.
  */
 public final class Workload {
-  /** A frozen graph's file, or a SavedModel's folder. */
+  /** A frozen graph's file, a TensorFlow Lite file, or a SavedModel's folder. */
   public final Path model;
 
   public final List<Value> feeds;
@@ -52,6 +52,11 @@ public final class Workload {
 
   public boolean isSavedModel() {
     return Files.isDirectory(model);
+  }
+
+  /** Whether it is a TensorFlow Lite file, whose feeds and fetches have its signature's keys. */
+  boolean isTfLite() {
+    return model.toString().endsWith(".tflite");
   }
 
   /** Returns the feeds with another size on one axis. */
