@@ -46,7 +46,8 @@ fn layers_with_fake_quantization_multiply_bytes() {
         Vec::from_iter(products.map(|timing| timing.inputs[1].dtype))
     };
     let types = Vec::from_iter(cases.iter().map(weight_types));
-    assert_eq!(types, [[DType::I8; 2], [DType::I8; 2], [DType::I8, DType::F32]]);
+    use DType::{F32, I8};
+    assert_eq!(types, [&[I8, I8][..], &[I8, I8], &[I8, F32], &[I8], &[F32], &[F32]]);
 }
 
 fn replay_all(passes: &Passes) {

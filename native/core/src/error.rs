@@ -48,6 +48,7 @@ struct Details {
     /// The node that raised the error, with its op and inputs, as the message shows it.
     node: Option<String>,
     is_from_driver: bool,
+    needs_floats: bool,
     refused_type: Option<DType>,
 }
 
@@ -61,6 +62,7 @@ impl Error {
             message,
             node: None,
             is_from_driver: false,
+            needs_floats: false,
             refused_type: None,
         }))
     }
@@ -91,6 +93,20 @@ impl Error {
     /// Whether [`Self::from_driver`] made this error.
     pub fn is_from_driver(&self) -> bool {
         self.0.is_from_driver
+    }
+
+    /// The error of a kernel that a pass has made to work on integers, for data that only floats can
+    /// hold. The run can be made again without that pass.
+    #[cold]
+    pub fn needing_floats(message: impl Into<String>) -> Self {
+        let mut error = Self::new(ErrorKind::Unimplemented, message);
+        error.0.needs_floats = true;
+        error
+    }
+
+    /// Whether [`Self::needing_floats`] made this error.
+    pub fn needs_floats(&self) -> bool {
+        self.0.needs_floats
     }
 
     /// What kind of thing went wrong.

@@ -58,7 +58,8 @@ thread_local! {
 
 /// Temporary memory that starts on a cache line.
 ///
-/// Nothing bounds a request, so each kernel keeps its own to about the size of a core's cache.
+/// Nothing bounds a request, so each kernel keeps its own to about the size of a core's cache,
+/// for each thread that works on it.
 pub(crate) struct Scratch(Option<Buffer>);
 
 impl Scratch {

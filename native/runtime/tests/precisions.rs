@@ -8,7 +8,9 @@ mod support;
 use std::sync::Arc;
 
 use support::{Builder, Model, noise};
-use tenon_core::op::{Binary, Conv, ConvKind, MatMul, Padding, Precision, Unary};
+use tenon_core::op::{
+    Binary, Conv, ConvKind, MatMul, Padding, Precision, Reduce, Reduction, Reshape, Unary,
+};
 use tenon_core::{Backend, DType, Graph, Op, Tensor, Value};
 use tenon_cpu::fused::{Encoding, Narrow, WinogradConv};
 use tenon_cpu::{CpuBackend, CpuOptions, Isa};
@@ -127,6 +129,33 @@ fn what_is_no_operand_of_a_product_is_not_rounded() {
     assert!(error(&exact[0], &rounded[0]) < 1e-6);
 }
 
+/// The variance is a small difference of two large means.
+#[test]
+fn a_normalisation_after_a_convolution_reads_float32() {
+    let mut b = Builder::default();
+    let x = b.feed(&[1, 12, 12, 16]);
+    let y = conv(&mut b, x, &[1, 1, 16, 16]);
+    let y = b.with(Binary::Add, y, 200.0);
+    let axes = b.ints(&[2], &[1, 2]);
+    let squares = b.op(Unary::Square, &[y]);
+    let [mean, mean_square] = [y, squares]
+        .map(|it| b.op(Reduce { reduction: Reduction::Mean, keep_dims: true }, &[it, axes]));
+    let square_of_mean = b.op(Unary::Square, &[mean]);
+    let variance = b.op(Binary::Sub, &[mean_square, square_of_mean]);
+    let factor = b.op(Unary::Rsqrt, &[variance]);
+    let centred = b.op(Binary::Sub, &[y, mean]);
+    let normalised = b.op(Binary::Mul, &[centred, factor]);
+    let z = conv(&mut b, normalised, &[1, 1, 16, 16]);
+    let graph = b.returning(&[z]);
+
+    let feeds = [noise(&[1, 12, 12, 16], 0)];
+    let plain = || Model::new(vec![graph.clone()], "all");
+    let [exact, rounded] =
+        [plain(), in_bfloat16(plain())].map(|model| model.run(0, &feeds).unwrap());
+    let error = error(&exact[0], &rounded[0]);
+    assert!(error < 3e-2, "{error}");
+}
+
 #[test]
 fn a_product_that_only_selects_is_not_rounded() {
     let mut b = Builder::default();
@@ -190,4 +219,22 @@ fn halves_that_follow_from_no_product_are_still_rounded() {
     let results = Model::new(vec![b.returning(&outputs)], "all").run(0, &feeds).unwrap();
     assert_eq!(results[0].data::<f32>(), [2048.0]);
     assert_eq!(results[1].data::<f32>(), [f32::INFINITY]);
+}
+
+#[test]
+fn all_readers_of_a_half_see_the_same_number() {
+    let mut b = Builder::default();
+    let feed = b.feed(&[40, 16]);
+    let weights = b.weights(&[16, 40]);
+    let operands = [feed, weights].map(|it| b.op(Op::Cast(DType::BF16), &[it]));
+    let y = b.op(MatMul::default(), &operands);
+    let shape = b.ints(&[3], &[1, 40, 40]);
+    let copy = b.op(Op::Reshape(Reshape::To), &[y, shape]);
+    let whole = b.op(Unary::Floor, &[copy]);
+    let fraction = b.op(Binary::Sub, &[y, whole]);
+    let fraction = b.op(Op::Cast(DType::F32), &[fraction]);
+
+    let results =
+        Model::new(vec![b.returning(&[fraction])], "all").run(0, &[noise(&[40, 16], 0)]).unwrap();
+    assert!(results[0].data::<f32>().iter().all(|fraction| (0.0..=1.0).contains(fraction)));
 }

@@ -6,6 +6,7 @@
 //! | [`Bands`] | consecutive ops on large images, run a band of lines at a time |
 //! | [`Narrow`] | an op on float32 whose tensors are stored as bfloat16 or in 8 bits |
 //! | [`Lookup`] | a function of a tensor of 8 bits, as a table |
+//! | [`NanCheck`] | the test that floats can become levels |
 //! | [`Recurrence`] | the whole loop of a recurrent layer |
 //!
 //! To add one, implement [`FusedOp`](tenon_core::op::FusedOp) in a file here, write the pass that
@@ -23,7 +24,7 @@ pub use bands::Bands;
 pub(crate) use channel_shares::ChannelShares;
 pub use encoding::{DynamicRange, Encoding, Grid};
 pub(crate) use narrow::on_floats;
-pub use narrow::{Lookup, Narrow, Requantization};
+pub use narrow::{Lookup, NanCheck, Narrow, Requantization};
 pub use recurrence::{Collected, Recurrence};
 pub use winograd::WinogradConv;
 pub(crate) use winograd::as_conv;

@@ -134,3 +134,25 @@ impl FusedOp for Lookup {
         outputs[0].estimated_bytes()
     }
 }
+
+/// (x): x itself, unless it has a NaN, which no level stands for. The run is then made in floats.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NanCheck;
+
+impl FusedOp for NanCheck {
+    fn name(&self) -> String {
+        "NanCheck".to_owned()
+    }
+
+    fn infer(&self, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        Ok(vec![Fact::new(DType::F32, inputs[0].shape.clone())])
+    }
+
+    fn is_parameter(&self, _: usize, _: usize) -> bool {
+        false
+    }
+
+    fn flops(&self, _: &[&Fact], _: &[Fact]) -> f64 {
+        0.0
+    }
+}

@@ -13,7 +13,7 @@ use tenon_core::{Launch, Op, Result, Tensor};
 use super::number::computed_as;
 use super::sequence::{KernelSequence, ValueId};
 use super::{KernelContext, narrow, specialize};
-use crate::fused::{Bands, WinogradConv};
+use crate::fused::{Bands, NanCheck, WinogradConv};
 
 /// Casts the inputs to a type that arithmetic is compiled for, applies the op, and casts back.
 pub(super) fn widened(op: &Op, context: KernelContext) -> Result<Launch> {
@@ -60,6 +60,8 @@ pub(super) fn fused(op: &Op, context: KernelContext) -> Result<Launch> {
         narrow::specialize(op, context)
     } else if let Some(op) = op.as_fused() {
         narrow::lookup(op)
+    } else if let Some(NanCheck) = op.as_fused() {
+        narrow::check_for_nan()
     } else {
         Err(context.unsupported())
     }

@@ -1,7 +1,7 @@
 //! The general kernels of the ops on narrow tensors. They spell each encoding out in plain ops.
 
 use tenon_core::op::{Binary, Reduce, Reduction, Unary};
-use tenon_core::{DType, Launch, Op, Result, Tensor, launch};
+use tenon_core::{DType, Error, Launch, Op, Result, Tensor, launch};
 
 use super::KernelContext;
 use super::sequence::{KernelSequence, ValueId};
@@ -54,6 +54,18 @@ pub(super) fn lookup(Lookup { table, .. }: &Lookup) -> Result<Launch> {
         for (slot, &byte) in outputs[0].bytes_mut().iter_mut().zip(inputs[0].bytes()) {
             *slot = table[usize::from(byte)];
         }
+        Ok(())
+    })
+}
+
+pub(super) fn check_for_nan() -> Result<Launch> {
+    launch(|_, inputs, outputs| {
+        let x = inputs[0].data::<f32>();
+        // A loop that cannot end early is vectorised.
+        if x.iter().fold(false, |has_nan, number| has_nan | number.is_nan()) {
+            return Err(Error::needing_floats("a quantised layer cannot take NaN"));
+        }
+        outputs[0].data_mut().copy_from_slice(x);
         Ok(())
     })
 }

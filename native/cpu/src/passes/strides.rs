@@ -28,25 +28,23 @@ fn run(old: &Graph) -> Result<Graph> {
     let mut copier = Copier::new(old);
     for (position, node) in old.nodes().iter().enumerate() {
         let mut copy = node.clone();
-        if let Op::Conv(conv) = &mut copy.op
-            && thinning[position] != EVERY_PIXEL
-        {
-            take_over_strides(conv, thinning[position], &old.fact(node.inputs[1]).sizes()[..2]);
+        if let Op::Conv(conv) = &mut copy.op {
+            if thinning[node.inputs[0].node] != EVERY_PIXEL {
+                // It is pointwise, and its input now has just the pixels that it reads.
+                conv.strides = EVERY_PIXEL.to_vec();
+            } else if thinning[position] != EVERY_PIXEL {
+                take_over_strides(conv, thinning[position], &old.fact(node.inputs[1]).sizes()[..2]);
+            }
         }
 
         // A slice stands in for each operand that is still whole, while the node is copied.
         let mut replaced = Vec::new();
         for (index, &input) in node.inputs.iter().enumerate() {
-            let is_thinned = thinning[input.node] != EVERY_PIXEL;
             let strides = strides_of_input(old, node, index, thinning[position]);
-            if let (Op::Conv(conv), 0) = (&mut copy.op, index) {
-                if is_thinned {
-                    conv.strides = EVERY_PIXEL.to_vec();
-                }
-            } else if strides != EVERY_PIXEL
-                && !is_thinned
-                && !node.inputs[..index].contains(&input)
-            {
+            let is_whole = thinning[input.node] == EVERY_PIXEL;
+            let skips_by_itself = matches!(node.op, Op::Conv(_)) && index == 0;
+            let is_repeated = node.inputs[..index].contains(&input);
+            if strides != EVERY_PIXEL && is_whole && !skips_by_itself && !is_repeated {
                 new.set_origins(node.origins.clone());
                 new.set_scope(None);
                 let slice = slice(&mut new, copier.get(input), strides)?;

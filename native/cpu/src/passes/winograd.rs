@@ -42,6 +42,9 @@ const MIN_CHANNELS: usize = 8;
 /// The same for bfloat16, whose multiplications take half the time.
 const MIN_BFLOAT16_CHANNELS: usize = 64;
 
+/// The share of a model's products in bfloat16 that may have the method's larger error.
+const MAX_PERCENT_OF_BFLOAT16_PRODUCTS: usize = 40;
+
 /// The height or the width that is assumed where it is not known. It is enough for either tile.
 const ASSUMED_IMAGE_SIDE: usize = 64;
 
@@ -108,9 +111,10 @@ fn choose_tile_sides(graph: &Graph) -> HashMap<FilterId, usize> {
     // `tiles(1)` is the number of output pixels.
     candidates.sort_by_key(|candidate| Reverse(candidate.tiles(1)));
 
-    let mut places_in_bfloat16 = 0..bfloat16_products * 2 / 5;
-    candidates
-        .retain(|candidate| !candidate.filter.is_bfloat16 || places_in_bfloat16.next().is_some());
+    let (mut rounding, mut candidates): (Vec<_>, Vec<_>) =
+        candidates.into_iter().partition(|it| it.filter.is_bfloat16);
+    rounding.truncate(bfloat16_products * MAX_PERCENT_OF_BFLOAT16_PRODUCTS / 100);
+    candidates.extend(rounding);
 
     let mut budget = BASE_BUDGET_BYTES + weight_bytes / 5 * 2;
     let mut sides = HashMap::new();

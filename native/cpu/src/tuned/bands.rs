@@ -68,6 +68,7 @@ pub(super) fn specialize(Bands(chain): &Bands, kernels: &[Tuned], site: Site) ->
 
     let shares_stages = waste_percent(&stages, &schedules, site.threads) > MAX_WASTE_PERCENT;
     if shares_stages {
+        scheduler = Scheduler::new(&stages, input_count);
         schedules = vec![scheduler.schedule(0..output_sizes.height, output_sizes.height)?];
     }
     let stage_threads = if shares_stages { site.threads } else { 1 };
@@ -198,6 +199,10 @@ impl<'a> Scheduler<'a> {
     fn demand(&mut self, index: usize, wanted: Range<usize>, bands: &mut Vec<Band>) -> Option<()> {
         let stage = &self.stages[index];
         let computed = self.computed[index];
+        // No kernel takes an empty input, which a band that lies wholly in the padding would have.
+        if wanted.is_empty() {
+            return None;
+        }
         if wanted.end <= computed {
             return Some(());
         }
@@ -313,7 +318,6 @@ impl<'a> Assembler<'a> {
     fn work_for(&mut self, band: &Band) -> Option<usize> {
         let stage = &self.stages[band.stage];
         let source = stage.source_lines(0, &band.lines);
-        // No kernel takes an empty input, which a band that lies wholly in the padding would have.
         if source.lines.is_empty() {
             return None;
         }

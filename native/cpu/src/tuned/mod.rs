@@ -59,7 +59,7 @@ use smallvec::SmallVec;
 use tenon_core::op::{Link, PadMode};
 use tenon_core::{DType, Fact, Kernel, Launch, Op, Result, Tensor, launch};
 
-use crate::fused::{Bands, Lookup, Narrow, Recurrence, WinogradConv, on_floats};
+use crate::fused::{Bands, Lookup, NanCheck, Narrow, Recurrence, WinogradConv, on_floats};
 use crate::general;
 use crate::threads::Threads;
 use product::{Factors, Packed, WeightCache};
@@ -104,7 +104,7 @@ impl Kernels {
     fn tuned(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result<Option<Tuned>> {
         let is_float = |fact: &Fact| fact.dtype == DType::F32;
         let types_suit = match op {
-            Op::Fused(_) => true,
+            Op::Fused(_) => op.as_fused::<NanCheck>().is_none(),
             Op::Concat | Op::Pad(PadMode::Constant) => is_data(inputs[0]),
             _ => inputs.first().is_some_and(|x| is_float(x)) && outputs.iter().all(is_float),
         };

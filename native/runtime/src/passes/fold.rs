@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use tenon_core::op::Binary;
 use tenon_core::rewrite::rewrite_nodes;
-use tenon_core::{Fact, Graph, Node, Op, Result, Tensor, limit};
+use tenon_core::{DType, Fact, Graph, Node, Op, Result, Tensor, limit};
 
 use super::{Context, SessionPass};
 use crate::bound_op::{Outputs, content_bytes, evaluate};
@@ -11,23 +12,31 @@ use crate::bound_op::{Outputs, content_bytes, evaluate};
 pub(super) const PASS: SessionPass = SessionPass {
     name: "fold",
     starts_from: |_| true,
-    run: |graph, context| run(graph, context, |_| true),
+    run: |graph, context| run(graph, context, |_, _| true),
 };
 
 /// Folds scales, ranges and shapes, but leaves the nodes that convert weights for a back end to see.
 pub(super) const VECTORS_ONLY: SessionPass =
-    SessionPass { run: |graph, context| run(graph, context, is_scalar_or_vector), ..PASS };
+    SessionPass { run: |graph, context| run(graph, context, makes_vectors), ..PASS };
 
 /// A result may have this many elements more than the constants that it replaces. Larger ones,
 /// such as a big `Fill`, are cheaper to make in each run than to keep.
 const MAX_GROWTH: usize = 1 << 16;
 
-/// Whether at most one axis is longer than 1.
-fn is_scalar_or_vector(fact: &Fact) -> bool {
-    fact.dims().is_some_and(|dims| dims.iter().filter(|dim| dim.size() != Some(1)).count() <= 1)
+/// Whether at most one axis of each result is longer than 1. The weights of a layer with one output
+/// channel have that shape too, so clipping such a matrix, or converting its bytes, does not count.
+fn makes_vectors(graph: &Graph, node: &Node) -> bool {
+    let is_vector = |fact: &Fact| {
+        fact.dims().is_some_and(|dims| dims.iter().filter(|dim| dim.size() != Some(1)).count() <= 1)
+    };
+    let reads_weights = node.inputs.first().map(|&input| graph.fact(input)).is_some_and(|input| {
+        let is_bytes = matches!(input.dtype, DType::I8 | DType::U8);
+        input.rank() > Some(1) && (is_bytes || node.op == Binary::Minimum.into())
+    });
+    node.outputs.iter().all(is_vector) && !reads_weights
 }
 
-fn run(old: &Graph, context: &Context<'_>, is_wanted: fn(&Fact) -> bool) -> Result<Graph> {
+fn run(old: &Graph, context: &Context<'_>, is_wanted: fn(&Graph, &Node) -> bool) -> Result<Graph> {
     let mut bytes_left = limit::FOLDED_BYTES.get();
     // The closure is called just after each node is copied, and may overwrite `outputs` with the
     // values that later nodes should read instead.
@@ -35,7 +44,7 @@ fn run(old: &Graph, context: &Context<'_>, is_wanted: fn(&Fact) -> bool) -> Resu
         let node = graph.nodes().last().expect("the node was just added");
         // A back end that has made an op of constants wants them kept as they are.
         let can_fold = node.op.is_pure() && !matches!(node.op, Op::Const(_) | Op::Fused(_));
-        if !can_fold || !node.outputs.iter().all(is_wanted) {
+        if !can_fold || !is_wanted(graph, node) {
             return Ok(());
         }
 

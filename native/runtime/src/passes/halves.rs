@@ -6,7 +6,8 @@
 //! TensorFlow rounds to a half after every op. The order of a product's sums is not specified, so
 //! its last bit is uncertain, and so is that of all that follows from it. Only such *uncertain*
 //! values are left unrounded here, which brings them closer to the exact ones. They are rounded
-//! again for a step function such as `Floor`, for a variable and for a result. All other
+//! again for a step function such as `Floor`, for a variable and for a result. If one reader
+//! of a value needs it rounded, all get it so, since `x − floor(x)` must not be negative. All other
 //! arithmetic on halves stays as it is.
 
 use std::collections::HashMap;
@@ -45,8 +46,13 @@ fn run(old: &Graph, context: &Context<'_>) -> Result<Graph> {
         widens_lists: can_widen_lists(old),
         has_bfloat16: context.devices.cpu.why_not_bfloat16().is_none(),
     };
-    for position in 0..old.nodes().len() {
+    let is_read_rounded = widener.nodes_read_rounded();
+    for (position, is_read_rounded) in is_read_rounded.into_iter().enumerate() {
         widener.copy(position)?;
+        if is_read_rounded {
+            widener.round_results(position)?;
+        }
+        widener.add_exact_copies(position)?;
     }
     widener.finish()
 }
@@ -147,7 +153,41 @@ impl Widener<'_> {
         for (input, usual) in replaced.into_iter().rev() {
             self.copier.replace(input, usual);
         }
-        self.add_exact_copies(position)
+        Ok(())
+    }
+
+    /// For each old node, whether some reader needs its results rounded, or a copy of them.
+    fn nodes_read_rounded(&self) -> Vec<bool> {
+        let mut is_read_rounded = vec![false; self.old.nodes().len()];
+        for (position, node) in self.old.nodes().iter().enumerate().rev() {
+            let holds_wide =
+                matches!(&node.op, Op::Host(host) if self.widens_lists && host.widened().is_some());
+            let rounds =
+                !takes_unrounded(&node.op) && !holds_wide && !self.is_needless_cast(position);
+            let copies = matches!(node.op, Op::Reshape(_) | Op::Expect(_))
+                || node.op.only_moves_elements(&self.old.facts(&node.inputs));
+            let hands_on = copies && is_read_rounded[position];
+            for (index, input) in node.inputs.iter().enumerate() {
+                is_read_rounded[input.node] |=
+                    (rounds || hands_on) && node.op.reads_elements(index);
+            }
+        }
+        is_read_rounded
+    }
+
+    /// Lets halves stand for a node's wide results. A loop variable has to stay the node that it is.
+    fn round_results(&mut self, position: usize) -> Result<()> {
+        let node = &self.old.nodes()[position];
+        if matches!(node.op, Op::Control(Control::Carry(_))) {
+            return Ok(());
+        }
+        for index in 0..node.outputs.len() {
+            let value = Value { node: position, index };
+            if let Some(rounded) = self.rounded(value)? {
+                self.copier.replace(value, rounded);
+            }
+        }
+        Ok(())
     }
 
     /// The node's op for wide operands, if it is to get those.
@@ -205,6 +245,7 @@ impl Widener<'_> {
         // A recurrent layer's sequence is widened before its loop, where its product can move too.
         let takes_step = match node.op {
             Op::Gather(_) => self.old.fact(node.inputs[0]).rank() == Some(SEQUENCE_RANK),
+            // Such checks of the step's shape lie between it and the product.
             Op::Reshape(Reshape::Ensure(_)) | Op::Expect(_) => true,
             _ => false,
         };

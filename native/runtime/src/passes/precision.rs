@@ -13,9 +13,9 @@ pub(super) fn allow(old: &Graph, precision: Precision) -> Result<Graph> {
         let node = graph.producer(value);
         let Some(op) = node.op.with_precision(precision) else { return Ok(None) };
         // Such weights select or add up elements, which rounding would only spoil.
-        let weights = node.inputs[1];
-        let is_selection =
-            graph.fact(weights).constant().is_some() && may_multiply_exactly(graph, weights);
+        let is_selection = node.inputs[..2].iter().any(|&operand| {
+            graph.fact(operand).constant().is_some() && may_multiply_exactly(graph, operand)
+        });
         if !graph.is_f32(value) || is_selection {
             return Ok(None);
         }

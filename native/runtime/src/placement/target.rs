@@ -107,6 +107,7 @@ impl Target {
 }
 
 /// The device of the nodes that name none.
+#[derive(Clone)]
 pub(crate) struct DefaultDevice {
     pub device: Device,
     /// Why, in words. `None` if that depends on the feeds' sizes.

@@ -64,7 +64,8 @@ pub(super) struct Executable {
     /// The values and specialised kernels that a caller keeps between runs. There is one for each
     /// caller that has run the plan at the same time.
     pub workspaces: ObjectPool<Workspace>,
-    /// The same program on the CPU, once the GPU has failed in a way that allows it.
+    /// The same program on the CPU, once the GPU has failed in a way that allows it; or in floats,
+    /// once its integer kernels have met a NaN.
     pub fallback: OnceLock<Arc<Executable>>,
     /// Whether that GPU has failed for good, rather than for lack of memory.
     pub is_broken: AtomicBool,
@@ -121,12 +122,12 @@ impl Executable {
         if self.is_broken.load(Ordering::Acquire) { self.fallback.get() } else { None }
     }
 
-    /// Whether a run that has ended in this error may be made on the CPU instead.
+    /// Whether a run that has ended in this error may be made by the fallback instead.
     pub fn can_fall_back(&self, error: &Error, policy: &Policy) -> bool {
         let kind = error.kind();
         // A driver that lacks a feature is like a missing kernel, which soft placement works around.
         let is_declined = error.is_from_driver() && kind == ErrorKind::Unimplemented;
-        if is_declined && policy.soft {
+        if is_declined && policy.soft || error.needs_floats() {
             return true;
         }
 

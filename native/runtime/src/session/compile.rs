@@ -21,6 +21,13 @@ use crate::variables::Outdated;
 /// How many programs a call keeps, and how many executables a program keeps.
 const MOST_VARIANTS: usize = 8;
 
+/// Whether a plan for the CPU may compute in other types than the graph has.
+#[derive(Clone, Copy, PartialEq)]
+enum Arithmetic {
+    Fastest,
+    AsWritten,
+}
+
 impl Session {
     /// What runs a call on these feeds, with these options.
     #[inline]
@@ -165,7 +172,7 @@ impl Session {
     }
 
     fn new_executable(&self, program: &Program, target: Target) -> Result<Executable> {
-        match self.plan(program, target) {
+        match self.plan(program, target, Arithmetic::Fastest) {
             Ok(plan) => {
                 let default = target.default_device(&self.devices, &self.policy);
                 Ok(Executable::new(program, target, plan, default))
@@ -178,7 +185,7 @@ impl Session {
         }
     }
 
-    /// The executable that stands in for one whose GPU has failed in a run.
+    /// The executable that stands in for one that has failed in a run.
     #[cold]
     pub(super) fn fall_back(
         &self,
@@ -192,12 +199,17 @@ impl Session {
         let fallback = match failed.fallback.get() {
             Some(fallback) => fallback.clone(),
             None => {
-                let made = Arc::new(self.new_cpu_fallback(program, failed.target, error)?);
-                failed.fallback.get_or_init(|| made).clone()
+                let made = if error.needs_floats() {
+                    let plan = self.plan(program, failed.target, Arithmetic::AsWritten)?;
+                    Executable::new(program, failed.target, plan, failed.default.clone())
+                } else {
+                    self.new_cpu_fallback(program, failed.target, error)?
+                };
+                failed.fallback.get_or_init(|| Arc::new(made)).clone()
             }
         };
-        // Memory may be free again for the next run, which should then try the GPU.
-        if error.kind() != ErrorKind::ResourceExhausted {
+        // The next run may find memory free again, or have other data.
+        if error.kind() != ErrorKind::ResourceExhausted && !error.needs_floats() {
             failed.is_broken.store(true, Ordering::Release);
         }
         Ok(fallback)
@@ -214,13 +226,17 @@ impl Session {
 
         // Asking for the CPU also moves the nodes that name the GPU, which only soft placement allows.
         let basis = if self.policy.soft { Basis::Asked } else { target.basis };
-        let plan = self.plan(program, Target { device: Device::Cpu, basis, ..target })?;
+        let plan = self.plan(
+            program,
+            Target { device: Device::Cpu, basis, ..target },
+            Arithmetic::Fastest,
+        )?;
         let default = DefaultDevice { device: Device::Cpu, reason: Some(reason) };
         Ok(Executable::new(program, target, plan, default))
     }
 
     /// Applies the passes that depend on the device, places the nodes, and makes the plan.
-    fn plan(&self, program: &Program, target: Target) -> Result<Plan> {
+    fn plan(&self, program: &Program, target: Target, arithmetic: Arithmetic) -> Result<Plan> {
         let Self { devices, policy, variables, .. } = self;
         let Program { optimised, pattern, outdated, .. } = program;
 
@@ -234,7 +250,8 @@ impl Session {
             && !optimised.nodes().iter().any(names_gpu);
 
         let context = self.context(pattern, outdated);
-        let optimised = if program.is_for_cpu && !stays_on_cpu {
+        let suits_program = stays_on_cpu && arithmetic == Arithmetic::Fastest;
+        let optimised = if program.is_for_cpu && !suits_program {
             self.optimise(&program.lowered, false, &context)?
         } else {
             optimised.clone()

@@ -38,7 +38,7 @@ impl Session {
             let executable = self.executable(call, feeds, options)?;
             let attempt = match self.attempt(&executable, feeds, options, timings.as_deref_mut()) {
                 Err(error) if executable.can_fall_back(&error, &self.policy) => {
-                    let on_cpu = self.fall_back(call, &executable, feeds, &error)?;
+                    let fallback = self.fall_back(call, &executable, feeds, &error)?;
                     // What the run has done to files, or in custom ops, must not be done twice.
                     if executable.plan.has_effects() {
                         return Err(error);
@@ -46,7 +46,7 @@ impl Session {
                     if let Some(timings) = &mut timings {
                         timings.clear();
                     }
-                    self.attempt(&on_cpu, feeds, options, timings.as_deref_mut())?
+                    self.attempt(&fallback, feeds, options, timings.as_deref_mut())?
                 }
                 outcome => outcome?,
             };

@@ -2,13 +2,14 @@
 //!
 //! A value is, if all its readers would round it anyway. Between convolutions that is not enough,
 //! since residuals, gates and pooling read the same images. Those may read bfloat16 too, but only
-//! where the image comes from such a convolution, whose own error is as large. So the inputs of
-//! softmax and of normalisation, and a transformer's residuals, stay float32.
+//! where the image comes from such a convolution, and not on the way to a difference, in which
+//! large parts could cancel. So the inputs of softmax and of normalisation, and a transformer's
+//! residuals, stay float32.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use tenon_core::op::{Control, PoolKind, Precision, View};
+use tenon_core::op::{Binary, Control, Link, PoolKind, Precision, View};
 use tenon_core::rewrite::Rewriter;
 use tenon_core::{Graph, Node, Op, Result, Value};
 
@@ -25,6 +26,7 @@ pub(super) fn choose(graph: &Graph) -> Vec<bool> {
     let roles = Vec::from_iter(nodes.iter().map(|node| Role::of(graph, node)));
     let is_inexact = inexact_images(graph, &roles);
     let has_loops = has_loops(graph);
+    let mut reaches_difference = vec![false; nodes.len()];
 
     // Going backwards, all of a node's readers have had their say before its own turn.
     let mut is_chosen = vec![true; nodes.len()];
@@ -43,8 +45,12 @@ pub(super) fn choose(graph: &Graph) -> Vec<bool> {
         };
         is_chosen[position] &= writes_bfloat16 && node.op.as_fused::<Narrow>().is_none();
 
+        let is_arithmetic =
+            !matches!(roles[position], None | Some(Role::Product | Role::Depthwise));
+        let may_cancel = is_arithmetic && (reaches_difference[position] || subtracts(graph, node));
         for (index, input) in node.inputs.iter().enumerate() {
-            let may_lose_bits = is_inexact[input.node];
+            reaches_difference[input.node] |= may_cancel;
+            let may_lose_bits = is_inexact[input.node] && !may_cancel;
             let takes_bfloat16 = match roles[position] {
                 _ if !node.op.reads_elements(index) => true,
                 Some(Role::Product | Role::Depthwise) if !allows_bfloat16(&node.op) => false,
@@ -65,6 +71,22 @@ pub(super) fn choose(graph: &Graph) -> Vec<bool> {
         }
     }
     is_chosen
+}
+
+/// Whether a node subtracts one computed value from another, as a normalisation does with its mean.
+fn subtracts(graph: &Graph, node: &Node) -> bool {
+    let links = match &node.op {
+        Op::Chain(chain) => chain.links.clone(),
+        _ => vec![Link::of(node)],
+    };
+    // An operand beyond the inputs is an earlier link's result.
+    let is_computed = |&operand: &usize| {
+        node.inputs.get(operand).is_none_or(|&input| graph.fact(input).constant().is_none())
+    };
+    links.iter().any(|link| {
+        matches!(link.op, Op::Binary(Binary::Sub | Binary::SquaredDifference))
+            && link.operands.iter().all(is_computed)
+    })
 }
 
 /// If there are loops, matrix products keep their float32 inputs, so that the pass `blocks` still

@@ -84,6 +84,6 @@ impl Draft {
 /// adding a rounding error.
 pub(super) struct Affine {
     pub scale: Vec<f64>,
-    /// There is none if it is not constant.
+    /// Without one, the op's own bias is not constant, or is to stay as it is.
     pub bias: Option<Vec<f64>>,
 }

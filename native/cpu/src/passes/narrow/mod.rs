@@ -30,7 +30,7 @@ use tenon_core::op::{Binary, PadMode, Precision};
 use tenon_core::rewrite::{Pass, Rewriter, count_uses, rewrite};
 use tenon_core::{DType, Fact, Graph, Op, Result, Tensor, Value};
 
-use crate::fused::{Encoding, Grid, Narrow, as_conv};
+use crate::fused::{Encoding, Grid, Lookup, Narrow, as_conv};
 use crate::threads::Threads;
 use crate::{Immediate, general};
 
@@ -43,7 +43,7 @@ pub(super) const PASS: Pass = Pass {
 fn run(old: &Graph) -> Result<Graph> {
     let is_bfloat16 = bfloat16::choose(old);
     let has_bfloat16 = old.nodes().iter().any(|node| allows_bfloat16(&node.op));
-    // The levels whose decode has several readers. Their own node has just that decode as its reader.
+    // The levels whose decode has several readers. `has_one_use` would count only that decode.
     let mut shared = HashSet::new();
     let mut copies = bfloat16::Copies::new(old);
     let uses = count_uses(old);
@@ -92,7 +92,8 @@ fn without_role(graph: &mut Rewriter, value: Value) -> Result<Option<Value>> {
                 }
             }
         }
-        // Its groups are too small for bfloat16 to pay.
+        // A convolution has no role if its groups are too small for bfloat16 to pay, or if its
+        // filter's shape is not known.
         Op::Conv(ref mut conv) => conv.precision = Precision::Float32,
         _ => return Ok(None),
     }
@@ -124,10 +125,7 @@ fn take_in_decodes(graph: &mut Rewriter, draft: &mut Draft, role: Role) -> Resul
         Vec::from_iter((0..draft.inputs.len()).map(|at| draft.source_encoding(graph, at)));
     match (role, &sources[..]) {
         (Role::Product, &[Some(x @ (Levels(_) | DynamicRange(_))), Some(weights), ..]) => {
-            if has_constant_levels(graph, draft) && read_in_steps(graph, draft, x)? {
-                draft.read_encoded(graph, 1, weights);
-                channels::pad(graph, draft)?;
-            }
+            read_as_int8(graph, draft, x, weights)?;
         }
         (Role::Product, _) if allows_bfloat16(&draft.narrow.op) => {
             let has_residual = as_conv(&draft.narrow.op).is_some_and(|conv| conv.epilogue.residual);
@@ -139,9 +137,7 @@ fn take_in_decodes(graph: &mut Rewriter, draft: &mut Draft, role: Role) -> Resul
             }
             channels::pad(graph, draft)?;
         }
-        (Role::Depthwise, &[Some(x @ Levels(Grid { dtype: Grid::NATIVE, .. })), ..]) => {
-            read_in_steps(graph, draft, x)?;
-        }
+        (Role::Depthwise, &[Some(Levels(grid)), ..]) => read_native_levels(graph, draft, grid)?,
         (Role::Depthwise, &[Some(x @ BFloat16), ..])
         | (Role::Pool | Role::Mean, &[Some(x @ (BFloat16 | Levels(_))), ..]) => {
             draft.read_encoded(graph, 0, x);
@@ -160,11 +156,33 @@ fn take_in_decodes(graph: &mut Rewriter, draft: &mut Draft, role: Role) -> Resul
     Ok(())
 }
 
-/// Whether a product's weights are decoded from levels that `quantization` has prepared for it.
-fn has_constant_levels(graph: &Graph, draft: &Draft) -> bool {
+/// Has a product read both operands in 8 bits, if `quantization` has prepared its weights for that.
+fn read_as_int8(
+    graph: &mut Rewriter,
+    draft: &mut Draft,
+    x: Encoding,
+    weights: Encoding,
+) -> Result<()> {
     let levels = graph.fact(graph.producer(draft.inputs[1]).inputs[0]);
-    let grid = draft.source_encoding(graph, 1).and_then(Encoding::grid);
-    levels.constant().is_some() && grid.is_some_and(|it| it.dtype == DType::I8 && it.scale == 1.0)
+    let is_prepared = levels.constant().is_some()
+        && weights.grid().is_some_and(|grid| grid.dtype == DType::I8 && grid.scale == 1.0);
+    if is_prepared && read_in_steps(graph, draft, x)? {
+        draft.read_encoded(graph, 1, weights);
+        channels::pad(graph, draft)?;
+    }
+    Ok(())
+}
+
+/// Has a depthwise convolution read levels. A node of its own first flips their sign bits, if they do
+/// not have the one type that it takes.
+fn read_native_levels(graph: &mut Rewriter, draft: &mut Draft, grid: Grid) -> Result<()> {
+    if !read_in_steps(graph, draft, Encoding::Levels(grid))? || grid.dtype == Grid::NATIVE {
+        return Ok(());
+    }
+    let table = Box::new(std::array::from_fn(|byte| byte as u8 ^ i8::MIN as u8));
+    draft.inputs[0] = graph.add(Lookup { table, dtype: Grid::NATIVE }, &[draft.inputs[0]])?;
+    draft.narrow.inputs[0] = Encoding::Levels(Grid { scale: 1.0, ..grid.stored_as(Grid::NATIVE) });
+    Ok(())
 }
 
 /// Has a product or a convolution read its first input as levels with a scale of 1, and apply the

@@ -12,9 +12,11 @@
 //! | File | What it holds |
 //! |---|---|
 //! | `patterns` | the formulas of TFLite, Keras and fake quantisation |
+//! | `traits` | which values are constant, free of NaN, or on a grid |
 //! | `weights` | the search for the integers behind a product's weights |
 
 mod patterns;
+mod traits;
 mod weights;
 
 use std::collections::HashMap;
@@ -23,23 +25,24 @@ use patterns::{Quantized, Term, is_byte, uniform};
 use tenon_core::op::{Binary, ConvKind, MatMul, PadMode, Reshape, Unary};
 use tenon_core::rewrite::{EarlyPass, Rewriter, rewrite};
 use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
+use traits::{OnGrid, Traits, moved_inputs};
 use weights::QuantizedWeights;
 
-use crate::fused::{Encoding, Grid, Narrow};
+use crate::fused::{Encoding, Grid, NanCheck, Narrow};
 
 pub(super) const PASS: EarlyPass = EarlyPass { name: "quantization", applies_to, run };
 
-/// An operand is followed back through so many ops that move it.
-const MAX_MOVES: usize = 8;
+/// The greatest difference between a level and a zero point.
+const MAX_STEPS: usize = Grid::LEVELS as usize - 1;
 
 /// Whether a graph has a product, and stored matrices that are bytes or that it rounds down.
 fn applies_to(graph: &Graph) -> bool {
-    let mut constants = Constants::default();
+    let mut traits = Traits::default();
     let may_be_weights = |(position, node): (usize, &Node)| {
         let Some(output) = node.outputs.first() else { return false };
         (is_byte(output.dtype) || node.op == Unary::Floor.into())
             && output.rank() > Some(1)
-            && constants.contains(graph, Value { node: position, index: 0 })
+            && traits.of(graph, Value { node: position, index: 0 }).is_constant
     };
     graph.nodes().iter().any(|node| node.op.precision().is_some())
         && graph.nodes().iter().enumerate().any(may_be_weights)
@@ -50,25 +53,9 @@ fn run(old: &Graph) -> Result<Graph> {
     rewrite(old, |graph, value| recogniser.visit(graph, value))
 }
 
-/// For each node of a growing graph, whether it depends on constants and variables alone.
-#[derive(Default)]
-struct Constants(Vec<bool>);
-
-impl Constants {
-    fn contains(&mut self, graph: &Graph, value: Value) -> bool {
-        while self.0.len() <= value.node {
-            let node = &graph.nodes()[self.0.len()];
-            let is_derived =
-                node.op.is_pure() && node.inputs.iter().all(|input| self.0[input.node]);
-            self.0.push(is_derived || matches!(node.op, Op::Read(_)));
-        }
-        self.0[value.node]
-    }
-}
-
 #[derive(Default)]
 struct Recogniser {
-    constants: Constants,
+    traits: Traits,
     twins: HashMap<Value, Value>,
 }
 
@@ -86,7 +73,7 @@ impl Recogniser {
             return Ok(Some(node.inputs[0]));
         }
         // Constants are left to be folded, but for those that a product finds behind its weights.
-        if self.constants.contains(graph, value) {
+        if self.traits.of(graph, value).is_constant {
             return Ok(None);
         }
         let term = Term { graph, value };
@@ -108,8 +95,13 @@ impl Recogniser {
             let grid = Grid::new(graph.fact(levels).dtype, scale, dequantized.zero_point);
             return self.decode(graph, levels, grid).map(Some);
         }
-        if let Some(quantized) = term.as_fake_quantized().and_then(|it| it.as_quantized(graph)) {
+        if let Some(mut quantized) = term.as_fake_quantized().and_then(|it| it.as_quantized(graph))
+        {
             let replaced = graph.between(&[quantized.x], value);
+            // Unlike a cast to bytes, fake quantisation passes NaN on.
+            if self.traits.of(graph, quantized.x).may_have_nan {
+                quantized.x = graph.add(NanCheck, &[quantized.x])?;
+            }
             let levels = encode(graph, &quantized, Grid::NATIVE, &replaced)?;
             return self.decode(graph, levels, quantized.grid.for_reading()).map(Some);
         }
@@ -174,17 +166,24 @@ impl Recogniser {
         let node = graph.producer(value).clone();
         let mut inputs = node.inputs.clone();
         let Some(channel_axis) = output_channel_axis(graph, &node) else { return Ok(None) };
-        if !self.constants.contains(graph, inputs[1]) || self.constants.contains(graph, inputs[0]) {
+        let weight_traits = self.traits.of(graph, inputs[1]);
+        if !weight_traits.is_constant
+            || weight_traits.may_have_nan
+            || self.traits.of(graph, inputs[0]).is_constant
+        {
             return Ok(None);
         }
 
         inputs[0] = self.twins.get(&inputs[0]).copied().unwrap_or(inputs[0]);
         let dynamic_range = Term { graph, value: inputs[0] }.as_snapped_to_range();
-        if dynamic_range.is_none() && !is_decoded(graph, inputs[0]) {
+        let on_grid = self.traits.of(graph, inputs[0]).on_grid;
+        if dynamic_range.is_none() && on_grid.is_none() {
             return Ok(None);
         }
         let Some(weights) = QuantizedWeights::of(graph, inputs[1])? else { return Ok(None) };
-        if weights.axis.is_some_and(|axis| axis != channel_axis) {
+        if weights.axis.is_some_and(|axis| axis != channel_axis)
+            || may_overflow(graph, &node, &weights, channel_axis)
+        {
             return Ok(None);
         }
 
@@ -199,11 +198,15 @@ impl Recogniser {
                 return Ok(None);
             }
             inputs[0] = graph.add(Narrow::decode(Encoding::DynamicRange(range)), &[x])?;
+        } else if let Some(OnGrid { grid, is_stored_so: false }) = on_grid {
+            let levels = graph.add(Narrow::encode(Encoding::Levels(grid)), &[inputs[0]])?;
+            inputs[0] = self.decode_twin(graph, levels, grid)?;
         }
         let grid = Grid::new(DType::I8, 1.0, weights.zero_point);
         inputs[1] = graph.add(Narrow::decode(Encoding::Levels(grid)), &[weights.levels])?;
 
         let sums = graph.add(node.op, &inputs)?;
+        // Keras multiplies int32, and casts the sums to float32 itself.
         if !graph.is_f32(value) {
             self.twins.insert(value, sums);
             return Ok(None);
@@ -230,26 +233,20 @@ fn encode(
     graph.fuse(op, &[*x, nudges], replaced)
 }
 
-/// How many of a node's first inputs it only moves the elements of, if it does nothing else.
-fn moved_inputs(node: &Node) -> Option<usize> {
-    match node.op {
-        Op::Reshape(Reshape::Bitcast(_)) => None,
-        Op::Reshape(_) | Op::View(_) | Op::Pad(_) | Op::Gather(_) | Op::Expect(_) => Some(1),
-        Op::Concat => Some(node.inputs.len() - 1),
-        _ => None,
-    }
-}
-
-/// Whether a value is decoded levels, perhaps after ops that move them.
-fn is_decoded(graph: &Graph, mut value: Value) -> bool {
-    for _ in 0..MAX_MOVES {
-        let node = graph.producer(value);
-        if moved_inputs(node).is_none() {
-            return matches!(Narrow::decoded_by(&node.op), Some(Encoding::Levels(_)));
-        }
-        value = node.inputs[0];
-    }
-    false
+/// Whether a product's sums could exceed 32 bits.
+fn may_overflow(
+    graph: &Graph,
+    node: &Node,
+    weights: &QuantizedWeights,
+    channel_axis: usize,
+) -> bool {
+    let sizes = graph.fact(node.inputs[1]).sizes();
+    let depth = match node.op {
+        Op::MatMul(_) => sizes[sizes.len() - 2..].iter().product::<usize>(),
+        _ => sizes.iter().product(),
+    } / sizes[channel_axis];
+    let distances = [i8::MIN, i8::MAX].map(|level| weights.zero_point.abs_diff(level.into()));
+    depth.saturating_mul(MAX_STEPS * distances[0].max(distances[1]) as usize) > i32::MAX as usize
 }
 
 /// The axis of a product's weights that has a position for each channel of the result. There is none

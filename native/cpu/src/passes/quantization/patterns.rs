@@ -98,6 +98,9 @@ impl<'a> Term<'a> {
 
     /// Rounding to n more bits first lowers the threshold of the second rounding by `2⁻ⁿ⁻¹`. So one
     /// rounding does the same, after a nudge of that size.
+    ///
+    /// This mirrors `Grid::level` of the TFLite reader. A *guarded* number is in units of `2⁻ⁿ`
+    /// steps, and the factor that takes it to steps is that *unit*, perhaps *stretched*.
     fn as_rounded_twice(self, dtype: DType) -> Option<Quantized> {
         /// TFLite's way to take ties away from zero: `2⁻ⁿ` is enlarged by this factor.
         const STRETCH: f32 = 1.0 + 2.0 * f32::EPSILON;

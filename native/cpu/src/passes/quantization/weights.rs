@@ -59,6 +59,7 @@ impl QuantizedWeights {
         } else if let Some(bytes) = term.cast_of_bytes(DType::I32) {
             (bytes, signed(bytes), 0, Tensor::scalar(1f32))
         } else if let Some(it) = term.as_fake_quantized() {
+            // The shift nearest to zero that brings all the steps into a signed byte.
             let shift = 0.clamp(i32::from(i8::MIN) - it.least, i32::from(i8::MAX) - it.greatest);
             (it.steps, shift, 0, it.scales.clone())
         } else {

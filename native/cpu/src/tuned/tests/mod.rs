@@ -237,6 +237,25 @@ fn ops_in_bands() {
     });
 }
 
+/// Many threads get strips of a line or two, some of which lie wholly in the padding.
+#[test]
+fn ops_in_bands_on_more_threads_than_lines() {
+    let (name, subject) = tuned_variants(16).remove(0);
+    let mut tester =
+        KernelTester::new(Target::Cpu, Arc::new(GeneralOnly)).with_subject(name, subject);
+    for side in [8, 16, 64] {
+        let paddings = [Padding::Same, Padding::Valid, Padding::Explicit(vec![[1, 1]; 2])];
+        let layers = [(3, 1), (1, 2), (1, 1)].into_iter().zip(paddings);
+        let stages = Vec::from_iter(layers.map(|((taps, stride), padding)| {
+            let filter =
+                Operand::Input(scaled_weights(&mut tester.random, &[taps, taps, 8, 8], 8.0));
+            (conv(ConvKind::Forward, &[stride; 2], padding).into(), vec![Operand::Previous, filter])
+        }));
+        let (links, inputs) = link_stages(tester.random.floats(&[1, side, side, 8]), stages);
+        tester.check(Bands(Chain { links }), &inputs);
+    }
+}
+
 /// The links of a chain that runs the stages in turn on an image, and the chain's inputs.
 fn link_stages(image: Tensor, stages: Vec<(Op, Vec<Operand>)>) -> (Vec<Link>, Vec<Tensor>) {
     let all_operands = stages.iter().flat_map(|(_, operands)| operands);

@@ -98,7 +98,7 @@ final class TensorFactory {
               TensorMemory.write(
                   data, position * leafBytes, Buffers.wrap(run), length * leafBytes));
       return new Tensor(type, shape, data);
-    } catch (RuntimeException e) {
+    } catch (RuntimeException | Error e) {
       TensorMemory.close(data);
       throw e;
     }
