@@ -201,6 +201,22 @@ fn attention_reads_its_heads_where_they_lie() {
 }
 
 #[test]
+fn attention_may_scale_its_queries_and_subtract_its_mask() {
+    let steps = optimise(&[&[2, 7, 3, 8], &[2, 1, 1, 7]], |b| {
+        let x = b.feed(&[2, 7, 3, 8]);
+        let mask = b.feed(&[2, 1, 1, 7]);
+        let heads = transpose(b, x, &[0, 2, 1, 3]);
+        let queries = b.with(Mul, heads, 0.25);
+        let product = b.op(MatMul { transpose_b: true, ..MatMul::default() }, &[queries, heads]);
+        let scores = b.op(Sub, &[product, mask]);
+        let weights = b.op(Op::Softmax { log: false }, &[scores]);
+        let result = b.op(MatMul::default(), &[weights, heads]);
+        vec![transpose(b, result, &[0, 2, 1, 3])]
+    });
+    assert_eq!(steps, [Unary::Neg.into(), Attention::new(0.25, true).into()]);
+}
+
+#[test]
 fn a_bias_for_each_head_joins_the_product_before_the_split() {
     let steps = of_rows(|b, x| {
         let weights = b.weights(&[24, 12]);

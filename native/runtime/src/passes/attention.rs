@@ -4,7 +4,9 @@
 //! The fused op can read the heads where the projections left them, so those transposes are dropped
 //! too.
 
-use tenon_core::op::{Attention, Binary, MatMul, View};
+use std::ops::RangeInclusive;
+
+use tenon_core::op::{Attention, Binary, MatMul, Unary, View};
 use tenon_core::rewrite::{Pass, Rewriter, rewrite};
 use tenon_core::{Graph, Op, Result, Value};
 
@@ -13,12 +15,17 @@ use super::coefficient::Coefficient;
 pub(super) const PASS: Pass =
     Pass { name: "attention", starts_from: |op| matches!(op, Op::Softmax { .. }), run };
 
+/// The scale is `1 / √depth`. A far smaller one may be there to keep the product from overflowing.
+const QUERY_SCALES: RangeInclusive<f64> = 1e-2..=1.0;
+
 /// The input of the softmax: `product × scale + mask`.
 struct Scores {
     /// The product of the queries and the keys.
     product: Value,
     scale: f32,
     mask: Option<Value>,
+    /// Whether the model subtracts its mask, instead of adding it.
+    subtracts_mask: bool,
 }
 
 fn run(old: &Graph) -> Result<Graph> {
@@ -48,6 +55,9 @@ fn recognise(graph: &Rewriter, value: Value) -> Option<Scores> {
         Some((Binary::Add, a, b)) if graph.has_one_use(logits) => {
             as_scores(graph, a, Some(b)).or_else(|| as_scores(graph, b, Some(a)))?
         }
+        Some((Binary::Sub, a, b)) if graph.has_one_use(logits) => {
+            Scores { subtracts_mask: true, ..as_scores(graph, a, Some(b))? }
+        }
         _ => as_scores(graph, logits, None)?,
     };
 
@@ -67,7 +77,7 @@ fn as_scores(graph: &Rewriter, scaled: Value, mask: Option<Value>) -> Option<Sco
         && graph.same_shape(product, scaled)
         && graph.has_one_use(scaled)
         && graph.has_one_use(product);
-    can_fuse.then_some(Scores { product, scale: scale as f32, mask })
+    can_fuse.then_some(Scores { product, scale: scale as f32, mask, subtracts_mask: false })
 }
 
 /// A value as another one times a number, which is 1 if it is no product or quotient.
@@ -84,8 +94,9 @@ fn split_off_factor(graph: &Rewriter, value: Value) -> Option<(Value, f64)> {
 }
 
 fn fuse_attention(graph: &mut Rewriter, result: Value, scores: Scores) -> Result<Value> {
-    let product = graph.producer(scores.product);
-    let mut inputs = product.inputs.clone();
+    let product = graph.producer(scores.product).clone();
+    let (queries, query_scale) = split_off_query_scale(graph, product.inputs[0]);
+    let mut inputs = vec![queries, product.inputs[1]];
     inputs.push(graph.producer(result).inputs[1]);
     inputs.extend(scores.mask);
     let replaced = graph.between(&inputs, result);
@@ -98,8 +109,26 @@ fn fuse_attention(graph: &mut Rewriter, result: Value, scores: Scores) -> Result
     if let Op::MatMul(MatMul { transpose_b: false, .. }) = product.op {
         inputs[1] = swap_last_axes(graph, inputs[1])?;
     }
+    if scores.subtracts_mask {
+        inputs[3] = graph.add(Unary::Neg, &[inputs[3]])?;
+    }
     let precision = precision.unwrap_or_default();
-    graph.fuse(Attention { scale: scores.scale, interleaved: false, precision }, &inputs, &replaced)
+    graph.fuse(
+        Attention { scale: scores.scale * query_scale, interleaved: false, precision },
+        &inputs,
+        &replaced,
+    )
+}
+
+/// The queries before they are scaled, and that scale. It is 1 if the model does not scale them so.
+fn split_off_query_scale(graph: &Rewriter, queries: Value) -> (Value, f32) {
+    let suits = |&(unscaled, scale): &(Value, f64)| {
+        QUERY_SCALES.contains(&scale)
+            && graph.has_one_use(queries)
+            && graph.same_shape(unscaled, queries)
+    };
+    let (queries, scale) = split_off_factor(graph, queries).filter(suits).unwrap_or((queries, 1.0));
+    (queries, scale as f32)
 }
 
 /// Transposes the last two axes of a value. If it is a transpose already, the two become one.
