@@ -65,7 +65,7 @@ fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
         && layout == Layout::ChannelsFirst
         && let Some(y) = as_layer_norm(cx)?
     {
-        y
+        cx.cast(y, cx.output_dtype()?)?
     } else {
         layout.restore(cx, cx.cast(normalised, cx.output_dtype()?)?)?
     };
@@ -96,9 +96,10 @@ fn normalise(
 
 /// Keras 2 spells layer normalisation as a batch normalisation in training, with channels first and
 /// a batch of one, so that each channel is a row to normalise. If the node is like that, this gives
-/// its y from core's op, which needs no transposes.
+/// its y in float32 from core's op, which needs no transposes.
 fn as_layer_norm(cx: &Context) -> Result<Option<Value>> {
     let [x, scale, offset] = cx.inputs()?;
+    let x = cx.widen(x)?;
     let fact = cx.fact(x);
     if fact.dtype != DType::F32 {
         return Ok(None);
