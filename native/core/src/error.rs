@@ -95,8 +95,8 @@ impl Error {
         self.0.is_from_driver
     }
 
-    /// The error of a kernel that a pass has made to work on integers, for data that only floats can
-    /// hold. The run can be made again without that pass.
+    /// The error of a kernel that a pass has made to work on integers, for data that only floats
+    /// can hold. The run can be made again without that pass.
     #[cold]
     pub fn needing_floats(message: impl Into<String>) -> Self {
         let mut error = Self::new(ErrorKind::Unimplemented, message);

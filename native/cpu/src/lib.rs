@@ -60,8 +60,8 @@ impl CpuBackend {
         Self::on(Threads::shared(options.threads), options.simd)
     }
 
-    /// A back end for simulating a machine of so many cores. It cuts its work as it would there, but
-    /// runs the tasks one by one, and logs their times.
+    /// A back end for simulating a machine of so many cores. It cuts its work as it would there,
+    /// but runs the tasks one by one, and logs their times.
     pub fn recording(cores: NonZeroUsize, log: Arc<TaskLog>) -> Self {
         Self::on(Threads::recording(cores, log), None)
     }

@@ -30,7 +30,8 @@ pub struct EngineOptions {
     pub check_timeout: Option<Duration>,
 }
 
-/// The GPU back ends to use, the preferred one first. It parses from a list such as `cuda,wgpu,cpu`.
+/// The GPU back ends to use, the preferred one first. It parses from a list such as
+/// `cuda,wgpu,cpu`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backends(pub(crate) Vec<GpuBackend>);
 

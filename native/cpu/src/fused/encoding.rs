@@ -66,7 +66,8 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// The type of levels that this architecture's products and depthwise convolutions read fastest.
+    /// The type of levels that this architecture's products and depthwise convolutions read
+    /// fastest.
     pub const NATIVE: DType = Level::DTYPE;
 
     /// The number of levels of 8 bits.
@@ -110,7 +111,8 @@ impl Grid {
 /// How a dynamic-range model rounds the input of a product. Zero is always within the range.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DynamicRange {
-    /// Whether each image of a batch has a range. Otherwise each vector along the last axis has one.
+    /// Whether each image of a batch has a range. Otherwise each vector along the last axis has
+    /// one.
     pub is_per_image: bool,
     /// Whether all 256 levels span the range. Otherwise ±127 stand for the largest magnitude.
     pub is_asymmetric: bool,

@@ -16,8 +16,8 @@
 //! - Those in which one filter gives an input channel less than 1e-5 of that channel's usual share
 //!   of the squared weights, as after heavy pruning. Dead filters and dead channels do not count.
 //!
-//! In bfloat16 the method multiplies a convolution's rounding error by 1.7 with tiles of 2×2, and by
-//! far more with larger ones. So it gets only small tiles, and only in two fifths of a model's
+//! In bfloat16 the method multiplies a convolution's rounding error by 1.7 with tiles of 2×2, and
+//! by far more with larger ones. So it gets only small tiles, and only in two fifths of a model's
 //! products, which keeps the whole model's error within 1.3 times that of direct sums.
 
 use std::cmp::Reverse;

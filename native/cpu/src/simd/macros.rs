@@ -85,7 +85,8 @@ macro_rules! enable_with {
     };
 }
 
-/// Defines a function for [`enable_with`]. Whatever is inlined into it is compiled with the features.
+/// Defines a function for [`enable_with`]. Whatever is inlined into it is compiled with the
+/// features.
 macro_rules! feature_function {
     ($name:ident, $features:literal) => {
         #[target_feature(enable = $features)]

@@ -15,8 +15,8 @@ pub(crate) trait Register: Vector {
     unsafe fn load_u8(from: *const u8, count: usize) -> Self;
     unsafe fn load_i8(from: *const i8, count: usize) -> Self;
 
-    /// Rounds each lane to an integer, with ties to even, and stores its lowest byte. The lanes must
-    /// be from -128 to 255, so this serves both signed and unsigned bytes. NaN gives zero.
+    /// Rounds each lane to an integer, with ties to even, and stores its lowest byte. The lanes
+    /// must be from -128 to 255, so this serves both signed and unsigned bytes. NaN gives zero.
     unsafe fn store_bytes(self, to: *mut u8, count: usize);
 
     /// [`Self::store_bytes`] for four whole vectors, which most instruction sets narrow together.

@@ -16,8 +16,8 @@
 //!
 //! A job lives on its caller's stack, and the caller returns once all tasks are counted as
 //! finished. So a thread may use the job while it holds a task that it has claimed and not counted,
-//! and only then. A claim cannot succeed for a job that has ended: all its shares are exhausted, and
-//! no cursor goes back to an earlier job's number.
+//! and only then. A claim cannot succeed for a job that has ended: all its shares are exhausted,
+//! and no cursor goes back to an earlier job's number.
 //!
 //! Storing the ticket releases the job and its inputs to the workers. Counting tasks releases their
 //! results to the caller.
@@ -180,8 +180,8 @@ impl JobSlot {
         true
     }
 
-    /// Runs a worker's own share of a job. It then steals from those 1, 2, 4… further on, and starts
-    /// over from each that had tasks left.
+    /// Runs a worker's own share of a job. It then steals from those 1, 2, 4… further on, and
+    /// starts over from each that had tasks left.
     pub fn run_as_worker(&self, ticket: Ticket, thread: usize) {
         let shares = self.share_count(ticket);
         let mut share = thread % shares;
@@ -218,8 +218,9 @@ impl JobSlot {
         let tasks = self.tasks_of(ticket, share..share + 1);
         let mut claimed = 0;
         while let Some(index) = self.claim(ticket, share, tasks.len()) {
-            // SAFETY: this thread holds a task that is not counted yet, so the job's caller is still
-            // waiting, and has published no other. The module's documentation has the argument.
+            // SAFETY: this thread holds a task that is not counted yet, so the job's caller is
+            // still waiting, and has published no other. The module's documentation has the
+            // argument.
             let job = unsafe { &*self.published.job.load(Relaxed) };
             job.run(tasks.start + index);
             claimed += 1;
@@ -233,7 +234,8 @@ impl JobSlot {
     /// Takes the next of a share's `len` tasks, and returns its position in the share.
     #[inline]
     fn claim(&self, ticket: Ticket, share: usize, len: usize) -> Option<usize> {
-        // A cursor from an earlier job counts as at the start, and one from a later job as exhausted.
+        // A cursor from an earlier job counts as at the start, and one from a later job as
+        // exhausted.
         let first = ticket.first_cursor();
         let advance =
             |cursor: u64| Some(cursor.max(first) + 1).filter(|&it| it <= first + len as u64);

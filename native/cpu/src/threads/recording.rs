@@ -1,4 +1,5 @@
-//! Records the time of each task, so that a run on more cores than the machine has can be simulated.
+//! Records the time of each task, so that a run on more cores than the machine has can be
+//! simulated.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};

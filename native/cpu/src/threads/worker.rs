@@ -4,8 +4,9 @@
 //! children, so nobody wakes more than a few.
 //!
 //! No wake-up is lost. A worker sets its flag `is_asleep` and then looks for jobs once more, while
-//! its parent has seen the job before it reads the flag. All four accesses are `SeqCst`, so at least
-//! one side sees the other. And a thread's park token outlasts the race between `unpark` and `park`.
+//! its parent has seen the job before it reads the flag. All four accesses are `SeqCst`, so at
+//! least one side sees the other. And a thread's park token outlasts the race between `unpark` and
+//! `park`.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -170,8 +171,8 @@ impl Worker {
         None
     }
 
-    /// The slot of a new job that wants this worker. Workers start from different slots, so that each
-    /// caller gets some.
+    /// The slot of a new job that wants this worker. Workers start from different slots, so that
+    /// each caller gets some.
     #[inline]
     fn find_job(&mut self) -> Option<usize> {
         let state = &*self.state;

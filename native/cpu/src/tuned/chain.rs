@@ -61,8 +61,8 @@ impl Function {
 /// A chain, planned for its shapes.
 struct ChainPlan {
     inputs: Vec<ChainInput>,
-    /// Computes one block. Its inputs are that block of each of the chain's inputs. There is none if
-    /// the first input is the result.
+    /// Computes one block. Its inputs are that block of each of the chain's inputs. There is none
+    /// if the first input is the result.
     program: Option<Program<Function>>,
     /// The floats of the registers that hold the links' results.
     results_len: usize,

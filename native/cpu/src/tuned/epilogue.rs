@@ -2,8 +2,8 @@
 //! `activation(sum × scale + bias + residual)`.
 //!
 //! All of it happens in registers, if the activation is a clamp. Any other activation runs right
-//! after the results are stored, while they are still in the cache. A narrow output cannot take that
-//! second step, so such results go through `finish`.
+//! after the results are stored, while they are still in the cache. A narrow output cannot take
+//! that second step, so such results go through `finish`.
 
 use std::ops::Range;
 use std::ptr::null;
@@ -40,8 +40,8 @@ pub(super) struct NarrowOutput {
 }
 
 impl PreparedEpilogue {
-    /// One for float32 sums and tensors. Returns `None` if the activation is no function from floats
-    /// to floats.
+    /// One for float32 sums and tensors. Returns `None` if the activation is no function from
+    /// floats to floats.
     pub fn new(epilogue: Epilogue, functions: &ElementwiseKernels) -> Option<Self> {
         let linear = Self { epilogue, min: None, max: None, activation: None, narrow: None };
         Some(match epilogue.activation {
@@ -320,7 +320,8 @@ impl<'a> Target<'a> {
             {
                 update!(|sum, addend = by_element(residual.cast::<T>())| {
                     let others = addend.mul_add(V::splat(residual_scale), V::splat(step.shift));
-                    sum.clamp(step.lowest, step.highest).round().mul_add(V::splat(step.scale), others)
+                    let level = sum.clamp(step.lowest, step.highest).round();
+                    level.mul_add(V::splat(step.scale), others)
                 });
             } else if !T::IS_LEVEL && self.has_narrow_residual::<T>() {
                 update!(|sum, addend = by_element(residual.cast::<T>())| sum + addend);
@@ -370,8 +371,8 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Like [`Self::store_as`], for rows of `width` vectors. It is slower but compiled only once, so
-    /// kernels call it at the edges, where the last vector is not full.
+    /// Like [`Self::store_as`], for rows of `width` vectors. It is slower but compiled only once,
+    /// so kernels call it at the edges, where the last vector is not full.
     #[inline(never)]
     pub unsafe fn store_ragged<S: Sink, T: Source>(
         &self,

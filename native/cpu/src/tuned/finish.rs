@@ -36,8 +36,8 @@ pub(super) unsafe fn finish<S: Sink>(target: &Target, staged: &StagedRows) {
     }
 }
 
-/// Goes over all sums once. It `APPLIES` the epilogue up to the activation or not, and then `WRITES`
-/// them to the output or puts them back. Safety: as for [`Finish`].
+/// Goes over all sums once. It `APPLIES` the epilogue up to the activation or not, and then
+/// `WRITES` them to the output or puts them back. Safety: as for [`Finish`].
 #[inline(always)]
 unsafe fn pass<S: Sink, const APPLIES: bool, const WRITES: bool>(
     target: &Target,

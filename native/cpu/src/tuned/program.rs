@@ -47,8 +47,8 @@ enum Memory {
     Buffer,
 }
 
-/// Where a value lives: a range of elements in an input or in the buffer, which may move on with each
-/// run of the program.
+/// Where a value lives: a range of elements in an input or in the buffer, which may move on with
+/// each run of the program.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     memory: Memory,

@@ -113,10 +113,13 @@ impl Blas {
                 self.handle.0, operation(gemm.transpose_b), operation(gemm.transpose_a),
                 gemm.n as i32, gemm.m as i32, gemm.k as i32,
                 alpha,
-                start(b, gemm.b, operands), operand_type, gemm.b.row_stride as i32, gemm.b.batch_stride as i64,
-                start(a, gemm.a, operands), operand_type, gemm.a.row_stride as i32, gemm.a.batch_stride as i64,
+                start(b, gemm.b, operands), operand_type,
+                gemm.b.row_stride as i32, gemm.b.batch_stride as i64,
+                start(a, gemm.a, operands), operand_type,
+                gemm.a.row_stride as i32, gemm.a.batch_stride as i64,
                 beta,
-                start(c, gemm.c, result), result_type, gemm.c.row_stride as i32, gemm.c.batch_stride as i64,
+                start(c, gemm.c, result), result_type,
+                gemm.c.row_stride as i32, gemm.c.batch_stride as i64,
                 gemm.batch as i32, compute_type, CUBLAS_GEMM_DFALT,
             )
         }?;

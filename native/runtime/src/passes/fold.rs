@@ -15,7 +15,8 @@ pub(super) const PASS: SessionPass = SessionPass {
     run: |graph, context| run(graph, context, |_, _| true),
 };
 
-/// Folds scales, ranges and shapes, but leaves the nodes that convert weights for a back end to see.
+/// Folds scales, ranges and shapes, but leaves the nodes that convert weights for a back end to
+/// see.
 pub(super) const VECTORS_ONLY: SessionPass =
     SessionPass { run: |graph, context| run(graph, context, makes_vectors), ..PASS };
 

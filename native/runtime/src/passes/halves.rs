@@ -175,7 +175,8 @@ impl Widener<'_> {
         is_read_rounded
     }
 
-    /// Lets halves stand for a node's wide results. A loop variable has to stay the node that it is.
+    /// Lets halves stand for a node's wide results. A loop variable has to stay the node that it
+    /// is.
     fn round_results(&mut self, position: usize) -> Result<()> {
         let node = &self.old.nodes()[position];
         if matches!(node.op, Op::Control(Control::Carry(_))) {

@@ -125,7 +125,8 @@ impl Executable {
     /// Whether a run that has ended in this error may be made by the fallback instead.
     pub fn can_fall_back(&self, error: &Error, policy: &Policy) -> bool {
         let kind = error.kind();
-        // A driver that lacks a feature is like a missing kernel, which soft placement works around.
+        // A driver that lacks a feature is like a missing kernel, which soft placement works
+        // around.
         let is_declined = error.is_from_driver() && kind == ErrorKind::Unimplemented;
         if is_declined && policy.soft || error.needs_floats() {
             return true;

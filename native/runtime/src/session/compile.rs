@@ -224,7 +224,8 @@ impl Session {
         let reason = format!("{} failed: {error}", target.device);
         log::warn!("a run falls back to the CPU, since {reason}");
 
-        // Asking for the CPU also moves the nodes that name the GPU, which only soft placement allows.
+        // Asking for the CPU also moves the nodes that name the GPU, which only soft placement
+        // allows.
         let basis = if self.policy.soft { Basis::Asked } else { target.basis };
         let plan = self.plan(
             program,

@@ -33,7 +33,8 @@ const BIAS: usize = 2;
 const TRANSPOSED: Operands = Operands { input: 2, weights: 1 };
 const TRANSPOSED_BIAS: usize = 3;
 
-/// Options for the spatial axes as an attribute for all axes, with 1 for the batch and the channels.
+/// Options for the spatial axes as an attribute for all axes, with 1 for the batch and the
+/// channels.
 pub fn spatial_attr(cx: &Context, options: &[&str]) -> Result<Attr> {
     let sizes: Vec<i64> = options.iter().map(|name| cx.options.int(name)).collect::<Result<_>>()?;
     Ok([1].into_iter().chain(sizes).chain([1]).collect())
@@ -84,7 +85,8 @@ fn depthwise<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
         ensure!(divides, "its {outputs} filters are no multiple of the {channels} input channels");
     }
 
-    // LiteRT rounds this input in a dynamic-range model, which here would only cost time and accuracy.
+    // LiteRT rounds this input in a dynamic-range model, which here would only cost time and
+    // accuracy.
     let x = cx.real(operands.input)?;
     let [height, width, multiplier] = [height, width, -1].map(|size| cx.builder.int(size));
     let filter_shape = stack(&[height, width, channels, multiplier], 0);
@@ -95,7 +97,8 @@ fn depthwise<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
 }
 
 fn transposed_2d<'a>(cx: &Context<'a>) -> Result<Expr<'a>> {
-    // Given only a height and a width, the op takes the batch from the images, where it may be open.
+    // Given only a height and a width, the op takes the batch from the images, where it may be
+    // open.
     let sizes = cx.stored(0)?.gather(cx.builder.ints(&[1, 2]));
     let filter = transposed_filter(TRANSPOSED.weights(cx)?);
     let x = TRANSPOSED.round_along(cx, cx.real(TRANSPOSED.input)?, IMAGE_AXES, true)?;

@@ -39,7 +39,8 @@ pub(super) fn pad(graph: &mut Rewriter, draft: &mut Draft) -> Result<()> {
     let filter = evaluate(&Op::Pad(PadMode::Constant), &[filter, as_tensor(&amounts)?, zero])?;
     draft.inputs[1] = graph.constant(filter);
 
-    // Since the image is copied anyway, it gets its border too. Windows are found faster without one.
+    // Since the image is copied anyway, it gets its border too. Windows are found faster without
+    // one.
     amounts.swap(rank - 2, rank - 1);
     if let Padding::Explicit(sides) = &conv.padding {
         amounts[1..rank - 1].copy_from_slice(sides);

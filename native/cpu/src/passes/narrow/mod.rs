@@ -2,8 +2,8 @@
 //!
 //! The pass `quantization` has left *encodes* and *decodes* around the float32 ops. This one adds
 //! such pairs for bfloat16. It then has each op take in the decodes before it and the encode after
-//! it, which makes it a [`Narrow`] op. A decode moves past the ops that only move elements. One that
-//! finds no kernel to take it in runs by itself.
+//! it, which makes it a [`Narrow`] op. A decode moves past the ops that only move elements. One
+//! that finds no kernel to take it in runs by itself.
 //!
 //! | File | What it holds |
 //! |---|---|
@@ -173,8 +173,8 @@ fn read_as_int8(
     Ok(())
 }
 
-/// Has a depthwise convolution read levels. A node of its own first flips their sign bits, if they do
-/// not have the one type that it takes.
+/// Has a depthwise convolution read levels. A node of its own first flips their sign bits, if they
+/// do not have the one type that it takes.
 fn read_native_levels(graph: &mut Rewriter, draft: &mut Draft, grid: Grid) -> Result<()> {
     if !read_in_steps(graph, draft, Encoding::Levels(grid))? || grid.dtype == Grid::NATIVE {
         return Ok(());

@@ -59,7 +59,8 @@ pub(super) fn try_add(
     product.add_to(graph).map(Some)
 }
 
-/// The grid that an int8 product without a residual rounds to, if one in this scope gives the levels.
+/// The grid that an int8 product without a residual rounds to, if one in this scope gives the
+/// levels.
 fn product_bounds(graph: &Graph, levels: Value) -> Option<Grid> {
     let node = graph.producer(levels);
     let narrow = node.op.as_fused::<Narrow>()?;

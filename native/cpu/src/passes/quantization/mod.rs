@@ -160,8 +160,8 @@ impl Recogniser {
         graph.add(node.op, &inputs).map(Some)
     }
 
-    /// Gives a product whose operands are both of 8 bits the weights' levels, and moves the weights'
-    /// scales after it.
+    /// Gives a product whose operands are both of 8 bits the weights' levels, and moves the
+    /// weights' scales after it.
     fn product(&mut self, graph: &mut Rewriter, value: Value) -> Result<Option<Value>> {
         let node = graph.producer(value).clone();
         let mut inputs = node.inputs.clone();
@@ -249,8 +249,8 @@ fn may_overflow(
     depth.saturating_mul(MAX_STEPS * distances[0].max(distances[1]) as usize) > i32::MAX as usize
 }
 
-/// The axis of a product's weights that has a position for each channel of the result. There is none
-/// for a product that has no int8 kernel, such as a depthwise one.
+/// The axis of a product's weights that has a position for each channel of the result. There is
+/// none for a product that has no int8 kernel, such as a depthwise one.
 fn output_channel_axis(graph: &Graph, node: &Node) -> Option<usize> {
     let weights = graph.fact(node.inputs[1]).shape.sizes()?;
     let last = weights.len() - 1;

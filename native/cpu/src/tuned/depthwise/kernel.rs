@@ -4,8 +4,8 @@
 //! row* at a time. It loads each input pixel under that row once, and adds it to every output pixel
 //! that one of the row's taps maps it to.
 //!
-//! One call computes a rectangle of tiles. It takes a few channels down all of its lines, so that an
-//! input pixel is still in the first-level cache when the next line needs it.
+//! One call computes a rectangle of tiles. It takes a few channels down all of its lines, so that
+//! an input pixel is still in the first-level cache when the next line needs it.
 
 use std::ops::Range;
 
@@ -258,13 +258,14 @@ unsafe fn sum_channels<
         // only if their indices are constants, and the compiler would not unroll so much by itself.
         let mut input = tap_row.input.cast::<T>().wrapping_add(shift + channel);
         let inside = tap_row.inside | surely_inside;
+        let exchange = tap_row.exchange as usize;
         macro_rules! for_input_pixels {
             ($($pixel:literal)+) => {$(
                 if $pixel < const { input_pixels(TAPS, STRIDE) } && inside & (1 << $pixel) != 0 {
                     // SAFETY: the pixel is inside the input.
                     let value: V = unsafe { T::load(input, lanes) };
                     let value = if T::IS_LEVEL { value - zero_point } else { value };
-                    let value = if GROUPED { value.exchange_lanes(tap_row.exchange as usize) } else { value };
+                    let value = if GROUPED { value.exchange_lanes(exchange) } else { value };
                     for tap in 0..TAPS {
                         // Output pixel `o` reads input pixel `o × STRIDE + tap`.
                         let window_start = usize::wrapping_sub($pixel, tap);

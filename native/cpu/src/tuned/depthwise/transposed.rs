@@ -36,7 +36,8 @@ impl Task<'_> {
                         spacing: width.stride,
                         input_spacing: 1,
                     };
-                    // SAFETY: the caller guarantees the shapes, and pixels in the padding are marked.
+                    // SAFETY: the caller guarantees the shapes, and pixels in the padding are
+                    // marked.
                     unsafe { self.compute(rectangle) };
                 }
             }

@@ -28,7 +28,8 @@ const HORIZONTAL_FOLD_STEPS: usize = 8;
 /// With more elements for each result, the list of their offsets would rival the input in size.
 const MAX_OFFSETS: usize = 1 << 18;
 
-/// A thread folds at least so many elements for each result, or joining the parts would cost as much.
+/// A thread folds at least so many elements for each result, or joining the parts would cost as
+/// much.
 const MIN_ELEMENTS_PER_PART: usize = 16;
 
 /// Folds columns of an input in any encoding into floats.

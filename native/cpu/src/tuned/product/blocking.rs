@@ -26,7 +26,8 @@ const MAX_SPLIT_BLOCK_STEPS: usize = 512;
 /// A block's steps are a multiple of this, so that it spans whole cache lines of the left rows.
 const BLOCK_STEPS_UNIT: usize = 16;
 
-/// A block takes this part of the cache. The next block, the left rows and the results take the rest.
+/// A block takes this part of the cache. The next block, the left rows and the results take the
+/// rest.
 const BLOCKS_PER_CACHE: usize = 4;
 
 const MAX_ROWS_PER_TASK: usize = 256;

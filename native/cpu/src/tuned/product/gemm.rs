@@ -143,8 +143,8 @@ impl Gemm {
         })
     }
 
-    /// The same product, for the targets of this epilogue. Without one they must be float32, and the
-    /// arithmetic no int8.
+    /// The same product, for the targets of this epilogue. Without one they must be float32, and
+    /// the arithmetic no int8.
     pub fn with_epilogue(self, epilogue: &PreparedEpilogue) -> Self {
         let arithmetic = self.factors.arithmetic();
         let has_partial_sums = self.blocking.block_steps < self.steps;
@@ -297,7 +297,8 @@ impl Gemm {
                 let quantizers: SmallVec<[_; MAX_TILE_ROWS]> = grids.map(Quantizer::new).collect();
                 let size = [height, block.steps.len()];
                 let tiles = &self.factors.tiles;
-                // SAFETY: the cursor's segments are readable, and it lists those in the padding too.
+                // SAFETY: the cursor's segments are readable, and it lists those in the padding
+                // too.
                 gathered = [unsafe {
                     gather.apply(tiles, segments, size, &quantizers, &mut gathered_rows)
                 }];

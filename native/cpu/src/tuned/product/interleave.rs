@@ -70,8 +70,8 @@ pub(super) fn pack_int8<V: Register>(source: &PanelSource, panel: &mut [Word]) {
     );
 }
 
-/// The bits of the nearest bfloat16, in the upper half. Unlike `bf16::from_f32` it has no branch, so
-/// loops over it are vectorised.
+/// The bits of the nearest bfloat16, in the upper half. Unlike `bf16::from_f32` it has no branch,
+/// so loops over it are vectorised.
 #[inline(always)]
 fn rounded(x: f32) -> u32 {
     const LOWER_HALF: u32 = 0xffff;

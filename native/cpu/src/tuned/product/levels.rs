@@ -8,8 +8,8 @@
 //! ```
 //!
 //! Usually `za` is fixed and `zb` is zero, so the sums of each column just start from `−za Σ b`.
-//! Otherwise each row of sums gets a correction: `Σ a` differs from row to row, and so does the `za`
-//! of a dynamic range. All of this is exact, in integers that wrap around.
+//! Otherwise each row of sums gets a correction: `Σ a` differs from row to row, and so does the
+//! `za` of a dynamic range. All of this is exact, in integers that wrap around.
 
 use bytemuck::cast_slice;
 use tenon_core::DType;

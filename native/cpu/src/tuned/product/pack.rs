@@ -2,7 +2,8 @@
 //!
 //! In `a × b`, the *right* matrix is `b`, and its *depth* is its number of rows. A *panel* is a few
 //! vectors of its columns. All panels of a matrix have one width, except that the last may be
-//! narrower. A panel is a row-major matrix of words, with a row for each *step* of the micro-kernel.
+//! narrower. A panel is a row-major matrix of words, with a row for each *step* of the
+//! micro-kernel.
 
 use std::ops::Range;
 

@@ -35,8 +35,8 @@ pub(super) struct Segment {
     pub len: usize,
 }
 
-/// The arguments of the micro-kernel: the same left rows times several panels of one width, and then
-/// perhaps the rows after them.
+/// The arguments of the micro-kernel: the same left rows times several panels of one width, and
+/// then perhaps the rows after them.
 pub(super) struct Strip<'a> {
     /// The left rows, in contiguous parts. Any depth that they leave out counts as zeros.
     pub segments: &'a [Segment],
@@ -46,7 +46,8 @@ pub(super) struct Strip<'a> {
     pub panel_count: usize,
     /// The lanes in use in each panel's last vector.
     pub last_lanes: usize,
-    /// What the integer sums of each column start from, from the first panel's on; or null for zero.
+    /// What the integer sums of each column start from, from the first panel's on; or null for
+    /// zero.
     pub initial_sums: *const Word,
     pub target: &'a Target<'a>,
     pub output_rows: &'a [usize; MAX_TILE_ROWS],
@@ -78,8 +79,8 @@ impl Strip<'_> {
     }
 }
 
-/// Strips that differ only in where they lie. With a short depth, a call for each would take as long
-/// as its products.
+/// Strips that differ only in where they lie. With a short depth, a call for each would take as
+/// long as its products.
 #[derive(Clone, Copy)]
 pub(super) struct Repeats {
     pub count: usize,

@@ -19,8 +19,8 @@ use crate::simd::{Arithmetic, MAX_TILE_ROWS};
 /// No segment has more elements: those of a block whose words each hold four.
 const MAX_SEGMENT_LEN: usize = MAX_BLOCK_STEPS * Arithmetic::Int8.per_word();
 
-/// What a tap reads in the padding, unless zero has a level of its own. It is long and aligned enough
-/// for any segment.
+/// What a tap reads in the padding, unless zero has a level of its own. It is long and aligned
+/// enough for any segment.
 static ZEROS: [f32; MAX_SEGMENT_LEN] = [0.0; MAX_SEGMENT_LEN];
 
 /// The index of the last spatial axis, after depth and height. A *line* runs along it.
@@ -131,7 +131,8 @@ impl Windows {
         }
     }
 
-    /// Says how the input is stored, and whether its segments are gathered, which needs all of them.
+    /// Says how the input is stored, and whether its segments are gathered, which needs all of
+    /// them.
     pub(super) fn set_encoding(&mut self, encoding: Encoding, is_gathered: bool) {
         self.element_width = encoding.width();
         if let Some(grid) = encoding.grid().filter(|grid| grid.zero_point != 0) {

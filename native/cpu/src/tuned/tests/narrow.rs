@@ -313,7 +313,8 @@ fn products_with_a_dynamic_range() {
         let range = DynamicRange { is_per_image, is_asymmetric: random.flip() };
         let weights = Encoding::Levels(Grid::new(DType::I8, 1.0, 0));
         let mut case = product.into_case(random, [Encoding::DynamicRange(range), weights]);
-        // Quarters would often lie just between two levels, where the last bit of a division decides.
+        // Quarters would often lie just between two levels, where the last bit of a division
+        // decides.
         case.inputs[0] = Random::in_thousandths(tester.seed()).floats(case.inputs[0].shape());
         let activation = any_activation(&mut tester.random);
         add_epilogue(&mut case, &mut tester.random, 1.0 / 128.0, None, activation);

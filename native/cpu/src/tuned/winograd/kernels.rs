@@ -29,7 +29,8 @@ pub(in crate::tuned) struct PatchKernels {
 }
 
 impl PatchKernels {
-    /// Those for 2×2 results of an input that has the sink's narrow type, as the transform then has.
+    /// Those for 2×2 results of an input that has the sink's narrow type, as the transform then
+    /// has.
     pub fn narrow<S: Sink>() -> Self {
         Self::new::<S, 4, 4>()
     }
