@@ -91,8 +91,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-D", dest="properties", action="append", default=[], metavar="KEY=VALUE", help="for Tenon")
     add("--only", nargs="+", choices=PARTS, help="the tables to make")
     add("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME")
-    add("--rounds", type=int, default=15, help="turns for each contestant (default: 15)")
-    add("--limit", type=float, default=120, help="seconds to load a model (default: 120)")
+    add("--rounds", type=int, default=Rules.rounds, help="turns for each (default: %(default)s)")
+    add("--limit", type=float, default=Rules.limit, help="seconds to load (default: %(default)s)")
     add("--write", action="store_true", help="rewrite the page's tables and its chart")
     args = parser.parse_intermixed_args()
 

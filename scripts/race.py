@@ -29,8 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--bfloat16", action="store_true", help="Tenon and OpenVINO may compute in bfloat16")
     add("--peers", default="", help=f"any of {known}, or jars of Tenon, with commas between")
     add("--threads", type=int, default=CORES)
-    add("--rounds", type=int, default=15)
-    add("--limit", type=float, default=120, help="seconds to convert, load and run a model")
+    add("--rounds", type=int, default=Rules.rounds)
+    add("--limit", type=float, default=Rules.limit, help="seconds to convert, load and run a model")
     add("--serve", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
 

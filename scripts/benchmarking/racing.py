@@ -17,9 +17,9 @@ TENON = "tenon"
 
 @dataclass(frozen=True)
 class Rules:
-    rounds: int
+    rounds: int = 15
     # The seconds that a contestant has to convert, load and run a model.
-    limit: float
+    limit: float = 120
     # Tenon's, as KEY=VALUE.
     properties: Sequence[str] = ()
     is_bfloat16: bool = False

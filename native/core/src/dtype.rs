@@ -47,6 +47,11 @@ impl DType {
         matches!(self, Self::F16 | Self::BF16)
     }
 
+    /// Whether this is an integer of 8 bits.
+    pub const fn is_byte(self) -> bool {
+        matches!(self, Self::I8 | Self::U8)
+    }
+
     /// Float32 for a float of 16 bits, and otherwise the type itself.
     pub const fn widened(self) -> Self {
         if self.is_half() { Self::F32 } else { self }

@@ -211,6 +211,16 @@ impl Op {
     }
 
     /// The epilogue of a product or a convolution.
+    pub fn epilogue(&self) -> Option<Epilogue> {
+        match self {
+            Self::MatMul(MatMul { epilogue, .. }) | Self::Conv(Conv { epilogue, .. }) => {
+                Some(*epilogue)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same as [`Self::epilogue`], to change it.
     pub fn epilogue_mut(&mut self) -> Option<&mut Epilogue> {
         match self {
             Self::MatMul(matmul) => Some(&mut matmul.epilogue),

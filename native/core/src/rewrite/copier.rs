@@ -35,14 +35,34 @@ impl Copier {
         self.copies[position] = outputs;
     }
 
-    /// Lets another new value stand for an old one that was copied, and returns the previous one.
-    pub fn replace(&mut self, old: Value, new: Value) -> Value {
-        std::mem::replace(&mut self.copies[old.node][old.index], new)
+    /// Lets another new value stand for an old one that was copied.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.copies[old.node][old.index] = new;
     }
 
     /// Copies a node, and lets the copy stand for the old node at this position.
     pub fn copy_as(&mut self, position: usize, node: &Node, new: &mut Graph) -> Result<()> {
         self.copies[position] = self.copy(node, new)?.unwrap_or_default();
+        Ok(())
+    }
+
+    /// Like [`Self::copy_as`], but this one copy reads other new values. Each pair is an old input
+    /// and its stand-in.
+    pub fn copy_with_stand_ins(
+        &mut self,
+        position: usize,
+        node: &Node,
+        stand_ins: &[(Value, Value)],
+        new: &mut Graph,
+    ) -> Result<()> {
+        let usual = Vec::from_iter(stand_ins.iter().map(|&(old, _)| (old, self.get(old))));
+        for &(old, stand_in) in stand_ins {
+            self.replace(old, stand_in);
+        }
+        self.copy_as(position, node, new)?;
+        for (old, copy) in usual {
+            self.replace(old, copy);
+        }
         Ok(())
     }
 

@@ -87,6 +87,11 @@ impl Fact {
         self.shape.rank()
     }
 
+    /// The size of the last axis, such as an image's channels, if it is known.
+    pub fn last_size(&self) -> Option<usize> {
+        self.dims()?.last()?.size()
+    }
+
     /// The sizes of a concrete fact. Panics on a partial one.
     pub fn sizes(&self) -> Sizes {
         self.shape.sizes().expect("shapes are concrete in a run")

@@ -29,6 +29,12 @@ impl Encoding {
         }
     }
 
+    /// Whether some encoding stores numbers in this type.
+    #[inline]
+    pub(crate) fn is_storage_type(dtype: DType) -> bool {
+        matches!(dtype, DType::F32 | DType::BF16) || dtype.is_byte()
+    }
+
     /// The bytes of an element that stands for a float32.
     pub(crate) fn width(self) -> usize {
         self.dtype(DType::F32).width()

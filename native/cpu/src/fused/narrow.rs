@@ -107,6 +107,12 @@ pub(crate) fn on_floats(op: &Op) -> &Op {
     op.as_fused::<Narrow>().map_or(op, |narrow| &narrow.op)
 }
 
+/// Whether an op rounds an input over the range of its values, and so has to see all of them.
+pub(crate) fn reads_dynamic_range(op: &Op) -> bool {
+    let is_dynamic = |encoding: &Encoding| matches!(encoding, Encoding::DynamicRange(_));
+    op.as_fused::<Narrow>().is_some_and(|narrow| narrow.inputs.iter().any(is_dynamic))
+}
+
 /// (x): a function of a tensor of 8 bits, as the table of its 256 results.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lookup {

@@ -8,7 +8,9 @@ use tenon_core::op::{Link, Precision};
 use tenon_core::rewrite::{Pass, Rewriter, rewrite};
 use tenon_core::{DType, Dim, Graph, Op, Result, Value};
 
-use crate::fused::{Bands, Encoding, Lookup, Narrow, WinogradConv, as_conv, on_floats};
+use crate::fused::{
+    Bands, Encoding, Lookup, Narrow, WinogradConv, as_conv, on_floats, reads_dynamic_range,
+};
 
 pub(super) const PASS: Pass = Pass {
     name: "bands",
@@ -69,24 +71,22 @@ fn links_of(graph: &Rewriter, value: Value) -> Option<Vec<Link>> {
 
     let ints = |input: usize| graph.fact(node.inputs[input]).ints();
     let is_spatial = |input| matches!(ints(input).as_deref(), Some([1, _, _, 1]));
-    let needs_whole_image = |encoding: &Encoding| matches!(encoding, Encoding::DynamicRange(_));
-    let narrow = node.op.as_fused::<Narrow>();
     let dtype = graph.fact(value).dtype;
     let works_on_bands = match on_floats(&node.op) {
-        _ if narrow.is_some_and(|narrow| narrow.inputs.iter().any(needs_whole_image)) => false,
+        _ if reads_dynamic_range(&node.op) => false,
         op if as_conv(op).is_some() => graph.fact(node.inputs[1]).constant().is_some(),
         // The window and the strides must leave the batch and the channels alone.
         Op::Pool(_) => is_spatial(1) && is_spatial(2),
         // The axis must be that of the channels.
         Op::Concat => matches!(ints(node.inputs.len() - 1).as_deref(), Some([3 | -1])),
-        Op::Cast(_) => narrow.is_some(),
+        Op::Cast(_) => node.op.as_fused::<Narrow>().is_some(),
         Op::Unary(_) | Op::Binary(_) | Op::Chain(_) => true,
         op => op.as_fused::<Lookup>().is_some(),
     };
     // A plain op has a tuned kernel only for float32, unless it just copies.
     let has_kernel = match node.op {
         Op::Fused(_) => true,
-        Op::Concat => matches!(dtype, DType::F32 | DType::BF16 | DType::I8 | DType::U8),
+        Op::Concat => Encoding::is_storage_type(dtype),
         _ => dtype == DType::F32,
     };
     let is_image = graph.fact(value).rank() == Some(IMAGE_RANK);

@@ -4,6 +4,7 @@
 //! general passes, and the others after.
 
 mod bands;
+mod moves;
 mod narrow;
 mod quantization;
 mod recurrence;

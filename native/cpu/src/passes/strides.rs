@@ -9,7 +9,7 @@ use tenon_core::op::{Conv, ConvKind, Padding, StridedSlice, View};
 use tenon_core::rewrite::{Copier, Pass};
 use tenon_core::{Fact, Graph, Node, Op, Result, Tensor, Value};
 
-use crate::fused::{Encoding, Narrow, on_floats};
+use crate::fused::{on_floats, reads_dynamic_range};
 
 pub(super) const PASS: Pass = Pass {
     name: "strides",
@@ -37,8 +37,8 @@ fn run(old: &Graph) -> Result<Graph> {
             }
         }
 
-        // A slice stands in for each operand that is still whole, while the node is copied.
-        let mut replaced = Vec::new();
+        // A slice stands in for each operand that is still whole.
+        let mut slices = Vec::new();
         for (index, &input) in node.inputs.iter().enumerate() {
             let strides = strides_of_input(old, node, index, thinning[position]);
             let is_whole = thinning[input.node] == EVERY_PIXEL;
@@ -47,14 +47,10 @@ fn run(old: &Graph) -> Result<Graph> {
             if strides != EVERY_PIXEL && is_whole && !skips_by_itself && !is_repeated {
                 new.set_origins(node.origins.clone());
                 new.set_scope(None);
-                let slice = slice(&mut new, copier.get(input), strides)?;
-                replaced.push((input, copier.replace(input, slice)));
+                slices.push((input, slice(&mut new, copier.get(input), strides)?));
             }
         }
-        copier.copy_as(position, &copy, &mut new)?;
-        for (input, whole) in replaced {
-            copier.replace(input, whole);
-        }
+        copier.copy_with_stand_ins(position, &copy, &slices, &mut new)?;
     }
     Ok(copier.finish(old, new))
 }
@@ -87,15 +83,8 @@ fn can_be_thinned(graph: &Graph, node: &Node) -> bool {
     else {
         return false;
     };
-    let needs_whole_image = |encoding: &Encoding| matches!(encoding, Encoding::DynamicRange(_));
-    if node
-        .op
-        .as_fused::<Narrow>()
-        .is_some_and(|narrow| narrow.inputs.iter().any(needs_whole_image))
-    {
-        return false;
-    }
     match on_floats(&node.op) {
+        _ if reads_dynamic_range(&node.op) => false,
         Op::Conv(conv) => {
             // One slice could not stand in for an image that is both the input and the residual.
             let reads_input_twice = node.inputs[1..].contains(&node.inputs[0]);

@@ -138,7 +138,7 @@ impl Candidate {
         let filter = graph.fact(node.inputs[1]).constant()?;
         let &[3, 3, in_channels, out_channels] = filter.shape() else { return None };
         let &[_, height, width, _] = node.outputs[0].dims()? else { return None };
-        let image_channels = graph.fact(node.inputs[0]).dims()?.last()?.size();
+        let image_channels = graph.fact(node.inputs[0]).last_size();
 
         let is_dense =
             conv.kind == ConvKind::Forward && conv.strides == [1, 1] && conv.dilations == [1, 1];

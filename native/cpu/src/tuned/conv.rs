@@ -34,7 +34,7 @@ pub(super) fn weight_layouts(
     // If the channels are not known yet, this assumes one group. Should that prove wrong, the
     // filter is packed in each launch.
     let x = if conv.kind == ConvKind::Transposed { output } else { inputs[0] };
-    let channels = x.dims().and_then(|dims| dims.last()?.size());
+    let channels = x.last_size();
     let filter = FilterShape::new(conv, filter.shape(), channels);
     if filter.is_depthwise() { Vec::new() } else { filter.layouts(conv) }
 }

@@ -59,7 +59,9 @@ use smallvec::SmallVec;
 use tenon_core::op::{Link, PadMode};
 use tenon_core::{DType, Fact, Kernel, Launch, Op, Result, Tensor, launch};
 
-use crate::fused::{Bands, Lookup, NanCheck, Narrow, Recurrence, WinogradConv, on_floats};
+use crate::fused::{
+    Bands, Encoding, Lookup, NanCheck, Narrow, Recurrence, WinogradConv, on_floats,
+};
 use crate::general;
 use crate::threads::Threads;
 use product::{Factors, Packed, WeightCache};
@@ -235,7 +237,7 @@ impl Kernel for Tuned {
 /// A tensor as an input of [`Work`].
 #[inline]
 fn data_bytes(tensor: &Tensor) -> &[u8] {
-    if site::is_data_type(tensor.dtype()) { tensor.bytes() } else { &[] }
+    if Encoding::is_storage_type(tensor.dtype()) { tensor.bytes() } else { &[] }
 }
 
 /// Cuts `0..total` into `parts` ranges whose lengths differ by at most one, and returns one of

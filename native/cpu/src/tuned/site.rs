@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 use tenon_core::op::Precision;
-use tenon_core::{DType, Fact, Tensor};
+use tenon_core::{Fact, Tensor};
 
 use super::Machine;
 use super::product::{Factors, Packed};
@@ -79,12 +79,7 @@ pub(super) fn encoding_of(narrow: Option<&Narrow>, input: usize) -> Encoding {
 
 /// Whether a value has the type of some encoding. Any other is a parameter.
 pub(super) fn is_data(value: &Fact) -> bool {
-    is_data_type(value.dtype)
-}
-
-#[inline]
-pub(super) fn is_data_type(dtype: DType) -> bool {
-    matches!(dtype, DType::F32 | DType::BF16 | DType::I8 | DType::U8)
+    Encoding::is_storage_type(value.dtype)
 }
 
 /// The number of bytes that a kernel is given for a value.

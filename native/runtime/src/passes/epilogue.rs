@@ -86,7 +86,7 @@ impl OpenEpilogue {
             _ => output,
         };
         let node = graph.producer(product);
-        let epilogue = *node.op.clone().epilogue_mut()?;
+        let epilogue = node.op.epilogue()?;
 
         let width_of = |value| graph.fact(value).dims()?.last().copied();
         let width = width_of(product)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenon_core::op::Binary;
 use tenon_core::rewrite::rewrite_nodes;
-use tenon_core::{DType, Fact, Graph, Node, Op, Result, Tensor, limit};
+use tenon_core::{Fact, Graph, Node, Op, Result, Tensor, limit};
 
 use super::{Context, SessionPass};
 use crate::bound_op::{Outputs, content_bytes, evaluate};
@@ -31,8 +31,7 @@ fn makes_vectors(graph: &Graph, node: &Node) -> bool {
         fact.dims().is_some_and(|dims| dims.iter().filter(|dim| dim.size() != Some(1)).count() <= 1)
     };
     let reads_weights = node.inputs.first().map(|&input| graph.fact(input)).is_some_and(|input| {
-        let is_bytes = matches!(input.dtype, DType::I8 | DType::U8);
-        input.rank() > Some(1) && (is_bytes || node.op == Binary::Minimum.into())
+        input.rank() > Some(1) && (input.dtype.is_byte() || node.op == Binary::Minimum.into())
     });
     node.outputs.iter().all(is_vector) && !reads_weights
 }

@@ -140,20 +140,14 @@ impl Widener<'_> {
         let wide_op = self.wide_op(position);
         let is_wide = wide_op.is_some();
 
-        // The other form of each input stands in for it while the node is copied.
-        let mut replaced = Vec::new();
+        let mut forms = Vec::new();
         for &input in &node.inputs {
             let form = if is_wide { self.wide(input)? } else { self.rounded(input)? };
-            if let Some(form) = form {
-                replaced.push((input, self.copier.replace(input, form)));
-            }
+            forms.extend(form.map(|form| (input, form)));
         }
         let op = wide_op.unwrap_or_else(|| node.op.clone());
-        self.copier.copy_as(position, &Node { op, ..node.clone() }, &mut self.new)?;
-        for (input, usual) in replaced.into_iter().rev() {
-            self.copier.replace(input, usual);
-        }
-        Ok(())
+        let copy = Node { op, ..node.clone() };
+        self.copier.copy_with_stand_ins(position, &copy, &forms, &mut self.new)
     }
 
     /// For each old node, whether some reader needs its results rounded, or a copy of them.

@@ -74,9 +74,7 @@ fn gather_from_product(
 
     // The step's own `Gather` is copied once more, with the product standing in for the sequence.
     let sequence = gather.inputs[0];
-    let new_sequence = copier.replace(sequence, whole_product);
-    copier.copy_as(position, &gather, new)?;
-    copier.replace(sequence, new_sequence);
+    copier.copy_with_stand_ins(position, &gather, &[(sequence, whole_product)], new)?;
     Ok(())
 }
 

@@ -44,7 +44,7 @@ fn row_width(graph: &Rewriter, value: Value) -> Option<usize> {
     if graph.as_binary(value).is_none() || !graph.is_f32(value) {
         return None;
     }
-    graph.fact(value).dims()?.last()?.size()
+    graph.fact(value).last_size()
 }
 
 fn recognise(graph: &Rewriter, value: Value) -> Option<Normalisation> {

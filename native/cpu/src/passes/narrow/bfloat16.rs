@@ -117,7 +117,7 @@ impl Copies {
         }
 
         let needs_copy = |node: &Node| {
-            let columns = node.outputs[0].dims().and_then(|dims| dims.last()?.size());
+            let columns = node.outputs[0].last_size();
             let is_read_again = readers[&node.inputs[0]] > 1 || columns >= Some(MIN_WIDE_COLUMNS);
             // Winograd's kernel cannot round its input.
             node.op.as_fused::<WinogradConv>().is_some() || (is_read_again && !has_loops)

@@ -27,7 +27,7 @@ pub(super) fn pad(graph: &mut Rewriter, draft: &mut Draft) -> Result<()> {
     let rank = filter.shape().len();
     let channels = filter.shape()[rank - 2];
     let missing = channels.next_multiple_of(size_of::<u32>() / encoding.width()) - channels;
-    let input_channels = graph.fact(draft.inputs[0]).dims().and_then(|dims| dims.last()?.size());
+    let input_channels = graph.fact(draft.inputs[0]).last_size();
     let has_one_group = conv.kind == ConvKind::Forward && input_channels == Some(channels);
     if missing == 0 || channels > MAX_CHANNELS || !has_one_group {
         return Ok(());

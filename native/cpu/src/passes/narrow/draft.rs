@@ -40,7 +40,7 @@ impl Draft {
 
     /// The constant scale and bias of the epilogue, with ones and zeros for those that it lacks.
     pub fn affine(&mut self, graph: &Graph) -> Option<Affine> {
-        let width = graph.fact(self.replaced[0]).dims()?.last()?.size()?;
+        let width = graph.fact(self.replaced[0]).last_size()?;
         let epilogue = *self.epilogue()?;
         let EpilogueOperands { scale, bias, .. } = epilogue.operands(&self.inputs);
         let numbers = |operand: Option<Value>, default: f64| match operand {

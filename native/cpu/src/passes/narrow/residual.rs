@@ -64,6 +64,6 @@ pub(super) fn try_add(
 fn product_bounds(graph: &Graph, levels: Value) -> Option<Grid> {
     let node = graph.producer(levels);
     let narrow = node.op.as_fused::<Narrow>()?;
-    let is_open = !narrow.op.clone().epilogue_mut()?.residual && node.scope == graph.scope();
+    let is_open = !narrow.op.epilogue()?.residual && node.scope == graph.scope();
     narrow.inputs[1].grid().and(narrow.output.grid()).filter(|_| is_open)
 }

@@ -1,9 +1,10 @@
 //! Which ops have kernels that read and write narrow tensors.
 
-use tenon_core::op::{ConvKind, PadMode, Precision, Reduction, Reshape};
+use tenon_core::op::{ConvKind, Precision, Reduction};
 use tenon_core::{DType, Graph, Node, Op};
 
 use crate::fused::{Narrow, WinogradConv, as_conv, on_floats};
+use crate::passes::moves::{may_pad_with_nonzero, moved_inputs};
 
 /// Groups of fewer channels fill no vector of a product, and are faster in float32.
 const MIN_GROUP_CHANNELS: usize = 16;
@@ -57,12 +58,8 @@ impl Role {
                 let keeps_last = fact(1).ints()?.iter().all(|&axis| axis != last && axis != -1);
                 return keeps_last.then_some(Self::Mean);
             }
-            Op::Reshape(Reshape::Bitcast(_)) => return None,
-            Op::Reshape(_) | Op::Expect(_) | Op::View(_) | Op::Gather(_) => Self::Move(1),
-            Op::Pad(PadMode::Constant) if fact(2).constant()?.floats()? != [0.0] => return None,
-            Op::Pad(_) => Self::Move(1),
-            Op::Concat => Self::Move(node.inputs.len() - 1),
-            _ => return None,
+            _ if may_pad_with_nonzero(graph, node) => return None,
+            _ => Self::Move(moved_inputs(node)?),
         })
     }
 }
@@ -81,6 +78,6 @@ fn has_small_groups(graph: &Graph, node: &Node, filter_in: usize) -> bool {
         ConvKind::Forward => graph.fact(node.inputs[0]),
         ConvKind::Transposed => &node.outputs[0],
     };
-    let channels = x.dims().and_then(|dims| dims.last()?.size());
+    let channels = x.last_size();
     filter_in < MIN_GROUP_CHANNELS && channels.is_some_and(|channels| channels > filter_in)
 }

@@ -21,13 +21,14 @@ mod weights;
 
 use std::collections::HashMap;
 
-use patterns::{Quantized, Term, is_byte, uniform};
+use patterns::{Quantized, Term, uniform};
 use tenon_core::op::{Binary, ConvKind, MatMul, PadMode, Reshape, Unary};
 use tenon_core::rewrite::{EarlyPass, Rewriter, rewrite};
 use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
-use traits::{OnGrid, Traits, moved_inputs};
+use traits::{OnGrid, Traits};
 use weights::QuantizedWeights;
 
+use super::moves::moved_inputs;
 use crate::fused::{Encoding, Grid, NanCheck, Narrow};
 
 pub(super) const PASS: EarlyPass = EarlyPass { name: "quantization", applies_to, run };
@@ -40,7 +41,7 @@ fn applies_to(graph: &Graph) -> bool {
     let mut traits = Traits::default();
     let may_be_weights = |(position, node): (usize, &Node)| {
         let Some(output) = node.outputs.first() else { return false };
-        (is_byte(output.dtype) || node.op == Unary::Floor.into())
+        (output.dtype.is_byte() || node.op == Unary::Floor.into())
             && output.rank() > Some(1)
             && traits.of(graph, Value { node: position, index: 0 }).is_constant
     };
@@ -151,7 +152,7 @@ impl Recogniser {
 
         if node.op == Op::Pad(PadMode::Constant) {
             let fill = graph.fact(inputs[2]);
-            let levels = fill.constant().filter(|_| is_byte(fill.dtype)).and_then(Tensor::ints);
+            let levels = fill.constant().filter(|_| fill.dtype.is_byte()).and_then(Tensor::ints);
             let Some(&[level]) = levels.as_deref() else { return Ok(None) };
             let shift = Grid::first_level(Grid::NATIVE) - Grid::first_level(fill.dtype);
             inputs[2] =
@@ -254,7 +255,6 @@ fn may_overflow(
 fn output_channel_axis(graph: &Graph, node: &Node) -> Option<usize> {
     let weights = graph.fact(node.inputs[1]).shape.sizes()?;
     let last = weights.len() - 1;
-    let channels = |value: Value| graph.fact(value).dims()?.last()?.size();
     let in_channels = weights[last - 1];
     match &node.op {
         _ if weights.contains(&0) => None,
@@ -262,10 +262,10 @@ fn output_channel_axis(graph: &Graph, node: &Node) -> Option<usize> {
             Some(last - usize::from(*transpose_b))
         }
         Op::Conv(conv) if conv.kind == ConvKind::Forward => {
-            (in_channels > 1 || channels(node.inputs[0]) == Some(1)).then_some(last)
+            (in_channels > 1 || graph.fact(node.inputs[0]).last_size() == Some(1)).then_some(last)
         }
         Op::Conv(conv) if conv.kind == ConvKind::Transposed => {
-            let has_one_group = node.outputs[0].dims()?.last()?.size() == Some(in_channels);
+            let has_one_group = node.outputs[0].last_size() == Some(in_channels);
             has_one_group.then_some(last - 1)
         }
         _ => None,

@@ -18,10 +18,6 @@ use crate::fused::{DynamicRange, Grid};
 /// would be lost in the sum.
 const TIE_BREAKER: f32 = 1.0 / 32_768.0;
 
-pub(super) fn is_byte(dtype: DType) -> bool {
-    matches!(dtype, DType::I8 | DType::U8)
-}
-
 /// A value of a graph, with the methods that take a formula apart from its last op backwards.
 #[derive(Clone, Copy)]
 pub(super) struct Term<'a> {
@@ -68,7 +64,7 @@ impl<'a> Term<'a> {
     /// The 8-bit integers that the term is a cast of, to this type.
     pub fn cast_of_bytes(self, to: DType) -> Option<Value> {
         let [bytes] = self.of(Op::Cast(to))?;
-        is_byte(bytes.dtype()).then_some(bytes.value)
+        bytes.dtype().is_byte().then_some(bytes.value)
     }
 
     pub fn as_dequantized(self) -> Option<Dequantized<'a>> {
@@ -81,7 +77,7 @@ impl<'a> Term<'a> {
 
     /// What the term, which has 8 bits, is the quantised form of.
     pub fn as_quantized(self) -> Option<Quantized> {
-        let dtype = Some(self.dtype()).filter(|&dtype| is_byte(dtype))?;
+        let dtype = Some(self.dtype()).filter(|dtype| dtype.is_byte())?;
         let [clipped] = self.of(Op::Cast(dtype))?;
         let (capped, lowest) = clipped.with_number(Maximum)?;
         let (level, highest) = capped.with_number(Minimum)?;

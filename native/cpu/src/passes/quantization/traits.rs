@@ -1,9 +1,10 @@
 //! What the pass knows of each value of the graph that it is building.
 
-use tenon_core::op::{Binary, PadMode, PoolKind, Reshape, Unary};
+use tenon_core::op::{Binary, PoolKind, Unary};
 use tenon_core::{DType, Graph, Node, Op, Value};
 
 use crate::fused::{Encoding, Grid, Narrow};
+use crate::passes::moves::{may_pad_with_nonzero, moved_inputs};
 
 /// What holds for all results of one node.
 #[derive(Clone, Copy)]
@@ -64,11 +65,7 @@ impl Traits {
             return Some(OnGrid { grid, is_stored_so: true });
         }
         let (sources, is_move) = match &node.op {
-            Op::Pad(PadMode::Constant)
-                if graph.fact(node.inputs[2]).constant()?.floats()? != [0.0] =>
-            {
-                return None;
-            }
+            _ if may_pad_with_nonzero(graph, node) => return None,
             // These choose among their input's numbers and zero.
             Op::Unary(Unary::Relu) => (1, false),
             Op::Pool(pool) if pool.kind != PoolKind::Average => (1, false),
@@ -93,15 +90,5 @@ fn keeps_finite(node: &Node) -> bool {
         Op::Binary(Add | Sub | Mul | Maximum | Minimum) => true,
         Op::Unary(Relu | Relu6 | LeakyRelu(_) | Sigmoid | Swish | HardSwish | Tanh) => true,
         op => Narrow::decoded_by(op).is_some() || moved_inputs(node).is_some(),
-    }
-}
-
-/// How many of a node's first inputs it only moves the elements of, if it does nothing else.
-pub(super) fn moved_inputs(node: &Node) -> Option<usize> {
-    match node.op {
-        Op::Reshape(Reshape::Bitcast(_)) => None,
-        Op::Reshape(_) | Op::View(_) | Op::Pad(_) | Op::Gather(_) | Op::Expect(_) => Some(1),
-        Op::Concat => Some(node.inputs.len() - 1),
-        _ => None,
     }
 }

@@ -20,7 +20,7 @@ pub(in crate::tuned) fn split_filter(
     };
     let Some(filter) = inputs[1].constant() else { return Ok(None) };
     let &[group_len, channels] = filter.shape().last_chunk().expect("a filter has channels");
-    let input_channels = inputs[0].dims().and_then(|dims| dims.last()?.size());
+    let input_channels = inputs[0].last_size();
     let has_square_groups = input_channels == Some(channels) && group_len < channels;
     if !has_square_groups || !group_len.is_power_of_two() || !(2..=lanes).contains(&group_len) {
         return Ok(None);

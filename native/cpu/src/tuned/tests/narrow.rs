@@ -173,6 +173,14 @@ fn add_epilogue(
     };
 }
 
+/// Gives a product any epilogue, with a residual and a result of float32 or bfloat16.
+fn add_float_epilogue(case: &mut Case, random: &mut Random) {
+    let residual = random.flip().then(|| float_encoding(random));
+    let activation = any_activation(random);
+    add_epilogue(case, random, 0.25, residual, activation);
+    case.narrow.output = float_encoding(random);
+}
+
 /// The last is no clamp, so it takes the kernels' other way, but is exact too.
 fn any_activation(random: &mut Random) -> Option<Unary> {
     random.pick(&[None, Some(Unary::Relu), Some(Unary::Relu6), Some(Unary::Abs)])
@@ -205,10 +213,7 @@ fn products_of_bfloat16() {
         product.op = product.op.with_precision(Precision::BFloat16).unwrap();
         let left = float_encoding(random);
         let mut case = product.into_case(random, [left, Encoding::Plain]);
-        let residual = random.flip().then(|| float_encoding(random));
-        let activation = any_activation(random);
-        add_epilogue(&mut case, random, 0.25, residual, activation);
-        case.narrow.output = float_encoding(random);
+        add_float_epilogue(&mut case, random);
         case.check(tester, EQUAL);
     });
 }
@@ -231,10 +236,7 @@ fn winograd_in_bfloat16() {
             let x = case.inputs[0].data_mut::<tenon_core::bf16>();
             x[random.below(x.len())] = tenon_core::bf16::from_f32(1024.0);
         }
-        let residual = random.flip().then(|| float_encoding(random));
-        let activation = any_activation(random);
-        add_epilogue(&mut case, random, 0.25, residual, activation);
-        case.narrow.output = float_encoding(random);
+        add_float_epilogue(&mut case, random);
         case.check(tester, EQUAL);
     });
 }

@@ -1,5 +1,7 @@
 package dev.tenon.internal.tensor;
 
+import java.lang.reflect.Array;
+
 /**
  * Copies many short arrays into a flat one, for the types that images have. It goes a column at a
  * time, since starting a loop for each row would take longer than the copying.
@@ -19,52 +21,47 @@ final class ShortRows {
    * another type.
    */
   static int copy(Object[] rows, int first, int end, int width, Object flat, int offset) {
+    if (!(rows instanceof float[][] || rows instanceof int[][] || rows instanceof byte[][])) {
+      return first;
+    }
+    int stop = first;
+    while (stop < end && rows[stop] != null && Array.getLength(rows[stop]) == width) {
+      stop++;
+    }
+
+    // Java has no loop that is generic over primitive types.
     if (rows instanceof float[][]) {
-      return copy((float[][]) rows, first, end, width, (float[]) flat, offset);
+      copy((float[][]) rows, first, stop, width, (float[]) flat, offset);
     } else if (rows instanceof int[][]) {
-      return copy((int[][]) rows, first, end, width, (int[]) flat, offset);
-    } else if (rows instanceof byte[][]) {
-      return copy((byte[][]) rows, first, end, width, (byte[]) flat, offset);
+      copy((int[][]) rows, first, stop, width, (int[]) flat, offset);
+    } else {
+      copy((byte[][]) rows, first, stop, width, (byte[]) flat, offset);
     }
-    return first;
+    return stop;
   }
 
-  private static int copy(float[][] rows, int first, int end, int width, float[] flat, int offset) {
-    int stop = first;
-    while (stop < end && rows[stop] != null && rows[stop].length == width) {
-      stop++;
-    }
+  private static void copy(
+      float[][] rows, int first, int stop, int width, float[] flat, int offset) {
     for (int column = 0; column < width; column++) {
       for (int row = first, at = offset + column; row < stop; row++, at += width) {
         flat[at] = rows[row][column];
       }
     }
-    return stop;
   }
 
-  private static int copy(int[][] rows, int first, int end, int width, int[] flat, int offset) {
-    int stop = first;
-    while (stop < end && rows[stop] != null && rows[stop].length == width) {
-      stop++;
-    }
+  private static void copy(int[][] rows, int first, int stop, int width, int[] flat, int offset) {
     for (int column = 0; column < width; column++) {
       for (int row = first, at = offset + column; row < stop; row++, at += width) {
         flat[at] = rows[row][column];
       }
     }
-    return stop;
   }
 
-  private static int copy(byte[][] rows, int first, int end, int width, byte[] flat, int offset) {
-    int stop = first;
-    while (stop < end && rows[stop] != null && rows[stop].length == width) {
-      stop++;
-    }
+  private static void copy(byte[][] rows, int first, int stop, int width, byte[] flat, int offset) {
     for (int column = 0; column < width; column++) {
       for (int row = first, at = offset + column; row < stop; row++, at += width) {
         flat[at] = rows[row][column];
       }
     }
-    return stop;
   }
 }
