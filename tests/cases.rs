@@ -47,7 +47,7 @@ fn layers_with_fake_quantization_multiply_bytes() {
     };
     let types = Vec::from_iter(cases.iter().map(weight_types));
     use DType::{F32, I8};
-    assert_eq!(types, [&[I8, I8][..], &[I8, I8], &[I8, F32], &[I8], &[F32], &[F32]]);
+    assert_eq!(types, [&[I8, I8][..], &[I8, I8], &[I8, F32], &[I8], &[F32], &[F32], &[F32, F32]]);
 }
 
 fn replay_all(passes: &Passes) {

@@ -50,12 +50,15 @@ fn applies_to(graph: &Graph) -> bool {
 }
 
 fn run(old: &Graph) -> Result<Graph> {
-    let mut recogniser = Recogniser::default();
+    let has_effects = old.nodes().iter().any(|node| node.op.has_effects());
+    let mut recogniser = Recogniser { has_effects, ..Recogniser::default() };
     rewrite(old, |graph, value| recogniser.visit(graph, value))
 }
 
 #[derive(Default)]
 struct Recogniser {
+    /// Whether a run changes something beyond its results, so that it cannot be made twice.
+    has_effects: bool,
     traits: Traits,
     twins: HashMap<Value, Value>,
 }
@@ -99,8 +102,12 @@ impl Recogniser {
         if let Some(mut quantized) = term.as_fake_quantized().and_then(|it| it.as_quantized(graph))
         {
             let replaced = graph.between(&[quantized.x], value);
-            // Unlike a cast to bytes, fake quantisation passes NaN on.
+            // Unlike a cast to bytes, fake quantisation passes NaN on. A run that meets one is made
+            // again in floats, and one that cannot be stays in floats.
             if self.traits.of(graph, quantized.x).may_have_nan {
+                if self.has_effects {
+                    return Ok(None);
+                }
                 quantized.x = graph.add(NanCheck, &[quantized.x])?;
             }
             let levels = encode(graph, &quantized, Grid::NATIVE, &replaced)?;
