@@ -59,7 +59,7 @@ pub use process::{account, heap, limit, lock, stack, stop, sweep};
 pub use shape::{Dim, Fact, Shape, Symbol, pattern, resolve_axis};
 pub use tensor::{
     Bool, Complex32, DeviceBuffer, Element, HostBuffer, Object, Sizes, Storage, Strided, Tensor,
-    Text, bf16, element_count, f16,
+    Text, WritableMemory, bf16, element_count, f16,
 };
 pub use transaction::{Resources, Staged, Transaction, Version};
 

@@ -24,6 +24,13 @@ impl Resources {
         let resource = lock(&self.0).entry(key).or_insert_with(|| Arc::new(T::default())).clone();
         resource.downcast().expect("the key holds the type")
     }
+
+    /// Forgets the resources whose names are chosen.
+    pub fn remove(&self, is_chosen: impl Fn(&str) -> bool) {
+        let removed = Vec::from_iter(lock(&self.0).extract_if(|(_, name), _| is_chosen(name)));
+        // Freeing takes a while, so it is done after the lock is released.
+        drop(removed);
+    }
 }
 
 /// One run's changes to one resource. Dropping it must leave the resource as it was.

@@ -14,6 +14,7 @@ use tenon_cuda::CudaPlatform;
 use tenon_runtime::{CheckOptions, Devices, Machine, Verdict};
 use tenon_wgpu::WgpuPlatform;
 
+use crate::eager::Eager;
 use crate::graph::Graph;
 use crate::identity;
 use crate::model::Model;
@@ -47,6 +48,11 @@ impl Engine {
     /// A session of a graph, whose variables are not yet initialised.
     pub fn session(&self, graph: &Graph, options: &SessionOptions) -> Session {
         Session::open(&self.machine, graph, options)
+    }
+
+    /// A context in which ops run at once, with variables and tables of its own.
+    pub fn eager(&self, options: &SessionOptions) -> Eager {
+        Eager::new(self.session(&Graph::new(), options))
     }
 
     /// Reads a model, and restores and initialises it in a new session.

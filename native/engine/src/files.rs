@@ -3,9 +3,10 @@
 //! `stack::deep` runs its closure with enough stack for deeply nested input, on another thread if
 //! the caller's has too little.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tenon_core::{Result, Tensor, stack};
+use percent_encoding::percent_decode_str;
+use tenon_core::{Result, Tensor, error, stack};
 pub use tenon_formats::file::is_archive;
 use tenon_formats::{Checkpoint, file, saved_model};
 
@@ -13,6 +14,40 @@ use tenon_formats::{Checkpoint, file, saved_model};
 /// main file with this suffix. Whoever copies a model must copy that folder too, since it may hold
 /// the only whole set of files.
 pub const STAGED_SUFFIX: &str = file::replace::STAGED;
+
+/// The path that TensorFlow's APIs mean by a text, which is a path or a `file:` URI.
+///
+/// TensorFlow takes the rest of a URI as it stands, while `java.net.URI` escapes spaces in it. So
+/// escapes are decoded unless a file has that very name.
+pub fn local_path(location: &str) -> Result<PathBuf> {
+    // One letter before the colon is a drive of Windows.
+    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric());
+    let rest = match location.split_once(':') {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") && rest.starts_with('/') => {
+            rest
+        }
+        Some((scheme, rest)) if is_scheme(scheme) && rest.starts_with("//") => {
+            return Err(error!(
+                Unimplemented,
+                "File system scheme '{scheme}' not implemented: copy '{location}' to a local folder"
+            ));
+        }
+        _ => return Ok(location.into()),
+    };
+
+    // As in TensorFlow, a host's name is ignored.
+    let mut path = match rest.strip_prefix("//") {
+        Some(host_and_path) => host_and_path.trim_start_matches(|c| c != '/'),
+        None => rest,
+    };
+    if cfg!(windows) && path.get(2..3) == Some(":") {
+        path = &path[1..];
+    }
+    if Path::new(path).exists() {
+        return Ok(path.into());
+    }
+    Ok(percent_decode_str(path).decode_utf8_lossy().into_owned().into())
+}
 
 /// Those of a folder's subfolders that are numbered versions, in the order that loading tries them.
 pub fn versions_newest_first(mut folder_names: Vec<String>) -> Vec<String> {
@@ -36,4 +71,30 @@ pub fn unpack(zip: &Path, folder: &Path) -> Result<()> {
 /// folder. A model that is there is replaced whole or not at all.
 pub fn save_model(folder: &Path, model: &[u8], variables: &[(&str, Tensor)]) -> Result<()> {
     saved_model::write(folder, model, variables)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_location_is_a_path_or_a_file_uri() {
+        let path = |location: &str| local_path(location).unwrap();
+        for uri in ["file:/no/a%20b", "file:///no/a%20b/", "FILE://localhost/no/a b"] {
+            assert_eq!(path(uri), Path::new("/no/a b"));
+        }
+        for plain in ["/no/a%20b", "models/v:1", "file:name", "C://models"] {
+            assert_eq!(path(plain), Path::new(plain));
+        }
+        assert!(local_path("gs://bucket/model").unwrap_err().message().contains("scheme 'gs'"));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_file_whose_name_looks_escaped_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("a%20b");
+        std::fs::write(&file, "").unwrap();
+        assert_eq!(local_path(&format!("file://{}", file.display())).unwrap(), file);
+    }
 }

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, stack};
 use tenon_keras::LayerGraph;
-use tenon_tensorflow::{ImportOptions, MissingOp, Node, NodeSpec};
+use tenon_tensorflow::{
+    CustomGradients, Function, FunctionSpec, ImportOptions, MissingOp, Node, NodeSpec,
+};
 
 /// TensorFlow's nodes. A graph only grows, and a clone is the same graph.
 #[derive(Clone, Debug, Default)]
@@ -83,7 +85,34 @@ impl Graph {
         xs: &[Endpoint],
         dys: &[Endpoint],
     ) -> Result<Vec<Endpoint>> {
-        stack::deep(|| self.nodes.add_gradients(prefix, ys, xs, dys))
+        self.add_gradients_with(prefix, ys, xs, dys, &CustomGradients::default())
+    }
+
+    /// As [`Self::add_gradients`], with the program's own gradients for some ops.
+    pub fn add_gradients_with(
+        &self,
+        prefix: &str,
+        ys: &[Endpoint],
+        xs: &[Endpoint],
+        dys: &[Endpoint],
+        custom: &CustomGradients,
+    ) -> Result<Vec<Endpoint>> {
+        self.nodes.add_gradients(prefix, ys, xs, dys, custom)
+    }
+
+    /// The functions that its nodes may call, in the order of their names.
+    pub fn functions(&self) -> Vec<Arc<Function>> {
+        self.nodes.functions()
+    }
+
+    /// Lets its nodes call a function. One of that name that it has already must be the same.
+    pub fn add_function(&self, function: &Arc<Function>) -> Result<()> {
+        self.nodes.add_function(function)
+    }
+
+    /// Copies some of its nodes into a new function.
+    pub fn to_function(&self, spec: &FunctionSpec) -> Result<Function> {
+        stack::with_room(stack::BASE_BYTES, || self.nodes.to_function(spec))
     }
 
     /// This graph with these outputs, as what a [`SuppliedLayer`](crate::SuppliedLayer) has built.

@@ -9,6 +9,7 @@
 //! | load a `SavedModel`, a checkpoint's graph, or a file of Keras or TensorFlow Lite | [`Engine::load`], which gives a [`Model`] |
 //! | import a `GraphDef`, or add nodes | a [`Graph`] |
 //! | run a graph | [`Engine::session`], which gives a [`Session`] |
+//! | run ops one at a time | [`Engine::eager`], which gives an [`Eager`] |
 //! | write a graph as a `SavedModel` | [`Graph::save_model`] |
 //! | read weights, or unpack a model | [`files`] |
 //! | read a `ConfigProto`, or write an `Example` or a `RunMetadata` | [`messages`] |
@@ -18,6 +19,7 @@
 #![forbid(unsafe_code)]
 
 mod cgroup;
+mod eager;
 mod engine;
 pub mod files;
 mod graph;
@@ -30,6 +32,7 @@ mod saved_model;
 mod session;
 mod translation;
 
+pub use eager::{Eager, EagerOp, EagerValue};
 pub use engine::Engine;
 pub use graph::{Graph, Subgraph};
 pub use memory_limit::default_memory_limit;
@@ -42,8 +45,8 @@ pub use translation::ModelFormat;
 pub use tenon_core::op::Precision;
 pub use tenon_core::{
     Bool, DType, Device, Dim, Endpoint, Error, ErrorKind, Fact, FileAccess, GpuOptions, MemoryUse,
-    PathFeed, PathKind, Request, Result, Shape, Sizes, Speed, Survey, Tensor, Text, account,
-    ensure, error, limit, refuse,
+    PathFeed, PathKind, Request, Result, Shape, Sizes, Speed, Survey, Tensor, Text, WritableMemory,
+    account, element_count, ensure, error, limit, lock, refuse,
 };
 pub use tenon_cpu::{CpuOptions, Isa};
 pub use tenon_cuda::CudaOptions;
@@ -55,8 +58,9 @@ pub use tenon_runtime::{
     Threshold, Timing, Verdict,
 };
 pub use tenon_tensorflow::{
-    Attr, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput, DeviceFields, ImportOptions,
-    InputSpec, MissingOp, Node, NodeSpec, OP_LIST, Quantization, Signature, SignatureTensor,
+    Attr, CustomGradients, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput,
+    DeviceFields, Function, FunctionRef, FunctionSpec, GradientRequest, ImportOptions, InputSpec,
+    MissingOp, Node, NodeSpec, OP_LIST, OpSpec, Operand, Quantization, Signature, SignatureTensor,
     differentiable_ops, supported_ops,
 };
 pub use tenon_tflite::supported_operators as tflite_operators;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_core::{Device, MemoryUse, Request, Result, Tensor, stack};
+use tenon_core::{Device, Frontend, MemoryUse, Request, Result, Tensor, stack};
 use tenon_cpu::{CpuBackend, without_subnormals};
 use tenon_runtime::{Call, Devices, Interrupts, Machine, Poll, Report, RunOptions, Timing};
 
@@ -73,6 +73,25 @@ impl Session {
         let has_prefix = |name: &str| name.starts_with(prefix);
         let node_has_prefix = |id| self.graph.node(id).is_ok_and(|node| has_prefix(node.name()));
         self.runtime.discard(has_prefix, node_has_prefix);
+    }
+
+    /// The machine's GPU that the graph knows by this number, if the session can use it.
+    pub fn gpu(&self, number: u32) -> Option<Device> {
+        self.runtime.gpu(number)
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// A call on another graph, which shares the session's variables and tables.
+    pub(crate) fn call_of(&self, request: Request, graph: Arc<dyn Frontend>) -> Call {
+        self.runtime.call_of(request, graph)
+    }
+
+    /// Frees the variables, tables and random streams whose names are chosen.
+    pub(crate) fn free_state(&self, is_chosen: impl Fn(&str) -> bool) {
+        self.runtime.free_state(is_chosen);
     }
 
     /// The state of the session's memory pool on a device.

@@ -41,6 +41,7 @@ impl SessionCall<'_> {
                 device: inputs.default_device,
                 fetch_devices: self.fetch_devices,
                 paths: &paths,
+                allows_any_path: false,
                 interrupts,
             })
         })

@@ -55,7 +55,7 @@ pub(crate) enum BoundOp {
 impl BoundOp {
     /// Applies the op's rule to the inputs, and specialises its kernel if there is work to do.
     pub fn bind(op: &Op, kernel: Option<&Arc<dyn Kernel>>, inputs: &[&Tensor]) -> Result<Self> {
-        let input_facts = concrete_facts(op, inputs);
+        let input_facts = concrete_facts(op, inputs)?;
         let input_facts = Vec::from_iter(&input_facts);
         let outputs = op.infer(&input_facts)?;
         if let Op::Host(host) = op {
@@ -128,9 +128,16 @@ impl BoundOp {
 pub(crate) fn run_host(
     op: &Host,
     promised: &[Fact],
-    inputs: Vec<Tensor>,
+    mut inputs: Vec<Tensor>,
     environment: Environment,
 ) -> Result<Outputs> {
+    // A resource or a variant may keep an input beyond the run.
+    if op.has_effects() || promised.iter().any(|output| output.dtype == DType::Variant) {
+        for input in inputs.iter_mut().filter(|input| input.is_writable()) {
+            *input = input.snapshot()?;
+        }
+    }
+
     let outputs = op.run(inputs, environment)?;
 
     let fits = |(output, fact): (&Tensor, &Fact)| {
@@ -173,7 +180,7 @@ fn admit_string_copies(inputs: &[&Tensor], copies: usize) -> Result<()> {
 /// Computes one op once, on host tensors.
 pub(crate) fn evaluate(devices: &Devices, op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {
     let kernel = if op.needs_kernel() {
-        let facts = concrete_facts(op, inputs);
+        let facts = concrete_facts(op, inputs)?;
         let facts = Vec::from_iter(&facts);
         Some(devices.cpu.prepare(op, &facts, &op.infer(&facts)?)?)
     } else {
@@ -186,12 +193,13 @@ pub(crate) fn evaluate(devices: &Devices, op: &Op, inputs: &[&Tensor]) -> Result
 }
 
 /// The inputs' shapes, with the elements of those that are parameters and lie on the host.
-pub(crate) fn concrete_facts(op: &Op, inputs: &[&Tensor]) -> Vec<Fact> {
+pub(crate) fn concrete_facts(op: &Op, inputs: &[&Tensor]) -> Result<Vec<Fact>> {
     let describe = |(position, &input): (usize, &&Tensor)| {
         if op.is_parameter(position, inputs.len()) && input.device() == Device::Cpu {
-            Fact::of(input.clone())
+            // A bound op may keep these elements for later runs.
+            Ok(Fact::of(input.snapshot()?))
         } else {
-            Fact::like(input)
+            Ok(Fact::like(input))
         }
     };
     inputs.iter().enumerate().map(describe).collect()

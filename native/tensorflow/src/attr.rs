@@ -1,9 +1,11 @@
 //! The values of nodes' attributes: their kinds, their conversion from and to TensorFlow's protobuf
 //! messages, and reading them as Rust types.
 
-use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::{fmt, mem, slice};
 
-use tenon_core::{DType, Shape, Tensor};
+use prost::Message;
+use tenon_core::{DType, Result, Shape, Tensor, error};
 
 use tenon_formats::proto::{AttrEntry, AttrValue, ListValue, NameAttrList};
 use tenon_formats::{DataType, Literal};
@@ -111,6 +113,27 @@ impl fmt::Display for AttrKind {
 }
 
 impl Attr {
+    /// Reads a serialized `AttrValue`.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let unparseable = |_| error!(InvalidArgument, "Unparseable AttrValue proto");
+        Ok(AttrValue::decode(bytes).map_err(unparseable)?.into())
+    }
+
+    /// The value as a serialized `AttrValue`.
+    pub fn export(&self) -> Vec<u8> {
+        self.to_proto().encode_to_vec()
+    }
+
+    /// The elements of a list, or else the one value.
+    pub fn elements(&self) -> &[Self] {
+        if let Self::List(list) = self { list } else { slice::from_ref(self) }
+    }
+
+    /// The functions that it names.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = &FunctionRef> {
+        self.elements().iter().filter_map(FromAttr::from_attr)
+    }
+
     /// How many levels of lists and functions it has.
     pub(crate) fn depth(&self) -> usize {
         let deepest_element = match self {
@@ -175,6 +198,25 @@ impl Attr {
             list.func.extend(element.func.map(|function| *function));
         }
         list
+    }
+}
+
+/// Tensors all have the same hash.
+impl Hash for Attr {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        mem::discriminant(self).hash(hasher);
+        match self {
+            Self::Int(int) => int.hash(hasher),
+            Self::Float(float) => float.to_bits().hash(hasher),
+            Self::Bool(truth) => truth.hash(hasher),
+            Self::String(bytes) => bytes.hash(hasher),
+            Self::Type(data_type) => data_type.hash(hasher),
+            Self::Shape(shape) => shape.hash(hasher),
+            Self::Function(function) => (&function.name, &function.attrs).hash(hasher),
+            Self::Placeholder(name) => name.hash(hasher),
+            Self::List(list) => list.hash(hasher),
+            Self::Tensor(_) | Self::None => {}
+        }
     }
 }
 

@@ -44,8 +44,12 @@ mod saved_model;
 
 pub use attr::{Attr, FunctionRef};
 pub use custom::{CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput};
-pub use gradients::differentiable_ops;
-pub use graph::{DeviceFields, Graph, ImportOptions, InputSpec, MissingOp, NodeSpec, Subgraph};
+pub use function::Function;
+pub use gradients::{CustomGradients, GradientRequest, differentiable_ops};
+pub use graph::{
+    Declaration, DeviceFields, FunctionSpec, Graph, ImportOptions, InputSpec, MissingOp, NodeSpec,
+    OpSpec, Operand, SingleOp, Subgraph,
+};
 pub use node::Node;
 pub use op_def::OP_LIST;
 pub use ops::{supported_ops, uses_files};

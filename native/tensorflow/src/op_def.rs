@@ -25,6 +25,8 @@ pub struct OpDef {
     pub inputs: Vec<ArgDef>,
     pub outputs: Vec<ArgDef>,
     pub attrs: Vec<AttrDef>,
+    /// Whether its results depend on more than its inputs, or it has an effect.
+    pub is_stateful: bool,
 }
 
 /// One of the attributes that an op has.
@@ -35,6 +37,8 @@ pub struct AttrDef {
     pub default: Option<Attr>,
     /// The least value of a number, or the least length of a list.
     pub minimum: Option<i64>,
+    /// The values that it may have, as a list, unless it may have any.
+    pub allowed: Option<Attr>,
 }
 
 impl From<proto::OpDef> for OpDef {
@@ -44,9 +48,10 @@ impl From<proto::OpDef> for OpDef {
             kind: AttrKind::parse(&attr.r#type),
             default: attr.default_value.map(Attr::from),
             minimum: attr.has_minimum.then_some(attr.minimum),
+            allowed: attr.allowed_values.map(Attr::from),
         };
         let attrs = op.attr.into_iter().map(attr).collect();
-        Self { inputs: op.input_arg, outputs: op.output_arg, attrs }
+        Self { inputs: op.input_arg, outputs: op.output_arg, attrs, is_stateful: op.is_stateful }
     }
 }
 

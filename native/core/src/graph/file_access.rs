@@ -52,6 +52,8 @@ pub struct FedPaths<'a> {
     pub paths: &'a [PathFeed],
     /// The run's graph before any pass, which shows the ops that a feed reaches.
     pub graph: Option<&'a Graph>,
+    /// Whether any path counts as fed, since the program has built the whole graph itself.
+    pub allows_any: bool,
 }
 
 impl<'a> FedPaths<'a> {
@@ -95,7 +97,7 @@ impl Environment<'_> {
             roots.any(|root| resolve(root).is_some_and(|root| real.starts_with(root)))
         };
         let is_declared = self.fed.of_kind(PathKind::Declared).any(|(_, fed)| fed == path);
-        if is_declared || resolve(text.as_ref()).is_some_and(is_inside) {
+        if self.fed.allows_any || is_declared || resolve(text.as_ref()).is_some_and(is_inside) {
             return Ok(text.into());
         }
         Err(error!(

@@ -25,6 +25,8 @@ pub struct HostBuffer {
     /// Where the aligned part of the allocation starts.
     start: usize,
     len: usize,
+    /// Whether its address has been handed to a program that may write there.
+    pub(super) is_writable: bool,
     /// Counts the bytes against the session's memory limit until the buffer is dropped.
     _charge: Option<Charge>,
 }
@@ -46,7 +48,8 @@ impl HostBuffer {
             // An aligned allocation could not come from `calloc`, so the start is aligned by hand.
             let memory = zeroed_on_heap(len + ALIGNMENT).ok_or_else(exhausted)?;
             let start = aligned_start(&memory, ALIGNMENT);
-            return Ok(Self { allocation: Allocation::Heap(memory), start, len, _charge });
+            let allocation = Allocation::Heap(memory);
+            return Ok(Self { allocation, start, len, is_writable: false, _charge });
         }
 
         // One spare huge page allows for the alignment, and another for rounding the end up.
@@ -55,7 +58,7 @@ impl HostBuffer {
         let start = aligned_start(&pages, HUGE_PAGE_BYTES);
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(&pages, start, len);
-        Ok(Self { allocation: Allocation::Pages(pages), start, len, _charge })
+        Ok(Self { allocation: Allocation::Pages(pages), start, len, is_writable: false, _charge })
     }
 
     #[inline]

@@ -5,6 +5,7 @@ mod host_buffer;
 mod object;
 mod storage;
 mod strided;
+mod writable;
 
 use std::any::Any;
 use std::fmt;
@@ -17,6 +18,7 @@ pub use host_buffer::HostBuffer;
 pub use object::Object;
 pub use storage::{DeviceBuffer, Storage};
 pub use strided::Strided;
+pub use writable::WritableMemory;
 
 use crate::{DType, Device, Result, account, dispatch, ensure, error, limit, refuse};
 

@@ -38,7 +38,7 @@ pub(super) struct Stopwatch {
 
 impl Stopwatch {
     pub fn start(op: &Op, inputs: &[&Tensor]) -> Self {
-        Self { inputs: concrete_facts(op, inputs), since: Instant::now() }
+        Self { inputs: concrete_facts(op, inputs).unwrap_or_default(), since: Instant::now() }
     }
 
     /// Adds the step, which has just finished.

@@ -250,7 +250,7 @@ impl Values {
                 if value.device() != Device::Cpu {
                     to_download.push(position);
                 }
-                results.push(value.clone());
+                results.push(value.snapshot()?);
                 continue;
             }
 

@@ -50,7 +50,7 @@ fn assign(access: usize, variable: &Variable, value: &Tensor, run: &mut Run) -> 
     // Whoever has fed a tensor on a GPU can still write to it through its address.
     let is_fed = || run.feeds.iter().any(|feed| Arc::ptr_eq(feed.storage(), value.storage()));
     let needs_copy = value.device() != Device::Cpu && is_fed();
-    let value = if needs_copy { run.copy_to(value, value.device())? } else { value.clone() };
+    let value = if needs_copy { run.copy_to(value, value.device())? } else { value.snapshot()? };
 
     if let Some(replaced) = run.variables.entry(access).assign(value) {
         // This run made the replaced value too, so its memory can serve a later one.

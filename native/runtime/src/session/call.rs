@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tenon_core::{Device, Error, ErrorKind, Graph, Request};
+use tenon_core::{Device, Error, ErrorKind, Frontend, Graph, Request};
 
 use super::constants::Weights;
 use crate::executor::Workspace;
@@ -16,6 +16,8 @@ use crate::variables::Outdated;
 /// A request, with all that its session has worked out for it.
 pub struct Call {
     pub(super) request: Request,
+    /// The model that the request is for, if that is not the session's own.
+    pub(super) frontend: Option<Arc<dyn Frontend>>,
     /// The newest first. It is locked while compiling, so that callers who arrive together share
     /// the work.
     pub(super) programs: Mutex<Vec<Program>>,
@@ -73,7 +75,12 @@ pub(super) struct Executable {
 
 impl Call {
     pub(super) fn new(request: &Request) -> Self {
-        Self { request: request.clone(), programs: Mutex::default(), footprint: Mutex::default() }
+        Self {
+            request: request.clone(),
+            frontend: None,
+            programs: Mutex::default(),
+            footprint: Mutex::default(),
+        }
     }
 
     /// The frontend's nodes that the request feeds, fetches or targets.

@@ -125,8 +125,9 @@ impl Session {
 
     /// Lowers a call's request, and applies the passes that serve every device.
     fn compile(&self, call: &Call, pattern: FeedPattern) -> Result<Program> {
-        let lower = || self.frontend.lower(&call.request, &pattern.ranks());
-        let lowered = Arc::new(stack::with_room(self.frontend.stack_bytes(), lower)?);
+        let frontend = call.frontend.as_ref().unwrap_or(&self.frontend);
+        let lower = || frontend.lower(&call.request, &pattern.ranks());
+        let lowered = Arc::new(stack::with_room(frontend.stack_bytes(), lower)?);
 
         let outdated = Arc::default();
         let is_for_cpu = self.passes.singles_out_cpu(&lowered, &self.devices);

@@ -72,6 +72,8 @@ pub struct RunOptions<'a> {
     pub fetch_devices: &'a [Device],
     /// The feeds whose strings name files.
     pub paths: &'a [PathFeed],
+    /// Whether ops may use any file. That is for a graph of which no part came from a file.
+    pub allows_any_path: bool,
     /// What can end the run early.
     pub interrupts: Interrupts<'a>,
 }
@@ -130,6 +132,12 @@ impl Session {
         self.calls.get_or_add(request)
     }
 
+    /// A call on another model, which shares this session's variables, resources and devices. The
+    /// session does not keep it.
+    pub fn call_of(&self, request: Request, frontend: Arc<dyn Frontend>) -> Call {
+        Call { frontend: Some(frontend), ..Call::new(&request) }
+    }
+
     /// Runs one of this session's calls, with a tensor for each feed, and returns the fetches.
     pub fn run(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Vec<Tensor>> {
         self.memory.pay_for(|| self.execute(call, feeds, options, None))
@@ -172,6 +180,18 @@ impl Session {
     /// The graph that runs for a call, after all passes.
     pub fn optimised(&self, call: &Call, feeds: &[Tensor]) -> Result<Arc<Graph>> {
         Ok(self.executable(call, feeds, RunOptions::default())?.plan.graph.clone())
+    }
+
+    /// The machine's GPU that graphs know by this number, if the session can use it.
+    pub fn gpu(&self, graph_number: u32) -> Option<Device> {
+        let gpu = Device::Gpu(self.policy.machine_number(graph_number).ok()?);
+        self.policy.check_fetch_device(gpu, &self.devices.machine).ok().map(|()| gpu)
+    }
+
+    /// Frees the variables and the resources whose names are chosen.
+    pub fn free_state(&self, is_chosen: impl Fn(&str) -> bool) {
+        self.variables.clear(&is_chosen);
+        self.resources.remove(&is_chosen);
     }
 
     /// Frees the values of some variables, and the plans of the requests that name some nodes.

@@ -84,7 +84,12 @@ impl Session {
                 resources: &self.resources,
                 transaction: &transaction,
                 files: &self.files,
-                fed: FedPaths { feeds, paths: options.paths, graph: Some(&executable.lowered) },
+                fed: FedPaths {
+                    feeds,
+                    paths: options.paths,
+                    graph: Some(&executable.lowered),
+                    allows_any: options.allows_any_path,
+                },
             };
             let mut run = Run {
                 devices: &self.devices,

@@ -62,11 +62,14 @@ impl Variables {
     /// Makes the chosen variables uninitialised again, and outdates what was derived from them.
     pub fn clear(&self, is_chosen: impl Fn(&str) -> bool) {
         let _writing = self.lock_for_writing();
-        for (name, cell) in lock(&self.cells).iter() {
-            if is_chosen(name) {
-                cell.clear();
+        lock(&self.cells).retain(|name, cell| {
+            if !is_chosen(name) {
+                return true;
             }
-        }
+            cell.clear();
+            // A plan that holds the cell must find the same one as later plans do.
+            Arc::strong_count(cell) > 1
+        });
     }
 
     fn lock_for_reading(&self) -> RwLockReadGuard<'_, ()> {

@@ -20,7 +20,7 @@ impl Builder {
         for &output in subgraph.outputs {
             subgraph.graph.node(output.node)?.output_type(output.index)?;
         }
-        self.frame_mut().editor.add_functions(subgraph.graph.functions())?;
+        self.frame_mut().editor.add_functions(subgraph.graph.library_def())?;
 
         // The first output of each node's copy, by the id of the original.
         let mut copies: HashMap<u32, Expr> = (0..).zip(arguments.iter().copied()).collect();

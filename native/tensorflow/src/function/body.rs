@@ -34,7 +34,7 @@ pub struct Body {
 
 impl Function {
     /// The body for a call with these attributes. An error names the function.
-    pub fn instantiate(&self, call_attrs: &Attrs, library: &Library) -> Result<Body> {
+    pub(crate) fn instantiate(&self, call_attrs: &Attrs, library: &Library) -> Result<Body> {
         self.build_body(call_attrs, library)
             .map_err(|error| error.context(format!("in function '{}'", self.name)))
     }

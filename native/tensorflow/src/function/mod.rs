@@ -10,11 +10,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use body::Body;
+use prost::Message;
 use tenon_core::{Result, ensure, error};
 use tenon_formats::proto::{FunctionDef, FunctionDefLibrary};
 
 use crate::op_def::OpDef;
-use crate::{Node, attr};
+use crate::{Attr, Node, attr};
 
 /// Nodes that refer to each other by position, with the functions that they may call. They are a
 /// graph's own nodes, or those of a [`Body`].
@@ -67,17 +68,28 @@ impl Library {
 
     /// As [`Self::extended`], in place.
     pub fn extend(&mut self, more: FunctionDefLibrary) -> Result<()> {
-        for function in more.function.into_iter().map(Function::from_proto) {
-            let name = &function.name;
-            if let Some(known) = self.functions.get(name) {
-                ensure!(known.is_same(&function), "there are two different functions '{name}'");
-            } else {
-                self.functions.insert(name.clone(), Arc::new(function));
-            }
+        for function in more.function {
+            self.add(&Arc::new(Function::from_proto(function)))?;
         }
         add_to_set(&mut self.other_fields.gradient, more.gradient);
         add_to_set(&mut self.other_fields.registered_gradients, more.registered_gradients);
         Ok(())
+    }
+
+    /// Adds a function, unless the same one is here already.
+    pub fn add(&mut self, function: &Arc<Function>) -> Result<()> {
+        let name = &function.name;
+        if let Some(known) = self.functions.get(name) {
+            let is_same = Arc::ptr_eq(known, function) || known.is_same(function);
+            ensure!(is_same, "there are two different functions '{name}'");
+        } else {
+            self.functions.insert(name.clone(), function.clone());
+        }
+        Ok(())
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.functions.values()
     }
 
     pub fn to_proto(&self) -> FunctionDefLibrary {
@@ -122,7 +134,26 @@ impl UnlinkedNode {
 }
 
 impl Function {
-    fn from_proto(mut proto: FunctionDef) -> Self {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The function as a serialized `FunctionDef`.
+    pub fn export(&self) -> Vec<u8> {
+        self.to_proto().encode_to_vec()
+    }
+
+    /// The same function with one more attribute of its own, or another value for one.
+    #[must_use]
+    pub fn with_attr(&self, name: String, value: Attr) -> Self {
+        let mut proto = self.to_proto();
+        proto.attr.retain(|entry| entry.key != name);
+        proto.attr.extend(attr::encode(&vec![(name, value)]));
+        Self::from_proto(proto)
+    }
+
+    pub(crate) fn from_proto(mut proto: FunctionDef) -> Self {
         let signature = proto.signature.clone().unwrap_or_default();
         let nodes = std::mem::take(&mut proto.node_def).into_iter().map(Node::from_proto);
         let nodes = nodes.map(|(node, inputs)| UnlinkedNode { node, inputs }).collect();

@@ -5,8 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenon_core::{Endpoint, Result, ensure, error, refuse};
+use tenon_core::{Endpoint, Result, ensure, error, refuse, stack};
 
+use super::custom::{CustomGradients, GradientRequest};
 use super::formulas;
 use super::paths::Paths;
 use crate::expr::Builder;
@@ -22,33 +23,57 @@ impl Graph {
     ///
     /// The nodes' names start with `prefix/`; an empty prefix stands for the first free one of
     /// `gradients`, `gradients_1` and so on. Calls between `xs` and `ys` are inlined.
+    ///
+    /// The graph adopts the nodes so far before each custom gradient is asked for, and keeps them
+    /// after a later error.
     pub fn add_gradients(
         &self,
         prefix: &str,
         ys: &[Endpoint],
         xs: &[Endpoint],
         dys: &[Endpoint],
+        custom: &CustomGradients,
     ) -> Result<Vec<Endpoint>> {
         let counts_match = dys.is_empty() || dys.len() == ys.len();
         ensure!(counts_match, "there are {} ys, but {} dys", ys.len(), dys.len());
 
-        self.edit(|mut editor| {
-            // Asking for an output's type fails if the output does not exist.
-            for &output in ys.iter().chain(xs).chain(dys) {
-                editor.data_type(output)?;
-            }
-            let prefix =
-                if prefix.is_empty() { default_prefix(&editor) } else { checked(prefix, &editor)? };
-            let paths = Paths::find(&mut editor, ys, xs)?;
+        let custom_ops = &custom.ops;
+        let (mut state, mut stop) = self.edit_deeply(|mut editor| {
+            let mut state = State::new(&mut editor, prefix, [ys, xs, dys], custom_ops)?;
+            let (editor, stop) = Backprop::resume(editor, &mut state, |pass| {
+                for (position, &y) in ys.iter().enumerate() {
+                    pass.seed(y, dys.get(position).copied())?;
+                }
+                pass.run(xs, custom_ops)
+            })?;
+            Ok((editor, (state, stop)))
+        })?;
 
-            let first_new_id = editor.nodes().len() as u32;
-            let builder = Builder::new(editor);
-            let partials = HashMap::new();
-            let mut backprop =
-                Backprop { builder: &builder, prefix, first_new_id, paths, partials };
-            let gradients = backprop.run(ys, xs, dys)?;
-            Ok((builder.finish(), gradients))
-        })
+        loop {
+            let request = match stop {
+                Stop::Finished(gradients) => return Ok(gradients),
+                Stop::NeedsCustom(request) => request,
+            };
+            let node = self.node(request.node)?;
+            let dxs = (custom.add)(&request).map_err(|error| node.blame(error))?;
+            stop = self.edit_deeply(|editor| {
+                for (&input, dx) in node.inputs.iter().zip(dxs) {
+                    if let Some(dx) = dx.filter(|_| state.paths.is_active(input)) {
+                        editor.data_type(dx).map_err(|error| node.blame(error))?;
+                        state.partials.entry(input).or_default().push(dx);
+                    }
+                }
+                Backprop::resume(editor, &mut state, |pass| pass.run(xs, custom_ops))
+            })?;
+        }
+    }
+
+    /// Shape inference recurses into calls and loops, so a change needs a deep stack.
+    fn edit_deeply<T: Send>(
+        &self,
+        change: impl FnOnce(GraphEditor) -> Result<(GraphEditor, T)> + Send,
+    ) -> Result<T> {
+        stack::deep(|| self.edit(change))
     }
 }
 
@@ -80,29 +105,72 @@ fn checked(given: &str, editor: &GraphEditor) -> Result<String> {
     Ok(prefix.to_owned())
 }
 
-/// One backward pass.
-struct Backprop<'a> {
-    builder: &'a Builder,
+/// How far a backward pass has got. It outlasts a pause for a custom gradient.
+struct State {
     /// What the names of the new nodes start with.
     prefix: String,
     /// The id of the first of them.
     first_new_id: u32,
-    /// The nodes to visit, and the outputs that are *active*: those that depend on an x through
-    /// differentiable ops.
+    /// The outputs that are *active*: those that depend on an x through differentiable ops.
     paths: Paths,
+    /// The nodes that are yet to pass their gradients back, the next one last.
+    pending: Vec<u32>,
     /// For each output, the parts of its gradient that its readers have passed back so far.
-    partials: HashMap<Endpoint, Vec<Expr<'a>>>,
+    partials: HashMap<Endpoint, Vec<Endpoint>>,
+}
+
+impl State {
+    fn new(
+        editor: &mut GraphEditor,
+        prefix: &str,
+        [ys, xs, dys]: [&[Endpoint]; 3],
+        custom_ops: &HashSet<String>,
+    ) -> Result<Self> {
+        // Asking for an output's type fails if the output does not exist.
+        for &output in ys.iter().chain(xs).chain(dys) {
+            editor.data_type(output)?;
+        }
+        let prefix =
+            if prefix.is_empty() { default_prefix(editor) } else { checked(prefix, editor)? };
+        let paths = Paths::find(editor, ys, xs, custom_ops)?;
+        let first_new_id = editor.nodes().len() as u32;
+        let pending = paths.backwards().rev().collect();
+        Ok(Self { prefix, first_new_id, paths, pending, partials: HashMap::new() })
+    }
+}
+
+/// Why a backward pass has stopped.
+enum Stop {
+    /// It has the gradient of each x.
+    Finished(Vec<Endpoint>),
+    NeedsCustom(GradientRequest),
+}
+
+/// A backward pass while it adds nodes.
+struct Backprop<'a> {
+    builder: &'a Builder,
+    state: &'a mut State,
 }
 
 impl<'a> Backprop<'a> {
-    fn run(&mut self, ys: &[Endpoint], xs: &[Endpoint], dys: &[Endpoint]) -> Result<Vec<Endpoint>> {
-        for (position, &y) in ys.iter().enumerate() {
-            self.seed(y, dys.get(position).copied())?;
+    /// Lets `work` go on with a pass.
+    fn resume(
+        editor: GraphEditor,
+        state: &mut State,
+        work: impl FnOnce(&mut Backprop) -> Result<Stop>,
+    ) -> Result<(GraphEditor, Stop)> {
+        let builder = Builder::new(editor);
+        let stop = work(&mut Backprop { builder: &builder, state })?;
+        Ok((builder.finish(), stop))
+    }
+
+    fn run(&mut self, xs: &[Endpoint], custom_ops: &HashSet<String>) -> Result<Stop> {
+        while let Some(id) = self.state.pending.pop() {
+            if let Some(request) = self.pass_back(id, custom_ops)? {
+                return Ok(Stop::NeedsCustom(request));
+            }
         }
-        for id in Vec::from_iter(self.paths.backwards()) {
-            self.pass_back(id)?;
-        }
-        xs.iter().map(|&x| self.result(x)).collect()
+        xs.iter().map(|&x| self.result(x)).collect::<Result<_>>().map(Stop::Finished)
     }
 
     /// Gives a y its first gradient: `dy`, or else ones.
@@ -118,7 +186,7 @@ impl<'a> Backprop<'a> {
                 let fits = y.data_type() == dy.data_type() && shapes_agree;
                 ensure!(fits, "its dy must be {wanted}, not {given}");
             }
-            if pass.paths.is_active(y.endpoint) {
+            if pass.state.paths.is_active(y.endpoint) {
                 ensure!(y.data_type().dtype().is_ok(), "a y must be a tensor");
                 pass.accumulate(y.endpoint, dy.unwrap_or_else(|| ones_like(y)));
             }
@@ -127,15 +195,30 @@ impl<'a> Backprop<'a> {
     }
 
     /// Applies a node's gradient rule. All the nodes that read it must have been passed back
-    /// already, so that its outputs' gradients are complete.
-    fn pass_back(&mut self, id: u32) -> Result<()> {
+    /// already, so that its outputs' gradients are complete. For a custom op it returns what the
+    /// program is to be asked.
+    fn pass_back(
+        &mut self,
+        id: u32,
+        custom_ops: &HashSet<String>,
+    ) -> Result<Option<GradientRequest>> {
         let builder = self.builder;
         self.on_behalf_of(id, |pass, node| {
             let outputs = 0..node.output_types.len() as u32;
             let dys = Vec::from_iter(outputs.map(|index| pass.total(Endpoint { node: id, index })));
-            let wanted = Vec::from_iter(node.inputs.iter().map(|&x| pass.paths.is_active(x)));
+            let wanted = Vec::from_iter(node.inputs.iter().map(|&x| pass.state.paths.is_active(x)));
             if dys.iter().all(Option::is_none) || !wanted.contains(&true) {
-                return Ok(());
+                return Ok(None);
+            }
+            if custom_ops.contains(&node.op) {
+                let zeros = |index| zeros_like(builder.expr(Endpoint { node: id, index }));
+                let dys = dys.iter().zip(0..).map(|(dy, index)| dy.unwrap_or_else(|| zeros(index)));
+                let dys = dys.map(|dy| dy.endpoint).collect();
+                return Ok(Some(GradientRequest {
+                    node: id,
+                    dys,
+                    prefix: pass.state.prefix.clone(),
+                }));
             }
 
             let rule = formulas::rule(&node.op)
@@ -146,7 +229,7 @@ impl<'a> Backprop<'a> {
                     pass.accumulate(input, gradient);
                 }
             }
-            Ok(())
+            Ok(None)
         })
     }
 
@@ -156,7 +239,7 @@ impl<'a> Backprop<'a> {
         let builder = self.builder;
         self.on_behalf_of(x.node, |pass, _| {
             let dx = pass.total(x).unwrap_or_else(|| zeros_like(builder.expr(x).read()));
-            let is_new = dx.endpoint.node >= pass.first_new_id;
+            let is_new = dx.endpoint.node >= pass.state.first_new_id;
             Ok(if is_new { dx.endpoint } else { identity(dx).endpoint })
         })
     }
@@ -170,21 +253,22 @@ impl<'a> Backprop<'a> {
     ) -> Result<T> {
         let builder = self.builder;
         let node = builder.node(id);
-        let scope = format!("{}/{}_grad", self.prefix, node.name);
+        let scope = format!("{}/{}_grad", self.state.prefix, node.name);
         builder.set_device(&node.device);
         builder.scoped(&scope, || work(self, &node)).map_err(|error| node.blame(error))
     }
 
     fn accumulate(&mut self, output: Endpoint, partial: Expr<'a>) {
-        self.partials.entry(output).or_default().push(partial);
+        self.state.partials.entry(output).or_default().push(partial.endpoint);
     }
 
     /// The sum of an output's partial gradients, if it has any.
     fn total(&mut self, output: Endpoint) -> Option<Expr<'a>> {
-        let partials = self.partials.get_mut(&output)?;
+        let partials = self.state.partials.get_mut(&output)?;
         if partials.len() > 1 {
-            *partials = vec![self.builder.op("AddN", partials, &[])];
+            let terms = Vec::from_iter(partials.iter().map(|&partial| self.builder.expr(partial)));
+            *partials = vec![self.builder.op("AddN", &terms, &[]).endpoint];
         }
-        partials.first().copied()
+        partials.first().map(|&total| self.builder.expr(total))
     }
 }

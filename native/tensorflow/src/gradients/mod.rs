@@ -17,6 +17,7 @@
 //! |---|---|
 //! | `backprop`, `paths` | the two walks |
 //! | `formulas/` | the rule of each op, in a file for each family |
+//! | `custom` | the gradients that a program supplies |
 //! | `rule`, `backward` | what a rule is, and what it sees of its node |
 //!
 //! Formulas are written in the symbolic tensors of `expr`.
@@ -28,8 +29,10 @@
 
 mod backprop;
 mod backward;
+mod custom;
 mod formulas;
 mod paths;
 mod rule;
 
+pub use custom::{CustomGradients, GradientRequest};
 pub use formulas::differentiable_ops;

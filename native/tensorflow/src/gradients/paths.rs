@@ -26,12 +26,17 @@ pub struct Paths {
 impl Paths {
     /// Finds the paths, and inlines the calls on them, one level of nesting at a time. A call has
     /// no gradient rule, so the gradient must pass through the nodes of its function.
-    pub fn find(editor: &mut GraphEditor, ys: &[Endpoint], xs: &[Endpoint]) -> Result<Self> {
+    pub fn find(
+        editor: &mut GraphEditor,
+        ys: &[Endpoint],
+        xs: &[Endpoint],
+        custom_ops: &HashSet<String>,
+    ) -> Result<Self> {
         let sources = differentiable_xs(editor, ys, xs)?;
         let original_nodes = editor.nodes().len();
         for _level in 0..=limit::NESTING.get() {
             let ancestors = Ancestors::of(editor.nodes(), ys);
-            let active = ancestors.active_outputs(editor.nodes(), &sources);
+            let active = ancestors.active_outputs(editor.nodes(), &sources, custom_ops);
             let paths = Self { order: ancestors.order, active };
 
             let is_active_call = |&id: &u32| {
@@ -56,7 +61,7 @@ impl Paths {
     }
 
     /// The nodes that the ys depend on, each before those that it reads.
-    pub fn backwards(&self) -> impl Iterator<Item = u32> {
+    pub fn backwards(&self) -> impl DoubleEndedIterator<Item = u32> {
         self.order.iter().rev().copied()
     }
 }
@@ -130,7 +135,12 @@ impl Ancestors {
 
     /// The sources, and the outputs that depend on them through ops that do not stop gradients. An
     /// op without a rule does not stop them, so that the backward pass gets to it and reports it.
-    fn active_outputs(&self, nodes: &[Arc<Node>], sources: &[Endpoint]) -> HashSet<Endpoint> {
+    fn active_outputs(
+        &self,
+        nodes: &[Arc<Node>],
+        sources: &[Endpoint],
+        custom_ops: &HashSet<String>,
+    ) -> HashSet<Endpoint> {
         let mut active = HashSet::new();
         let mut reached_nodes = HashSet::new();
         let mut stack = sources.to_vec();
@@ -141,7 +151,8 @@ impl Ancestors {
             for reader in self.readers.get(&output).into_iter().flatten() {
                 let node = &nodes[reader.node as usize];
                 // These are the indices of the reader's outputs that depend on this input.
-                let affected = match formulas::rule(&node.op) {
+                let rule = formulas::rule(&node.op).filter(|_| !custom_ops.contains(&node.op));
+                let affected = match rule {
                     Some(Rule::NoGradient) => continue,
                     Some(Rule::PassThrough) => reader.position..reader.position + 1,
                     // All its outputs were marked when it was reached through another input.

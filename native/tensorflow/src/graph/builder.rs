@@ -31,12 +31,32 @@ pub struct NodeSpec {
 }
 
 /// What one of an op's arguments is given.
-#[derive(Clone, Debug)]
-pub enum InputSpec {
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum InputSpec<T = Endpoint> {
     /// One tensor.
-    Single(Endpoint),
+    Single(T),
     /// A list of tensors.
-    List(Vec<Endpoint>),
+    List(Vec<T>),
+}
+
+impl<T> InputSpec<T> {
+    /// Its tensors.
+    pub fn as_slice(&self) -> &[T] {
+        match self {
+            Self::Single(single) => std::slice::from_ref(single),
+            Self::List(list) => list,
+        }
+    }
+
+    pub(super) fn try_map<U>(
+        &self,
+        mut convert: impl FnMut(&T) -> Result<U>,
+    ) -> Result<InputSpec<U>> {
+        Ok(match self {
+            Self::Single(single) => InputSpec::Single(convert(single)?),
+            Self::List(list) => InputSpec::List(list.iter().map(convert).collect::<Result<_>>()?),
+        })
+    }
 }
 
 impl Graph {
@@ -50,17 +70,21 @@ impl Graph {
 impl Contents {
     pub(super) fn add(&mut self, spec: NodeSpec, inference: &mut ShapeInference) -> Result<u32> {
         self.make_room(1)?;
-        let name = spec.name.clone();
-        let op = spec.op.clone();
-        // The empty array says that the error describes none of the node's inputs.
-        let node = self.build(spec).map_err(|error| error.at_node(&name, &op, [""; 0]))?;
+        let node = self.build(spec)?;
         inference.add_node(self.node_list(), &node)?;
         self.push(node);
         Ok(self.nodes.len() as u32 - 1)
     }
 
     /// Makes a node, and checks all but its shapes.
-    fn build(&self, spec: NodeSpec) -> Result<Node> {
+    pub(super) fn build(&self, spec: NodeSpec) -> Result<Node> {
+        let name = spec.name.clone();
+        let op = spec.op.clone();
+        // The empty array says that the error describes none of the node's inputs.
+        self.checked_node(spec).map_err(|error| error.at_node(&name, &op, [""; 0]))
+    }
+
+    fn checked_node(&self, spec: NodeSpec) -> Result<Node> {
         let NodeSpec { name, op, device, inputs, control_inputs, attrs } = spec;
         ensure!(is_valid_name(&name), "a name must not be empty, start with '^' or contain ':'");
         ensure!(!self.ids.contains_key(&name), "the graph has a node of this name already");

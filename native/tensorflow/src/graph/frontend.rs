@@ -22,7 +22,9 @@ impl Graph {
         let contents = self.read();
         contents.check_request(request)?;
         let rules = rules_with(custom_ops);
-        let lowered = lower::request(contents.node_list(), rules.clone(), request, feed_ranks)?;
+        let objects = lower::Objects::Refused;
+        let lowered =
+            lower::request(contents.node_list(), rules.clone(), request, feed_ranks, objects)?;
 
         // The runs that load a model are fed the paths of its own files. Feeding a path permits a
         // run to write there, so these runs must have no op that writes files.

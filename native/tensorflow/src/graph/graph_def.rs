@@ -21,7 +21,7 @@ impl Graph {
         contents.to_proto(contents.nodes.iter())
     }
 
-    pub(crate) fn functions(&self) -> FunctionDefLibrary {
+    pub(crate) fn library_def(&self) -> FunctionDefLibrary {
         self.read().library.to_proto()
     }
 

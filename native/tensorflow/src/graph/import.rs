@@ -14,7 +14,7 @@ use tenon_formats::suggestion;
 use super::input_map::{InputMap, InputName};
 use super::{Contents, DeviceFields, Graph};
 use crate::function::Library;
-use crate::node::{ANONYMOUS_SHARED_NAME, OpKind, check_acyclic, check_inputs};
+use crate::node::{ANONYMOUS_SHARED_NAME, OpKind, SHARED_NAME, check_acyclic, check_inputs};
 use crate::op_def::OpDef;
 use crate::{Attr, Node};
 
@@ -23,9 +23,6 @@ const LAST_PRODUCER_WITHOUT_UNKNOWN_RANK: i32 = 21;
 
 /// So many outputs count as one node towards the limit on a graph's size.
 const OUTPUTS_PER_NODE: usize = 4;
-
-/// The attribute by which the nodes of one session find the same variable or table.
-const SHARED_NAME: &str = "shared_name";
 
 /// How the nodes of a `GraphDef` are changed as they are imported. By default they are not.
 #[derive(Clone, Debug, Default)]

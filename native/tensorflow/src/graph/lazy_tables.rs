@@ -100,7 +100,8 @@ fn table_it_may_fill(source: NodeList, node: &Node) -> Option<u32> {
 /// An initializer that has to be fed, or that reads a checkpoint, is the caller's to run.
 fn lower_initializer(source: NodeList, rules: &Rules, id: u32) -> Option<Graph> {
     let request = Request { targets: vec![id], ..Request::default() };
-    let graph = lower::request(source, rules.clone(), &request, &[]).ok()?;
+    let graph =
+        lower::request(source, rules.clone(), &request, &[], lower::Objects::Refused).ok()?;
     let ops = || graph.nodes().iter().flat_map(|node| &node.origins).map(|origin| &*origin.op);
     let is_usable = ops().any(fills_table) && !ops().any(|op| op == "RestoreV2");
     is_usable.then_some(graph)
@@ -120,7 +121,13 @@ fn lower_table_size(source: NodeList, rules: &Rules, table: u32) -> Result<Graph
 
     let nodes = [table, size].map(Arc::new);
     let request = Request { fetches: vec![Endpoint { node: 1, index: 0 }], ..Request::default() };
-    lower::request(NodeList { nodes: &nodes, ..source }, rules.clone(), &request, &[])
+    lower::request(
+        NodeList { nodes: &nodes, ..source },
+        rules.clone(),
+        &request,
+        &[],
+        lower::Objects::Refused,
+    )
 }
 
 /// Copies `more` to the end of `graph`, and returns its outputs there. If it is an initializer,

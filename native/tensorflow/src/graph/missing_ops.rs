@@ -10,7 +10,7 @@ use super::{Graph, rules_with};
 use crate::attr::Attrs;
 use crate::function::Library;
 use crate::node::needed_ids;
-use crate::{Attr, Node, lower, ops};
+use crate::{Node, lower, ops};
 
 /// An op that Tenon lacks.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,18 +109,8 @@ impl Search<'_> {
 
 /// The functions that a node's attributes name, each with its own attributes.
 fn functions_in_attrs(node: &Node) -> Vec<(&str, &Attrs)> {
-    let mut functions = Vec::new();
     // Attributes that start with an underscore are hints for TensorFlow's own optimisers.
-    for (_, attr) in node.attrs.iter().filter(|(name, _)| !name.starts_with('_')) {
-        let values = match attr {
-            Attr::List(list) => list,
-            single => std::slice::from_ref(single),
-        };
-        for value in values {
-            if let Attr::Function(function) = value {
-                functions.push((function.name.as_str(), &function.attrs));
-            }
-        }
-    }
-    functions
+    let attrs = node.attrs.iter().filter(|(name, _)| !name.starts_with('_'));
+    let functions = attrs.flat_map(|(_, attr)| attr.functions());
+    functions.map(|function| (function.name.as_str(), &function.attrs)).collect()
 }

@@ -7,6 +7,8 @@
 //! | `builder`, `while_loop` | adding a node, and adding a loop |
 //! | `editor`, `inline` | changing many nodes at once, as gradients do |
 //! | `frontend`, `lazy_tables` | lowering a request |
+//! | `to_function` | making a function of some nodes |
+//! | `single_op` | the graph of an op that runs eagerly |
 //! | `missing_ops` | listing what a request needs and Tenon lacks |
 
 mod builder;
@@ -21,8 +23,10 @@ mod lazy_tables;
 #[cfg(test)]
 mod loop_tests;
 mod missing_ops;
+mod single_op;
 #[cfg(test)]
 mod tests;
+mod to_function;
 mod while_loop;
 
 use std::collections::HashMap;
@@ -35,9 +39,11 @@ pub use devices::DeviceFields;
 pub(crate) use editor::GraphEditor;
 pub use import::ImportOptions;
 pub use missing_ops::MissingOp;
+pub use single_op::{Declaration, OpSpec, Operand, SingleOp};
 use tenon_core::{Endpoint, Request, Result, Shape, error, limit, lock};
 use tenon_formats::proto::{MetaGraphDef, VersionDef};
 use tenon_formats::{DataType, suggestion};
+pub use to_function::FunctionSpec;
 pub use while_loop::Subgraph;
 
 use crate::function::{Library, NodeList};

@@ -56,6 +56,13 @@ impl ShapeInference {
         }
     }
 
+    /// Whether an output is the handle of a variable or a table, which no run sees.
+    pub fn is_handle(&mut self, source: NodeList, output: Endpoint) -> bool {
+        self.infer(source, &[output]);
+        let lowered = self.frame.output(output).value;
+        matches!(lowered, Lowered::Handle(_) | Lowered::Reference(_) | Lowered::Table(_))
+    }
+
     /// Infers the outputs of the node that is about to be appended to the source. It fails if the
     /// node is sure to refuse its inputs in every run.
     pub fn add_node(&mut self, source: NodeList, node: &Node) -> Result<()> {
@@ -63,6 +70,10 @@ impl ShapeInference {
         let scope = self.lowering.scope_for(node, &self.frame)?;
         let outcome = match self.lowering.lower_node(node, scope, source.library, &self.frame) {
             Ok(outcome) => outcome,
+            // Only Tenon lacks the op for this type, so it is for a run to refuse it.
+            Err(error) if error.refused_type().is_some() && node.has_allowed_types() => {
+                self.lowering.stand_ins(scope, node)
+            }
             Err(error) if error.kind() == ErrorKind::InvalidArgument => return Err(error),
             Err(_) => self.lowering.stand_ins(scope, node),
         };

@@ -63,7 +63,7 @@ pub use inference::{ShapeInference, refused_types};
 pub use list::{Array, Contents, List};
 pub use loops::Iteration;
 pub use lowered::{Lowered, Outcome, Scoped};
-pub use request::request;
+pub use request::{Objects, request};
 pub use rule::{Rule, Rules, Table};
 pub use scope::Scope;
 pub use state::check_expansion;

@@ -13,12 +13,22 @@ use super::{Lowered, Rules, Scoped};
 use crate::Node;
 use crate::function::NodeList;
 
+/// Whether a run may be fed, or may give, the variant tensors that hold lists and other objects.
+#[derive(Clone, Copy)]
+pub enum Objects<'a> {
+    /// It may not, since its caller could do nothing with them.
+    Refused,
+    /// It may give any, and is fed one for each of these outputs.
+    Passed { feeds: &'a [Endpoint] },
+}
+
 /// The core graph of just what a request needs, for feeds of these ranks.
 pub fn request(
     source: NodeList,
     rules: Rules,
     request: &Request,
     feed_ranks: &[usize],
+    objects: Objects,
 ) -> Result<Graph> {
     let mut lowering = Lowering::new(Purpose::Run, rules);
     lowering.reshaped_variables = reshaped_variables(source);
@@ -26,7 +36,13 @@ pub fn request(
     let mut frame = Frame::default();
     for (position, (&feed, &rank)) in request.feeds.iter().zip(feed_ranks).enumerate() {
         let node = source.node(feed.node);
-        input_op(node, feed.index, position, rank)
+        let input = match objects {
+            Objects::Passed { feeds } if feeds.contains(&feed) => {
+                Ok(Input { position, dtype: DType::Variant, shape: Shape::SCALAR })
+            }
+            _ => input_op(node, feed.index, position, rank),
+        };
+        input
             .and_then(|input| add_feed(&lowering, &mut frame, node, feed, input))
             .map_err(|error| node.blame(error))?;
     }
@@ -34,7 +50,7 @@ pub fn request(
 
     let fetch = |&at: &Endpoint| {
         let node = source.node(at.node);
-        fetched_value(&lowering, node, at.index, frame.output(at))
+        fetched_value(&lowering, node, at.index, frame.output(at), objects)
             .map_err(|error| node.blame(error))
     };
     let outputs: Result<_> = request.fetches.iter().map(fetch).collect();
@@ -83,7 +99,13 @@ fn add_feed(
 }
 
 /// The tensor that a run returns for one of a node's outputs.
-fn fetched_value(lowering: &Lowering, node: &Node, index: u32, output: Scoped) -> Result<Value> {
+fn fetched_value(
+    lowering: &Lowering,
+    node: &Node,
+    index: u32,
+    output: Scoped,
+    objects: Objects,
+) -> Result<Value> {
     lowering.attribute_to(&node.origin(None));
     match lowering.require(output)? {
         // No run gives this output a value, so an op that fails stands in its place.
@@ -93,6 +115,7 @@ fn fetched_value(lowering: &Lowering, node: &Node, index: u32, output: Scoped) -
         }
         // In TensorFlow the flow of a `TensorArray` is a float whose value means nothing.
         Lowered::List(list) if list.is_flow => lowering.add(Op::Const(Tensor::scalar(0f32)), &[]),
+        lowered if matches!(objects, Objects::Passed { .. }) => lowering.read(&lowered),
         // The graph need not know the type that a custom op gives.
         lowered if node.output_type(index)? == DataType::UNKNOWN => lowering.read(&lowered),
         lowered => {

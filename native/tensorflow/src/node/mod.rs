@@ -17,10 +17,13 @@ use tenon_formats::DataType;
 use tenon_formats::proto::{ArgDef, NodeDef};
 
 use crate::attr::{self, Attr, Attrs, FromAttr};
-use crate::op_def::OpDef;
+use crate::op_def::{AttrDef, OpDef};
 
 /// An op that TensorFlow does not register is taken to have at most this many outputs.
 const MAX_UNDECLARED_OUTPUTS: u32 = 1024;
+
+/// The attribute by which the nodes of one session find the same variable or table.
+pub const SHARED_NAME: &str = "shared_name";
 
 /// With this shared name TensorFlow asks for a variable or a table that no other node shares.
 pub const ANONYMOUS_SHARED_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -195,6 +198,15 @@ impl Node {
     /// An attribute as given, or else its default.
     pub(crate) fn attr<'a, T: FromAttr<'a>>(&'a self, name: &str) -> Result<T> {
         self.def()?.attr(&self.attrs, name)
+    }
+
+    /// Whether TensorFlow defines the op for the types in its attributes.
+    pub(crate) fn has_allowed_types(&self) -> bool {
+        let is_allowed = |declared: &AttrDef| match (self.attr(&declared.name), &declared.allowed) {
+            (Ok(given @ &Attr::Type(_)), Some(Attr::List(allowed))) => allowed.contains(given),
+            _ => true,
+        };
+        self.def.iter().flat_map(|def| &def.attrs).all(is_allowed)
     }
 
     pub(crate) fn kind(&self) -> OpKind {

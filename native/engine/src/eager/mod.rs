@@ -1,0 +1,206 @@
+//! Running ops one at a time, with no graph.
+//!
+//! Each op becomes a graph of its own, whose plan is cached by the op's attributes and the types of
+//! its inputs. All of them run in one session, which holds the variables, the tables and the
+//! memory pools.
+
+mod cache;
+mod value;
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use tenon_core::{DType, Device, PathFeed, Result, Tensor, ensure, lock, refuse, stack};
+use tenon_formats::DataType;
+use tenon_runtime::{Report, RunOptions};
+use tenon_tensorflow::{Attr, Declaration, Function, Node, OpSpec, Operand, SingleOp};
+
+use self::cache::{CompiledOp, OpCache};
+pub use self::value::EagerValue;
+use self::value::Handle;
+use crate::graph::Graph;
+use crate::session::Session;
+
+/// An op with its attributes and the values of its inputs.
+pub type EagerOp = OpSpec<EagerValue>;
+
+/// Runs ops at once. Any number of threads may do so, and a clone is the same context.
+#[derive(Clone)]
+pub struct Eager(Arc<Context>);
+
+struct Context {
+    /// Its own graph has no nodes, only the functions that ops may call.
+    session: Session,
+    cache: Mutex<OpCache>,
+    /// How many variables and tables have been declared.
+    declarations: AtomicU64,
+}
+
+impl Eager {
+    /// Takes a session of an empty graph.
+    pub(crate) fn new(session: Session) -> Self {
+        Self(Arc::new(Context { session, cache: Mutex::default(), declarations: 0.into() }))
+    }
+
+    /// Lets ops call a function. One of that name that is known already must be the same.
+    pub fn add_function(&self, function: &Arc<Function>) -> Result<()> {
+        self.functions().add_function(function)
+    }
+
+    /// Runs an op, and returns its outputs.
+    ///
+    /// They stay on the GPU that the op names, or else on that of an input. The program has asked
+    /// for this very op, so one that uses files may use those that its inputs name.
+    pub fn run(&self, op: &EagerOp, options: RunOptions) -> Result<Vec<EagerValue>> {
+        if let Some(outputs) = self.outputs_without_run(op)? {
+            return Ok(outputs);
+        }
+
+        let compiled = self.compile(op)?;
+        let feeds = feeds_of(op);
+        let paths = if compiled.calls_functions { Vec::new() } else { PathFeed::all(&feeds) };
+        let options = RunOptions {
+            fetch_devices: &self.fetch_devices(&compiled, &feeds),
+            paths: if paths.is_empty() { options.paths } else { &paths },
+            ..options
+        };
+        let results = self.0.session.run(&compiled.call, &feeds, options)?;
+
+        let outputs = results.into_iter().zip(compiled.node.output_types());
+        Ok(outputs.map(|(tensor, &declared)| EagerValue::declared_as(declared, tensor)).collect())
+    }
+
+    /// Where an op would run, and why. The report is empty if it needs no run.
+    pub fn placement(&self, op: &EagerOp, options: RunOptions) -> Result<Report> {
+        if self.outputs_without_run(op)?.is_some() {
+            return Ok(Report { nodes: Vec::new(), copies: Vec::new() });
+        }
+        self.0.session.placement(&self.compile(op)?.call, &feeds_of(op), options)
+    }
+
+    /// The op as a node, which tells how long its lists of inputs and outputs are.
+    pub fn node(&self, op: &OpSpec<Operand>) -> Result<Arc<Node>> {
+        Ok(SingleOp::new(op.op.clone(), op, &self.functions().nodes)?.node().clone())
+    }
+
+    /// The machine's GPU that ops know by this number, if they can use it.
+    pub fn gpu(&self, number: u32) -> Option<Device> {
+        self.0.session.gpu(number)
+    }
+
+    fn functions(&self) -> &Graph {
+        self.0.session.graph()
+    }
+
+    /// The outputs of the ops that compute nothing: constants, and those that declare, pass on or
+    /// destroy a handle.
+    fn outputs_without_run(&self, op: &EagerOp) -> Result<Option<Vec<EagerValue>>> {
+        let mut handles = op.flat_inputs().filter_map(EagerValue::handle).peekable();
+        Ok(match op.op.as_str() {
+            "Const" => Some(vec![constant(op)?.into()]),
+            "Identity" | "IdentityN" | "StopGradient" if handles.peek().is_some() => {
+                Some(op.flat_inputs().map(EagerValue::snapshot).collect::<Result<_>>()?)
+            }
+            "DestroyResourceOp" if handles.peek().is_some() => {
+                handles.for_each(|handle| self.0.free(handle.declaration()));
+                Some(Vec::new())
+            }
+            name if Declaration::is_possible(name) => self.declare(op)?.map(|handle| vec![handle]),
+            _ => None,
+        })
+    }
+
+    /// The handle of a new variable or table, if the op declares one.
+    fn declare(&self, op: &EagerOp) -> Result<Option<EagerValue>> {
+        let Ok(spec) = op.try_map(|input| input.tensor()?.snapshot()) else { return Ok(None) };
+        let number = self.0.declarations.fetch_add(1, Ordering::Relaxed);
+        // With the last character, no such name is part of another.
+        let name = format!("{}_{number}_", op.op);
+        let declared = stack::with_room(stack::BASE_BYTES, || Declaration::new(name, spec))?;
+        Ok(declared.map(|(declaration, data_type)| {
+            EagerValue::of_handle(data_type, Handle::new(declaration, &self.0))
+        }))
+    }
+
+    /// The op's plan, from the cache if it is there.
+    fn compile(&self, op: &EagerOp) -> Result<Arc<CompiledOp>> {
+        for handle in op.flat_inputs().filter_map(EagerValue::handle) {
+            let is_own = handle.belongs_to(&self.0);
+            ensure!(is_own, "the variable or table belongs to another eager session");
+        }
+        let key = op.try_map(|input| Ok(input.operand()))?;
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&key);
+        if let Some(compiled) = lock(&self.0.cache).get(hash, &key) {
+            return Ok(compiled);
+        }
+
+        // A random op keeps its stream under its node's name, so each set of seeds gets another.
+        let name = if op.is_stateful() { format!("{}_{hash:016x}", op.op) } else { op.op.clone() };
+        let graph = SingleOp::new(name, &key, &self.functions().nodes)?;
+        let compiled = Arc::new(CompiledOp {
+            node: graph.node().clone(),
+            calls_functions: op.calls_functions(),
+            named_gpu: match Device::parse(&op.device)? {
+                Some(Device::Gpu(number)) => self.gpu(number),
+                _ => None,
+            },
+            call: self.0.session.call_of(graph.request().clone(), Arc::new(graph)),
+        });
+
+        let evicted = lock(&self.0.cache).insert(hash, key, compiled.clone());
+        // The state in a function is the program's, and must outlive the plan.
+        let plain_ops = evicted.iter().filter(|old| !old.calls_functions);
+        let streams: HashSet<_> = plain_ops.map(|old| old.node.name()).collect();
+        if !streams.is_empty() {
+            self.0.session.free_state(|name| streams.contains(name));
+        }
+        Ok(compiled)
+    }
+
+    /// The device for each output, or none if all go to the host.
+    fn fetch_devices(&self, compiled: &CompiledOp, feeds: &[Tensor]) -> Vec<Device> {
+        let gpu = if compiled.node.device().is_empty() {
+            feeds.iter().map(Tensor::device).find(|&device| device != Device::Cpu)
+        } else {
+            compiled.named_gpu
+        };
+        let Some(gpu) = gpu else { return Vec::new() };
+
+        let device_of = |data_type: &DataType| match data_type.dtype() {
+            Ok(DType::String | DType::Variant) | Err(_) => Device::Cpu,
+            Ok(_) => gpu,
+        };
+        compiled.node.output_types().iter().map(device_of).collect()
+    }
+}
+
+impl Context {
+    /// Frees a variable or a table, and the plans that use it.
+    fn free(&self, declaration: &Declaration) {
+        let plans = lock(&self.cache).remove_users_of(declaration);
+        drop(plans);
+        match declaration.shared_name() {
+            Some(shared_name) => self.session.free_state(|name| name == shared_name),
+            // A table's name also has its types.
+            None => self.session.free_state(|name| name.contains(declaration.name())),
+        }
+    }
+}
+
+fn feeds_of(op: &EagerOp) -> Vec<Tensor> {
+    op.flat_inputs().filter_map(EagerValue::feed).cloned().collect()
+}
+
+/// The value of a `Const`.
+fn constant(op: &EagerOp) -> Result<Tensor> {
+    let Some(Attr::Tensor(literal)) = op.attr("value") else {
+        refuse!("a Const needs a tensor as its attribute 'value'");
+    };
+    let value = literal.tensor()?;
+    let given = DataType::from(value.dtype());
+    let has_that_type = op.attr("dtype") == Some(&Attr::Type(given));
+    ensure!(has_that_type, "the attribute 'dtype' of a Const must be its value's type, {given}");
+    value.snapshot()
+}

@@ -1,0 +1,230 @@
+//! A graph of one op whose inputs are all fed, which is how an op runs eagerly.
+//!
+//! Two kinds of value are no plain tensors. An *object*, such as a list, a dataset or an iterator,
+//! is a variant tensor in a run, and is fed and fetched as one. The *handle* of a variable or a
+//! table exists only while lowering. So it is passed on as its [`Declaration`], whose node is added
+//! to the graph of each op that uses it.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use tenon_core::{Endpoint, Frontend, Request, Result, Tensor};
+use tenon_formats::DataType;
+
+use super::{Contents, Graph, InputSpec, NodeSpec, new_inference, rules_with};
+use crate::attr::Attrs;
+use crate::node::{ANONYMOUS_SHARED_NAME, SHARED_NAME};
+use crate::op_def::OpDef;
+use crate::{Attr, lower};
+
+/// An op with its attributes, and something for each of its inputs.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub struct OpSpec<Input> {
+    /// One of TensorFlow's ops, or a function.
+    pub op: String,
+    /// The device that it asks for, or nothing.
+    pub device: String,
+    /// One for each of the op's arguments.
+    pub inputs: Vec<InputSpec<Input>>,
+    /// Its attributes. Types and lengths that follow from the inputs may be left out.
+    pub attrs: Vec<(String, Attr)>,
+}
+
+impl<Input> OpSpec<Input> {
+    /// The op with no inputs and no attributes yet.
+    pub fn new(op: impl Into<String>) -> Self {
+        Self { op: op.into(), device: String::new(), inputs: Vec::new(), attrs: Vec::new() }
+    }
+
+    /// All its inputs in a row.
+    pub fn flat_inputs(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().flat_map(InputSpec::as_slice)
+    }
+
+    /// The same op on other inputs.
+    pub fn try_map<T>(&self, mut convert: impl FnMut(&Input) -> Result<T>) -> Result<OpSpec<T>> {
+        let inputs = self.inputs.iter().map(|input| input.try_map(&mut convert));
+        Ok(OpSpec {
+            op: self.op.clone(),
+            device: self.device.clone(),
+            inputs: inputs.collect::<Result<_>>()?,
+            attrs: self.attrs.clone(),
+        })
+    }
+
+    /// The attribute of this name. Of two values the later holds.
+    pub fn attr(&self, name: &str) -> Option<&Attr> {
+        self.attrs.iter().rfind(|(key, _)| key == name).map(|(_, attr)| attr)
+    }
+
+    /// Whether its results may depend on more than its inputs.
+    pub fn is_stateful(&self) -> bool {
+        self.calls_functions() || OpDef::registered(&self.op).is_some_and(|def| def.is_stateful)
+    }
+
+    /// Whether it runs a function, which may do anything.
+    pub fn calls_functions(&self) -> bool {
+        OpDef::registered(&self.op).is_none()
+            || self.attrs.iter().any(|(_, attr)| attr.functions().next().is_some())
+    }
+}
+
+/// All that the graph of a [`SingleOp`] knows of one input.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum Operand {
+    /// A tensor of this type is fed.
+    Tensor(DataType),
+    /// A variant tensor is fed, for an input that is declared to be of this type.
+    Object(DataType),
+    /// Nothing is fed.
+    Handle(Arc<Declaration>),
+}
+
+/// The op that declares a variable or a table. Two are equal if they have the same name.
+#[derive(Debug)]
+pub struct Declaration {
+    /// The node's name, which is also that of the resource unless it has a shared name.
+    name: String,
+    spec: OpSpec<Tensor>,
+}
+
+impl Declaration {
+    /// Whether the op may declare a resource. Each such op lets nodes share theirs by a name.
+    pub fn is_possible(op: &str) -> bool {
+        OpDef::registered(op).is_some_and(|def| def.attr_def(SHARED_NAME).is_some())
+    }
+
+    /// The declaration and the type of its handle, if that is the op's only output.
+    pub fn new(name: String, spec: OpSpec<Tensor>) -> Result<Option<(Self, DataType)>> {
+        let declaration = Self { name, spec };
+        let mut contents = Contents::default();
+        let handle = contents.declare(&declaration)?;
+        let is_handle = contents.node(handle.node)?.output_types.len() == 1
+            && new_inference().is_handle(contents.node_list(), handle);
+        if !is_handle {
+            return Ok(None);
+        }
+        Ok(Some((declaration, contents.output_type(handle)?)))
+    }
+
+    /// The node's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The name by which other declarations stand for the same resource, if there is one.
+    pub fn shared_name(&self) -> Option<&str> {
+        let Attr::String(name) = self.spec.attr(SHARED_NAME)? else { return None };
+        str::from_utf8(name).ok().filter(|&name| !name.is_empty() && name != ANONYMOUS_SHARED_NAME)
+    }
+}
+
+impl PartialEq for Declaration {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Hash for Declaration {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.name.hash(hasher);
+    }
+}
+
+/// The graph of one op. It takes a feed for each operand but the handles, and gives all outputs.
+pub struct SingleOp {
+    graph: Graph,
+    request: Request,
+    /// The placeholders that are fed objects.
+    object_feeds: Vec<Endpoint>,
+    node: Arc<crate::Node>,
+}
+
+impl SingleOp {
+    /// Makes the graph, with a node of this name that may call the functions of another graph.
+    pub fn new(name: String, spec: &OpSpec<Operand>, functions: &Graph) -> Result<Self> {
+        let mut contents = Contents::default();
+        if spec.calls_functions() {
+            contents.library = functions.read().library.clone();
+        }
+
+        let mut feeds = Vec::new();
+        let mut object_feeds = Vec::new();
+        let linked = spec.try_map(|operand| match operand {
+            Operand::Handle(declaration) => contents.declare(declaration),
+            Operand::Tensor(data_type) | Operand::Object(data_type) => {
+                let attrs = vec![("dtype".to_owned(), Attr::Type(*data_type))];
+                let placeholder = OpSpec { attrs, ..OpSpec::new("Placeholder") };
+                let feed = contents.add_op(format!("input_{}", feeds.len()), placeholder)?;
+                feeds.push(feed);
+                if matches!(operand, Operand::Object(_)) {
+                    object_feeds.push(feed);
+                }
+                Ok(feed)
+            }
+        })?;
+
+        let id = contents.add_op(name, linked)?.node;
+        let node = contents.node(id)?.clone();
+        let outputs = 0..node.output_types.len() as u32;
+        let fetches = outputs.map(|index| Endpoint { node: id, index }).collect();
+        let request = Request { feeds, fetches, targets: vec![id] };
+        let graph = Graph::new();
+        *graph.write() = contents;
+        Ok(Self { graph, request, object_feeds, node })
+    }
+
+    /// The one request that it is run with.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// The op's node, which tells the types and the lists of its outputs.
+    pub fn node(&self) -> &Arc<crate::Node> {
+        &self.node
+    }
+}
+
+impl Frontend for SingleOp {
+    fn lower(&self, request: &Request, feed_ranks: &[usize]) -> Result<tenon_core::Graph> {
+        let contents = self.graph.read();
+        let rules = rules_with(Arc::default());
+        let objects = lower::Objects::Passed { feeds: &self.object_feeds };
+        lower::request(contents.node_list(), rules, request, feed_ranks, objects)
+    }
+
+    fn stack_bytes(&self) -> usize {
+        self.graph.stack_bytes()
+    }
+}
+
+impl Contents {
+    /// Adds a declaration unless it is there, and returns its handle. Its inputs are constants.
+    fn declare(&mut self, declaration: &Declaration) -> Result<Endpoint> {
+        if let Some(&node) = self.ids.get(&declaration.name) {
+            return Ok(Endpoint { node, index: 0 });
+        }
+        let linked = declaration.spec.try_map(|value| {
+            let attrs: Attrs = vec![
+                ("dtype".into(), value.dtype().into()),
+                ("value".into(), value.clone().into()),
+            ];
+            let name = format!("constant_{}", self.nodes.len());
+            self.add_op(name, OpSpec { attrs, ..OpSpec::new("Const") })
+        })?;
+        self.add_op(declaration.name.clone(), linked)
+    }
+
+    /// Adds a node, and returns its first output. Its shapes are left for the run to check.
+    fn add_op(&mut self, name: String, spec: OpSpec<Endpoint>) -> Result<Endpoint> {
+        let OpSpec { op, device, inputs, mut attrs } = spec;
+        // As in TensorFlow, an eager op ignores the attributes that it does not have.
+        if let Some(def) = self.library.op_def(&op) {
+            attrs.retain(|(name, _)| def.attr_def(name).is_some());
+        }
+        let node =
+            self.build(NodeSpec { name, op, device, inputs, attrs, ..NodeSpec::default() })?;
+        self.push(node);
+        Ok(Endpoint { node: self.nodes.len() as u32 - 1, index: 0 })
+    }
+}
