@@ -219,6 +219,7 @@
       <modules>
         <module>java/tenon</module>
         <module>java/tenon-tf1</module>
+        <module>java/tenon-tfjava</module>
         <module>java/tenon-nn</module>
         <module>java/tenon-cli</module>
         <module>java/tenon-spark</module>

@@ -51,16 +51,16 @@ pub use tenon_core::{
 pub use tenon_cpu::{CpuOptions, Isa};
 pub use tenon_cuda::CudaOptions;
 pub use tenon_formats::checkpoint::WeightInfo;
-pub use tenon_formats::{Checkpoint, DataType, proto};
+pub use tenon_formats::{Checkpoint, DataType, Literal, proto};
 pub use tenon_keras::{LayerGraph, LayerRequest, SuppliedLayer, SuppliedLayers, supported_layers};
 pub use tenon_runtime::{
     Call, Caller, Interrupts, Machine, Outcome, Passes, Policy, Poll, Report, RunOptions,
     Threshold, Timing, Verdict,
 };
 pub use tenon_tensorflow::{
-    Attr, CustomGradients, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput,
-    DeviceFields, Function, FunctionRef, FunctionSpec, GradientRequest, ImportOptions, InputSpec,
-    MissingOp, Node, NodeSpec, OP_LIST, OpSpec, Operand, Quantization, Signature, SignatureTensor,
-    differentiable_ops, supported_ops,
+    Attr, AttrKind, CustomGradients, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput,
+    DeviceFields, FromAttr, Function, FunctionRef, FunctionSpec, GradientRequest, ImportOptions,
+    InputSpec, MissingOp, Node, NodeSpec, OP_LIST, OpSpec, Operand, Quantization, Signature,
+    SignatureTensor, differentiable_ops, supported_ops,
 };
 pub use tenon_tflite::supported_operators as tflite_operators;

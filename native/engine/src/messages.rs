@@ -10,4 +10,4 @@
 
 pub use tenon_formats::config::{RunConfig, SessionConfig};
 pub use tenon_formats::example::{Feature, example};
-pub use tenon_formats::run_metadata::{NodeExecution, run_metadata};
+pub use tenon_formats::run_metadata::{NodeExecution, device_name, run_metadata};

@@ -31,7 +31,7 @@ pub struct NodeExecution {
 pub fn run_metadata(executions: &[NodeExecution]) -> Vec<u8> {
     let mut dev_stats: Vec<DeviceStepStats> = Vec::new();
     for execution in executions {
-        let device = full_name(execution.device);
+        let device = device_name(execution.device);
         let stats = execution.to_proto();
         match dev_stats.iter_mut().find(|known| known.device == device) {
             Some(known) => known.node_stats.push(stats),
@@ -65,7 +65,7 @@ impl NodeExecution {
 }
 
 /// What TensorFlow calls a device of the local process.
-fn full_name(device: Device) -> String {
+pub fn device_name(device: Device) -> String {
     const LOCAL_TASK: &str = "/job:localhost/replica:0/task:0";
     match device {
         Device::Cpu => format!("{LOCAL_TASK}/device:CPU:0"),

@@ -43,6 +43,7 @@ pub struct FunctionRef {
 
 /// The kind of value that an op's definition demands of an attribute.
 #[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
 pub enum AttrKind {
     Int,
     Float,
@@ -80,6 +81,14 @@ impl AttrKind {
             Some(element) => Self::List(Box::new(single(element))),
             None => single(spelling),
         }
+    }
+
+    /// The kind of a value or of a list's elements, if that shows one.
+    pub(crate) fn of(attr: &Attr) -> Option<Self> {
+        let first = attr.elements().first()?;
+        let single =
+            Self::SPELLINGS.into_iter().map(|(_, kind)| kind).find(|kind| kind.admits(first))?;
+        Some(if matches!(attr, Attr::List(_)) { Self::List(Box::new(single)) } else { single })
     }
 
     /// Whether a value is of this kind.

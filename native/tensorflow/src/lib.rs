@@ -42,7 +42,7 @@ mod op_def;
 mod ops;
 mod saved_model;
 
-pub use attr::{Attr, FunctionRef};
+pub use attr::{Attr, AttrKind, FromAttr, FunctionRef};
 pub use custom::{CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput};
 pub use function::Function;
 pub use gradients::{CustomGradients, GradientRequest, differentiable_ops};

@@ -49,6 +49,11 @@ impl Eager {
         self.functions().add_function(function)
     }
 
+    /// Fails unless this is one of TensorFlow's ops, or one of the functions.
+    pub fn check_op(&self, op: &str) -> Result<()> {
+        self.functions().nodes.check_op(op)
+    }
+
     /// Runs an op, and returns its outputs.
     ///
     /// They stay on the GPU that the op names, or else on that of an input. The program has asked

@@ -63,6 +63,11 @@ impl EagerValue {
         }
     }
 
+    /// Its tensor, to be changed or replaced by one of the same type.
+    pub fn tensor_mut(&mut self) -> Option<&mut Tensor> {
+        if let Content::Tensor(tensor) = &mut self.content { Some(tensor) } else { None }
+    }
+
     /// All that an op's plan depends on of this input.
     pub fn operand(&self) -> Operand {
         match &self.content {

@@ -1,6 +1,8 @@
 //! Adding nodes one by one. Unlike an import, which may come from any version of TensorFlow, a
 //! node that is built must match its op's definition exactly.
 
+use std::sync::Arc;
+
 use tenon_core::{Endpoint, Result, ensure, error, refuse};
 use tenon_formats::DataType;
 use tenon_formats::proto::ArgDef;
@@ -88,10 +90,7 @@ impl Contents {
         let NodeSpec { name, op, device, inputs, control_inputs, attrs } = spec;
         ensure!(is_valid_name(&name), "a name must not be empty, start with '^' or contain ':'");
         ensure!(!self.ids.contains_key(&name), "the graph has a node of this name already");
-        let def = self.library.op_def(&op).ok_or_else(|| {
-            let hint = suggestion(&op, OpDef::registered_names());
-            error!(InvalidArgument, "TensorFlow has no such op{hint}")
-        })?;
+        let def = self.op_def(&op)?;
         for &id in &control_inputs {
             self.node(id)?;
         }
@@ -114,6 +113,13 @@ impl Contents {
             self.node(input.node)?.check_output(input.index, wanted)?;
         }
         Ok(node)
+    }
+
+    pub(super) fn op_def(&self, op: &str) -> Result<Arc<OpDef>> {
+        self.library.op_def(op).ok_or_else(|| {
+            let hint = suggestion(op, OpDef::registered_names());
+            error!(InvalidArgument, "TensorFlow has no such op{hint}")
+        })
     }
 
     /// Appends the inputs of one argument, and the attributes that follow from them.

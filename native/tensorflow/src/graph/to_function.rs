@@ -34,6 +34,11 @@ impl Graph {
         self.read().library.functions().cloned().collect()
     }
 
+    /// Fails unless a node could have this op: one of TensorFlow's, or one of the functions.
+    pub fn check_op(&self, op: &str) -> Result<()> {
+        self.read().op_def(op).map(drop).map_err(|error| error.context(format_args!("'{op}'")))
+    }
+
     /// Adds a function to its library. One of that name that is there already must be the same.
     pub fn add_function(&self, function: &Arc<Function>) -> Result<()> {
         self.write().library.add(function)

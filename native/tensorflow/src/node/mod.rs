@@ -16,7 +16,7 @@ use tenon_core::{Device, Endpoint, Error, Origin, Result, ensure, error, refuse}
 use tenon_formats::DataType;
 use tenon_formats::proto::{ArgDef, NodeDef};
 
-use crate::attr::{self, Attr, Attrs, FromAttr};
+use crate::attr::{self, Attr, AttrKind, Attrs, FromAttr};
 use crate::op_def::{AttrDef, OpDef};
 
 /// An op that TensorFlow does not register is taken to have at most this many outputs.
@@ -113,6 +113,14 @@ impl Node {
             }
         }
         all
+    }
+
+    /// The kind of an attribute: the one that the op declares, or else that of its value.
+    pub fn attribute_kind(&self, name: &str) -> Option<AttrKind> {
+        match self.def.as_ref().and_then(|def| def.attr_def(name)) {
+            Some(declared) => Some(declared.kind.clone()),
+            None => AttrKind::of(attr::find(&self.attrs, name)?),
+        }
     }
 
     /// How many inputs the op's argument of this name stands for.
