@@ -24,6 +24,7 @@
     <skipCargo>false</skipCargo>
     <skipCargoTests>${skipTests}</skipCargoTests>
     <skipWgpuTests>${skipTests}</skipWgpuTests>
+    <tensorflow.version>1.1.0</tensorflow.version>
     <spark.version>4.3.0</spark.version>
     <scala.version>2.13</scala.version>
     <scala.patch>18</scala.patch>

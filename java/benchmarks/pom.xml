@@ -19,7 +19,6 @@
     <maven.install.skip>true</maven.install.skip>
     <maven.deploy.skip>true</maven.deploy.skip>
     <jmh.version>1.37</jmh.version>
-    <tensorflow.version>1.1.0</tensorflow.version>
     <tensorflow.platform>linux-x86_64</tensorflow.platform>
     <uncompiled>**/peers/*</uncompiled>
   </properties>

@@ -103,7 +103,7 @@ fn session(graph: &Graph) -> Session {
 
 fn run(session: &Session, feeds: &[(Endpoint, Tensor)], at: &[Endpoint]) -> Result<Vec<Tensor>> {
     let (feeds, values): (_, Vec<_>) = feeds.iter().cloned().unzip();
-    let request = Request { feeds, fetches: at.to_vec(), targets: Vec::new() };
+    let request = Request { feeds, fetches: at.to_vec(), ..Request::default() };
     session.run(&session.call(request), &values, Default::default())
 }
 

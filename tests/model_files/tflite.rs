@@ -84,7 +84,7 @@ fn a_tensor_is_fetched_by_its_name() {
     let node = model.graph.id("CONV_2D_5").unwrap();
     let fetches = vec![Endpoint { node, index: 0 }];
     let call =
-        model.session.call(Request { feeds: vec![input.endpoint], fetches, targets: vec![] });
+        model.session.call(Request { feeds: vec![input.endpoint], fetches, ..Request::default() });
     let results = model.session.run(&call, &inputs_of("open_batch"), RunOptions::default());
     assert_eq!(results.unwrap()[0].shape(), [2, 4, 4, 3]);
 }
@@ -96,7 +96,7 @@ fn profile(name: &str) -> Vec<Timing> {
     let call = model.session.call(Request {
         feeds: signature.inputs.iter().map(|input| input.endpoint).collect(),
         fetches: signature.outputs.iter().map(|output| output.endpoint).collect(),
-        targets: Vec::new(),
+        ..Request::default()
     });
     model.session.profile(&call, &inputs_of(name), RunOptions::default()).unwrap().1
 }

@@ -63,7 +63,8 @@ fn auto_takes_a_gpu_that_should_be_faster_and_gives_both_estimates() {
         .unwrap();
     let [input, output] = ["input", "output"].map(|name| graph.find_output(name).unwrap());
     let session = setup.session(&graph);
-    let call = session.call(Request { feeds: vec![input], fetches: vec![output], targets: vec![] });
+    let call =
+        session.call(Request { feeds: vec![input], fetches: vec![output], ..Request::default() });
     let feeds = [Tensor::new(&[2, 2], &[1f32, 2.0, 3.0, 4.0]).unwrap()];
 
     let product = session.placement(&call, &feeds, RunOptions::default()).unwrap().nodes.remove(0);

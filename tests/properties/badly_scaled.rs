@@ -61,7 +61,8 @@ impl BadlyScaled {
 
     fn fetch(&self, value: Endpoint, setup: &Setup) -> Vec<f64> {
         let session = setup.session(&self.graph);
-        let request = Request { feeds: vec![self.input], fetches: vec![value], targets: vec![] };
+        let request =
+            Request { feeds: vec![self.input], fetches: vec![value], ..Request::default() };
         let results = session.run(
             &session.call(request),
             std::slice::from_ref(&self.image),

@@ -82,7 +82,7 @@ impl RandomGraph {
             vec![builder.values[LAYERS], builder.values[builder.random.usize(1..=LAYERS)]];
         Self {
             graph: builder.graph,
-            request: Request { feeds: vec![x], fetches, targets: vec![] },
+            request: Request { feeds: vec![x], fetches, ..Request::default() },
             feeds,
         }
     }

@@ -73,6 +73,7 @@ pub fn request(graph: &Graph, step: &Step) -> Result<Request> {
         feeds: step.feeds.iter().map(|(name, _)| graph.find_output(name)).collect::<Result<_>>()?,
         fetches: fetches.map(|name| graph.find_output(name)).collect::<Result<_>>()?,
         targets: step.targets.iter().map(|name| graph.find(name)).collect::<Result<_>>()?,
+        ..Request::default()
     })
 }
 

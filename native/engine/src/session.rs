@@ -80,7 +80,8 @@ impl Session {
         self.runtime.gpu(number)
     }
 
-    pub(crate) fn graph(&self) -> &Graph {
+    /// The graph that it runs.
+    pub fn graph(&self) -> &Graph {
         &self.graph
     }
 

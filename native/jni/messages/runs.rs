@@ -13,7 +13,12 @@ use super::{
 impl From<RunRequest> for Request {
     #[inline]
     fn from(request: RunRequest) -> Self {
-        Self { feeds: request.feeds, fetches: request.fetches, targets: request.targets }
+        Self {
+            feeds: request.feeds,
+            fetches: request.fetches,
+            targets: request.targets,
+            ..Self::default()
+        }
     }
 }
 

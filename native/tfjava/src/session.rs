@@ -5,8 +5,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tenon_engine::messages::{self, NodeExecution, RunConfig, SessionConfig};
 use tenon_engine::{
-    DType, LoadOptions, PathFeed, PathKind, Request, Result, RunOptions, Session, Tensor, Timing,
-    ensure, files, lock,
+    DType, ErrorKind, LoadOptions, PathFeed, PathKind, Request, Result, RunOptions, Session,
+    Tensor, Timing, ensure, files, lock,
 };
 
 use crate::buffer::Buffer;
@@ -90,7 +90,11 @@ fn load(
                 .or(settings.timeout),
             ..LoadOptions::default()
         };
-        let model = engine()?.load(&files::local_path(&location)?, &options)?;
+        let model = engine()?.load(&files::local_path(&location)?, &options).map_err(|error| {
+            // Programs look for TensorFlow's words.
+            let is_missing = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Incomplete);
+            if is_missing { error.context("Could not find SavedModel") } else { error }
+        })?;
 
         if let Some(meta_graph) = meta_graph {
             meta_graph.set(model.graph.export_meta_graph()?.unwrap_or_default());
@@ -125,6 +129,7 @@ fn run(
             feeds: graph.endpoints(&inputs, input_count)?,
             fetches: graph.endpoints(&outputs, output_count)?,
             targets: graph.node_ids(&targets, target_count)?,
+            ..Request::default()
         };
         // The handles keep the feeds' memory, even if another thread closes them during the run.
         let handles = input_values
@@ -135,12 +140,23 @@ fn run(
         let feeds = handles.iter().map(|handle| handle.tensor()).collect::<Result<Vec<_>>>()?;
 
         let config = RunConfig::parse(&Buffer::bytes(run_options))?;
+        let request = session.allowing_shapes_of(&feeds, request)?;
         let results = session.run(request, &feeds, config, metadata.as_deref())?;
         output_values.write_with(results, HostTensor::pointer_to)
     });
 }
 
 impl SessionHandle {
+    /// TensorFlow's C API takes feeds of any shape, and programs rely on that. The declared shapes
+    /// make for faster plans, so they are given up only if a feed does not fit.
+    fn allowing_shapes_of(&self, feeds: &[Tensor], mut request: Request) -> Result<Request> {
+        for (output, feed) in request.feeds.iter().zip(feeds) {
+            let declared = self.session.graph().node(output.node)?.declared_shape();
+            request.ignores_declared_shapes |= !declared.admits(feed.shape());
+        }
+        Ok(request)
+    }
+
     fn run(
         &self,
         request: Request,

@@ -21,6 +21,8 @@ pub struct Request {
     pub fetches: Vec<Endpoint>,
     /// Nodes to run.
     pub targets: Vec<u32>,
+    /// Whether a feed may have another shape than its placeholder declares.
+    pub ignores_declared_shapes: bool,
 }
 
 /// A model before lowering, such as a TensorFlow graph. Nodes may be added to it, but a given

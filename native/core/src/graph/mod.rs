@@ -45,6 +45,8 @@ pub struct Origin {
     pub op: String,
     /// The device that it names.
     pub device: Option<Device>,
+    /// What it names instead, if that is a kind of device that Tenon does not have.
+    pub unknown_device: Option<String>,
 }
 
 /// An op applied to earlier values.

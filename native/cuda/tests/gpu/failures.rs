@@ -16,7 +16,12 @@ fn divide(runner: &mut Runner, divisors: [i32; 3]) -> Result<i32> {
     let mut x = runner.upload(&Tensor::scalar(600))?;
     for (position, divisor) in divisors.into_iter().enumerate() {
         let divisor = runner.upload(&Tensor::scalar(divisor))?;
-        let origin = Origin { name: position.to_string(), op: "Div".into(), device: None };
+        let origin = Origin {
+            name: position.to_string(),
+            op: "Div".into(),
+            device: None,
+            unknown_device: None,
+        };
         runner.stream.mark(&Arc::new(origin));
         x = runner.enqueue(Binary::Div, &[&x, &divisor])?;
     }

@@ -1,6 +1,6 @@
 //! A session's settings for choosing devices.
 
-use tenon_core::{Device, Result, error};
+use tenon_core::{Device, Graph, Result, error, refuse};
 
 use super::Threshold;
 use crate::devices::Machine;
@@ -39,6 +39,19 @@ impl Policy {
             None => machine.require(device),
             Some(why) => Err(error!(FailedPrecondition, "cannot use {device}: {why}")),
         }
+    }
+
+    /// Refuses a node that names a kind of device which Tenon lacks, such as a TPU. Under soft
+    /// placement it runs as if it named none.
+    pub(crate) fn check_device_kinds(&self, graph: &Graph) -> Result<()> {
+        let origins = graph.nodes().iter().flat_map(|node| &node.origins);
+        for origin in origins.filter(|_| !self.soft) {
+            if let Some(device) = &origin.unknown_device {
+                let why = "which is neither a CPU nor a GPU; soft placement would let it run";
+                refuse!("node '{}' asks for the device '{device}', {why}", origin.name);
+            }
+        }
+        Ok(())
     }
 
     /// The machine's number for the GPU that a graph knows by this one, or why there is none.

@@ -85,7 +85,7 @@ impl Call {
 
     /// The frontend's nodes that the request feeds, fetches or targets.
     pub(super) fn named_nodes(&self) -> impl Iterator<Item = u32> {
-        let Request { feeds, fetches, targets } = &self.request;
+        let Request { feeds, fetches, targets, .. } = &self.request;
         feeds.iter().chain(fetches).map(|output| output.node).chain(targets.iter().copied())
     }
 

@@ -128,6 +128,7 @@ impl Session {
         let frontend = call.frontend.as_ref().unwrap_or(&self.frontend);
         let lower = || frontend.lower(&call.request, &pattern.ranks());
         let lowered = Arc::new(stack::with_room(frontend.stack_bytes(), lower)?);
+        self.policy.check_device_kinds(&lowered)?;
 
         let outdated = Arc::default();
         let is_for_cpu = self.passes.singles_out_cpu(&lowered, &self.devices);

@@ -26,6 +26,7 @@ impl Builder {
     /// Adds a node and returns its first output, or its first input if it has no output.
     pub fn named(&mut self, name: &str, op: impl Into<Op>, inputs: &[Value]) -> Value {
         self.graph.set_origins(vec![Arc::new(Origin {
+            unknown_device: None,
             name: name.into(),
             op: "Test".into(),
             device: None,
@@ -173,7 +174,12 @@ impl Model {
     /// so only their number matters.
     pub fn call(&self, graph: u32, feeds: usize) -> Arc<Call> {
         let feeds = vec![Endpoint { node: 0, index: 0 }; feeds];
-        self.session.call(Request { feeds, fetches: Vec::new(), targets: vec![graph] })
+        self.session.call(Request {
+            feeds,
+            fetches: Vec::new(),
+            targets: vec![graph],
+            ..Request::default()
+        })
     }
 
     pub fn run(&self, graph: u32, feeds: &[Tensor]) -> Result<Vec<Tensor>> {

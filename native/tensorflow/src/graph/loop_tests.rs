@@ -67,7 +67,7 @@ fn thrice(
 /// Lowers a request for one fetch. Each feed comes with its rank.
 fn lower(graph: &Graph, feeds: &[(Endpoint, usize)], fetch: Endpoint) -> Result<tenon_core::Graph> {
     let (feeds, ranks): (_, Vec<_>) = feeds.iter().copied().unzip();
-    graph.lower(&Request { feeds, fetches: vec![fetch], targets: Vec::new() }, &ranks)
+    graph.lower(&Request { feeds, fetches: vec![fetch], ..Request::default() }, &ranks)
 }
 
 /// How many variables the graph's loops change. Each has a `Carry` op, and a variable that only

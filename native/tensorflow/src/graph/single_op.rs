@@ -168,7 +168,7 @@ impl SingleOp {
         let node = contents.node(id)?.clone();
         let outputs = 0..node.output_types.len() as u32;
         let fetches = outputs.map(|index| Endpoint { node: id, index }).collect();
-        let request = Request { feeds, fetches, targets: vec![id] };
+        let request = Request { feeds, fetches, targets: vec![id], ..Request::default() };
         let graph = Graph::new();
         *graph.write() = contents;
         Ok(Self { graph, request, object_feeds, node })

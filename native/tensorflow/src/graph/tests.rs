@@ -41,7 +41,7 @@ fn lower(graph: &Graph, feeds: &[&str], fetch: &str) -> Result<tenon_core::Graph
     let request = Request {
         feeds: feeds.iter().map(|name| graph.find_output(name)).collect::<Result<_>>()?,
         fetches: vec![graph.find_output(fetch)?],
-        targets: Vec::new(),
+        ..Request::default()
     };
     graph.lower(&request, &vec![2; feeds.len()])
 }

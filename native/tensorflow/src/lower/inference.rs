@@ -98,10 +98,7 @@ pub fn refused_types(source: NodeList, rules: Rules, request: &Request) -> Vec<(
     let mut frame = Frame::default();
     for &feed in &request.feeds {
         let node = source.node(feed.node);
-        let shape = match node.attr("shape") {
-            Ok(declared) if node.is_placeholder() => declared,
-            _ => Shape::UNKNOWN,
-        };
+        let shape = node.declared_shape();
         let dtype = transferable_dtype(node, feed.index, "fed");
         let value = dtype.and_then(|dtype| lowering.stand_in(dtype, shape));
         frame.feeds.insert(feed, value.map_or(Lowered::Missing, Lowered::Value));

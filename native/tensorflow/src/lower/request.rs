@@ -40,6 +40,8 @@ pub fn request(
             Objects::Passed { feeds } if feeds.contains(&feed) => {
                 Ok(Input { position, dtype: DType::Variant, shape: Shape::SCALAR })
             }
+            _ if request.ignores_declared_shapes => transferable_dtype(node, feed.index, "fed")
+                .map(|dtype| Input { position, dtype, shape: Shape::of_rank(rank) }),
             _ => input_op(node, feed.index, position, rank),
         };
         input

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use edges::{check_acyclic, check_inputs, needed_ids};
 pub use kind::OpKind;
-use tenon_core::{Device, Endpoint, Error, Origin, Result, ensure, error, refuse};
+use tenon_core::{Device, Endpoint, Error, Origin, Result, Shape, ensure, error, refuse};
 use tenon_formats::DataType;
 use tenon_formats::proto::{ArgDef, NodeDef};
 
@@ -113,6 +113,15 @@ impl Node {
             }
         }
         all
+    }
+
+    /// The shape that a placeholder declares for its feeds. Any other node declares none.
+    pub fn declared_shape(&self) -> Shape {
+        if self.is_placeholder() {
+            self.attr("shape").unwrap_or(Shape::UNKNOWN)
+        } else {
+            Shape::UNKNOWN
+        }
     }
 
     /// The kind of an attribute: the one that the op declares, or else that of its value.
@@ -293,14 +302,14 @@ impl Node {
     /// Its name, op and device, for core's graph. Inside a call, the caller's name goes before its
     /// own, and the caller's device is the default.
     pub(crate) fn origin(&self, caller: Option<&Origin>) -> Arc<Origin> {
-        // A kind of device that Tenon does not have is placed as if none were named.
-        let own_device = Device::parse(&self.device).unwrap_or(None);
-        let device = own_device.or(caller.and_then(|caller| caller.device));
+        let own_device = Device::parse(&self.device);
+        let unknown_device = own_device.is_err().then(|| self.device.clone());
+        let device = own_device.unwrap_or(None).or(caller.and_then(|caller| caller.device));
         let name = match caller {
             Some(caller) => format!("{}/{}", caller.name, self.name),
             None => self.name.clone(),
         };
-        Arc::new(Origin { name, op: self.op.clone(), device })
+        Arc::new(Origin { name, op: self.op.clone(), device, unknown_device })
     }
 
     /// Says in an error that it concerns this node.

@@ -3,7 +3,9 @@
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use tenon_engine::{Attr, Device, InputSpec, Node, OpSpec, Operand, Result, ensure, lock};
+use tenon_engine::{
+    Attr, Device, EagerValue, InputSpec, Node, OpSpec, Operand, Result, ensure, lock,
+};
 
 use super::context::Context;
 use super::value::ValueHandle;
@@ -80,9 +82,10 @@ impl Op {
         let state = lock(&self.state);
         match &state.last_run {
             Some(last_run) => self.context.eager.node(last_run),
-            None => {
-                self.context.eager.node(&state.spec.try_map(|cell| Ok(cell.value().operand()))?)
-            }
+            None => self
+                .context
+                .eager
+                .node(&state.spec.try_map(|cell| Ok(cell.look(EagerValue::operand)))?),
         }
     }
 }
@@ -153,7 +156,7 @@ fn execute(
         let blank = OpSpec::new(state.spec.op.clone());
         // The cells keep the inputs' memory, even if another thread closes them during the run.
         let cells = mem::replace(&mut state.spec, blank);
-        let spec = cells.try_map(|cell| Ok(cell.value()))?;
+        let spec = cells.try_map(|cell| cell.value())?;
         let values = op.context.run(&spec)?;
 
         state.last_run = Some(spec.try_map(|value| Ok(value.operand()))?);

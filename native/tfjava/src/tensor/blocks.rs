@@ -51,6 +51,16 @@ impl Block {
         })
     }
 
+    /// The bytes in pieces of one size, for a block that no tensor is a view of.
+    pub fn slots<const SIZE: usize>(&mut self) -> &mut [[u8; SIZE]] {
+        self.0
+            .as_mut()
+            .and_then(WritableMemory::bytes_mut)
+            .expect("it has no views")
+            .as_chunks_mut()
+            .0
+    }
+
     /// `fill` is given the first `length` bytes, and whether they have been used before.
     fn new(length: usize, fill: impl FnOnce(&mut [u8], bool)) -> Result<Self> {
         let capacity = capacity_for(length)?;

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use tenon_engine::{DType, DataType, EagerValue, Result, Tensor, Text, error, lock};
 
 use super::blocks::Block;
-use super::string_slots::{self, STRING_BYTES};
+use super::string_layout::{self, STRING_BYTES};
+use super::string_slots;
 
 /// A value stays in the engine's memory until Java asks for its address. It is then copied to a
 /// block of its own, so that writing there changes nothing else.
@@ -32,22 +33,29 @@ impl Cell {
         if tenon_engine::element_count(shape)? * width(dtype) > byte_size {
             return Ok(None);
         }
-        if dtype == DType::String {
-            return Ok(Some(Self::new(Tensor::zeros(dtype, shape)?)));
-        }
-        let block = Block::zeroed(byte_size)?;
-        let value = block.view(dtype, shape)?.into();
-        Ok(Some(Arc::new(Self(Mutex::new(State { value, block: Some(block), byte_size })))))
+        let state = if dtype == DType::String {
+            State { value: Tensor::zeros(dtype, shape)?.into(), block: None, byte_size }
+        } else {
+            let block = Block::zeroed(byte_size)?;
+            State { value: block.view(dtype, shape)?.into(), block: Some(block), byte_size }
+        };
+        Ok(Some(Arc::new(Self(Mutex::new(state)))))
     }
 
     /// The present value. If Java can write it, so is the result, whose user must keep this cell.
-    pub fn value(&self) -> EagerValue {
-        lock(&self.0).value.clone()
+    pub fn value(&self) -> Result<EagerValue> {
+        let mut state = lock(&self.0);
+        if state.has_slots() {
+            for index in 0..state.value.tensor()?.len() {
+                state.follow_slot(index)?;
+            }
+        }
+        Ok(state.value.clone())
     }
 
     /// As [`Self::value`], for a value that has elements.
     pub fn tensor(&self) -> Result<Tensor> {
-        lock(&self.0).value.tensor().cloned()
+        self.value()?.tensor().cloned()
     }
 
     /// Reads something of the value.
@@ -71,9 +79,12 @@ impl Cell {
         }
 
         let tensor = state.value.tensor()?;
-        let block;
+        let mut block;
         if tensor.dtype() == DType::String {
             block = Block::zeroed(state.byte_size)?;
+            for (slot, string) in block.slots().iter_mut().zip(tensor.data()) {
+                string_layout::write(slot, string);
+            }
             string_slots::register(block.address(), tensor.len(), self);
         } else {
             block = Block::with_copy_of(tensor.bytes())?;
@@ -88,16 +99,41 @@ impl Cell {
         index: usize,
         look: impl FnOnce(&Text) -> T,
     ) -> Result<T> {
-        Ok(look(&lock(&self.0).value.tensor()?.data()[index]))
+        let mut state = lock(&self.0);
+        state.follow_slot(index)?;
+        Ok(look(&state.value.tensor()?.data()[index]))
     }
 
-    /// Replaces one of the strings. If the engine shares them, they are all copied first.
+    /// Replaces one of the strings.
     pub(super) fn set_string(&self, index: usize, string: Text) -> Result<()> {
-        let mut state = lock(&self.0);
+        lock(&self.0).set_string(index, string)
+    }
+}
+
+impl State {
+    fn has_slots(&self) -> bool {
+        self.block.is_some() && self.value.data_type() == DType::String.into()
+    }
+
+    /// Takes over a string that Java has written into its slot as raw bytes.
+    fn follow_slot(&mut self, index: usize) -> Result<()> {
+        let Some(block) = &mut self.block else { return Ok(()) };
+        let string = &self.value.tensor()?.data::<Text>()[index];
+        match string_layout::other_string(&block.slots()[index], string)? {
+            Some(written) => self.set_string(index, written),
+            None => Ok(()),
+        }
+    }
+
+    /// If the engine shares the strings, they are all copied first.
+    fn set_string(&mut self, index: usize, string: Text) -> Result<()> {
         let tensor =
-            state.value.tensor_mut().ok_or_else(|| error!(Internal, "it has no strings"))?;
+            self.value.tensor_mut().ok_or_else(|| error!(Internal, "it has no strings"))?;
         if Arc::strong_count(tensor.storage()) > 1 || Arc::weak_count(tensor.storage()) > 0 {
             *tensor = Tensor::new(tensor.shape(), tensor.data::<Text>())?;
+        }
+        if let Some(block) = &mut self.block {
+            string_layout::write(&mut block.slots()[index], &string);
         }
         tensor.data_mut()[index] = string;
         Ok(())
@@ -106,9 +142,7 @@ impl Cell {
 
 impl Drop for State {
     fn drop(&mut self) {
-        if let Some(block) = &self.block
-            && self.value.data_type() == DType::String.into()
-        {
+        if let Some(block) = self.block.as_ref().filter(|_| self.has_slots()) {
             string_slots::unregister(block.address());
         }
     }

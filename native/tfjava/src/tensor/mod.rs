@@ -5,6 +5,7 @@
 
 mod blocks;
 mod cell;
+mod string_layout;
 mod string_slots;
 
 use std::ops::Deref;
@@ -51,7 +52,7 @@ pub fn methods() -> Vec<Method> {
         }),
         Method::function("TF_Dim", |tensor: Handle, axis| axis_size(&tensor, axis)),
         Method::function("TF_TensorElementCount", |tensor: Handle| {
-            Ok(Size(tensor.tensor()?.len()))
+            Size(tensor.look(|value| value.shape().iter().product()))
         }),
         Method::function("TF_TensorByteSize", |tensor: Handle| Size(tensor.byte_size())),
         Method::function("TF_TensorData", |tensor: Handle| {

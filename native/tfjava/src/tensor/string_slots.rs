@@ -10,13 +10,8 @@ use std::sync::{Arc, PoisonError, RwLock, Weak};
 use tenon_engine::{Result, Text, error};
 
 use super::cell::Cell;
-use crate::javacpp::{LentText, Memory, Method, Size, Struct, java_classes};
-
-/// The size of the C struct.
-pub const STRING_BYTES: usize = 24;
-
-/// How many bytes the C struct holds inline. Java asks for that when it starts.
-const INLINE_CAPACITY: i32 = 22;
+use super::string_layout::{INLINE_CAPACITY, STRING_BYTES};
+use crate::javacpp::{Count, LentText, Memory, Method, Size, Struct, java_classes};
 
 /// One of those structs.
 pub type Slot = Struct<STRING_BYTES>;
@@ -37,7 +32,7 @@ pub fn unregister(address: usize) {
 
 pub fn methods() -> Vec<Method> {
     vec![
-        Method::function("TF_TString_SmallCapacity", || INLINE_CAPACITY),
+        Method::function("TF_TString_SmallCapacity", || Count(INLINE_CAPACITY)),
         Method::function("TF_TString_Init", clear),
         Method::function("TF_TString_Dealloc", clear),
         Method::function("TF_TString_Copy", copy),

@@ -91,13 +91,12 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Work> {
     }
 
     if folded.strides == [1] && site.narrow.is_none() {
-        let scale = 1.0 / divisor as f32;
         let steps = count / ELEMENTS_PER_STEP + HORIZONTAL_FOLD_STEPS;
         return site.work_on_floats(move |machine, inputs, output| {
             in_chunks(&machine.threads, output, 1, steps, &|start, chunk| {
                 let rows = inputs[0][start * count..].chunks(count);
                 for (result, row) in chunk.iter_mut().zip(rows) {
-                    *result = (fold.row)(row) * scale;
+                    *result = (fold.row)(row) / divisor as f32;
                 }
             });
         });
@@ -133,12 +132,19 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Work> {
         });
     }
 
+    // A quotient is rounded once, as in TensorFlow, and a product with the reciprocal twice.
+    let divides_exactly = divisor > 1 && site.narrow.is_none();
     site.work(move |machine, inputs, output| {
         // Threads take multiples of `LINE`, the floats in a cache line.
         in_chunks(&machine.threads, cast_slice_mut(output), LINE, steps, &|start, chunk| {
             for (row, column, results) in row_pieces(start, chunk, width) {
                 let first = kept.offset_at(row * width) + column;
-                fold.apply(inputs[0], first, &offsets, divisor, results);
+                if divides_exactly {
+                    fold.apply(inputs[0], first, &offsets, 1, results);
+                    results.iter_mut().for_each(|sum| *sum /= divisor as f32);
+                } else {
+                    fold.apply(inputs[0], first, &offsets, divisor, results);
+                }
             }
         });
     })
