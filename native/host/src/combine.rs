@@ -1,7 +1,7 @@
 //! Combines rows of one tensor into rows of another: the loop of scatters and segment reductions.
 
 use tenon_core::op::Binary;
-use tenon_core::{Bool, Complex32, DType, Element, Error, Result, Tensor, Text, dispatch};
+use tenon_core::{Bool, Complex32, DType, Element, Error, Result, Tensor, Text, dispatch, ensure};
 
 /// A row of the source, and the row of the target that it goes into.
 #[derive(Clone, Copy)]
@@ -12,9 +12,9 @@ pub struct RowPair {
 
 /// Computes `target[to] = op(target[to], source[from])` for each pair of rows of `width` elements.
 ///
-/// The op is `Add`, `Sub`, `Mul`, `Minimum` or `Maximum`. Integers wrap around, and a minimum or a
-/// maximum with NaN is NaN. The pairs are a `dyn` iterator so that the many loops below are
-/// compiled once, and not for each caller.
+/// The op is `Add`, `Sub`, `Mul`, `Div`, `Minimum` or `Maximum`. Integers wrap around, and a
+/// minimum or a maximum with NaN is NaN. The pairs are a `dyn` iterator so that the many loops
+/// below are compiled once, and not for each caller.
 pub fn combine_rows(
     op: Binary,
     source: &Tensor,
@@ -22,7 +22,7 @@ pub fn combine_rows(
     width: usize,
     pairs: &mut dyn Iterator<Item = RowPair>,
 ) -> Result<()> {
-    use Binary::{Add, Maximum, Minimum, Mul, Sub};
+    use Binary::{Add, Div, Maximum, Minimum, Mul, Sub};
     let dtype = source.dtype();
     let rows = PairedRows { source, target, width, pairs };
     let undefined = || Err(Error::undefined_for(dtype));
@@ -38,6 +38,7 @@ pub fn combine_rows(
             Add => rows.combine(|a: T, b| a + b),
             Sub => rows.combine(|a: T, b| a - b),
             Mul => rows.combine(|a: T, b| a * b),
+            Div => rows.combine(|a: T, b| a / b),
             Minimum => rows.combine(|a: T, b| if b < a || b.is_nan() { b } else { a }),
             Maximum => rows.combine(|a: T, b| if b > a || b.is_nan() { b } else { a }),
             _ => return undefined(),
@@ -46,6 +47,10 @@ pub fn combine_rows(
             Add => rows.combine(T::wrapping_add),
             Sub => rows.combine(T::wrapping_sub),
             Mul => rows.combine(T::wrapping_mul),
+            Div => {
+                ensure!(!source.data::<T>().contains(&0), "an integer is divided by zero");
+                rows.combine(T::wrapping_div);
+            }
             Minimum => rows.combine(T::min),
             Maximum => rows.combine(T::max),
             _ => return undefined(),

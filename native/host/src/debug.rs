@@ -1,4 +1,4 @@
-//! Kernels that check or print tensors. They have no outputs, and run for their effects.
+//! Kernels that check or print tensors. Most have no outputs, and run for their effects.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -31,6 +31,27 @@ impl<I: Inspection> HostKernel for Inspect<I> {
 
     fn has_effects(&self) -> bool {
         true
+    }
+}
+
+/// Passes its first input on, and fails unless all of its second input is true. Having no effects,
+/// it costs a run nothing if both are constants.
+pub struct Require {
+    /// The error's message, to which the first input is added.
+    pub complaint: &'static str,
+}
+
+impl HostKernel for Require {
+    fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
+        Ok(vec![inputs[0].shape.clone()])
+    }
+
+    fn run(&self, mut inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
+        const SHOWN_ELEMENTS: usize = 10;
+        let holds = inputs[1].data::<Bool>().iter().all(|condition| condition.get());
+        inputs.truncate(1);
+        ensure!(holds, "{}: {}", self.complaint, summary(&inputs, SHOWN_ELEMENTS));
+        Ok(inputs)
     }
 }
 

@@ -21,8 +21,9 @@
 //! | [`fourier`] | Fourier transforms |
 //! | [`gradient`] | the axes, offsets and tables that gradients derive from shapes |
 //! | [`histogram`] | counts of values in bins |
-//! | [`image`] | resizing, crops, projective transforms, colour, patches and non-maximum suppression |
+//! | [`image`] | resizing, crops, projective transforms, colour, patches, regions and non-maximum suppression |
 //! | [`index`] | gathers, scatters, slice updates and permutations |
+//! | [`linalg`] | decompositions of matrices |
 //! | [`list`] | lists of tensors, and optionals |
 //! | [`lookup`] | lookup tables, and vocabulary files |
 //! | [`math`] | rare functions of one element |
@@ -30,7 +31,7 @@
 //! | [`random`] | random numbers, which with a seed are TensorFlow's |
 //! | [`search`] | top k, binary search and distinct values |
 //! | [`segment`] | reductions and partitions of slices by their ids |
-//! | [`sparse`] | sparse tensors |
+//! | [`sparse`] | sparse tensors, and sets |
 //! | [`text`] | splitting, joining, hashing, formatting and parsing strings; Unicode; regular expressions |
 //! | [`variables`] | the checks that updates of variables make |
 //!
@@ -44,8 +45,8 @@
 //! # Adding a kernel
 //!
 //! 1. Add a struct to the module of its job, with a public field for each setting. Its doc comment
-//!    says what it computes, and lists its inputs and outputs in order. [`math::LogGamma`] is the
-//!    simplest [`FillKernel`], and [`search::Difference`] the simplest [`HostKernel`].
+//!    says what it computes, and lists its inputs and outputs in order. [`math::SpecialFunction`]
+//!    is the simplest [`FillKernel`], and [`search::Difference`] the simplest [`HostKernel`].
 //! 2. Check shapes in the shape rule, and values where they are used. No input that a model can
 //!    supply may cause a panic. The number, types and ranks of the inputs that the doc comment
 //!    states are the frontend's to ensure, usually in the lowering rule of the op.
@@ -75,6 +76,7 @@ pub mod index;
 mod inputs;
 pub mod integers;
 mod kernel;
+pub mod linalg;
 pub mod list;
 pub mod lookup;
 pub mod math;

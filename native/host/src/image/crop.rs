@@ -55,13 +55,12 @@ impl CropAndResize {
     fn crop(
         &self,
         image: &Image,
-        [top, left, bottom, right]: [f32; BOX_COORDINATES],
+        corners: [f32; BOX_COORDINATES],
         crop_sizes: ImageSizes,
         crop: &mut [f32],
     ) {
-        let ImageSizes { height, width, channels, .. } = crop_sizes;
-        let rows = CropAxis { start: top, end: bottom, input: image.sizes.height, output: height };
-        let columns = CropAxis { start: left, end: right, input: image.sizes.width, output: width };
+        let ImageSizes { width, channels, .. } = crop_sizes;
+        let [rows, columns] = CropAxis::of_box(corners, image.sizes, crop_sizes);
 
         for (row, line) in crop.chunks_exact_mut(width * channels).enumerate() {
             let y = rows.coordinate(row);
@@ -92,7 +91,7 @@ fn box_count(boxes: &Fact, image_indices: &Fact) -> Option<Dim> {
 }
 
 /// The height or the width of one crop.
-struct CropAxis {
+pub(super) struct CropAxis {
     /// The box's two edges. If the end is less than the start, the crop is flipped.
     start: f32,
     end: f32,
@@ -103,9 +102,29 @@ struct CropAxis {
 }
 
 impl CropAxis {
+    /// The height and the width of a box's crop.
+    pub fn of_box(
+        corners: [f32; BOX_COORDINATES],
+        image: ImageSizes,
+        crop: ImageSizes,
+    ) -> [Self; 2] {
+        let [top, left, bottom, right] = corners;
+        [
+            Self { start: top, end: bottom, input: image.height, output: crop.height },
+            Self { start: left, end: right, input: image.width, output: crop.width },
+        ]
+    }
+
+    /// The derivatives of a pixel's coordinate by the start and by the end.
+    pub fn edge_slopes(&self, pixel: usize) -> [f32; 2] {
+        let last = (self.input - 1) as f32;
+        let share = if self.output == 1 { 0.5 } else { pixel as f32 / (self.output - 1) as f32 };
+        [(1.0 - share) * last, share * last]
+    }
+
     /// The coordinate in the image of a pixel of the crop, unless that is outside the image.
     #[inline]
-    fn coordinate(&self, pixel: usize) -> Option<f32> {
+    pub fn coordinate(&self, pixel: usize) -> Option<f32> {
         let last = (self.input - 1) as f32;
         let coordinate = if self.output == 1 {
             0.5 * (self.start + self.end) * last
@@ -127,11 +146,7 @@ impl Image<'_> {
     /// The channels of the pixel at coordinates that are rounded down.
     #[inline]
     fn pixel(&self, y: f32, x: f32) -> &[f32] {
-        let ImageSizes { height, width, channels, .. } = self.sizes;
-        // Beyond 2^24 pixels, the last one's coordinate may have been rounded up.
-        let y = (y as usize).min(height - 1);
-        let x = (x as usize).min(width - 1);
-        &self.elements[(y * width + x) * channels..][..channels]
+        &self.elements[self.sizes.pixel_start(y, x)..][..self.sizes.channels]
     }
 
     /// Writes the channels at a point inside the image.

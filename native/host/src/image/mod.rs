@@ -5,10 +5,12 @@
 
 mod colour;
 mod crop;
+mod crop_gradient;
 mod filter;
 mod interpolation;
 mod nms;
 mod projective;
+mod regions;
 mod resize;
 mod suppression;
 mod windows;
@@ -18,10 +20,12 @@ use tenon_core::{DType, Fact, Op, Result, Shape, Tensor};
 
 pub use colour::ColourTransform;
 pub use crop::CropAndResize;
+pub use crop_gradient::{CropBoxGradient, CropImageGradient};
 pub use filter::Filter;
 pub use interpolation::Interpolation;
 pub use nms::{CombinedNonMaxSuppression, NonMaxSuppression};
 pub use projective::{FillMode, ProjectiveTransform};
+pub use regions::{ReduceRegions, RegionsGradient};
 pub use resize::{Resample, ResampleMethod, ScaleAndTranslate};
 pub use windows::{ExtractPatches, MaxPoolPositions, Windows};
 
@@ -48,6 +52,15 @@ impl ImageSizes {
     /// The number of elements in one image.
     fn image_len(self) -> usize {
         self.height * self.width * self.channels
+    }
+
+    /// Where in an image the channels start of the pixel at coordinates that are rounded down.
+    #[inline]
+    fn pixel_start(self, y: f32, x: f32) -> usize {
+        // Beyond 2^24 pixels, the last one's coordinate may have been rounded up.
+        let y = (y as usize).min(self.height - 1);
+        let x = (x as usize).min(self.width - 1);
+        (y * self.width + x) * self.channels
     }
 }
 

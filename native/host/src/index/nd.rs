@@ -56,8 +56,8 @@ impl FillKernel for GatherNd {
 ///
 /// Inputs: `x`, `indices`, `updates`.
 pub struct ScatterNd {
-    /// The op that combines a slice with its update: `Add`, `Sub`, `Mul`, `Minimum` or `Maximum`.
-    /// Without one, the update replaces the slice.
+    /// The op that combines a slice with its update: `Add`, `Sub`, `Mul`, `Div`, `Minimum` or
+    /// `Maximum`. Without one, the update replaces the slice.
     pub op: Option<Binary>,
     /// What happens to an index outside `x`.
     pub out_of_bounds: OutOfBounds,

@@ -14,7 +14,7 @@ pub const BLOCKS_PER_NUMBER: u64 = 256;
 
 /// The stored bits of a mantissa, which are the random bits of a uniform number.
 const F32_FRACTION_BITS: u32 = f32::MANTISSA_DIGITS - 1;
-const F64_FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+pub const F64_FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
 /// The Box-Muller transform raises a uniform number to this before it takes the logarithm.
 const LEAST_UNIFORM: f64 = 1e-7;
@@ -50,7 +50,7 @@ pub fn normal(stream: Philox, tensor: &mut Tensor) -> Result<()> {
 /// of its own in the stream, whatever the groups before it have rejected.
 pub fn truncated_normal(stream: Philox, tensor: &mut Tensor) -> Result<()> {
     let dtype = tensor.dtype();
-    let group_size = if dtype == DType::F64 { WORDS_PER_BLOCK / 2 } else { WORDS_PER_BLOCK };
+    let group_size = floats_per_block(dtype);
     let blocks_per_group = BLOCKS_PER_NUMBER * group_size as u64 / WORDS_PER_BLOCK as u64;
     let group = |i: u64| {
         let candidates = normals(stream.skip(i * blocks_per_group), dtype);
@@ -59,8 +59,20 @@ pub fn truncated_normal(stream: Philox, tensor: &mut Tensor) -> Result<()> {
     store_floats(tensor, (0..).flat_map(group))
 }
 
+/// How many numbers of [`uniforms`] or [`normals`] come from one block.
+pub fn floats_per_block(dtype: DType) -> usize {
+    if dtype == DType::F64 { WORDS_PER_BLOCK / 2 } else { WORDS_PER_BLOCK }
+}
+
+/// Numbers in [0, 1) without end. They have the bits of a float32 for all types but float64.
+pub fn uniforms(stream: Philox, dtype: DType) -> impl Iterator<Item = f64> {
+    let fraction_bits = if dtype == DType::F64 { F64_FRACTION_BITS } else { F32_FRACTION_BITS };
+    let mut words = stream.words();
+    repeat_with(move || words.next_fraction(fraction_bits))
+}
+
 /// Standard normal numbers without end. They are computed in float32 for all types but float64.
-fn normals(stream: Philox, dtype: DType) -> impl Iterator<Item = f64> {
+pub fn normals(stream: Philox, dtype: DType) -> impl Iterator<Item = f64> {
     let mut words = stream.words();
     let next_pair = move || match dtype {
         DType::F64 => box_muller_f64(&mut words),
@@ -149,7 +161,7 @@ fn store_integers(tensor: &mut Tensor, ints: impl Iterator<Item = u64>) -> Resul
     Ok(())
 }
 
-fn store_floats(tensor: &mut Tensor, floats: impl Iterator<Item = f64>) -> Result<()> {
+pub fn store_floats(tensor: &mut Tensor, floats: impl Iterator<Item = f64>) -> Result<()> {
     match tensor.dtype() {
         DType::BF16 => store(tensor.data_mut(), floats.map(|x| bf16::from_f32(x as f32))),
         DType::F16 => store(tensor.data_mut(), floats.map(|x| f16::from_f32(x as f32))),

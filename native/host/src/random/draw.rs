@@ -5,12 +5,15 @@
 
 use tenon_core::{DType, Dim, Environment, Fact, Result, Shape, Tensor, ensure, refuse};
 
+use super::bounded_normal::{self, Parameters};
 use super::counter::{stream_of_counter, stream_of_seeds};
 use super::distributions::{
     BLOCKS_PER_NUMBER, categorical, normal, permutation, truncated_normal, uniform, uniform_between,
 };
+use super::gamma::gamma;
 use super::generator::Generator;
-use super::philox::{Philox, WORDS_PER_BLOCK};
+use super::philox::{Philox, Reserve, WORDS_PER_BLOCK};
+use super::poisson::poisson;
 use crate::kernel::HostKernel;
 
 /// Draws one random tensor.
@@ -52,20 +55,30 @@ pub enum Distribution {
     Normal,
     /// Normal floats within two standard deviations.
     TruncatedNormal,
+    /// Normal floats between two bounds. The last four inputs are the means, the standard
+    /// deviations and the lower and upper bounds: one of each, or one for each row of the output.
+    BoundedNormalByRow,
+    /// The same, with parameters that broadcast to the output's last axes.
+    BoundedNormalByElement,
+    /// Floats from a gamma distribution for each shape parameter in the second input, whose axes
+    /// follow the listed ones.
+    Gamma,
+    /// Likewise for the rates of Poisson distributions. The counts are given as floats.
+    Poisson,
     /// Classes `[batch, samples]`, from logits `[batch, classes]` and the number of samples.
     Categorical,
     /// An int64 order for the rows of a tensor, whose sizes the first input lists.
     Permutation,
 }
 
-/// Takes the number of blocks that a draw needs, and gives the position of the first.
-type Reserve<'a> = &'a dyn Fn(u64) -> Philox;
-
 impl HostKernel for Draw {
     fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
         Ok(vec![match self.distribution {
             Distribution::Categorical => categorical_shape(inputs[0], inputs[1])?,
             Distribution::Permutation => Shape::of_rank(1),
+            Distribution::Gamma | Distribution::Poisson => {
+                shape_by_parameter(inputs[0], inputs[1])?
+            }
             _ => listed_shape(inputs[0])?,
         }])
     }
@@ -104,6 +117,18 @@ impl Draw {
                     uniform_between(stream, output, low, high)
                 })
             }
+            Distribution::BoundedNormalByRow => {
+                let mut output = self.zeros(listed_shape(&Fact::of(inputs[0].clone()))?)?;
+                bounded_normal::by_row(reserve, &mut output, normal_parameters(inputs))?;
+                Ok(output)
+            }
+            Distribution::BoundedNormalByElement => {
+                self.fill_listed_shape(inputs, reserve, &|stream, output| {
+                    bounded_normal::by_element(stream, output, normal_parameters(inputs))
+                })
+            }
+            Distribution::Gamma => self.draw_by_parameter(inputs, reserve, gamma),
+            Distribution::Poisson => self.draw_by_parameter(inputs, reserve, poisson),
             Distribution::Categorical => self.draw_classes(&inputs[0], &inputs[1], reserve),
             Distribution::Permutation => draw_order(inputs[0].data(), reserve),
         }
@@ -117,6 +142,19 @@ impl Draw {
     ) -> Result<Tensor> {
         let mut output = self.zeros(listed_shape(&Fact::of(inputs[0].clone()))?)?;
         fill(reserve(output.len() as u64 * BLOCKS_PER_NUMBER), &mut output)?;
+        Ok(output)
+    }
+
+    fn draw_by_parameter(
+        &self,
+        inputs: &[Tensor],
+        reserve: Reserve,
+        fill: fn(Philox, &mut Tensor, &Tensor) -> Result<()>,
+    ) -> Result<Tensor> {
+        let parameters = &inputs[1];
+        let shape = shape_by_parameter(&Fact::of(inputs[0].clone()), &Fact::like(parameters))?;
+        let mut output = self.zeros(shape)?;
+        fill(reserve(output.len() as u64 * BLOCKS_PER_NUMBER), &mut output, parameters)?;
         Ok(output)
     }
 
@@ -149,6 +187,17 @@ fn draw_order(sizes: &[i64], reserve: Reserve) -> Result<Tensor> {
 fn listed_shape(sizes: &Fact) -> Result<Shape> {
     sizes.dims_of_rank(1, "the shape")?;
     sizes.shape_parameter("the shape")
+}
+
+fn shape_by_parameter(sizes: &Fact, parameters: &Fact) -> Result<Shape> {
+    Ok(match listed_shape(sizes)?.dims().zip(parameters.dims()) {
+        Some((listed, last)) => [listed, last].concat().into(),
+        None => Shape::UNKNOWN,
+    })
+}
+
+fn normal_parameters(inputs: &[Tensor]) -> &Parameters {
+    inputs.last_chunk().expect("the kernel is given all of its inputs")
 }
 
 fn categorical_shape(logits: &Fact, samples: &Fact) -> Result<Shape> {

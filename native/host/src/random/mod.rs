@@ -4,11 +4,17 @@
 //! value of the counter gives a *block* of four random words. A [`Source`] says where a kernel's
 //! stream starts, and a [`Distribution`] how its words become a tensor.
 
+mod bounded_normal;
+mod by_parameter;
 mod counter;
 mod distributions;
 mod draw;
+mod gamma;
 mod generator;
 mod philox;
+mod poisson;
+mod regions;
 
 pub use counter::{KeyAndCounter, PHILOX, SkipAhead};
 pub use draw::{Distribution, Draw, Source};
+pub use regions::PoolingRegions;

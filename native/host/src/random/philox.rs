@@ -13,6 +13,9 @@ const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 /// The key with which TensorFlow scrambles the seeds of stateless ops.
 const SCRAMBLING_KEY: u64 = 0x0246_1E29_3EC8_F720;
 
+/// Takes the number of blocks that a draw needs, and gives the position of the first.
+pub type Reserve<'a> = &'a dyn Fn(u64) -> Philox;
+
 /// A position in a stream of random blocks.
 #[derive(Clone, Copy)]
 pub struct Philox {

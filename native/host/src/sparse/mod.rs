@@ -11,6 +11,7 @@ pub(crate) mod coordinates;
 mod join;
 mod matmul;
 pub(crate) mod patterns;
+mod sets;
 pub mod splits;
 mod to_dense;
 
@@ -19,4 +20,5 @@ pub use arithmetic::{Add, AddToDense, PickFromDense, ReduceSum};
 pub use arrange::{FillEmptyRows, Reorder, Reshape};
 pub use join::{Concat, Slice, Split};
 pub use matmul::MatMul;
+pub use sets::{CombineSets, SetOperation, SetSize};
 pub use to_dense::ToDense;

@@ -36,6 +36,11 @@ impl<'a> Context<'a> {
         &self.origin.name
     }
 
+    /// The name of the node's op.
+    pub fn op_name(&self) -> &str {
+        &self.origin.op
+    }
+
     /// An attribute as given, or else its default.
     pub fn attr<T: FromAttr<'a>>(&self, name: &str) -> Result<T> {
         self.node.attr(name)

@@ -17,6 +17,7 @@ use super::layout::Layout;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("AccumulateNV2", One(add_n)),
     ("Add", One(|cx| cx.direct(Binary::Add))),
     ("AddN", One(add_n)),
     ("AddV2", One(|cx| cx.direct(Binary::Add))),

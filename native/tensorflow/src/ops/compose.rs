@@ -3,6 +3,7 @@
 use tenon_core::op::{Binary, Host, Unary};
 use tenon_core::{DType, Result, Value};
 use tenon_host::broadcasting::BroadcastShapes;
+use tenon_host::debug::Require;
 
 use crate::lower::Context;
 
@@ -49,4 +50,10 @@ pub fn broadcast_shapes(cx: &Context, a: Value, b: Value) -> Result<Value> {
 /// sizes, which are then read back from its shape.
 pub fn require_non_negative(cx: &Context, sizes: Value) -> Result<Value> {
     cx.shape(cx.broadcast(cx.zero(DType::Bool)?, sizes)?)
+}
+
+/// Passes x on, but a run fails with the complaint unless the condition holds everywhere. It takes
+/// x through the host, so it suits settings and indices.
+pub fn require(cx: &Context, x: Value, condition: Value, complaint: &'static str) -> Result<Value> {
+    Ok(cx.on_host_with(Require { complaint }, &[x, condition], vec![cx.dtype(x)])?[0])
 }

@@ -4,7 +4,7 @@
 //! operator cannot return an error, so the first one is set aside, and [`compute`] returns it.
 
 use std::cell::OnceCell;
-use std::ops::{Add, Div, Mul, Sub};
+use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use tenon_core::op::{Binary, Reduction, Unary};
 use tenon_core::{Error, Op, Result, Value};
@@ -77,6 +77,14 @@ impl Term<'_> {
         self.map(Unary::Square)
     }
 
+    pub fn abs(self) -> Self {
+        self.map(Unary::Abs)
+    }
+
+    pub fn sign(self) -> Self {
+        self.map(Unary::Sign)
+    }
+
     pub fn conjugate(self) -> Self {
         self.derive(compose::conjugate(self.cx, self.value))
     }
@@ -95,9 +103,22 @@ impl Term<'_> {
         self.derive(self.cx.add(Op::Select, &[self.value, then.value, otherwise.value]))
     }
 
+    /// This term, but a run fails with the complaint unless the condition holds everywhere.
+    pub fn require(self, condition: Self, complaint: &'static str) -> Self {
+        self.derive(compose::require(self.cx, self.value, condition.value, complaint))
+    }
+
     /// Reduces over these axes, which the result lacks.
     pub fn reduce(self, reduction: Reduction, axes: impl IntoIterator<Item = usize>) -> Self {
         self.derive(self.cx.reduce(reduction, self.value, axes))
+    }
+}
+
+impl Neg for Term<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.map(Unary::Neg)
     }
 }
 

@@ -12,7 +12,9 @@ use crate::lower::{Context, Lowered};
 
 pub const OPS: Table = &[
     ("Const", One(constant)),
+    ("DeepCopy", Any(forward)),
     ("EnsureShape", One(ensure_shape)),
+    ("GuaranteeConst", Any(forward)),
     ("Identity", Any(forward)),
     ("IdentityN", Any(forward)),
     ("NoOp", Many(|_| Ok(Vec::new()))),

@@ -1,12 +1,13 @@
 //! Ops on batches of images, `[batch, height, width, channels]`.
 
 use tenon_core::op::{Binary, Reduce, Reduction, Resize};
-use tenon_core::pattern::Part::{AnyAxes, AnyAxis};
+use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Size};
 use tenon_core::pattern::SCALAR;
 use tenon_core::{DType, Result, Shape, Value, ensure, refuse};
 use tenon_host::image::{
-    ColourTransform, CropAndResize, ExtractPatches, FillMode, Filter, Interpolation,
-    MaxPoolPositions, ProjectiveTransform, Resample, ResampleMethod, ScaleAndTranslate, Windows,
+    ColourTransform, CropAndResize, CropBoxGradient, CropImageGradient, ExtractPatches, FillMode,
+    Filter, Interpolation, MaxPoolPositions, ProjectiveTransform, Resample, ResampleMethod,
+    ScaleAndTranslate, Windows,
 };
 
 use super::Rule::{Many, One};
@@ -19,6 +20,8 @@ pub const OPS: Table = &[
     ("AdjustHue", One(|cx| adjust_colour(cx, ColourTransform::AdjustHue))),
     ("AdjustSaturation", One(|cx| adjust_colour(cx, ColourTransform::AdjustSaturation))),
     ("CropAndResize", One(crop_and_resize)),
+    ("CropAndResizeGradBoxes", One(crop_box_gradient)),
+    ("CropAndResizeGradImage", One(crop_image_gradient)),
     ("ExtractImagePatches", One(extract_patches)),
     ("HSVToRGB", One(|cx| map_colours(cx, ColourTransform::HsvToRgb, cx.all_inputs()?))),
     ("ImageProjectiveTransformV2", One(|cx| project(cx, cx.zero(DType::F32)?))),
@@ -80,18 +83,38 @@ fn filter(cx: &Context) -> Result<Filter> {
     })
 }
 
-fn crop_and_resize(cx: &Context) -> Result<Value> {
-    let interpolation = match cx.attr("method")? {
-        "bilinear" => Interpolation::Bilinear,
-        "nearest" => Interpolation::Nearest,
+fn crop_interpolation(cx: &Context) -> Result<Interpolation> {
+    match cx.attr("method")? {
+        "bilinear" => Ok(Interpolation::Bilinear),
+        "nearest" => Ok(Interpolation::Nearest),
         other => refuse!("the method must be bilinear or nearest, not {other}"),
-    };
+    }
+}
+
+fn crop_and_resize(cx: &Context) -> Result<Value> {
+    let interpolation = crop_interpolation(cx)?;
     let extrapolation_value = cx.attr("extrapolation_value")?;
     let kernel = CropAndResize { interpolation, extrapolation_value };
 
     let [images, boxes, image_indices, size] = cx.inputs()?;
     let images = cx.cast(images, DType::F32)?;
     cx.fill_on_host_with(kernel, &[images, boxes, image_indices, size], DType::F32)
+}
+
+fn crop_image_gradient(cx: &Context) -> Result<Value> {
+    let kernel = CropImageGradient { interpolation: crop_interpolation(cx)? };
+    let [dy, boxes, image_indices, shape] = cx.inputs()?;
+    let shape = cx.expect(&[(shape, &[Size(RANK_2D)])], "the images must have four sizes")?;
+    let images = cx.broadcast(cx.zero(DType::F32)?, shape)?;
+    let dx = cx.fill_on_host_with(kernel, &[images, boxes, image_indices, dy], DType::F32)?;
+    cx.cast(dx, cx.output_dtype()?)
+}
+
+fn crop_box_gradient(cx: &Context) -> Result<Value> {
+    ensure!(crop_interpolation(cx)? == Interpolation::Bilinear, "the method must be bilinear");
+    let [dy, images, boxes, image_indices] = cx.inputs()?;
+    let inputs = [cx.cast(images, DType::F32)?, boxes, image_indices, dy];
+    cx.fill_on_host_with(CropBoxGradient, &inputs, DType::F32)
 }
 
 fn project(cx: &Context, fill_value: Value) -> Result<Value> {

@@ -12,18 +12,22 @@ use tenon_host::index::{
 
 use super::Rule::One;
 use super::Table;
-use super::compose::clamp;
+use super::compose::{axis_size, clamp};
 use super::shape::strided_slice_view;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
     ("Gather", One(gather_rows)),
     ("GatherNd", One(|cx| cx.fill_on_host(GatherNd { out_of_bounds: out_of_bounds(cx)? }))),
+    ("InplaceAdd", One(|cx| update_rows(cx, Some(Binary::Add)))),
+    ("InplaceSub", One(|cx| update_rows(cx, Some(Binary::Sub)))),
+    ("InplaceUpdate", One(|cx| update_rows(cx, None))),
     ("InvertPermutation", One(|cx| positions_on_host(cx, InvertPermutation))),
     ("Reverse", One(reverse_by_mask)),
     ("ReverseSequence", One(reverse_sequence)),
     ("Roll", One(roll)),
     ("ScatterNd", One(scatter_into_zeros)),
+    ("ScatterNdNonAliasingAdd", One(|cx| scatter(cx, Some(Binary::Add)))),
     ("TensorScatterAdd", One(|cx| scatter(cx, Some(Binary::Add)))),
     ("TensorScatterMax", One(|cx| scatter(cx, Some(Binary::Maximum)))),
     ("TensorScatterMin", One(|cx| scatter(cx, Some(Binary::Minimum)))),
@@ -64,6 +68,20 @@ fn gather_rows(cx: &Context) -> Result<Value> {
 /// them.
 fn scatter(cx: &Context, op: Option<Binary>) -> Result<Value> {
     cx.fill_on_host(ScatterNd { op, out_of_bounds: out_of_bounds(cx)? })
+}
+
+/// Scatters into rows, whose indices wrap around. TensorFlow's kernel also overwrites its input,
+/// which here stays as it is.
+fn update_rows(cx: &Context, op: Option<Binary>) -> Result<Value> {
+    let [x, rows, updates] = cx.inputs()?;
+    let complaint = "the input must have an axis, and the indices must be a vector";
+    let x = cx.expect(&[(x, &[AnyAxis, AnyAxes]), (rows, VECTOR)], complaint)?;
+    // If x has no rows, all indices become 0 and are ignored.
+    let period = cx.binary(axis_size(cx, x, 0)?, Binary::Maximum, cx.int(1))?;
+    let rows = cx.binary(cx.cast(rows, DType::I64)?, Binary::FloorMod, period)?;
+
+    let kernel = ScatterNd { op, out_of_bounds: OutOfBounds::Ignore };
+    cx.fill_on_host_with(kernel, &[x, cx.expand_dims(rows, -1)?, updates], cx.dtype(x))
 }
 
 fn scatter_into_zeros(cx: &Context) -> Result<Value> {

@@ -18,12 +18,14 @@ mod example;
 pub mod files;
 mod formula;
 mod fourier;
+mod fractional_pool;
 mod gradient;
 mod graph;
 mod histogram;
 mod image;
 mod index;
 mod layout;
+mod linalg;
 mod lists;
 mod matmul;
 mod media;
@@ -33,9 +35,11 @@ mod quantise;
 mod ragged;
 mod random;
 mod reduce;
+mod round_trip;
 mod scatter;
 mod search;
 mod segment;
+mod sets;
 mod shape;
 mod space;
 mod sparse;
@@ -64,12 +68,14 @@ const FAMILIES: &[Table] = &[
     example::OPS,
     files::OPS,
     fourier::OPS,
+    fractional_pool::OPS,
     gradient::ACTIVATIONS,
     gradient::OPS,
     graph::OPS,
     histogram::OPS,
     image::OPS,
     index::OPS,
+    linalg::OPS,
     lists::arrays::OPS,
     lists::optional::OPS,
     lists::tensor_lists::OPS,
@@ -81,9 +87,11 @@ const FAMILIES: &[Table] = &[
     ragged::OPS,
     random::OPS,
     reduce::OPS,
+    round_trip::OPS,
     scatter::OPS,
     search::OPS,
     segment::OPS,
+    sets::OPS,
     shape::OPS,
     space::OPS,
     sparse::OPS,

@@ -6,7 +6,8 @@
 use tenon_core::op::Gather;
 use tenon_core::{DType, Result, Tensor, Value};
 use tenon_host::random::Distribution::{
-    self, Categorical, Normal, Permutation, TruncatedNormal, Uniform, UniformBetween,
+    self, BoundedNormalByElement, BoundedNormalByRow, Categorical, Gamma, Normal, Permutation,
+    Poisson, TruncatedNormal, Uniform, UniformBetween,
 };
 use tenon_host::random::Source::{self, CounterInputs, SeedsInput};
 use tenon_host::random::{Draw, KeyAndCounter, PHILOX, SkipAhead};
@@ -23,12 +24,20 @@ const SEEDS_AFTER_SAMPLE_COUNT: Source = SeedsInput { position: 2 };
 
 pub const OPS: Table = &[
     ("Multinomial", Many(|cx| draw(cx, stateful(cx)?, Categorical))),
+    ("ParameterizedTruncatedNormal", Many(|cx| draw(cx, stateful(cx)?, BoundedNormalByRow))),
+    ("RandomGamma", Many(|cx| draw(cx, stateful(cx)?, Gamma))),
+    ("RandomPoisson", One(poisson)),
+    ("RandomPoissonV2", One(poisson)),
     ("RandomShuffle", One(|cx| shuffle(cx, stateful(cx)?))),
     ("RandomStandardNormal", Many(|cx| draw(cx, stateful(cx)?, Normal))),
     ("RandomUniform", Many(|cx| draw(cx, stateful(cx)?, Uniform))),
     ("RandomUniformInt", Many(|cx| draw(cx, stateful(cx)?, UniformBetween))),
     ("RngReadAndSkip", One(read_and_skip)),
     ("StatelessMultinomial", Many(|cx| draw(cx, SEEDS_AFTER_SAMPLE_COUNT, Categorical))),
+    (
+        "StatelessParameterizedTruncatedNormal",
+        Many(|cx| draw(cx, SEEDS_AFTER_SHAPE, BoundedNormalByElement)),
+    ),
     ("StatelessRandomGetAlg", One(|cx| Ok(algorithm(cx)))),
     ("StatelessRandomGetKeyCounter", Many(key_and_counter)),
     ("StatelessRandomGetKeyCounterAlg", Many(key_counter_and_algorithm)),
@@ -54,6 +63,15 @@ fn stateful(cx: &Context) -> Result<Source> {
 
 fn draw(cx: &Context, source: Source, distribution: Distribution) -> Result<Vec<Value>> {
     cx.on_host(Draw { source, distribution, dtype: cx.output_dtype()? })
+}
+
+/// The rates and the counts may be integers, but the kernel has only floats.
+fn poisson(cx: &Context) -> Result<Value> {
+    let [shape, rates] = cx.inputs()?;
+    let rates = cx.cast(rates, DType::F64)?;
+    let kernel = Draw { source: stateful(cx)?, distribution: Poisson, dtype: DType::F64 };
+    let counts = cx.on_host_with(kernel, &[shape, rates], vec![DType::F64])?[0];
+    cx.cast(counts, cx.output_dtype()?)
 }
 
 /// Only the order is drawn on the host. The rows are gathered on whichever device they are.

@@ -7,7 +7,7 @@
 //! end with `outputs_of_update`: TensorFlow 1's ops give the reference to their variable, and the
 //! `Resource` ops give nothing.
 
-use tenon_core::op::Binary::{self, Add, Maximum, Minimum, Mul, Sub};
+use tenon_core::op::Binary::{self, Add, Div, Maximum, Minimum, Mul, Sub};
 use tenon_core::op::View;
 use tenon_core::{DType, Op, Result, Value};
 use tenon_host::HostKernel;
@@ -23,20 +23,26 @@ use crate::lower::{Context, Lowered};
 pub const OPS: Table = &[
     ("ResourceGatherNd", One(gather)),
     ("ResourceScatterAdd", Any(|cx| by_rows(cx, Some(Add)))),
+    ("ResourceScatterDiv", Any(|cx| by_rows(cx, Some(Div)))),
     ("ResourceScatterMax", Any(|cx| by_rows(cx, Some(Maximum)))),
     ("ResourceScatterMin", Any(|cx| by_rows(cx, Some(Minimum)))),
     ("ResourceScatterMul", Any(|cx| by_rows(cx, Some(Mul)))),
     ("ResourceScatterNdAdd", Any(|cx| by_coordinates(cx, Some(Add)))),
+    ("ResourceScatterNdMax", Any(|cx| by_coordinates(cx, Some(Maximum)))),
+    ("ResourceScatterNdMin", Any(|cx| by_coordinates(cx, Some(Minimum)))),
     ("ResourceScatterNdSub", Any(|cx| by_coordinates(cx, Some(Sub)))),
     ("ResourceScatterNdUpdate", Any(|cx| by_coordinates(cx, None))),
     ("ResourceScatterSub", Any(|cx| by_rows(cx, Some(Sub)))),
     ("ResourceScatterUpdate", Any(|cx| by_rows(cx, None))),
     ("ResourceStridedSliceAssign", Any(by_slice)),
     ("ScatterAdd", Any(|cx| by_rows(cx, Some(Add)))),
+    ("ScatterDiv", Any(|cx| by_rows(cx, Some(Div)))),
     ("ScatterMax", Any(|cx| by_rows(cx, Some(Maximum)))),
     ("ScatterMin", Any(|cx| by_rows(cx, Some(Minimum)))),
     ("ScatterMul", Any(|cx| by_rows(cx, Some(Mul)))),
     ("ScatterNdAdd", Any(|cx| by_coordinates(cx, Some(Add)))),
+    ("ScatterNdMax", Any(|cx| by_coordinates(cx, Some(Maximum)))),
+    ("ScatterNdMin", Any(|cx| by_coordinates(cx, Some(Minimum)))),
     ("ScatterNdSub", Any(|cx| by_coordinates(cx, Some(Sub)))),
     ("ScatterNdUpdate", Any(|cx| by_coordinates(cx, None))),
     ("ScatterSub", Any(|cx| by_rows(cx, Some(Sub)))),

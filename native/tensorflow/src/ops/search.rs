@@ -1,6 +1,6 @@
 //! Ops that rank elements, look for them in sorted rows, or find the distinct ones.
 
-use tenon_core::op::Gather;
+use tenon_core::op::{Binary, Gather};
 use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Axis};
 use tenon_core::pattern::{Pattern, SCALAR};
 use tenon_core::{DType, Result, Tensor, Value, ensure};
@@ -9,6 +9,7 @@ use tenon_host::search::{Difference, InTopK, SearchSorted, Side, TopK, Unique, o
 
 use super::Rule::{Many, One};
 use super::Table;
+use super::compose::require;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
@@ -17,6 +18,7 @@ pub const OPS: Table = &[
     ("InTopKV2", One(|cx| in_top_k(cx, cx.input(2)?))),
     ("ListDiff", Many(|cx| select_elements(cx, Difference))),
     ("LowerBound", One(|cx| search_rows(cx, Side::Left))),
+    ("NthElement", One(nth_element)),
     ("TopK", Many(|cx| top_k(cx, cx.int(cx.attr("k")?)))),
     ("TopKV2", Many(|cx| top_k(cx, cx.input(1)?))),
     ("Unique", Many(|cx| select_elements(cx, Unique { with_counts: false }))),
@@ -37,10 +39,40 @@ fn to_ordered(cx: &Context, x: Value) -> Result<Value> {
 /// The result is sorted even where the node does not ask for that.
 fn top_k(cx: &Context, k: Value) -> Result<Vec<Value>> {
     let x = cx.expect(&[(cx.input(0)?, &[AnyAxes, AnyAxis])], "the input must have an axis")?;
+    let (values, positions) = greatest(cx, x, k)?;
+    Ok(vec![values, cx.cast(positions, cx.output_dtypes()?[1])?])
+}
+
+/// The k greatest elements of each row from the greatest down, and their int64 positions.
+fn greatest(cx: &Context, x: Value, k: Value) -> Result<(Value, Value)> {
     let positions = cx.fill_on_host_with(TopK, &[to_ordered(cx, x)?, k], DType::I64)?;
     // All axes but the last are the batch, so each row is gathered at its own positions.
     let values = cx.add(Gather { batch_dims: -1 }, &[x, positions, cx.int(-1)])?;
-    Ok(vec![values, cx.cast(positions, cx.output_dtypes()?[1])?])
+    Ok((values, positions))
+}
+
+/// The element at position n of each sorted row, which is the last of that row's top k.
+fn nth_element(cx: &Context) -> Result<Value> {
+    let [x, n] = cx.inputs()?;
+    let complaint = "the input must have an axis, and n must be a scalar";
+    let x = cx.expect(&[(x, &[AnyAxes, AnyAxis]), (n, SCALAR)], complaint)?;
+    let n = cx.cast(n, DType::I64)?;
+    let rank = cx.squeeze(cx.rank_vector(x)?, 0)?;
+    let last_axis = cx.binary(rank, Binary::Sub, cx.int(1))?;
+    let length = cx.add(Gather::default(), &[cx.shape(x)?, last_axis, cx.int(0)])?;
+
+    let is_from_start = cx.binary(n, Binary::GreaterEqual, cx.int(0))?;
+    let is_inside =
+        cx.binary(is_from_start, Binary::LogicalAnd, cx.binary(n, Binary::Less, length)?)?;
+    let n = require(cx, n, is_inside, "n must be a position along the last axis")?;
+    let k = if cx.attr("reverse")? {
+        cx.binary(n, Binary::Add, cx.int(1))?
+    } else {
+        cx.binary(length, Binary::Sub, n)?
+    };
+    let last = cx.binary(k, Binary::Sub, cx.int(1))?;
+    let (values, _) = greatest(cx, x, k)?;
+    cx.add(Gather::default(), &[values, last, cx.int(-1)])
 }
 
 fn in_top_k(cx: &Context, k: Value) -> Result<Value> {

@@ -1,12 +1,12 @@
 //! Ops that measure, make, reshape and rearrange tensors.
 
 use tenon_core::op::{Binary, Gather, PadMode, Reshape, StridedSlice, View};
-use tenon_core::pattern::SCALAR;
+use tenon_core::pattern::{SCALAR, VECTOR};
 use tenon_core::{DType, Op, Result, Shape, Value, ensure, refuse};
 
 use super::Rule::{Many, One};
 use super::Table;
-use super::compose::{append_unit_axes, broadcast_shapes};
+use super::compose::{append_unit_axes, broadcast_shapes, conjugate};
 use crate::lower::Context;
 
 pub const OPS: Table = &[
@@ -15,11 +15,13 @@ pub const OPS: Table = &[
     ("BroadcastTo", One(|cx| cx.direct(View::Broadcast))),
     ("Concat", One(concat_axis_first)),
     ("ConcatV2", One(|cx| cx.direct(Op::Concat))),
+    ("ConjugateTranspose", One(|cx| conjugate(cx, cx.direct(View::Transpose)?))),
+    ("Empty", One(empty)),
     ("ExpandDims", One(|cx| cx.direct(Reshape::ExpandDims))),
     ("Fill", One(fill)),
     ("GatherV2", One(|cx| cx.direct(Gather { batch_dims: cx.attr("batch_dims")? }))),
     ("LinSpace", One(lin_space)),
-    ("MirrorPad", One(mirror_pad)),
+    ("MirrorPad", One(|cx| cx.direct(mirror_pad_op(cx)?))),
     ("OneHot", One(one_hot)),
     ("OnesLike", One(|cx| like_input(cx, cx.scalar(cx.output_dtype()?, 1.0)?))),
     ("Pack", One(|cx| cx.stack(&cx.all_inputs()?, cx.attr("axis")?))),
@@ -68,6 +70,12 @@ fn fill(cx: &Context) -> Result<Value> {
     }
     let value = cx.expect(&[(value, SCALAR)], "the value must be a scalar")?;
     cx.broadcast(value, shape)
+}
+
+/// The elements are zeros even where the node leaves them unspecified.
+fn empty(cx: &Context) -> Result<Value> {
+    let shape = cx.expect(&[(cx.input(0)?, VECTOR)], "the shape must be a vector")?;
+    cx.broadcast(cx.zero(cx.output_dtype()?)?, shape)
 }
 
 /// A tensor of the input's shape that is full of one scalar.
@@ -140,13 +148,14 @@ fn pad_with_zeros(cx: &Context) -> Result<Value> {
     cx.add(Op::Pad(PadMode::Constant), &[x, paddings, cx.zero(cx.dtype(x))?])
 }
 
-fn mirror_pad(cx: &Context) -> Result<Value> {
+/// The padding that the node's mode names.
+pub fn mirror_pad_op(cx: &Context) -> Result<Op> {
     let mode = match cx.attr("mode")? {
         "REFLECT" => PadMode::Reflect,
         "SYMMETRIC" => PadMode::Symmetric,
         other => refuse!("the mode must be REFLECT or SYMMETRIC, not {other}"),
     };
-    cx.direct(Op::Pad(mode))
+    Ok(Op::Pad(mode))
 }
 
 /// The strided slice that the node's masks describe.

@@ -3,7 +3,7 @@
 
 use tenon_core::op::{Binary, Reshape, Unary};
 use tenon_core::{DType, Op, Result, Tensor, Value, bf16, f16};
-use tenon_host::math::LogGamma;
+use tenon_host::math::SpecialFunction::{self, Digamma, InverseErf, LogGamma, NormalQuantile};
 
 use super::Rule::One;
 use super::Table;
@@ -21,9 +21,11 @@ pub const OPS: Table = &[
     ("Ceil", One(|cx| cx.direct(Unary::Ceil))),
     ("Cos", One(|cx| cx.direct(Unary::Cos))),
     ("Cosh", One(|cx| cx.direct(Unary::Cosh))),
+    ("Digamma", One(|cx| special(cx, Digamma))),
     ("Elu", One(|cx| cx.direct(Unary::Elu))),
     ("Erf", One(|cx| cx.direct(Unary::Erf))),
     ("Erfc", One(|cx| cx.direct(Unary::Erfc))),
+    ("Erfinv", One(|cx| special(cx, InverseErf))),
     ("Exp", One(|cx| cx.direct(Unary::Exp))),
     ("Expm1", One(|cx| cx.direct(Unary::Expm1))),
     ("Floor", One(|cx| cx.direct(Unary::Floor))),
@@ -33,10 +35,11 @@ pub const OPS: Table = &[
     ("IsInf", One(|cx| cx.direct(Unary::IsInf))),
     ("IsNan", One(|cx| cx.direct(Unary::IsNan))),
     ("LeakyRelu", One(|cx| cx.direct(Unary::LeakyRelu(cx.attr("alpha")?)))),
-    ("Lgamma", One(log_gamma)),
+    ("Lgamma", One(|cx| special(cx, LogGamma))),
     ("Log", One(|cx| cx.direct(Unary::Log))),
     ("Log1p", One(|cx| cx.direct(Unary::Log1p))),
     ("LogicalNot", One(|cx| cx.direct(Unary::LogicalNot))),
+    ("Ndtri", One(|cx| special(cx, NormalQuantile))),
     ("Neg", One(|cx| cx.direct(Unary::Neg))),
     ("Reciprocal", One(|cx| cx.direct(Unary::Reciprocal))),
     ("Relu", One(|cx| cx.direct(Unary::Relu))),
@@ -57,9 +60,9 @@ pub const OPS: Table = &[
     ("Tanh", One(|cx| cx.direct(Unary::Tanh))),
 ];
 
-fn log_gamma(cx: &Context) -> Result<Value> {
+fn special(cx: &Context, function: SpecialFunction) -> Result<Value> {
     let x = cx.cast(cx.input(0)?, DType::F64)?;
-    let y = cx.fill_on_host_with(LogGamma, &[x], DType::F64)?;
+    let y = cx.fill_on_host_with(function, &[x], DType::F64)?;
     cx.cast(y, cx.output_dtype()?)
 }
 

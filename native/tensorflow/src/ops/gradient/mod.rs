@@ -1,7 +1,8 @@
 //! The ops that TensorFlow's gradients are made of.
 //!
 //! They are core's ops or compositions of them, so they run on any device. The few host kernels
-//! here see only shapes, except the one for a `StridedSliceGrad` whose strides may be other than 1.
+//! here see only shapes, except those for `MirrorPadGrad` and for a `StridedSliceGrad` whose
+//! strides may be other than 1.
 //!
 //! Throughout, `x` is the forward op's input and `y` its output, and `dx` and `dy` are the
 //! gradients with respect to those.
@@ -39,6 +40,7 @@ pub const OPS: Table = &[
     ("FusedBatchNormGradV3", Many(normalise::batch_norm)),
     ("MaxPool3DGrad", One(|cx| pool::max(cx, RANK_3D))),
     ("MaxPoolGrad", One(|cx| pool::max(cx, RANK_2D))),
+    ("MirrorPadGrad", One(shape::mirror_pad)),
     ("ResizeBilinearGrad", One(resize::bilinear)),
     ("ResizeNearestNeighborGrad", One(resize::nearest)),
     ("SoftmaxCrossEntropyWithLogits", Many(loss::cross_entropy)),

@@ -1,13 +1,16 @@
-//! The gradients of broadcasting and slicing.
+//! The gradients of broadcasting, slicing and mirrored padding.
 
-use tenon_core::op::PadMode;
+use tenon_core::op::{Binary, PadMode, Reduction};
+use tenon_core::pattern::Part::{Axis, Size};
 use tenon_core::pattern::SAME_SHAPE;
 use tenon_core::{DType, Op, Result, Shape, Value};
 use tenon_host::gradient::{BroadcastAxes, SlicePadding};
 use tenon_host::index::SliceUpdate;
+use tenon_host::segment::UnsortedReduce;
 
 use crate::lower::Context;
-use crate::ops::shape::strided_slice_view;
+use crate::ops::compose::require_non_negative;
+use crate::ops::shape::{mirror_pad_op, strided_slice_view};
 
 /// For each of two shapes, the axes along which broadcasting them together repeats it.
 pub fn broadcast_axes(cx: &Context) -> Result<Vec<Value>> {
@@ -48,4 +51,26 @@ pub fn strided_slice(cx: &Context) -> Result<Value> {
     let complaint = "the gradient must have the slice's shape";
     let dy = cx.expect(&[(dy, SAME_SHAPE), (y, SAME_SHAPE)], complaint)?;
     cx.fill_on_host_with(SliceUpdate { view: slice }, &[zeros, begin, end, strides, dy], dtype)
+}
+
+/// Adds each element of dy to the one of x that it is a copy of. Padding the positions of x's
+/// elements tells which that is.
+pub fn mirror_pad(cx: &Context) -> Result<Value> {
+    let [dy, paddings] = cx.inputs()?;
+    let padded_shape = cx.shape(dy)?;
+    let paddings = cx.expect(
+        &[(paddings, &[Axis('r'), Size(2)]), (padded_shape, &[Axis('r')])],
+        "there must be a pair of paddings for each axis",
+    )?;
+    let added = cx.reduce(Reduction::Sum, cx.cast(paddings, DType::I64)?, [1])?;
+    let shape = require_non_negative(cx, cx.binary(padded_shape, Binary::Sub, added)?)?;
+    let count = cx.squeeze(cx.product(shape)?, 0)?;
+    let positions = cx.reshape(cx.count_to(count)?, shape)?;
+    let sources = cx.add(mirror_pad_op(cx)?, &[positions, paddings])?;
+
+    let terms = cx.widen(dy)?;
+    let inputs = [terms, sources, count, cx.zero(cx.dtype(terms))?];
+    let sums =
+        cx.fill_on_host_with(UnsortedReduce { op: Binary::Add }, &inputs, cx.dtype(terms))?;
+    cx.cast(cx.reshape(sums, shape)?, cx.dtype(dy))
 }
