@@ -132,6 +132,10 @@ impl GradientCheck {
                         control_inputs
                             .push(check.add("AssignVariableOp", &[handle, x], vec![])?.node);
                         x = handle;
+                    } else if case.op == "RefIdentity" {
+                        let reference = check.add("VariableV2", &[], declare(value, known))?;
+                        control_inputs.push(check.add("Assign", &[reference, x], vec![])?.node);
+                        x = reference;
                     }
                     check.xs.push((x, check.feeds.len() - 1));
                     x
@@ -146,7 +150,8 @@ impl GradientCheck {
         let spec = NodeSpec { control_inputs, ..check.spec(case.op, &inputs, case.attrs.clone()) };
         let node = check.graph.add(spec)?;
         let types = check.graph.node(node)?.output_types().to_vec();
-        let floats = (0..).zip(types).filter(|&(_, dtype)| dtype == DType::F64.into());
+        let floats =
+            (0..).zip(types).filter(|&(_, dtype)| dtype.dereferenced() == DType::F64.into());
         check.ys = floats.map(|(index, _)| Endpoint { node, index }).collect();
         Ok(check)
     }
@@ -159,6 +164,9 @@ impl GradientCheck {
             ("AddN" | "Einsum" | "IdentityN" | "Pack", all) => vec![list(all)],
             ("Concat", [axis, parts @ ..]) => vec![single(*axis), list(parts)],
             ("ConcatV2", [parts @ .., axis]) => vec![list(parts), single(*axis)],
+            ("DynamicStitch" | "ParallelDynamicStitch", all) => {
+                all.chunks(all.len() / 2).map(list).collect()
+            }
             _ => inputs.iter().copied().map(single).collect(),
         };
         let name = format!("node{}", self.graph.len());

@@ -2,7 +2,7 @@
 //! and then the inputs and attributes that each of them is given.
 //!
 //! - `2x3` is a float64 input of that shape, drawn from (-1, 1), and `.` is a scalar. Each `+`
-//!   before it moves the range up.
+//!   before it moves the range up, and `%` makes the range (0, 1).
 //! - `[1,2]` is an int32 constant, `[1,2/3,4]` a matrix and `(1)` a scalar. The prefixes `?`, `L`
 //!   and `D` make it bool, int64 and float64; with `!` it is never fed.
 //! - `name=value` is an attribute.
@@ -54,6 +54,11 @@ pub fn scattered(shape: &[usize], centre: f64, seed: usize) -> Tensor {
     Tensor::new(shape, &Vec::from_iter((0..shape.iter().product::<usize>()).map(number))).unwrap()
 }
 
+fn probabilities(shape: &[usize], seed: usize) -> Tensor {
+    let up_to_two = scattered(shape, 1.0, seed);
+    Tensor::new(shape, &Vec::from_iter(up_to_two.data::<f64>().iter().map(|x| x / 2.0))).unwrap()
+}
+
 fn numbers(text: &str) -> Vec<f64> {
     let words = text.split(['[', ']', '(', ')', ',', '/', 'x']).filter(|word| !word.is_empty());
     words.map(|word| word.parse().unwrap()).collect()
@@ -65,6 +70,9 @@ fn sizes(text: &str) -> Vec<usize> {
 
 fn input(word: &str, seed: usize) -> Input {
     let Some(start) = word.find(['[', '(']) else {
+        if let Some(shape) = word.strip_prefix('%') {
+            return Input::Varied(probabilities(&sizes(shape), seed));
+        }
         let centre = CENTRE_BY_PLUS_COUNT[word.matches('+').count()];
         return Input::Varied(scattered(&sizes(word.trim_matches(['+', '.'])), centre, seed));
     };
@@ -93,6 +101,9 @@ fn attr(word: &str) -> (String, Attr) {
     let attr = match value {
         "float64" => DType::F64.into(),
         _ if name == "shape" => Attr::Shape(Shape::of_sizes(&sizes(value))),
+        _ if value.starts_with('[') && value.contains('.') => {
+            Attr::List(numbers(value).into_iter().map(|float| Attr::Float(float as f32)).collect())
+        }
         _ if value.starts_with('[') => {
             Attr::List(numbers(value).into_iter().map(|int| Attr::Int(int as i64)).collect())
         }

@@ -27,6 +27,7 @@ unary_functions! {
     abs = "Abs",
     cos = "Cos",
     cosh = "Cosh",
+    digamma = "Digamma",
     erf = "Erf",
     exp = "Exp",
     floor = "Floor",

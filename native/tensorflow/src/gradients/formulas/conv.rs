@@ -5,7 +5,7 @@
 //! computes each from the other two. All three ops are linear in both operands, so the gradients of
 //! any of them are the other two, with dy in the place of the tensor that it computes.
 
-use tenon_core::error;
+use tenon_core::{DType, error};
 
 use super::Rule::{self, PerInput};
 use super::{Backward, Expr, Table};
@@ -25,6 +25,8 @@ pub const OPS: Table = &[
     (DEPTHWISE.output, OF_OUTPUT_OP),
     (DEPTHWISE.filter, OF_FILTER_OP),
     (DEPTHWISE.input, OF_INPUT_OP),
+    ("FractionalAvgPool", PerInput(&[fractional_avg_pool])),
+    ("FractionalMaxPool", PerInput(&[fractional_max_pool])),
     ("MaxPool", PerInput(&[|cx| cx.op_with_same_attrs("MaxPoolGrad", &[cx.x, cx.y, cx.dy])])),
     ("MaxPool3D", PerInput(&[|cx| cx.op_with_same_attrs("MaxPool3DGrad", &[cx.x, cx.y, cx.dy])])),
     ("MaxPoolV2", PerInput(&[max_pool_v2])),
@@ -105,4 +107,17 @@ fn max_pool_v2<'a>(cx: &Backward<'a>) -> Expr<'a> {
         attrs.push((name, Attr::List(ints.into_iter().map(Attr::Int).collect())));
     }
     cx.op_with_changed_attrs("MaxPoolGrad", &[cx.x, cx.y, cx.dy], &attrs)
+}
+
+// A fractional pooling's further outputs are the boundaries of the regions that it has drawn.
+
+fn fractional_avg_pool<'a>(cx: &Backward<'a>) -> Expr<'a> {
+    let Backward { x, y, dy, .. } = *cx;
+    let inputs = [x.shape().cast(DType::I64), dy, y.output(1), y.output(2)];
+    cx.op_with_same_attrs("FractionalAvgPoolGrad", &inputs)
+}
+
+fn fractional_max_pool<'a>(cx: &Backward<'a>) -> Expr<'a> {
+    let Backward { x, y, dy, .. } = *cx;
+    cx.op_with_same_attrs("FractionalMaxPoolGrad", &[x, y, dy, y.output(1), y.output(2)])
 }

@@ -1,14 +1,15 @@
-//! The gradients of the ops that resize images, which are laid out as batch, height, width and
-//! channels. `cx.x` is the images before the resize, and `cx.dy` the gradient of those after it.
+//! The gradients of the ops that resize or crop images, which are laid out as batch, height, width
+//! and channels. `cx.x` is the images before the op, and `cx.dy` the gradient of those after it.
 
 use tenon_core::DType;
 
-use super::Rule::PerInput;
+use super::Rule::{AllInputs, PerInput};
 use super::{Backward, Expr, Table};
 use crate::Attr;
 use crate::expr::math::{equal, range};
 
 pub const OPS: Table = &[
+    ("CropAndResize", AllInputs(crop_and_resize)),
     ("ResizeArea", PerInput(&[separable])),
     ("ResizeBicubic", PerInput(&[separable])),
     (
@@ -22,6 +23,18 @@ pub const OPS: Table = &[
 // The axes of an image.
 const HEIGHT: i64 = 1;
 const WIDTH: i64 = 2;
+
+/// The gradients of the images, unless they are integers, and of the boxes. As in TensorFlow, that
+/// of the boxes is the bilinear one for either method.
+fn crop_and_resize<'a>(cx: &Backward<'a>) -> Vec<Expr<'a>> {
+    let [images, boxes, image_indices] = [0, 1, 2].map(|position| cx.input(position));
+    let of_boxes = cx.op("CropAndResizeGradBoxes", &[cx.dy, images, boxes, image_indices], &[]);
+    if images.dtype().is_integer() {
+        return vec![of_boxes];
+    }
+    let inputs = [cx.dy, boxes, image_indices, images.shape()];
+    vec![cx.op_with_same_attrs("CropAndResizeGradImage", &inputs), of_boxes]
+}
 
 fn nearest_neighbor<'a>(cx: &Backward<'a>) -> Expr<'a> {
     let original_size = cx.x.shape().gather(cx.ints(&[HEIGHT, WIDTH]));

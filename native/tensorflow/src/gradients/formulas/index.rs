@@ -4,26 +4,32 @@
 //! `PerInput` lists a formula for each input that can have a gradient, so indices have none. `cx.x`
 //! is the first such input, and `cx.dy` is the gradient of the output `cx.y`.
 
-use super::Rule::PerInput;
+use super::Rule::{AllInputs, PerInput};
 use super::{Backward, Expr, Table};
 use crate::expr::math::*;
 
 pub const OPS: Table = &[
+    ("DynamicPartition", PerInput(&[partition])),
+    ("DynamicStitch", AllInputs(stitch)),
     ("ExtractImagePatches", PerInput(&[copying_op])),
     ("Gather", PerInput(&[gather_rows])),
     ("GatherNd", PerInput(&[scatter_back])),
     ("GatherV2", PerInput(&[gather])),
     ("MatrixBandPart", PerInput(&[|cx| cx.reapply(cx.dy)])),
+    ("ParallelDynamicStitch", AllInputs(stitch)),
     ("ResourceGather", PerInput(&[gather])),
     ("ResourceGatherNd", PerInput(&[scatter_back])),
     ("ReverseSequence", PerInput(&[|cx| cx.reapply(cx.dy)])),
     ("Roll", PerInput(&[roll])),
     ("ScatterNd", PerInput(&[|cx| gather_nd(cx.dy, cx.input(0))])),
+    ("ScatterNdNonAliasingAdd", PerInput(&[|cx| cx.dy, scattered_updates])),
     ("SegmentSum", PerInput(&[|cx| cx.dy.gather(cx.input(1))])),
     ("TensorScatterAdd", PerInput(&[|cx| cx.dy, scattered_updates])),
     ("TensorScatterUpdate", PerInput(&[overwritten_tensor, scattered_updates])),
     ("TopKV2", PerInput(&[top_k])),
-    ("UnsortedSegmentSum", PerInput(&[unsorted_segment_sum])),
+    ("UnsortedSegmentMax", PerInput(&[segment_min_or_max])),
+    ("UnsortedSegmentMin", PerInput(&[segment_min_or_max])),
+    ("UnsortedSegmentSum", PerInput(&[|cx| rows_of_segments(cx, cx.dy)])),
 ];
 
 /// For any op that only copies elements of x, or fills in zeros.
@@ -103,11 +109,34 @@ fn top_k<'a>(cx: &Backward<'a>) -> Expr<'a> {
     add_at_positions(cx, row_starts + columns)
 }
 
-/// Each slice gets its segment's row of dy. A slice with a negative id is in no segment, so a row
-/// of zeros is put before dy for it.
-fn unsorted_segment_sum<'a>(cx: &Backward<'a>) -> Expr<'a> {
+/// Gives each slice of x its segment's row of a value that has y's shape. A slice with a negative
+/// id is in no segment, so a row of zeros is put in front for it.
+fn rows_of_segments<'a>(cx: &Backward<'a>, by_segment: Expr<'a>) -> Expr<'a> {
     let segment_ids = cx.input(1);
-    let zero_row = zeros_like(cx.dy.sum_keep_dims(cx.int(0)));
-    let rows = cx.op("ConcatV2", &[zero_row, cx.dy, cx.int(0)], &[]);
+    let zero_row = zeros_like(by_segment.sum_keep_dims(cx.int(0)));
+    let rows = cx.op("ConcatV2", &[zero_row, by_segment, cx.int(0)], &[]);
     rows.gather(maximum(segment_ids, -1.0) + 1.0)
+}
+
+/// The element that is chosen gets the gradient. Elements that tie share it equally.
+fn segment_min_or_max<'a>(cx: &Backward<'a>) -> Expr<'a> {
+    let Backward { x, y, dy, .. } = *cx;
+    let is_chosen = equal(x, rows_of_segments(cx, y));
+    let inputs = [is_chosen.cast_like(dy), cx.input(1), cx.input(2)];
+    let ties = cx.op("UnsortedSegmentSum", &inputs, &[]);
+    select(is_chosen, rows_of_segments(cx, dy / ties), 0.0)
+}
+
+/// Partitioning the positions of the slices tells where to stitch their gradients back.
+fn partition<'a>(cx: &Backward<'a>) -> Expr<'a> {
+    let ids = cx.input(1);
+    let sources = cx.op_with_same_attrs("DynamicPartition", &[positions(ids), ids]).outputs();
+    cx.op("DynamicStitch", &[sources, cx.dys_or_zeros()].concat(), &[]).reshape_like(cx.x)
+}
+
+/// The first half of the inputs are the indices of the second. As in TensorFlow, a slice that a
+/// later one overwrites gets that row's gradient too.
+fn stitch<'a>(cx: &Backward<'a>) -> Vec<Expr<'a>> {
+    let inputs = cx.inputs();
+    inputs[..inputs.len() / 2].iter().map(|&indices| cx.dy.gather(indices)).collect()
 }

@@ -11,6 +11,7 @@ use crate::expr::math::*;
 pub const OPS: Table = &[
     ("Cumprod", PerInput(&[cumprod])),
     ("Cumsum", PerInput(&[|cx| reverse_cumsum(cx, cx.dy)])),
+    ("EuclideanNorm", PerInput(&[|cx| cx.x * keep_dims(cx, cx.dy / cx.y)])),
     ("L2Loss", Unary(|x, y, dy| dy * x)),
     ("LogSoftmax", Unary(|x, y, dy| dy - dy.sum_rows() * exp(y))),
     ("Max", PerInput(&[min_or_max])),

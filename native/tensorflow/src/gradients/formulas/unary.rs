@@ -4,10 +4,10 @@
 //! A function such as `tanh_grad` adds one of TensorFlow's fused ops, here `TanhGrad`, which
 //! computes such a dx in one step.
 
-use std::f64::consts::FRAC_2_SQRT_PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, TAU};
 
-use super::Rule::{NoGradient, PerInput, SameShape, Unary};
-use super::Table;
+use super::Rule::{self, AllInputs, NoGradient, PerInput, SameShape, Unary};
+use super::{Backward, Expr, Table};
 use crate::expr::math::*;
 
 pub const OPS: Table = &[
@@ -25,14 +25,21 @@ pub const OPS: Table = &[
     ("Elu", Unary(|x, y, dy| elu_grad(dy, y))),
     ("Erf", Unary(|x, y, dy| dy * exp(-square(x)) * FRAC_2_SQRT_PI)),
     ("Erfc", Unary(|x, y, dy| dy * exp(-square(x)) * -FRAC_2_SQRT_PI)),
+    ("Erfinv", Unary(|x, y, dy| dy * exp(square(y)) / FRAC_2_SQRT_PI)),
     ("Exp", Unary(|x, y, dy| dy * y)),
     ("Expm1", Unary(|x, y, dy| dy * exp(x))),
     ("Floor", NoGradient),
     ("Inv", Unary(|x, y, dy| reciprocal_grad(y, dy))),
     ("LeakyRelu", PerInput(&[|cx| cx.op_with_same_attrs("LeakyReluGrad", &[cx.dy, cx.x])])),
+    ("Lgamma", Unary(|x, y, dy| dy * digamma(x))),
     ("Log", Unary(|x, y, dy| dy / x)),
     ("Log1p", Unary(|x, y, dy| dy / (1.0 + x))),
+    ("Ndtri", Unary(|x, y, dy| dy * exp(square(y) * 0.5) * TAU.sqrt())),
     ("Neg", Unary(|x, y, dy| -dy)),
+    ("QuantizeAndDequantize", STRAIGHT_THROUGH),
+    ("QuantizeAndDequantizeV2", STRAIGHT_THROUGH),
+    ("QuantizeAndDequantizeV3", STRAIGHT_THROUGH),
+    ("QuantizeAndDequantizeV4", AllInputs(straight_through_in_range)),
     ("Reciprocal", Unary(|x, y, dy| reciprocal_grad(y, dy))),
     ("Relu", Unary(|x, y, dy| relu_grad(dy, y))),
     ("Relu6", Unary(|x, y, dy| relu6_grad(dy, y))),
@@ -51,6 +58,15 @@ pub const OPS: Table = &[
     ("Tan", Unary(|x, y, dy| dy / square(cos(x)))),
     ("Tanh", Unary(|x, y, dy| tanh_grad(y, dy))),
 ];
+
+/// Rounding has no useful derivative, so training takes it for the identity.
+const STRAIGHT_THROUGH: Rule = Unary(|x, y, dy| dy);
+
+/// As [`STRAIGHT_THROUGH`], but only where x lies between the bounds that follow it.
+fn straight_through_in_range<'a>(cx: &Backward<'a>) -> Vec<Expr<'a>> {
+    let inputs = [cx.dy, cx.x, cx.input(1), cx.input(2)];
+    cx.op_with_same_attrs("QuantizeAndDequantizeV4Grad", &inputs).outputs()
+}
 
 /// The gradients of the fused gradients, whose own formulas are listed in `math`.
 ///
