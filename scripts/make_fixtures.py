@@ -1,7 +1,8 @@
 """Usage: make_fixtures.py [FAMILY...]
 
 Asks TensorFlow for the answers to seeded cases, and writes them to tests/fixtures.
-A family is a group of ops, `models`, `files` or `derivatives`; by default all are written.
+A family is a group of ops, `models`, `files`, `datasets` or `derivatives`; by default all are
+written.
 """
 
 import sys
@@ -11,6 +12,7 @@ from fixtures import (
     binary,
     control,
     conv,
+    datasets,
     derivatives,
     diagonal,
     example,
@@ -79,7 +81,7 @@ PROGRAMS = {
 
 
 def main(names: list[str]) -> None:
-    known = [*OP_TABLES, *PROGRAMS, "models", "files", "derivatives"]
+    known = [*OP_TABLES, *PROGRAMS, "models", "files", "datasets", "derivatives"]
     if not set(names) <= set(known):
         sys.exit(f"{__doc__}\nThe families are {', '.join(known)}.")
     for name in names or known:
@@ -87,6 +89,8 @@ def main(names: list[str]) -> None:
             models.write_all(FOLDER / "models")
         elif name == "files":
             files.write_all(FOLDER / "files")
+        elif name == "datasets":
+            datasets.write(FOLDER / "ops/datasets.cases.gz")
         elif name == "derivatives":
             derivatives.write(FOLDER / "gradients.gz")
         elif name in PROGRAMS:

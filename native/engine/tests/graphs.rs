@@ -4,8 +4,8 @@ use std::fs;
 
 use tempfile::TempDir;
 use tenon_engine::{
-    Attr, Endpoint, Engine, ErrorKind, Graph, ImportOptions, LoadOptions, ModelSpec, SignatureSpec,
-    Tensor, Text, VariableSpec,
+    Attr, Endpoint, Engine, ErrorKind, Graph, ImportOptions, LoadOptions, ModelSpec, Request,
+    RunOptions, SessionOptions, SignatureSpec, Tensor, Text, VariableSpec,
 };
 
 /// A `GraphDef` in text. It computes `y = x * scale`, and its node `init` reads the file at `path`
@@ -179,4 +179,20 @@ fn a_saved_graph_loads_with_its_variables_and_assets() {
     assert_eq!(outputs["note"].data::<Text>(), [b"hello"]);
     assert_eq!(Vec::from_iter(model.graph.trainable_variables().unwrap()), ["scale"]);
     assert_eq!(Vec::from_iter(model.graph.asset_outputs().unwrap()), ["path:0"]);
+}
+
+#[test]
+fn the_handle_of_a_queue_is_not_taken_for_strings() {
+    let nodes = r#"
+      node { name: "queue" op: "FIFOQueue"
+        attr { key: "component_types" value { list { type: DT_INT32 } } } }
+      node { name: "length" op: "StringLength" input: "queue" }"#;
+    let graph = Graph::new();
+    graph.import(nodes.into(), &ImportOptions::default()).unwrap();
+    let session = Engine::default().session(&graph, &SessionOptions::default());
+    for fetch in ["length", "queue"] {
+        let request = Request { fetches: vec![output(&graph, fetch)], ..Request::default() };
+        let error = session.run(&session.call(request), &[], RunOptions::default()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidArgument, "{error}");
+    }
 }

@@ -37,7 +37,7 @@ impl DataType {
     /// The type of an output of an unregistered op, such as a custom one, when no node that reads
     /// the output declares its type.
     pub const UNKNOWN: Self = Self(0);
-    /// The type of the handle of a variable or a table.
+    /// The type of the handle of a variable, a table, an iterator or a queue.
     pub const RESOURCE: Self = Self(20);
 
     /// The type of a tensor with such elements, or `Unimplemented`.

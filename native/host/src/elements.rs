@@ -7,7 +7,8 @@
 use std::ops::Range;
 
 use tenon_core::op::AxisGeometry;
-use tenon_core::{DType, Dim, Element, Result, Shape, Strided, Tensor, Text, ensure, error};
+use tenon_core::{DType, Dim, Element, Result, Shape, Strided, Tensor, Text};
+use tenon_core::{ensure, error, refuse};
 
 /// Copies runs of elements from one tensor into another.
 pub enum Copier<'a> {
@@ -105,6 +106,17 @@ pub fn last_size(tensor: &Tensor) -> usize {
 /// The number of elements in one slice along the first axis, which must exist.
 pub fn row_width(tensor: &Tensor) -> usize {
     tensor.shape()[1..].iter().product()
+}
+
+/// The size of the first axis, which all these tensors must have in common.
+pub(crate) fn common_row_count(tensors: &[Tensor]) -> Result<usize> {
+    let first = &tensors[0];
+    let Some(&count) = first.shape().first() else { refuse!("the scalar {first} has no slices") };
+    for other in tensors {
+        let has_as_many = other.shape().first() == Some(&count);
+        ensure!(has_as_many, "{first} and {other} must have a first axis of the same size");
+    }
+    Ok(count)
 }
 
 /// The shape of `count` slices along a new first axis. It is unknown if the slice's rank is.

@@ -14,6 +14,7 @@
 //! | [`broadcasting`] | the shape that two shapes broadcast to, and comparisons of shapes that do not |
 //! | [`codecs`] | JPEG, PNG, GIF, BMP and WAV files |
 //! | [`cross`] | feature crosses of sparse, ragged and dense columns |
+//! | [`dataset`] | datasets in memory, and their iterators |
 //! | [`debug`] | assertions, checks for NaN, and printing |
 //! | [`diagonal`] | diagonals and bands of matrices |
 //! | [`example`] | parsing `Example` and `SequenceExample` records |
@@ -27,6 +28,7 @@
 //! | [`list`] | lists of tensors, and optionals |
 //! | [`lookup`] | lookup tables, and vocabulary files |
 //! | [`math`] | rare functions of one element |
+//! | [`queue`] | first-in, first-out queues |
 //! | [`ragged`] | ragged tensors |
 //! | [`random`] | random numbers, which with a seed are TensorFlow's |
 //! | [`search`] | top k, binary search and distinct values |
@@ -37,6 +39,7 @@
 //!
 //! | Module | What kernels share |
 //! |---|---|
+//! | [`components`] | the types and shapes of a tuple of tensors |
 //! | [`elements`] | making tensors, and moving elements of any type between them |
 //! | [`hash`] | TensorFlow's hashes of strings |
 //! | [`integers`] | reading and checking sizes and indices |
@@ -61,7 +64,9 @@ pub mod audio;
 pub mod broadcasting;
 pub mod codecs;
 mod combine;
+pub mod components;
 pub mod cross;
+pub mod dataset;
 pub mod debug;
 pub mod diagonal;
 pub mod elements;
@@ -80,12 +85,15 @@ pub mod linalg;
 pub mod list;
 pub mod lookup;
 pub mod math;
+pub mod queue;
 pub mod ragged;
 pub mod random;
 pub mod reduction;
 pub mod search;
 pub mod segment;
 pub mod sparse;
+#[cfg(test)]
+mod testing;
 pub mod text;
 pub mod variables;
 

@@ -14,6 +14,7 @@ mod tensor_list;
 mod write;
 
 pub use change::{ChangeList, FlowOrBlank, NewList, Unwritten};
+pub(crate) use optional::optional_of;
 pub use optional::{OptionalFromValues, OptionalHasValues, OptionalValues, empty_optional};
 pub use read::{ElementShape, ListLength, Read, ReadList};
 pub use shapes::{decode_shape, without_first_axis};

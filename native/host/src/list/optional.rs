@@ -1,8 +1,9 @@
 //! Optionals: variants that hold either some tensors or nothing. A variant is a scalar tensor that
 //! holds an object, so an optional has the shape of a scalar.
 
-use tenon_core::{Bool, DType, Environment, Fact, Result, Shape, Tensor, ensure, error, refuse};
+use tenon_core::{Bool, Environment, Fact, Result, Shape, Tensor, error, refuse};
 
+use crate::components::Components;
 use crate::kernel::HostKernel;
 
 /// The object inside the variant.
@@ -10,7 +11,11 @@ type Optional = Option<Vec<Tensor>>;
 
 /// An optional that holds nothing.
 pub fn empty_optional() -> Tensor {
-    Tensor::from_object(Optional::None)
+    optional_of(None)
+}
+
+pub(crate) fn optional_of(contents: Optional) -> Tensor {
+    Tensor::from_object(contents)
 }
 
 fn contents(variant: &Tensor) -> Result<&Optional> {
@@ -26,7 +31,7 @@ impl HostKernel for OptionalFromValues {
     }
 
     fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
-        Ok(vec![Tensor::from_object(Optional::Some(inputs))])
+        Ok(vec![optional_of(Some(inputs))])
     }
 }
 
@@ -44,28 +49,16 @@ impl HostKernel for OptionalHasValues {
 }
 
 /// Gives the tensors that an optional holds, and fails if they are not the expected ones.
-pub struct OptionalValues {
-    /// The type of each tensor.
-    pub dtypes: Vec<DType>,
-    /// What the shape of each must fit.
-    pub shapes: Vec<Shape>,
-}
+pub struct OptionalValues(pub Components);
 
 impl HostKernel for OptionalValues {
     fn shapes(&self, _: &[&Fact]) -> Result<Vec<Shape>> {
-        Ok(self.shapes.clone())
+        Ok(self.0.shapes.clone())
     }
 
     fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
         let Some(values) = contents(&inputs[0])? else { refuse!("the optional has no value") };
-        let held = values.len();
-        let expected = self.dtypes.len();
-        ensure!(held == expected, "the optional holds {held} tensors, not {expected}");
-
-        for ((value, &dtype), shape) in values.iter().zip(&self.dtypes).zip(&self.shapes) {
-            let fits = value.dtype() == dtype && shape.admits(value.shape());
-            ensure!(fits, "the optional holds {value}, not {dtype}{shape}");
-        }
+        self.0.check(values, "the optional")?;
         Ok(values.clone())
     }
 }

@@ -13,6 +13,9 @@ use crate::Node;
 use crate::function::Library;
 use crate::node::OpKind;
 
+/// The op whose handle is declared as a string, but is a variant in a run.
+const STRING_HANDLE_OP: &str = "FIFOQueue";
+
 impl Lowering {
     /// Lowers a node whose inputs are lowered. An error is kept for later, so the walk can go on.
     pub fn lower_node_or_stand_in(&self, node: &Node, library: &Library, frame: &Frame) -> Outcome {
@@ -81,6 +84,7 @@ impl Lowering {
     /// A node's op is a custom op, one of Tenon's, or the name of a function, in that order.
     fn apply_rule(&self, cx: &Context, scope: Scope) -> Result<Outcome> {
         let node = cx.node;
+        check_string_inputs(cx)?;
         if let Some(custom) = self.rules.custom.get(&node.op) {
             return Ok(Outcome::new(scope, cx.lower_custom(&**custom)?));
         }
@@ -113,6 +117,11 @@ impl Lowering {
                 Lowered::List(_) => DType::Variant,
                 _ => continue,
             });
+            // The handle of an iterator or a queue is a variant in a run.
+            let declares_handle = declared == DataType::RESOURCE || node.op == STRING_HANDLE_OP;
+            if declares_handle && given == DType::Variant.into() {
+                continue;
+            }
             ensure!(given == declared, "it gives {given}, but declares {declared}");
         }
         Ok(())
@@ -126,4 +135,23 @@ impl Lowering {
         };
         Outcome::new(scope, node.output_types.iter().map(stand_in))
     }
+}
+
+/// Refuses the handle from a [`STRING_HANDLE_OP`] where a rule relies on getting strings.
+fn check_string_inputs(cx: &Context) -> Result<()> {
+    let is_variant = |position| match cx.lowered(position) {
+        Lowered::Value(value) => cx.dtype(*value) == DType::Variant,
+        _ => false,
+    };
+    let node = cx.node;
+    let Some(def) = &node.def else { return Ok(()) };
+    // An op on a queue takes the handle first.
+    let mut positions = usize::from(node.op.starts_with("Queue"))..cx.input_count();
+    if positions.clone().any(is_variant) {
+        let declared = def.types(&def.inputs, &node.attrs)?;
+        let takes_strings = |position| declared.get(position) == Some(&DType::String.into());
+        let is_misused = positions.any(|position| is_variant(position) && takes_strings(position));
+        ensure!(!is_misused, "the handle of a queue is not a tensor of strings");
+    }
+    Ok(())
 }

@@ -52,6 +52,11 @@ impl<'a> Context<'a> {
         if self.node.def()?.attr_def(name).is_some() { self.attr(name) } else { Ok(implied) }
     }
 
+    /// An attribute that lists the types of tensors.
+    pub fn dtypes_attr(&self, name: &str) -> Result<Vec<DType>> {
+        self.attr::<Vec<DataType>>(name)?.into_iter().map(DataType::dtype).collect()
+    }
+
     /// How many inputs the node has. Each tensor of a list counts.
     pub fn input_count(&self) -> usize {
         self.inputs.len()
@@ -123,7 +128,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The name under which a session keeps the variable or the table that the node declares.
+    /// The name under which a session keeps the variable, the table or other state that the node
+    /// declares.
     pub fn resource_name(&self) -> Result<String> {
         let name = match self.attr("shared_name")? {
             "" | ANONYMOUS_SHARED_NAME => self.name(),

@@ -24,6 +24,11 @@ impl Context<'_> {
         self.add_node(tenon_host::op(&self.origin.op, Box::new(kernel), dtypes), inputs)
     }
 
+    /// Runs a host kernel whose one output is a variant, on any values.
+    pub fn variant_on_host(&self, kernel: impl HostKernel, inputs: &[Value]) -> Result<Value> {
+        Ok(self.on_host_with(kernel, inputs, vec![DType::Variant])?[0])
+    }
+
     /// Runs a kernel with one output on the node's inputs, and gives the node's output.
     pub fn fill_on_host(&self, kernel: impl FillKernel) -> Result<Value> {
         self.fill_on_host_with(kernel, &self.all_inputs()?, self.output_dtype()?)

@@ -123,6 +123,9 @@ fn fetched_value(
         lowered => {
             let value = lowering.read(&lowered)?;
             transferable_dtype(node, index, "fetched")?;
+            // TensorFlow 1 declares a queue's handle as a string.
+            let is_variant = lowering.graph.borrow().fact(value).dtype == DType::Variant;
+            ensure!(!is_variant, "the handle of a queue cannot be fetched");
             Ok(value)
         }
     }

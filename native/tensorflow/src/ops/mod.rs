@@ -11,6 +11,7 @@ mod compose;
 mod control;
 mod conv;
 mod cross;
+mod datasets;
 mod debug;
 mod diagonal;
 mod einsum;
@@ -32,6 +33,7 @@ mod media;
 mod normalise;
 mod pool;
 mod quantise;
+mod queues;
 mod ragged;
 mod random;
 mod reduce;
@@ -62,6 +64,7 @@ const FAMILIES: &[Table] = &[
     control::OPS,
     conv::OPS,
     cross::OPS,
+    datasets::OPS,
     debug::OPS,
     diagonal::OPS,
     einsum::OPS,
@@ -84,6 +87,7 @@ const FAMILIES: &[Table] = &[
     normalise::OPS,
     pool::OPS,
     quantise::OPS,
+    queues::OPS,
     ragged::OPS,
     random::OPS,
     reduce::OPS,

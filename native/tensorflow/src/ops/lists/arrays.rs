@@ -18,7 +18,7 @@ use tenon_host::list::{FlowOrBlank, WriteMode};
 
 use super::reading::{Reader, length};
 use super::shapes::{as_size, encode_shape, row_count};
-use super::writing::{self, add_variant, new_list};
+use super::writing::{self, new_list};
 use crate::lower::{Array, Contents, Context, List, Lowered};
 use crate::ops::Rule::{Any, Many, One};
 use crate::ops::Table;
@@ -82,7 +82,7 @@ fn current_list(cx: &Context) -> Result<List> {
 
     // The flow began as a plain float, and may still be one: in a loop's first iteration, or after
     // a branch that did not write. Only the run can tell.
-    let value = add_variant(cx, FlowOrBlank, &[flow.value, blank.value])?;
+    let value = cx.variant_on_host(FlowOrBlank, &[flow.value, blank.value])?;
     let contents = Contents {
         length: if *is_dynamic { Dim::UNKNOWN } else { blank.contents.length },
         declared: blank.contents.declared.clone(),

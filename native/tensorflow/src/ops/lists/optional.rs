@@ -1,10 +1,10 @@
 //! Optionals: variants that hold either some tensors or nothing. In TensorFlow 2, a branch keeps in
 //! them the values that its gradient would need.
 
-use tenon_core::{Result, Shape, Value, ensure};
+use tenon_core::{Result, Value};
+use tenon_host::components::Components;
 use tenon_host::list::{OptionalFromValues, OptionalHasValues, OptionalValues, empty_optional};
 
-use super::writing::add_variant;
 use crate::lower::Context;
 use crate::ops::Rule::{Many, One};
 use crate::ops::Table;
@@ -24,12 +24,9 @@ fn from_values(cx: &Context) -> Result<Value> {
             tensors.push(cx.input(position)?);
         }
     }
-    add_variant(cx, OptionalFromValues, &tensors)
+    cx.variant_on_host(OptionalFromValues, &tensors)
 }
 
 fn get_values(cx: &Context) -> Result<Vec<Value>> {
-    let dtypes = cx.output_dtypes()?;
-    let shapes: Vec<Shape> = cx.attr("output_shapes")?;
-    ensure!(shapes.len() == dtypes.len(), "there must be a shape for each type");
-    cx.on_host(OptionalValues { dtypes, shapes })
+    cx.on_host(OptionalValues(Components::new(cx.output_dtypes()?, cx.attr("output_shapes")?)?))
 }

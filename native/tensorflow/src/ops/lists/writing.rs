@@ -4,7 +4,6 @@ use tenon_core::op::Host;
 use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Axis};
 use tenon_core::pattern::{Pattern, VECTOR};
 use tenon_core::{DType, Dim, Result, Shape, Value};
-use tenon_host::HostKernel;
 use tenon_host::elements::stacked;
 use tenon_host::list::{
     ChangeList, NewList, SetItem, SetItems, WriteMode, decode_shape, without_first_axis,
@@ -18,15 +17,10 @@ pub const ROWS: &Pattern = &[AnyAxis, AnyAxes];
 const N_ROWS: &Pattern = &[Axis('n'), AnyAxes];
 const N_INDICES: &Pattern = &[Axis('n')];
 
-/// Adds a kernel whose one output is a variant.
-pub fn add_variant(cx: &Context, kernel: impl HostKernel, inputs: &[Value]) -> Result<Value> {
-    Ok(cx.on_host_with(kernel, inputs, vec![DType::Variant])?[0])
-}
-
 /// A list in which no element is set. `element_shape` is an integer vector with -1 for an unknown
 /// size, or the scalar -1 for an unknown rank.
 pub fn new_list(cx: &Context, dtype: DType, element_shape: Value, length: Value) -> Result<List> {
-    let value = add_variant(cx, NewList { dtype }, &[element_shape, length])?;
+    let value = cx.variant_on_host(NewList { dtype }, &[element_shape, length])?;
     let declared = decode_shape(&cx.fact(element_shape))?;
     let contents = Contents { length: as_size(cx, length), declared, element: None };
     Ok(List { value, contents, source: None, is_flow: false })
@@ -40,7 +34,7 @@ pub fn change(
     arguments: &[Value],
     contents: Contents,
 ) -> Result<List> {
-    let value = add_variant(cx, change, &[arguments, &[list.value]].concat())?;
+    let value = cx.variant_on_host(change, &[arguments, &[list.value]].concat())?;
     Ok(changed(list, value, contents))
 }
 
