@@ -31,28 +31,24 @@
       <groupId>org.tensorflow</groupId>
       <artifactId>proto</artifactId>
     </dependency>
+    <!-- It has the generated org.tensorflow.op classes. This module's own classes hide its others. -->
+    <dependency>
+      <groupId>org.tensorflow</groupId>
+      <artifactId>libtensorflow</artifactId>
+      <version>1.15.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
     <plugins>
-      <!-- CompatibilityTest compares signatures with this jar, which must stay off the class path. -->
       <plugin>
-        <artifactId>maven-dependency-plugin</artifactId>
-        <version>2.8</version>
+        <artifactId>maven-compiler-plugin</artifactId>
         <executions>
           <execution>
-            <phase>process-test-classes</phase>
-            <goals><goal>copy</goal></goals>
-            <configuration>
-              <skip>${skipTests}</skip>
-              <artifactItems>
-                <artifactItem>
-                  <groupId>org.tensorflow</groupId>
-                  <artifactId>libtensorflow</artifactId>
-                  <version>1.15.0</version>
-                </artifactItem>
-              </artifactItems>
-            </configuration>
+            <id>default-testCompile</id>
+            <!-- Only on the class path can two jars have the package org.tensorflow. -->
+            <configuration><useModulePath>false</useModulePath></configuration>
           </execution>
         </executions>
       </plugin>

@@ -1,5 +1,6 @@
 //! The messages of `bridge.schema`, and their conversions to and from the engine's types.
 
+mod eager;
 #[rustfmt::skip]
 mod generated;
 mod machine;
@@ -7,4 +8,5 @@ mod models;
 mod nodes;
 mod runs;
 
+pub use eager::EagerResult;
 pub use generated::*;

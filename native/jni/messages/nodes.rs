@@ -15,18 +15,20 @@ impl NewNode {
     /// Converts the message. The engine is needed to copy tensor attributes that are on a GPU to
     /// the host.
     pub fn into_spec(self, engine: &Engine) -> Result<NodeSpec> {
-        let mut attrs = Vec::new();
-        for NamedAttr { name, value } in self.attrs {
-            attrs.push((name, value.into_attr(engine)?));
-        }
         Ok(NodeSpec {
             name: self.name,
             op: self.op,
             device: self.device,
             inputs: self.inputs.into_iter().map(InputSpec::from).collect(),
             control_inputs: self.control_inputs,
-            attrs,
+            attrs: NamedAttr::into_attrs(self.attrs, engine)?,
         })
+    }
+}
+
+impl NamedAttr {
+    pub(super) fn into_attrs(all: Vec<Self>, engine: &Engine) -> Result<Vec<(String, Attr)>> {
+        all.into_iter().map(|Self { name, value }| Ok((name, value.into_attr(engine)?))).collect()
     }
 }
 

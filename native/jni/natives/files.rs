@@ -7,6 +7,10 @@ use tenon_engine::{Error, Result, files, limit};
 
 use crate::messages::ModelPath;
 
+pub fn local_path(location: String) -> Result<String> {
+    Ok(files::local_path(&location)?.to_string_lossy().into_owned())
+}
+
 pub fn is_archive(path: String) -> Result<bool> {
     Ok(files::is_archive(path.as_ref()))
 }

@@ -9,6 +9,7 @@ mod cancellation;
 mod checkpoint;
 mod custom_layer;
 mod custom_op;
+mod eager;
 mod files;
 #[rustfmt::skip]
 mod generated;

@@ -791,6 +791,83 @@ impl Encode for DeviceCopy {
     }
 }
 
+/// An op to run at once.
+pub struct EagerRequest {
+    pub op: String,
+    /// The device that it asks for, or nothing.
+    pub device: String,
+    pub inputs: Vec<EagerInput>,
+    pub attrs: Vec<NamedAttr>,
+    /// Where it runs if it asks for no device.
+    pub default_device: Option<tenon_engine::Device>,
+}
+
+impl Decode for EagerRequest {
+    #[inline]
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            op: reader.read()?,
+            device: reader.read()?,
+            inputs: reader.read()?,
+            attrs: reader.read()?,
+            default_device: reader.read()?,
+        })
+    }
+}
+
+/// One input of an op's definition.
+pub enum EagerInput {
+    Single(EagerOutput),
+    List(Vec<EagerOutput>),
+}
+
+impl Decode for EagerInput {
+    #[inline]
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Ok(match reader.read::<u32>()? {
+            0 => Self::Single(reader.read()?),
+            1 => Self::List(reader.read()?),
+            tag => unreachable!("no EagerInput has the tag {tag}"),
+        })
+    }
+}
+
+/// One output of an op that has run.
+pub struct EagerOutput {
+    pub result: Arc<crate::messages::EagerResult>,
+    pub index: u32,
+}
+
+impl Decode for EagerOutput {
+    #[inline]
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Ok(Self {
+            result: reader.read()?,
+            index: reader.read()?,
+        })
+    }
+}
+
+/// What an op has given.
+pub struct EagerResponse {
+    pub result: Arc<crate::messages::EagerResult>,
+    pub outputs: Vec<TensorInfo>,
+    /// An estimate of the memory that the op has taken.
+    pub held_bytes: usize,
+    pub is_on_gpu: bool,
+}
+
+impl Encode for EagerResponse {
+    #[inline]
+    fn encode(self, writer: &mut Writer) -> Result<()> {
+        writer.write(self.result)?;
+        writer.write(self.outputs)?;
+        writer.write(self.held_bytes)?;
+        writer.write(self.is_on_gpu)?;
+        Ok(())
+    }
+}
+
 /// How to load a model and start its session.
 pub struct LoadRequest {
     pub path: ModelPath,

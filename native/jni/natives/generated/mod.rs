@@ -26,6 +26,14 @@ impl Held for tenon_engine::Checkpoint {
     const CLASS: &str = "Checkpoint";
 }
 
+impl Held for tenon_engine::Eager {
+    const CLASS: &str = "Eager";
+}
+
+impl Held for crate::messages::EagerResult {
+    const CLASS: &str = "EagerResult";
+}
+
 impl Held for tenon_engine::Graph {
     const CLASS: &str = "Graph";
 }
@@ -373,6 +381,21 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_tensorPool0<
         let mut reader = Reader::new(&message);
         let device: tenon_engine::Device = reader.read()?;
         let result: PoolState = super::tensor::pool(device)?;
+        send_message(env, result)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_filesLocalPath0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    message: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let location: String = reader.read()?;
+        let result: String = super::files::local_path(location)?;
         send_message(env, result)
     })
 }
@@ -997,6 +1020,91 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_cancellation
         let cancellation: Arc<std::sync::atomic::AtomicBool> = FromJava::from_java(cancellation, env)?;
         let () = super::cancellation::cancel(cancellation)?;
         Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_eagerCreate0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    message: JByteArray<'local>,
+) -> i64 {
+    guard(env, |env| {
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let config: SessionConfig = reader.read()?;
+        let result: Arc<tenon_engine::Eager> = super::eager::create(config)?;
+        result.into_java(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_eagerRun0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    eager: i64,
+    message: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let eager: Arc<tenon_engine::Eager> = FromJava::from_java(eager, env)?;
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let request: EagerRequest = reader.read()?;
+        let result: EagerResponse = super::eager::run(eager, request)?;
+        send_message(env, result)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_eagerTensor0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    message: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let output: EagerOutput = reader.read()?;
+        let result: tenon_engine::Tensor = super::eager::tensor(output)?;
+        send_message(env, result)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_eagerInputListLength0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    eager: i64,
+    result: i64,
+    message: JByteArray<'local>,
+) -> i32 {
+    guard(env, |env| {
+        let eager: Arc<tenon_engine::Eager> = FromJava::from_java(eager, env)?;
+        let result: Arc<crate::messages::EagerResult> = FromJava::from_java(result, env)?;
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let argument: String = reader.read()?;
+        let result: u32 = super::eager::input_list_length(eager, result, argument)?;
+        result.into_java(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_eagerOutputListLength0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    eager: i64,
+    result: i64,
+    message: JByteArray<'local>,
+) -> i32 {
+    guard(env, |env| {
+        let eager: Arc<tenon_engine::Eager> = FromJava::from_java(eager, env)?;
+        let result: Arc<crate::messages::EagerResult> = FromJava::from_java(result, env)?;
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let argument: String = reader.read()?;
+        let result: u32 = super::eager::output_list_length(eager, result, argument)?;
+        result.into_java(env)
     })
 }
 

@@ -1,7 +1,10 @@
 package org.tensorflow;
 
-/** Where operations are built. The only one is {@link Graph}. */
+/** Where operations are built: a {@link Graph} or an {@link EagerSession}. */
 public interface ExecutionEnvironment {
-  /** Starts an operation of a type such as {@code MatMul}, under a name that is not taken. */
+  /**
+   * Starts an operation of a type such as {@code MatMul}, under a name, which in a graph must be
+   * new.
+   */
   OperationBuilder opBuilder(String type, String name);
 }

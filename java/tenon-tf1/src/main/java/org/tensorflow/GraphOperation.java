@@ -1,9 +1,7 @@
 package org.tensorflow;
 
-import java.util.Arrays;
-
 /** A node of a {@link Graph}. It is safe to share between threads. */
-public final class GraphOperation implements Operation {
+public final class GraphOperation extends AbstractOperation {
   final dev.tenon.Operation delegate;
   private final Graph graph;
 
@@ -46,18 +44,6 @@ public final class GraphOperation implements Operation {
   }
 
   @Override
-  public Output<?>[] outputList(int first, int length) {
-    Output<?>[] outputs = new Output<?>[length];
-    Arrays.setAll(outputs, i -> output(first + i));
-    return outputs;
-  }
-
-  @Override
-  public <T> Output<T> output(int index) {
-    return new Output<>(this, index);
-  }
-
-  @Override
   public boolean equals(Object other) {
     return other instanceof GraphOperation && ((GraphOperation) other).delegate.equals(delegate);
   }
@@ -68,8 +54,32 @@ public final class GraphOperation implements Operation {
   }
 
   @Override
-  public String toString() {
-    return "<" + type() + " '" + name() + "'>";
+  dev.tenon.Shape outputShape(int index) {
+    graph.checkOpen();
+    return outputDelegate(index).shape();
+  }
+
+  @Override
+  dev.tenon.DataType outputType(int index) {
+    graph.checkOpen();
+    return outputDelegate(index).dataType();
+  }
+
+  @Override
+  Tensor<?> outputTensor(int index) {
+    throw new IllegalStateException("Graph tensors must be fetched by running a session");
+  }
+
+  /** Returns Tenon's output. It works after the graph is closed, since a session outlives that. */
+  dev.tenon.Output outputDelegate(int index) {
+    try {
+      return delegate.output(index);
+    } catch (IndexOutOfBoundsException e) {
+      throw new IndexOutOfBoundsException(
+          String.format(
+              "invalid output index (%s) for an operation that has %s outputs",
+              index, delegate.outputs().size()));
+    }
   }
 
   /** Returns Tenon's operation, or throws as TensorFlow does once the graph is closed. */

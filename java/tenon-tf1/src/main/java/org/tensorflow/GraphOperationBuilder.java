@@ -121,13 +121,13 @@ public final class GraphOperationBuilder implements OperationBuilder {
 
   @Override
   public GraphOperationBuilder setAttr(String name, Tensor<?> value) {
-    openDelegate().attr(name, unwrap(value));
+    openDelegate().attr(name, value.asAttr());
     return this;
   }
 
   @Override
   public GraphOperationBuilder setAttr(String name, Tensor<?>[] value) {
-    openDelegate().attr(name, map(value, GraphOperationBuilder::unwrap, dev.tenon.Tensor[]::new));
+    openDelegate().attr(name, map(value, Tensor::asAttr, dev.tenon.Tensor[]::new));
     return this;
   }
 
@@ -150,13 +150,6 @@ public final class GraphOperationBuilder implements OperationBuilder {
       throw new IllegalStateException("Operation has already been built");
     }
     return delegate;
-  }
-
-  private static dev.tenon.Tensor unwrap(Tensor<?> tensor) {
-    if (tensor.isClosed()) {
-      throw new IllegalStateException("close() has been called on the Tensor");
-    }
-    return tensor.delegate;
   }
 
   private static <A, B> B[] map(A[] values, Function<A, B> convert, IntFunction<B[]> newArray) {

@@ -1,8 +1,8 @@
 package org.tensorflow;
 
-/** A node of a {@link Graph}. */
+/** A node of a {@link Graph}, or an op that an {@link EagerSession} has run. */
 public interface Operation {
-  /** Returns its name, which is unique in its graph. */
+  /** Returns its name, which in a graph is unique. */
   String name();
 
   /** Returns the name of its op. */

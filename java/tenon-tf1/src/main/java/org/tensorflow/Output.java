@@ -6,10 +6,10 @@ package org.tensorflow;
  * @param <T> the class of its elements
  */
 public final class Output<T> implements Operand<T> {
-  private final GraphOperation operation;
+  private final AbstractOperation operation;
   private final int index;
 
-  Output(GraphOperation operation, int index) {
+  Output(AbstractOperation operation, int index) {
     this.operation = operation;
     this.index = index;
   }
@@ -26,19 +26,23 @@ public final class Output<T> implements Operand<T> {
 
   /** Returns as much of its shape as can be inferred without a run. */
   public Shape shape() {
-    dev.tenon.Shape shape = openDelegate().shape();
+    dev.tenon.Shape shape = operation.outputShape(index);
     return new Shape(shape.rank() < 0 ? null : shape.toArray());
   }
 
   /** Returns the type of its elements. */
   public DataType dataType() {
-    return DataType.of(openDelegate().dataType());
+    return DataType.of(operation.outputType(index));
   }
 
-  /** Throws: only an eager session's outputs have values. */
-  @SuppressWarnings("DoNotCallSuggester") // The annotation would be a dependency.
+  /**
+   * Returns its value, which closes with its eager session.
+   *
+   * @throws IllegalStateException if it belongs to a graph, or its session is closed
+   */
+  @SuppressWarnings("unchecked")
   public Tensor<T> tensor() {
-    throw new IllegalStateException("Graph tensors must be fetched by running a session");
+    return (Tensor<T>) operation.outputTensor(index);
   }
 
   @Override
@@ -65,16 +69,12 @@ public final class Output<T> implements Operand<T> {
         operation.type(), operation.name(), index, shape(), dataType());
   }
 
-  /** Returns Tenon's output. It works after the graph is closed, since a session outlives that. */
+  /** Returns Tenon's output, for one that belongs to a graph. */
   dev.tenon.Output delegate() {
-    try {
-      return operation.delegate.output(index);
-    } catch (IndexOutOfBoundsException e) {
-      throw new IndexOutOfBoundsException(
-          String.format(
-              "invalid output index (%s) for an operation that has %s outputs",
-              index, operation.delegate.outputs().size()));
+    if (!(operation instanceof GraphOperation)) {
+      throw new IllegalArgumentException(operation + " is eager, so no graph can use its outputs");
     }
+    return ((GraphOperation) operation).outputDelegate(index);
   }
 
   /**
@@ -88,10 +88,12 @@ public final class Output<T> implements Operand<T> {
     }
   }
 
-  /** As {@link #delegate}, but it throws once the graph is closed. */
-  private dev.tenon.Output openDelegate() {
-    // This is called only for its check that the graph is open.
-    operation.openDelegate();
-    return delegate();
+  /** Returns Tenon's value, for an output that belongs to an eager session. */
+  dev.tenon.EagerValue eagerValue() {
+    if (!(operation instanceof EagerOperation)) {
+      throw new IllegalArgumentException(
+          operation + " belongs to a graph, so no eager operation can use its outputs");
+    }
+    return ((EagerOperation) operation).value(index);
   }
 }

@@ -18,7 +18,9 @@ public class SavedModelBundle implements AutoCloseable {
     session = new Session(model.session(), config);
   }
 
-  /** Loads the graph with these tags from a folder. */
+  /**
+   * Loads the graph with these tags from a folder, which is named by a path or a {@code file:} URI.
+   */
   public static SavedModelBundle load(String exportDir, String... tags) {
     return loader(exportDir).withTags(tags).load();
   }

@@ -230,6 +230,14 @@ public final class Tensor<T> implements AutoCloseable {
     return closed;
   }
 
+  /** Returns Tenon's tensor, or throws as TensorFlow's builders do for a closed one. */
+  dev.tenon.Tensor asAttr() {
+    if (closed) {
+      throw new IllegalStateException("close() has been called on the Tensor");
+    }
+    return delegate;
+  }
+
   private dev.tenon.Tensor openDelegate() {
     checkOpen();
     return delegate;

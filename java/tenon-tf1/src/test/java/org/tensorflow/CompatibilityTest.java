@@ -6,23 +6,28 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.net.URL;
 import java.net.URLClassLoader;
-import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.tensorflow.op.Ops;
 
-/** Compares signatures with those of TensorFlow's own jar, whose code is never run. */
+/**
+ * Compares signatures with those of TensorFlow's own jar, which a class loader of its own reads.
+ */
 class CompatibilityTest {
-  private static final Path JAR =
-      Path.of("java/tenon-tf1/target/dependency/libtensorflow-1.15.0.jar");
+  private static final URL JAR = Ops.class.getProtectionDomain().getCodeSource().getLocation();
 
   @ParameterizedTest
   @ValueSource(
       strings = {
         "DataType",
+        "EagerSession",
+        "EagerSession$DevicePlacementPolicy",
+        "EagerSession$Options",
+        "EagerSession$ResourceCleanupStrategy",
         "ExecutionEnvironment",
         "Graph",
         "Graph$WhileSubgraphBuilder",
@@ -45,7 +50,7 @@ class CompatibilityTest {
         "types.UInt8"
       })
   void hasTensorFlowsPublicMembers(String name) throws Exception {
-    try (URLClassLoader theirs = new URLClassLoader(new URL[] {JAR.toUri().toURL()}, null)) {
+    try (URLClassLoader theirs = new URLClassLoader(new URL[] {JAR}, null)) {
       assertEquals(
           describe(Class.forName("org.tensorflow." + name, false, theirs)),
           describe(Class.forName("org.tensorflow." + name)));

@@ -5,12 +5,18 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** This API has only plain strings to name files with. */
@@ -44,6 +50,47 @@ class FilesTest {
       assertEquals("text", read(graph, path));
     } finally {
       System.clearProperty("tenon.readablePaths");
+    }
+  }
+
+  @Test
+  void aModelLoadsFromAFileUri() throws IOException {
+    Path model = copyOfModel("my model");
+    String escaped = model.toUri().getRawPath();
+    assertTrue(escaped.endsWith("/my%20model/"));
+    String withoutSlash = escaped.substring(0, escaped.length() - 1);
+    for (String uri : List.of("file:" + escaped, "file://" + escaped, "file:" + withoutSlash)) {
+      assertLoads(uri);
+    }
+  }
+
+  @Test
+  @DisabledOnOs(OS.WINDOWS)
+  void aPathMayLookLikeAUri() throws IOException {
+    assertLoads(copyOfModel("file:v%201").toString());
+  }
+
+  @Test
+  void anotherSchemeIsRefused() {
+    SavedModelBundle.Loader loader = SavedModelBundle.loader("hdfs:///model");
+    String message = assertThrows(UnsupportedOperationException.class, loader::load).getMessage();
+    assertTrue(message.contains("scheme 'hdfs'"), message);
+  }
+
+  private Path copyOfModel(String name) throws IOException {
+    Path original = Path.of("java/fixtures/affine");
+    Path copy = folder.resolve(name);
+    try (Stream<Path> files = Files.walk(original)) {
+      for (Path file : files.collect(Collectors.toList())) {
+        Files.copy(file, copy.resolve(original.relativize(file)));
+      }
+    }
+    return copy;
+  }
+
+  private static void assertLoads(String location) {
+    try (SavedModelBundle model = SavedModelBundle.load(location, "serve")) {
+      assertTrue(model.graph().operations().hasNext());
     }
   }
 

@@ -9,9 +9,9 @@ import org.junit.jupiter.api.function.Executable;
 final class Fixtures {
   private Fixtures() {}
 
-  static Output<?> constant(Graph graph, String name, Object value) {
+  static Output<?> constant(ExecutionEnvironment environment, String name, Object value) {
     try (Tensor<?> tensor = Tensor.create(value)) {
-      return graph
+      return environment
           .opBuilder("Const", name)
           .setAttr("dtype", tensor.dataType())
           .setAttr("value", tensor)
@@ -29,8 +29,9 @@ final class Fixtures {
         .output(0);
   }
 
-  static Output<?> apply(Graph graph, String type, String name, Output<?>... inputs) {
-    OperationBuilder builder = graph.opBuilder(type, name);
+  static Output<?> apply(
+      ExecutionEnvironment environment, String type, String name, Output<?>... inputs) {
+    OperationBuilder builder = environment.opBuilder(type, name);
     for (Output<?> input : inputs) {
       builder.addInput(input);
     }

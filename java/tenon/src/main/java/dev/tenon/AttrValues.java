@@ -17,16 +17,16 @@ final class AttrValues {
   private AttrValues() {}
 
   /**
-   * Takes a snapshot of a {@code Long}, {@code Float}, {@code Boolean}, {@code String}, {@code
-   * byte[]}, {@link DataType}, {@link Shape} or {@link Tensor}, or of an array of them.
+   * Takes a snapshot of a number, a {@code Boolean}, {@code String}, {@code byte[]}, {@link
+   * DataType}, {@link Shape} or {@link Tensor}, or of an array of them.
    *
    * @param heldTensors gets a hold on each tensor, to be closed once the message is sent
    */
   static AttrValue toMessage(Object value, List<Tensor> heldTensors) {
-    if (value instanceof Long) {
-      return AttrValue.ofInteger((Long) value);
-    } else if (value instanceof Float) {
-      return AttrValue.ofReal((Float) value);
+    if (value instanceof Long || value instanceof Integer) {
+      return AttrValue.ofInteger(((Number) value).longValue());
+    } else if (value instanceof Float || value instanceof Double) {
+      return AttrValue.ofReal(((Number) value).floatValue());
     } else if (value instanceof Boolean) {
       return AttrValue.ofFlag((Boolean) value);
     } else if (value instanceof String) {
@@ -41,6 +41,8 @@ final class AttrValues {
       Tensor held = ((Tensor) value).share();
       heldTensors.add(held);
       return AttrValue.ofTensor(held.data);
+    } else if (!value.getClass().isArray()) {
+      throw new IllegalArgumentException("an attribute cannot be a " + value.getClass().getName());
     }
 
     List<AttrValue> elements = new ArrayList<>();

@@ -88,7 +88,7 @@ public final class SavedModel implements AutoCloseable {
     return load(path, SessionOptions.defaults(), tags);
   }
 
-  /** Loads a local model, as {@link #load(Path, String...)} does. */
+  /** As {@link #load(Path, String...)}, for a local path or a {@code file:} URI. */
   public static SavedModel load(String path, String... tags) {
     return load(path, SessionOptions.defaults(), tags);
   }

@@ -37,8 +37,13 @@ public final class Handle<T> {
    * memory, so an account sums it up, and asks for a collection when it grows.
    */
   public void holds(long bytes) {
-    release.add(MemoryAccount.HOST, bytes);
-    MemoryAccount.HOST.allocated(bytes);
+    holds(MemoryAccount.HOST, bytes);
+  }
+
+  /** As {@link #holds(long)}, for the memory of any account. */
+  public void holds(MemoryAccount account, long bytes) {
+    release.add(account, bytes);
+    account.allocated(bytes);
   }
 
   /** Declares the memory of a tensor, which its user should close. */
@@ -46,8 +51,7 @@ public final class Handle<T> {
     if (TRACKS_LEAKS) {
       release.creation = new Throwable("the tensor was made here");
     }
-    release.add(account, bytes);
-    account.allocated(bytes);
+    holds(account, bytes);
   }
 
   public void close() {

@@ -36,7 +36,7 @@ public final class ModelFiles implements AutoCloseable {
   /** Copies and unpacks the source as far as needed. It is called once. */
   public void fetch(ModelSource source) throws IOException {
     if (source.localPath != null) {
-      location.path = source.localPath;
+      location.path = Natives.filesLocalPath(source.localPath);
     } else {
       copy(source);
     }

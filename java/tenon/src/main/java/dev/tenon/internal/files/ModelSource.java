@@ -19,8 +19,9 @@ public final class ModelSource {
       List.of("", "/saved_model.pb", "/saved_model.pbtxt", ".index");
 
   /**
-   * A path on the default file system. It is kept as a string, which reaches the native library as
-   * it is, whereas a {@link Path} holds only what the locale can encode.
+   * A path on the default file system, or a {@code file:} URI. It is kept as a string, which
+   * reaches the native library as it is, whereas a {@link Path} holds only what the locale can
+   * encode.
    */
   final String localPath;
 

@@ -266,6 +266,17 @@ public final class Natives {
 
   private static native byte[] tensorPool0(byte[] message);
 
+  /** Returns the path of a file: URI, and a path as it is. */
+  public static String filesLocalPath(String location) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeString(location);
+    MessageReader reader = new MessageReader(filesLocalPath0(writer.array()));
+    String result = reader.readString();
+    return result;
+  }
+
+  private static native byte[] filesLocalPath0(byte[] message);
+
   public static boolean filesIsArchive(String path) {
     MessageWriter writer = new MessageWriter();
     writer.writeString(path);
@@ -811,6 +822,73 @@ public final class Natives {
   }
 
   private static native void cancellationCancel0(long cancellation);
+
+  public static Handle<NativeEager> eagerCreate(SessionConfig config) {
+    MessageWriter writer = new MessageWriter();
+    config.write(writer);
+    try {
+      return new Handle<>(eagerCreate0(writer.array()));
+    } finally {
+      Reference.reachabilityFence(config);
+    }
+  }
+
+  private static native long eagerCreate0(byte[] message);
+
+  public static EagerResponse eagerRun(Handle<NativeEager> eager, EagerRequest request) {
+    MessageWriter writer = new MessageWriter();
+    request.write(writer);
+    try {
+      MessageReader reader = new MessageReader(eagerRun0(eager.id, writer.array()));
+      EagerResponse result = EagerResponse.read(reader);
+      return result;
+    } finally {
+      Reference.reachabilityFence(eager);
+      Reference.reachabilityFence(request);
+    }
+  }
+
+  private static native byte[] eagerRun0(long eager, byte[] message);
+
+  public static TensorData eagerTensor(EagerOutput output) {
+    MessageWriter writer = new MessageWriter();
+    output.write(writer);
+    try {
+      MessageReader reader = new MessageReader(eagerTensor0(writer.array()));
+      TensorData result = reader.readTensor();
+      return result;
+    } finally {
+      Reference.reachabilityFence(output);
+    }
+  }
+
+  private static native byte[] eagerTensor0(byte[] message);
+
+  public static int eagerInputListLength(Handle<NativeEager> eager, Handle<NativeEagerResult> result, String argument) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeString(argument);
+    try {
+      return eagerInputListLength0(eager.id, result.id, writer.array());
+    } finally {
+      Reference.reachabilityFence(eager);
+      Reference.reachabilityFence(result);
+    }
+  }
+
+  private static native int eagerInputListLength0(long eager, long result, byte[] message);
+
+  public static int eagerOutputListLength(Handle<NativeEager> eager, Handle<NativeEagerResult> result, String argument) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeString(argument);
+    try {
+      return eagerOutputListLength0(eager.id, result.id, writer.array());
+    } finally {
+      Reference.reachabilityFence(eager);
+      Reference.reachabilityFence(result);
+    }
+  }
+
+  private static native int eagerOutputListLength0(long eager, long result, byte[] message);
 
   public static LoadedModel modelLoad(LoadRequest request) {
     MessageWriter writer = new MessageWriter();
