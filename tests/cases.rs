@@ -50,11 +50,26 @@ fn layers_with_fake_quantization_multiply_bytes() {
     assert_eq!(types, [&[I8, I8][..], &[I8, I8], &[I8, F32], &[I8], &[F32], &[F32], &[F32, F32]]);
 }
 
+#[test]
+fn op_by_op_eagerly() {
+    let setup = properties::hostile::plain_setup("all");
+    replay_each(|case| support::replay_eagerly(case, &setup));
+}
+
 fn replay_all(passes: &Passes) {
+    let setups = setups(passes);
+    replay_each(|case| {
+        Some(setups.iter().try_for_each(|(name, setup)| {
+            support::replay(case, setup).map_err(|why| format!("{why} ({name})"))
+        }))
+    });
+}
+
+/// `replay` gives `None` for a case that it does not apply to.
+fn replay_each(replay: impl Fn(&support::Case) -> Option<Result<(), String>>) {
     let roots = env::var_os("TENON_CASES").unwrap_or(FIXTURES.into());
     let known: HashSet<_> =
         KNOWN_DIFFERENCES.lines().filter_map(|line| Some(line.split_once('\t')?.0)).collect();
-    let setups = setups(passes);
 
     let mut passed = 0;
     let mut excused = 0;
@@ -62,9 +77,7 @@ fn replay_all(passes: &Passes) {
     let files = env::split_paths(&roots).flat_map(|root| support::case_files(&root));
     let cases = files.flat_map(|file| support::read_cases(&file));
     for case in cases.step_by(setting("TENON_SAMPLE").unwrap_or(1)) {
-        let outcome = setups.iter().try_for_each(|(name, setup)| {
-            support::replay(&case, setup).map_err(|why| format!("{why} ({name})"))
-        });
+        let Some(outcome) = replay(&case) else { continue };
         match outcome {
             Ok(()) => passed += 1,
             Err(_) if known.contains(case.name.as_str()) => excused += 1,

@@ -14,9 +14,9 @@ jobs:
     strategy:
       matrix:
         include:
-          - {runner: macos-latest, target: aarch64-apple-darwin, platform: mac-aarch64, file: libtenon_jni.dylib}
-          - {runner: macos-latest, target: x86_64-apple-darwin, platform: mac-x86_64, file: libtenon_jni.dylib}
-          - {runner: windows-latest, target: x86_64-pc-windows-msvc, platform: windows-x86_64, file: tenon_jni.dll}
+          - {runner: macos-latest, target: aarch64-apple-darwin, platform: mac-aarch64, files: '*.dylib'}
+          - {runner: macos-latest, target: x86_64-apple-darwin, platform: mac-x86_64, files: '*.dylib'}
+          - {runner: windows-latest, target: x86_64-pc-windows-msvc, platform: windows-x86_64, files: '*.dll'}
     runs-on: ${{ matrix.runner }}
     defaults:
       run:
@@ -28,7 +28,7 @@ jobs:
           rustup target add ${{ matrix.target }}
           cargo build --release --locked --target ${{ matrix.target }}
           mkdir -p natives/${{ matrix.platform }}
-          cp target/${{ matrix.target }}/release/${{ matrix.file }} natives/${{ matrix.platform }}
+          cp target/${{ matrix.target }}/release/${{ matrix.files }} natives/${{ matrix.platform }}
       - uses: actions/upload-artifact@v4
         with:
           name: library-${{ matrix.platform }}

@@ -16,7 +16,8 @@
 
   <properties>
     <module.name>dev.tenon.tfjava</module.name>
-    <javacpp.version>1.5.11</javacpp.version>
+    <!-- These natives serve the classes of 1.5.4 to 1.5.11. Later ones warn of missing classes. -->
+    <javacpp.version>1.5.10</javacpp.version>
     <!-- Where JavaCPP looks for the library, and its name for this machine's platform. -->
     <c_api>org/tensorflow/internal/c_api</c_api>
     <javacpp.system>linux</javacpp.system>

@@ -33,19 +33,22 @@ pub fn replay(case: &Case, setup: &Setup) -> Result<(), String> {
             Err(error) if !case.steps[0].refused.is_empty() => return expect_refusal(Err(error)),
             Err(error) => return Err(error.to_string()),
         };
-        case.steps.iter().try_for_each(|step| {
-            let results = run(&graph, &session, step, setup.run_options);
-            if !step.refused.is_empty() {
-                return expect_refusal(results);
-            }
-            let results = results.map_err(|error| error.to_string())?;
-            assert_eq!(results.len(), step.fetches.len());
-            step.fetches.iter().zip(&results).try_for_each(|((name, want), got)| {
-                compare(want, got, case.tolerance).map_err(|how| format!("{name}: {how}"))
-            })
-        })
+        let run_step = |step| check(case, step, run(&graph, &session, step, setup.run_options));
+        case.steps.iter().try_for_each(run_step)
     };
     catch_unwind(AssertUnwindSafe(run_steps)).unwrap_or_else(|_| Err("it panicked".to_owned()))
+}
+
+/// Compares the outcome of a step with TensorFlow's.
+pub fn check(case: &Case, step: &Step, results: Result<Vec<Tensor>>) -> Result<(), String> {
+    if !step.refused.is_empty() {
+        return expect_refusal(results);
+    }
+    let results = results.map_err(|error| error.to_string())?;
+    assert_eq!(results.len(), step.fetches.len());
+    step.fetches.iter().zip(&results).try_for_each(|((name, want), got)| {
+        compare(want, got, case.tolerance).map_err(|how| format!("{name}: {how}"))
+    })
 }
 
 /// Loads a model into a new session.

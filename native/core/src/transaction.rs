@@ -13,21 +13,23 @@ use crate::{Result, lock};
 
 /// State that lasts as long as a session, such as tables and random generators.
 #[derive(Default)]
-pub struct Resources(Mutex<HashMap<(TypeId, String), Resource>>);
+pub struct Resources(Mutex<HashMap<String, HashMap<TypeId, Resource>>>);
 
 type Resource = Arc<dyn Any + Send + Sync>;
 
 impl Resources {
     /// The resource of this type and name, which starts out as the type's default.
     pub fn get<T: Any + Default + Send + Sync>(&self, name: &str) -> Arc<T> {
-        let key = (TypeId::of::<T>(), name.to_owned());
-        let resource = lock(&self.0).entry(key).or_insert_with(|| Arc::new(T::default())).clone();
+        let mut by_name = lock(&self.0);
+        let by_type = by_name.entry(name.to_owned()).or_default();
+        let resource =
+            by_type.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default())).clone();
         resource.downcast().expect("the key holds the type")
     }
 
-    /// Forgets the resources whose names are chosen.
-    pub fn remove(&self, is_chosen: impl Fn(&str) -> bool) {
-        let removed = Vec::from_iter(lock(&self.0).extract_if(|(_, name), _| is_chosen(name)));
+    /// Forgets the resources of a name.
+    pub fn remove(&self, name: &str) {
+        let removed = lock(&self.0).remove(name);
         // Freeing takes a while, so it is done after the lock is released.
         drop(removed);
     }

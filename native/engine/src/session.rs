@@ -90,9 +90,9 @@ impl Session {
         self.runtime.call_of(request, graph)
     }
 
-    /// Frees the variables, tables and random streams whose names are chosen.
-    pub(crate) fn free_state(&self, is_chosen: impl Fn(&str) -> bool) {
-        self.runtime.free_state(is_chosen);
+    /// Frees the variable, the table or the random stream of a name.
+    pub(crate) fn free_state(&self, name: &str) {
+        self.runtime.free_state(name);
     }
 
     /// The state of the session's memory pool on a device.

@@ -1,6 +1,6 @@
 //! The plans of the ops that have run eagerly: a cache that keeps the recently used.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tenon_core::Device;
@@ -34,6 +34,8 @@ struct Entry {
 #[derive(Default)]
 pub(super) struct OpCache {
     entries: HashMap<u64, Entry>,
+    /// The name of each variable or table that a plan uses, with the hash of that plan.
+    users: BTreeSet<(String, u64)>,
     uses: u64,
 }
 
@@ -53,6 +55,7 @@ impl OpCache {
         compiled: Arc<CompiledOp>,
     ) -> Vec<Arc<CompiledOp>> {
         self.uses += 1;
+        self.users.extend(state_names(&key).map(|name| (name.to_owned(), hash)));
         self.entries.insert(hash, Entry { key, compiled, last_use: self.uses });
         if self.entries.len() <= MOST_PLANS {
             return Vec::new();
@@ -61,17 +64,33 @@ impl OpCache {
         let mut last_uses = Vec::from_iter(self.entries.values().map(|entry| entry.last_use));
         let evicted_count = last_uses.len() - PLANS_AFTER_EVICTION;
         let oldest_kept = *last_uses.select_nth_unstable(evicted_count).1;
-        self.remove(|entry| entry.last_use < oldest_kept)
+        let old = self.entries.iter().filter(|(_, entry)| entry.last_use < oldest_kept);
+        self.remove(old.map(|(&hash, _)| hash).collect())
     }
 
     pub fn remove_users_of(&mut self, declaration: &Declaration) -> Vec<Arc<CompiledOp>> {
-        let is_it =
-            |operand: &Operand| matches!(operand, Operand::Handle(used) if **used == *declaration);
-        self.remove(|entry| entry.key.flat_inputs().any(is_it))
+        let name = declaration.state_name();
+        let users = self.users.range((name.to_owned(), u64::MIN)..=(name.to_owned(), u64::MAX));
+        self.remove(users.map(|&(_, hash)| hash).collect())
     }
 
-    fn remove(&mut self, is_chosen: impl Fn(&Entry) -> bool) -> Vec<Arc<CompiledOp>> {
-        let removed = self.entries.extract_if(|_, entry| is_chosen(entry));
-        removed.map(|(_, entry)| entry.compiled).collect()
+    fn remove(&mut self, hashes: Vec<u64>) -> Vec<Arc<CompiledOp>> {
+        let mut removed = Vec::new();
+        for hash in hashes {
+            let Some(entry) = self.entries.remove(&hash) else { continue };
+            for name in state_names(&entry.key) {
+                self.users.remove(&(name.to_owned(), hash));
+            }
+            removed.push(entry.compiled);
+        }
+        removed
     }
+}
+
+/// The variables and tables among an op's inputs.
+fn state_names(key: &OpSpec<Operand>) -> impl Iterator<Item = &str> {
+    key.flat_inputs().filter_map(|operand| match operand {
+        Operand::Handle(declaration) => Some(declaration.state_name()),
+        _ => None,
+    })
 }

@@ -7,7 +7,6 @@
 mod cache;
 mod value;
 
-use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -121,8 +120,7 @@ impl Eager {
     fn declare(&self, op: &EagerOp) -> Result<Option<EagerValue>> {
         let Ok(spec) = op.try_map(|input| input.tensor()?.snapshot()) else { return Ok(None) };
         let number = self.0.declarations.fetch_add(1, Ordering::Relaxed);
-        // With the last character, no such name is part of another.
-        let name = format!("{}_{number}_", op.op);
+        let name = format!("{}_{number}", op.op);
         let declared = stack::with_room(stack::BASE_BYTES, || Declaration::new(name, spec))?;
         Ok(declared.map(|(declaration, data_type)| {
             EagerValue::of_handle(data_type, Handle::new(declaration, &self.0))
@@ -156,10 +154,8 @@ impl Eager {
 
         let evicted = lock(&self.0.cache).insert(hash, key, compiled.clone());
         // The state in a function is the program's, and must outlive the plan.
-        let plain_ops = evicted.iter().filter(|old| !old.calls_functions);
-        let streams: HashSet<_> = plain_ops.map(|old| old.node.name()).collect();
-        if !streams.is_empty() {
-            self.0.session.free_state(|name| streams.contains(name));
+        for old in evicted.iter().filter(|old| !old.calls_functions) {
+            self.0.session.free_state(old.node.name());
         }
         Ok(compiled)
     }
@@ -186,11 +182,7 @@ impl Context {
     fn free(&self, declaration: &Declaration) {
         let plans = lock(&self.cache).remove_users_of(declaration);
         drop(plans);
-        match declaration.shared_name() {
-            Some(shared_name) => self.session.free_state(|name| name == shared_name),
-            // A table's name also has its types.
-            None => self.session.free_state(|name| name.contains(declaration.name())),
-        }
+        self.session.free_state(declaration.state_name());
     }
 }
 

@@ -119,7 +119,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if self.declaration.shared_name().is_none()
+        if !self.declaration.is_shared()
             && let Some(context) = self.context.upgrade()
         {
             context.free(&self.declaration);
@@ -129,6 +129,6 @@ impl Drop for Handle {
 
 impl fmt::Debug for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Handle({})", self.declaration.name())
+        write!(f, "Handle({})", self.declaration.state_name())
     }
 }

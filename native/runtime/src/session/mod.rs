@@ -188,10 +188,10 @@ impl Session {
         self.policy.check_fetch_device(gpu, &self.devices.machine).ok().map(|()| gpu)
     }
 
-    /// Frees the variables and the resources whose names are chosen.
-    pub fn free_state(&self, is_chosen: impl Fn(&str) -> bool) {
-        self.variables.clear(&is_chosen);
-        self.resources.remove(&is_chosen);
+    /// Frees the variable or the resource of a name.
+    pub fn free_state(&self, name: &str) {
+        self.variables.remove(name);
+        self.resources.remove(name);
     }
 
     /// Frees the values of some variables, and the plans of the requests that name some nodes.

@@ -62,14 +62,22 @@ impl Variables {
     /// Makes the chosen variables uninitialised again, and outdates what was derived from them.
     pub fn clear(&self, is_chosen: impl Fn(&str) -> bool) {
         let _writing = self.lock_for_writing();
-        lock(&self.cells).retain(|name, cell| {
-            if !is_chosen(name) {
-                return true;
+        for (name, cell) in lock(&self.cells).iter() {
+            if is_chosen(name) {
+                cell.clear();
             }
-            cell.clear();
-            // A plan that holds the cell must find the same one as later plans do.
-            Arc::strong_count(cell) > 1
-        });
+        }
+    }
+
+    /// As [`Self::clear`] for one variable, which is also forgotten unless a plan still uses it.
+    pub fn remove(&self, name: &str) {
+        let _writing = self.lock_for_writing();
+        let mut cells = lock(&self.cells);
+        let Some(cell) = cells.get(name) else { return };
+        cell.clear();
+        if Arc::strong_count(cell) == 1 {
+            cells.remove(name);
+        }
     }
 
     fn lock_for_reading(&self) -> RwLockReadGuard<'_, ()> {

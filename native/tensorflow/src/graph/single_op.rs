@@ -86,6 +86,8 @@ pub struct Declaration {
     /// The node's name, which is also that of the resource unless it has a shared name.
     name: String,
     spec: OpSpec<Tensor>,
+    /// What a session keeps the resource under.
+    state_name: String,
 }
 
 impl Declaration {
@@ -96,26 +98,24 @@ impl Declaration {
 
     /// The declaration and the type of its handle, if that is the op's only output.
     pub fn new(name: String, spec: OpSpec<Tensor>) -> Result<Option<(Self, DataType)>> {
-        let declaration = Self { name, spec };
+        let declaration = Self { name, spec, state_name: String::new() };
         let mut contents = Contents::default();
         let handle = contents.declare(&declaration)?;
-        let is_handle = contents.node(handle.node)?.output_types.len() == 1
-            && new_inference().is_handle(contents.node_list(), handle);
-        if !is_handle {
-            return Ok(None);
-        }
-        Ok(Some((declaration, contents.output_type(handle)?)))
+        let &[data_type] = contents.node(handle.node)?.output_types() else { return Ok(None) };
+
+        let state_name = new_inference().state_name(contents.node_list(), handle);
+        Ok(state_name.map(|state_name| (Self { state_name, ..declaration }, data_type)))
     }
 
-    /// The node's name.
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The name that a session keeps the resource under.
+    pub fn state_name(&self) -> &str {
+        &self.state_name
     }
 
-    /// The name by which other declarations stand for the same resource, if there is one.
-    pub fn shared_name(&self) -> Option<&str> {
-        let Attr::String(name) = self.spec.attr(SHARED_NAME)? else { return None };
-        str::from_utf8(name).ok().filter(|&name| !name.is_empty() && name != ANONYMOUS_SHARED_NAME)
+    /// Whether other declarations can stand for the same resource.
+    pub fn is_shared(&self) -> bool {
+        let is_a_name = |name: &[u8]| !name.is_empty() && name != ANONYMOUS_SHARED_NAME.as_bytes();
+        matches!(self.spec.attr(SHARED_NAME), Some(Attr::String(name)) if is_a_name(name))
     }
 }
 

@@ -56,11 +56,16 @@ impl ShapeInference {
         }
     }
 
-    /// Whether an output is the handle of a variable or a table, which no run sees.
-    pub fn is_handle(&mut self, source: NodeList, output: Endpoint) -> bool {
+    /// The name under which a session keeps a variable or a table, if the output is its handle.
+    pub fn state_name(&mut self, source: NodeList, output: Endpoint) -> Option<String> {
         self.infer(source, &[output]);
-        let lowered = self.frame.output(output).value;
-        matches!(lowered, Lowered::Handle(_) | Lowered::Reference(_) | Lowered::Table(_))
+        match self.frame.output(output).value {
+            Lowered::Handle(variable) | Lowered::Reference(variable) => {
+                Some(variable.name.to_string())
+            }
+            Lowered::Table(table) => Some(table.name.clone()),
+            _ => None,
+        }
     }
 
     /// Infers the outputs of the node that is about to be appended to the source. It fails if the

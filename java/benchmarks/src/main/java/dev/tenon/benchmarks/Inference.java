@@ -35,6 +35,7 @@ public class Inference {
   private static final Map<String, String> ENGINES =
       Map.of(
           "tenon", "dev.tenon.benchmarks.TenonEngine",
+          "tenon-tfjava", "dev.tenon.benchmarks.peers.TenonTfJavaEngine",
           "tensorflow", "dev.tenon.benchmarks.peers.TensorFlowEngine",
           "onnxruntime", "dev.tenon.benchmarks.peers.OnnxRuntimeEngine");
 

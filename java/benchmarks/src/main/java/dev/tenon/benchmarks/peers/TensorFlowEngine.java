@@ -26,7 +26,7 @@ import org.tensorflow.types.TUint8;
 import org.tensorflow.types.family.TType;
 
 /** Runs a workload through TensorFlow Java. */
-public final class TensorFlowEngine implements Engine {
+public class TensorFlowEngine implements Engine {
   private static final Map<DataType, Class<? extends TType>> TYPES =
       Map.of(
           DataType.FLOAT32,
