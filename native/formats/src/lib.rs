@@ -9,6 +9,7 @@
 //! | [`meta_graph`] | the tags, the init op and the assets of a `MetaGraphDef` |
 //! | [`model_files`] | loading a model's files as one consistent set |
 //! | [`saved_model`] | writing a `SavedModel` |
+//! | [`records`] | lines of text and `TFRecord` files, compressed or not |
 //! | [`config`], [`example`], [`run_metadata`] | serialized options, `Example` records, and a run's timings |
 //!
 //! # What holds for every file
@@ -45,6 +46,7 @@ pub mod model_files;
 #[allow(missing_docs, reason = "the fields are TensorFlow's, and are documented there")]
 #[path = "generated/proto.rs"]
 pub mod proto;
+pub mod records;
 pub mod run_metadata;
 pub mod saved_model;
 mod spelling;

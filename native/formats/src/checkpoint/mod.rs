@@ -10,7 +10,7 @@
 //! A partitioned variable is stored in *pieces*. Its own entry only lists their slices, and each
 //! piece has an entry under a key that is made of the name and the slice.
 
-mod checksum;
+pub(crate) mod checksum;
 mod layout;
 mod read;
 mod region;

@@ -8,8 +8,10 @@
 
 mod checkpoint;
 mod prefix;
+mod records;
 mod whole;
 
 pub use checkpoint::{MergeCheckpoints, Restore, Save};
 pub use prefix::PrefixPolicy;
+pub use records::ReadRecords;
 pub use whole::{ReadFile, ShardedFilename, WriteFile};

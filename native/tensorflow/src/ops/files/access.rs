@@ -31,6 +31,7 @@ impl FileOp {
             "MergeV2Checkpoints" => Some(Self::Saver { prefix_inputs: 2 }),
             "ReadFile" | "WriteFile" => Some(Self::Other),
             "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" => Some(Self::Other),
+            "TextLineDataset" | "TFRecordDataset" | "TFRecordDatasetV2" => Some(Self::Other),
             _ => None,
         }
     }

@@ -2,13 +2,15 @@
 
 mod access;
 
-use tenon_core::{Result, Value};
+use tenon_core::{DType, Result, Value};
+use tenon_host::dataset::BuildDataset;
 use tenon_host::files::{
-    MergeCheckpoints, PrefixPolicy, ReadFile, Restore, Save, ShardedFilename, WriteFile,
+    MergeCheckpoints, PrefixPolicy, ReadFile, ReadRecords, Restore, Save, ShardedFilename,
+    WriteFile,
 };
 
 pub use self::access::{refuse_writes, uses_files};
-use super::Rule::Many;
+use super::Rule::{Many, One};
 use super::Table;
 use crate::lower::Context;
 
@@ -19,6 +21,9 @@ pub const OPS: Table = &[
     ("RestoreV2", Many(restore)),
     ("SaveV2", Many(|cx| cx.on_host(Save { prefixes: PREFIXES }))),
     ("ShardedFilename", Many(|cx| cx.on_host(ShardedFilename))),
+    ("TFRecordDataset", One(|cx| dataset_of_records(cx, ReadRecords::TfRecords))),
+    ("TFRecordDatasetV2", One(|cx| dataset_of_records(cx, ReadRecords::TfRecords))),
+    ("TextLineDataset", One(|cx| dataset_of_records(cx, ReadRecords::Lines))),
     ("WriteFile", Many(|cx| cx.on_host(WriteFile))),
 ];
 
@@ -36,4 +41,13 @@ fn merge(cx: &Context) -> Result<Vec<Value>> {
         skips_missing: cx.attr("allow_missing_files")?,
         prefixes: PREFIXES,
     })
+}
+
+/// The files are read whole when the dataset is made, so the size of a buffer is of no use.
+fn dataset_of_records(cx: &Context, kernel: ReadRecords) -> Result<Value> {
+    const BUFFER_SIZE_POSITION: usize = 2;
+    let mut inputs = cx.all_inputs()?;
+    inputs.remove(BUFFER_SIZE_POSITION);
+    let records = cx.on_host_with(kernel, &inputs, vec![DType::String])?;
+    cx.variant_on_host(BuildDataset::Slices, &records)
 }

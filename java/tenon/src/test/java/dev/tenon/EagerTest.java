@@ -40,6 +40,35 @@ class EagerTest {
   }
 
   @Test
+  void aFileOfRecordsIsReadFromAnOffset() {
+    // The file has three records. The first takes 19 bytes, with its length and its checksums.
+    EagerValue path = eager.constant(Tensor.scalar("tests/fixtures/records/records.bin"));
+    EagerCall call = eager.op("TFRecordDatasetV2").input(path);
+    call.input(eager.constant(Tensor.scalar(""))).input(eager.constant(Tensor.scalar(0L)));
+    EagerValue records = call.input(eager.constant(Tensor.scalar(19L))).run().get(0);
+    assertEquals(
+        2, eager.op("DatasetCardinality").input(records).run().get(0).tensor().longValue());
+  }
+
+  @Test
+  void aGraphUnlikeAnEagerOpMayNotNameItsOwnFile() {
+    try (Graph graph = new Graph();
+        Session session = new Session(graph)) {
+      OperationBuilder dataset = graph.opBuilder("TextLineDataset", "lines");
+      Tensor[] inputs = {
+        Tensor.scalar("tests/fixtures/records/lines.bin"), Tensor.scalar(""), Tensor.scalar(0L)
+      };
+      for (int i = 0; i < inputs.length; i++) {
+        OperationBuilder constant = graph.opBuilder("Const", "input" + i);
+        constant.attr("dtype", inputs[i].dataType()).attr("value", inputs[i]);
+        dataset.input(constant.build().output(0));
+      }
+      dataset.build();
+      assertThrows(SecurityException.class, session.runner().target("lines")::run);
+    }
+  }
+
+  @Test
   void aQueueKeepsItsElements() {
     EagerValue queue = eager.op("FIFOQueue").attr("component_types", ONE_INTEGER).run().get(0);
     eager.op("QueueEnqueue").input(queue).inputList(integers(4, 5)).run();
