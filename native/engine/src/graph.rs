@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, stack};
 use tenon_keras::LayerGraph;
 use tenon_tensorflow::{
-    CustomGradients, Function, FunctionSpec, ImportOptions, MissingOp, Node, NodeSpec,
+    Function, FunctionSpec, GradientOptions, ImportOptions, MissingOp, Node, NodeSpec,
 };
 
 /// TensorFlow's nodes. A graph only grows, and a clone is the same graph.
@@ -85,19 +85,19 @@ impl Graph {
         xs: &[Endpoint],
         dys: &[Endpoint],
     ) -> Result<Vec<Endpoint>> {
-        self.add_gradients_with(prefix, ys, xs, dys, &CustomGradients::default())
+        self.add_gradients_with(prefix, ys, xs, dys, &GradientOptions::default())
     }
 
-    /// As [`Self::add_gradients`], with the program's own gradients for some ops.
+    /// As [`Self::add_gradients`], with options such as the program's own gradients.
     pub fn add_gradients_with(
         &self,
         prefix: &str,
         ys: &[Endpoint],
         xs: &[Endpoint],
         dys: &[Endpoint],
-        custom: &CustomGradients,
+        options: &GradientOptions,
     ) -> Result<Vec<Endpoint>> {
-        self.nodes.add_gradients(prefix, ys, xs, dys, custom)
+        self.nodes.add_gradients(prefix, ys, xs, dys, options)
     }
 
     /// The functions that its nodes may call, in the order of their names.

@@ -58,8 +58,8 @@ pub use tenon_runtime::{
     Threshold, Timing, Verdict,
 };
 pub use tenon_tensorflow::{
-    Attr, AttrKind, CustomGradients, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput,
-    DeviceFields, FromAttr, Function, FunctionRef, FunctionSpec, GradientRequest, ImportOptions,
+    Attr, AttrKind, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput, DeviceFields,
+    FromAttr, Function, FunctionRef, FunctionSpec, GradientOptions, GradientRequest, ImportOptions,
     InputSpec, MissingOp, Node, NodeSpec, OP_LIST, OpSpec, Operand, Quantization, Signature,
     SignatureTensor, differentiable_ops, supported_ops,
 };

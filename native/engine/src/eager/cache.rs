@@ -17,6 +17,8 @@ const PLANS_AFTER_EVICTION: usize = MOST_PLANS / 2;
 pub(super) struct CompiledOp {
     pub call: Call,
     pub node: Arc<Node>,
+    /// For each output, the input whose handle it passes on, if any. A run gives the others.
+    pub passed_handles: Vec<Option<usize>>,
     pub calls_functions: bool,
     /// The GPU that the op names, if it can be used.
     pub named_gpu: Option<Device>,

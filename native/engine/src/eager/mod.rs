@@ -70,10 +70,14 @@ impl Eager {
             paths: if paths.is_empty() { options.paths } else { &paths },
             ..options
         };
-        let results = self.0.session.run(&compiled.call, &feeds, options)?;
+        let mut results = self.0.session.run(&compiled.call, &feeds, options)?.into_iter();
 
-        let outputs = results.into_iter().zip(compiled.node.output_types());
-        Ok(outputs.map(|(tensor, &declared)| EagerValue::declared_as(declared, tensor)).collect())
+        let outputs = compiled.node.output_types().iter().zip(&compiled.passed_handles);
+        let outputs = outputs.map(|(&data_type, passed_handle)| match passed_handle {
+            Some(position) => op.flat_inputs().nth(*position).cloned(),
+            None => results.next().map(|tensor| EagerValue::declared_as(data_type, tensor)),
+        });
+        Ok(outputs.flatten().collect())
     }
 
     /// Where an op would run, and why. The report is empty if it needs no run.
@@ -86,7 +90,7 @@ impl Eager {
 
     /// The op as a node, which tells how long its lists of inputs and outputs are.
     pub fn node(&self, op: &OpSpec<Operand>) -> Result<Arc<Node>> {
-        Ok(SingleOp::new(op.op.clone(), op, &self.functions().nodes)?.node().clone())
+        Ok(self.graph_of(op.op.clone(), op)?.node().clone())
     }
 
     /// The machine's GPU that ops know by this number, if they can use it.
@@ -98,15 +102,19 @@ impl Eager {
         self.0.session.graph()
     }
 
-    /// The outputs of the ops that compute nothing: constants, and those that declare, pass on or
-    /// destroy a handle.
+    fn graph_of(&self, name: String, op: &OpSpec<Operand>) -> Result<SingleOp> {
+        // Finding the handles among its outputs recurses into the functions that it calls.
+        let stack_bytes =
+            if op.calls_functions() { stack::deep_bytes() } else { stack::BASE_BYTES };
+        stack::with_room(stack_bytes, || SingleOp::new(name, op, &self.functions().nodes))
+    }
+
+    /// The outputs of the ops that compute nothing: constants, and those that declare or destroy a
+    /// variable or a table.
     fn outputs_without_run(&self, op: &EagerOp) -> Result<Option<Vec<EagerValue>>> {
         let mut handles = op.flat_inputs().filter_map(EagerValue::handle).peekable();
         Ok(match op.op.as_str() {
             "Const" => Some(vec![constant(op)?.into()]),
-            "Identity" | "IdentityN" | "StopGradient" if handles.peek().is_some() => {
-                Some(op.flat_inputs().map(EagerValue::snapshot).collect::<Result<_>>()?)
-            }
             "DestroyResourceOp" if handles.peek().is_some() => {
                 handles.for_each(|handle| self.0.free(handle.declaration()));
                 Some(Vec::new())
@@ -141,9 +149,10 @@ impl Eager {
 
         // A random op keeps its stream under its node's name, so each set of seeds gets another.
         let name = if op.is_stateful() { format!("{}_{hash:016x}", op.op) } else { op.op.clone() };
-        let graph = SingleOp::new(name, &key, &self.functions().nodes)?;
+        let graph = self.graph_of(name, &key)?;
         let compiled = Arc::new(CompiledOp {
             node: graph.node().clone(),
+            passed_handles: graph.passed_handles().to_vec(),
             calls_functions: op.calls_functions(),
             named_gpu: match Device::parse(&op.device)? {
                 Some(Device::Gpu(number)) => self.gpu(number),
@@ -173,7 +182,11 @@ impl Eager {
             Ok(DType::String | DType::Variant) | Err(_) => Device::Cpu,
             Ok(_) => gpu,
         };
-        compiled.node.output_types().iter().map(device_of).collect()
+        let outputs = compiled.node.output_types().iter().zip(&compiled.passed_handles);
+        outputs
+            .filter(|(_, passed)| passed.is_none())
+            .map(|(data_type, _)| device_of(data_type))
+            .collect()
     }
 }
 

@@ -87,14 +87,6 @@ impl EagerValue {
     pub(super) fn handle(&self) -> Option<&Handle> {
         if let Content::Handle(handle) = &self.content { Some(handle) } else { None }
     }
-
-    /// The same value, which does not change if this one's memory is written.
-    pub(super) fn snapshot(&self) -> Result<Self> {
-        match self.feed() {
-            Some(tensor) => Ok(Self::declared_as(self.data_type, tensor.snapshot()?)),
-            None => Ok(self.clone()),
-        }
-    }
 }
 
 /// A variable or a table. Unless it has a shared name, it is freed with this handle.

@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use tenon_core::{Endpoint, Result, ensure, error, refuse, stack};
 
-use super::custom::{CustomGradients, GradientRequest};
 use super::formulas;
+use super::options::{GradientOptions, GradientRequest};
 use super::paths::Paths;
 use crate::expr::Builder;
 use crate::expr::Expr;
@@ -32,13 +32,13 @@ impl Graph {
         ys: &[Endpoint],
         xs: &[Endpoint],
         dys: &[Endpoint],
-        custom: &CustomGradients,
+        options: &GradientOptions,
     ) -> Result<Vec<Endpoint>> {
         let counts_match = dys.is_empty() || dys.len() == ys.len();
         ensure!(counts_match, "there are {} ys, but {} dys", ys.len(), dys.len());
 
-        let custom_ops = &custom.ops;
-        let (mut state, mut stop) = self.edit_deeply(|mut editor| {
+        let custom_ops = &options.custom_ops;
+        let (mut state, mut stop) = self.edit_for_gradients(options, |mut editor| {
             let mut state = State::new(&mut editor, prefix, [ys, xs, dys], custom_ops)?;
             let (editor, stop) = Backprop::resume(editor, &mut state, |pass| {
                 for (position, &y) in ys.iter().enumerate() {
@@ -55,8 +55,8 @@ impl Graph {
                 Stop::NeedsCustom(request) => request,
             };
             let node = self.node(request.node)?;
-            let dxs = (custom.add)(&request).map_err(|error| node.blame(error))?;
-            stop = self.edit_deeply(|editor| {
+            let dxs = (options.add_custom)(&request).map_err(|error| node.blame(error))?;
+            stop = self.edit_for_gradients(options, |editor| {
                 for (&input, dx) in node.inputs.iter().zip(dxs) {
                     if let Some(dx) = dx.filter(|_| state.paths.is_active(input)) {
                         editor.data_type(dx).map_err(|error| node.blame(error))?;
@@ -68,11 +68,19 @@ impl Graph {
         }
     }
 
-    /// Shape inference recurses into calls and loops, so a change needs a deep stack.
-    fn edit_deeply<T: Send>(
+    fn edit_for_gradients<T: Send>(
         &self,
+        options: &GradientOptions,
         change: impl FnOnce(GraphEditor) -> Result<(GraphEditor, T)> + Send,
     ) -> Result<T> {
+        let ignores_declared_sizes = options.ignores_declared_sizes;
+        let change = |mut editor: GraphEditor| {
+            editor.ignore_declared_sizes(ignores_declared_sizes);
+            let (mut editor, result) = change(editor)?;
+            editor.ignore_declared_sizes(false);
+            Ok((editor, result))
+        };
+        // Shape inference recurses into calls and loops.
         stack::deep(|| self.edit(change))
     }
 }

@@ -17,7 +17,7 @@
 //! |---|---|
 //! | `backprop`, `paths` | the two walks |
 //! | `formulas/` | the rule of each op, in a file for each family |
-//! | `custom` | the gradients that a program supplies |
+//! | `options` | what a program can ask for, such as gradients of its own |
 //! | `rule`, `backward` | what a rule is, and what it sees of its node |
 //!
 //! Formulas are written in the symbolic tensors of `expr`.
@@ -29,10 +29,10 @@
 
 mod backprop;
 mod backward;
-mod custom;
 mod formulas;
+mod options;
 mod paths;
 mod rule;
 
-pub use custom::{CustomGradients, GradientRequest};
 pub use formulas::differentiable_ops;
+pub use options::{GradientOptions, GradientRequest};

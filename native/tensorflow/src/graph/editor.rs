@@ -55,6 +55,13 @@ impl GraphEditor {
         Self { contents: Contents::default(), inference: new_inference() }
     }
 
+    /// Sets whether facts must hold for feeds of any sizes, so that only a placeholder's rank counts.
+    pub fn ignore_declared_sizes(&mut self, ignores: bool) {
+        if ignores != self.inference.ignores_declared_sizes() {
+            self.inference.restart(ignores);
+        }
+    }
+
     pub fn to_graph_def(&self) -> GraphDef {
         self.contents.to_proto(self.contents.nodes.iter())
     }

@@ -14,7 +14,7 @@ use tenon_core::{Endpoint, Result, ensure};
 use tenon_formats::DataType;
 
 use super::import::move_into;
-use super::{Contents, GraphEditor, new_inference};
+use super::{Contents, GraphEditor};
 use crate::attr::Attrs;
 use crate::function::Body;
 use crate::node::OpKind;
@@ -62,7 +62,7 @@ impl GraphEditor {
 
         // Shape inference starts again. The symbols for unknown sizes that it gave the call's
         // results would be unrelated to those of the new nodes.
-        self.inference = new_inference();
+        self.inference.restart(self.inference.ignores_declared_sizes());
         Ok(())
     }
 }

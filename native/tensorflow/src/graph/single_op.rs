@@ -131,13 +131,16 @@ impl Hash for Declaration {
     }
 }
 
-/// The graph of one op. It takes a feed for each operand but the handles, and gives all outputs.
+/// The graph of one op. It takes a feed for each operand but the handles, and gives each output
+/// but those that pass a handle on.
 pub struct SingleOp {
     graph: Graph,
     request: Request,
     /// The placeholders that are fed objects.
     object_feeds: Vec<Endpoint>,
     node: Arc<crate::Node>,
+    /// For each output, the position among all inputs of the handle that it passes on, if any.
+    passed_handles: Vec<Option<usize>>,
 }
 
 impl SingleOp {
@@ -166,17 +169,23 @@ impl SingleOp {
 
         let id = contents.add_op(name, linked)?.node;
         let node = contents.node(id)?.clone();
-        let outputs = 0..node.output_types.len() as u32;
-        let fetches = outputs.map(|index| Endpoint { node: id, index }).collect();
+        let passed_handles = contents.passed_handles(id, spec);
+        let fetched = passed_handles.iter().zip(0..).filter(|(handle, _)| handle.is_none());
+        let fetches = fetched.map(|(_, index)| Endpoint { node: id, index }).collect();
         let request = Request { feeds, fetches, targets: vec![id], ..Request::default() };
         let graph = Graph::new();
         *graph.write() = contents;
-        Ok(Self { graph, request, object_feeds, node })
+        Ok(Self { graph, request, object_feeds, node, passed_handles })
     }
 
     /// The one request that it is run with.
     pub fn request(&self) -> &Request {
         &self.request
+    }
+
+    /// For each output, the position among all inputs of the handle that it passes on, if any.
+    pub fn passed_handles(&self) -> &[Option<usize>] {
+        &self.passed_handles
     }
 
     /// The op's node, which tells the types and the lists of its outputs.
@@ -199,6 +208,26 @@ impl Frontend for SingleOp {
 }
 
 impl Contents {
+    fn passed_handles(&self, id: u32, spec: &OpSpec<Operand>) -> Vec<Option<usize>> {
+        let mut inference = new_inference();
+        let mut passed_handle = |output: Endpoint| {
+            let name = inference.state_name(self.node_list(), output)?;
+            let is_it = |operand: &Operand| matches!(operand, Operand::Handle(handle) if handle.state_name == name);
+            spec.flat_inputs().position(is_it)
+        };
+
+        let mut passed = Vec::new();
+        for (&data_type, index) in self.nodes[id as usize].output_types.iter().zip(0..) {
+            let is_resource = data_type == DataType::RESOURCE;
+            passed.push(if is_resource {
+                passed_handle(Endpoint { node: id, index })
+            } else {
+                None
+            });
+        }
+        passed
+    }
+
     /// Adds a declaration unless it is there, and returns its handle. Its inputs are constants.
     fn declare(&mut self, declaration: &Declaration) -> Result<Endpoint> {
         if let Some(&node) = self.ids.get(&declaration.name) {

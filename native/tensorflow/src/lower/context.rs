@@ -193,6 +193,12 @@ impl<'a> Context<'a> {
         self.lowering.stand_in(self.output_dtype()?, shape)
     }
 
+    /// As [`Self::stand_in`], for whatever may be fed to a placeholder that declares this shape.
+    pub fn stand_in_for_feed(&self, declared: Shape) -> Result<Value> {
+        let rank_only = declared.rank().filter(|_| self.lowering.ignores_declared_sizes);
+        self.stand_in(rank_only.map_or(declared, Shape::of_rank))
+    }
+
     /// Adds the node and what is known of its inputs to an error.
     pub(super) fn blame(&self, error: Error) -> Error {
         let describe = |input: &Scoped| match &input.value {

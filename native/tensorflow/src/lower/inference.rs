@@ -28,6 +28,17 @@ impl ShapeInference {
         Self { lowering: Lowering::new(Purpose::Shapes, rules), frame: Frame::default() }
     }
 
+    /// Whether it takes only a placeholder's rank as given.
+    pub fn ignores_declared_sizes(&self) -> bool {
+        self.lowering.ignores_declared_sizes
+    }
+
+    /// Forgets all that it has inferred.
+    pub fn restart(&mut self, ignores_declared_sizes: bool) {
+        *self = Self::new(self.lowering.rules.clone());
+        self.lowering.ignores_declared_sizes = ignores_declared_sizes;
+    }
+
     /// An output's shape as TensorFlow would report it, with no symbols.
     pub fn shape(&mut self, source: NodeList, output: Endpoint) -> Shape {
         self.infer(source, &[output]);

@@ -35,6 +35,8 @@ pub struct Lowering {
     pub graph: RefCell<Graph>,
     pub purpose: Purpose,
     pub rules: Rules,
+    /// Whether shape inference takes only the rank of what a placeholder declares.
+    pub ignores_declared_sizes: bool,
     /// The names of the variables' nodes that may be assigned another shape than they declare.
     pub reshaped_variables: HashSet<String>,
     /// The token of each branch: the output of its `When` op. Nodes that branch on one condition
@@ -63,6 +65,7 @@ impl Lowering {
             graph: RefCell::default(),
             purpose,
             rules,
+            ignores_declared_sizes: false,
             reshaped_variables: HashSet::new(),
             tokens: RefCell::default(),
             loop_invariants: RefCell::default(),

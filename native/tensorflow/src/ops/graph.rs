@@ -58,11 +58,11 @@ fn unfed_placeholder(cx: &Context) -> Result<Value> {
     let dtype = cx.output_dtype()?;
     let shape: Shape = cx.attr("shape")?;
     ensure!(!cx.is_for_run(), "this placeholder must be fed a tensor of {dtype}{shape}");
-    cx.stand_in(shape)
+    cx.stand_in_for_feed(shape)
 }
 
 fn placeholder_with_default(cx: &Context) -> Result<Value> {
     let default = ensure_shape(cx)?;
     // Shapes must hold for whatever may be fed, so they learn nothing from the default.
-    if cx.is_for_run() { Ok(default) } else { cx.stand_in(cx.attr("shape")?) }
+    if cx.is_for_run() { Ok(default) } else { cx.stand_in_for_feed(cx.attr("shape")?) }
 }

@@ -10,7 +10,7 @@ mod scope;
 
 use std::sync::Arc;
 
-use tenon_engine::{CustomGradients, GradientRequest};
+use tenon_engine::{GradientOptions, GradientRequest};
 
 use self::scope::Scope;
 use crate::graph::{GraphHandle, Output};
@@ -52,11 +52,15 @@ fn add(
                 |dx: Port<Output>| (dx.operation != 0).then(|| graph.endpoint(dx)).transpose();
             dxs.into_iter().map(endpoint).collect()
         };
-        let custom =
-            CustomGradients { ops: registered.keys().cloned().collect(), add: &add_custom };
+        let options = GradientOptions {
+            // Sessions take feeds of any shape here, such as a last batch that is smaller.
+            ignores_declared_sizes: true,
+            custom_ops: registered.keys().cloned().collect(),
+            add_custom: &add_custom,
+        };
 
         let prefix = prefix.unwrap_or_default();
-        let gradients = handle.graph().add_gradients_with(&prefix, &ys, &xs, &dys, &custom);
+        let gradients = handle.graph().add_gradients_with(&prefix, &ys, &xs, &dys, &options);
         // The calls on the way have been inlined.
         handle.note_rewiring();
         into.write(&graph.ports(&gradients?))

@@ -56,7 +56,8 @@ public final class Soak {
     soak(
         "eager ops with new attributes",
         MILLION / 10,
-        i -> eager.random.randomUniform(eager.array(1), TFloat32.class, RandomUniform.seed(i + 1L)));
+        i ->
+            eager.random.randomUniform(eager.array(1), TFloat32.class, RandomUniform.seed(i + 1L)));
     soak(
         "eager variables",
         MILLION / 10,

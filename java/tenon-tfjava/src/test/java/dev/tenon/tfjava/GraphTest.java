@@ -24,6 +24,7 @@ import org.tensorflow.TensorFlow;
 import org.tensorflow.exceptions.TFInvalidArgumentException;
 import org.tensorflow.exceptions.TFUnimplementedException;
 import org.tensorflow.ndarray.Shape;
+import org.tensorflow.ndarray.buffer.DataBuffers;
 import org.tensorflow.op.Ops;
 import org.tensorflow.op.core.Placeholder;
 import org.tensorflow.types.TFloat32;
@@ -64,6 +65,17 @@ class GraphTest {
       try (TFloat32 feed = TFloat32.tensorOf(Shape.of(length))) {
         assertArrayEquals(new float[] {length}, fetch(session.runner().feed(x, feed), size));
       }
+    }
+  }
+
+  @Test
+  void aGradientHoldsForABatchOfAnotherSizeThanIsDeclared() {
+    var x = tf.placeholder(TFloat32.class, Placeholder.shape(Shape.of(4, 1)));
+    var weight = tf.array(1f);
+    var loss = tf.math.mean(tf.math.mul(x, weight), tf.array(0, 1));
+    Output<?> gradient = graph.addGradients(loss.output(), new Output<?>[] {weight.asOutput()})[0];
+    try (TFloat32 batch = TFloat32.tensorOf(Shape.of(2, 1), DataBuffers.of(3f, 5f))) {
+      assertArrayEquals(new float[] {4}, fetch(session.runner().feed(x, batch), gradient));
     }
   }
 
