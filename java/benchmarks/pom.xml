@@ -109,6 +109,13 @@
           <version>${tensorflow.version}</version>
           <classifier>${tensorflow.platform}</classifier>
         </dependency>
+        <!-- With Tenon's library in place of TensorFlow's, JavaCPP needs its own. -->
+        <dependency>
+          <groupId>org.bytedeco</groupId>
+          <artifactId>javacpp</artifactId>
+          <version>1.5.11</version>
+          <classifier>${tensorflow.platform}</classifier>
+        </dependency>
         <dependency>
           <groupId>com.microsoft.onnxruntime</groupId>
           <artifactId>onnxruntime</artifactId>

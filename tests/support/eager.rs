@@ -36,7 +36,7 @@ pub fn replay_eagerly(case: &Case, setup: &Setup) -> Option<Result<(), String>> 
         !OPS.contains_key(node.op()) || GRAPH_ONLY.iter().any(|op| node.op().starts_with(op))
     };
     // A session fills a table when it is first used, if no run has asked for that.
-    let fills_table = |id| graph.node(id).unwrap().op().starts_with("InitializeTable");
+    let fills_table = |id| graph.node(id).unwrap().op().starts_with("LookupTableImport");
     let ids = || 0..graph.len() as u32;
     let has_lazy_table = ids().any(fills_table) && case.steps[0].targets.is_empty();
     if ids().any(is_graph_only) || has_lazy_table {
