@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use tenon_engine::{Attr, DataType, Dim, FunctionRef, Result, Shape};
 
-use crate::javacpp::{Argument, Array, CText, Count, Held, Memory, Method, Ptr, Size, Void};
+use crate::javacpp::{
+    Argument, Array, CText, Count, Held, Memory, Method, Primitive, Ptr, Size, Void,
+};
 use crate::status::Status;
 use crate::tensor::HostTensor;
 
@@ -51,7 +53,7 @@ fn set_string<B: Builder>(
 }
 
 fn set_tensor<B: Builder>(op: Arc<B>, name: String, tensor: Arc<HostTensor>, status: Arc<Status>) {
-    status.report(|| Ok(op.set_attr(name, constant(&tensor)?)));
+    status.report(|| constant(&tensor).map(|value| op.set_attr(name, value)));
 }
 
 fn set_proto<B: Builder>(
@@ -61,7 +63,7 @@ fn set_proto<B: Builder>(
     Size(length): Size,
     status: Arc<Status>,
 ) {
-    status.report(|| Ok(op.set_attr(name, Attr::parse(&bytes.read_bytes(length)?)?)));
+    status.report(|| Attr::parse(&bytes.read_bytes(length)?).map(|value| op.set_attr(name, value)));
 }
 
 fn set_bools<B: Builder>(
@@ -81,7 +83,7 @@ fn set_numbers<B: Builder, T>(
     Count(count): Count,
 ) -> Result<()>
 where
-    T: crate::javacpp::Primitive + Into<Attr>,
+    T: Primitive + Into<Attr>,
 {
     op.set_attr(name, values.read(count)?.into_iter().collect());
     Ok(())

@@ -58,6 +58,10 @@ impl Status {
         };
         outcome.ok()
     }
+
+    pub fn set_ok(&self) {
+        *lock(&self.0) = Default::default();
+    }
 }
 
 pub fn methods() -> Vec<Method> {

@@ -110,7 +110,7 @@ fn set_device(op: Arc<Op>, device: String, status: Arc<Status>) {
 
 fn add_input(op: Arc<Op>, input: Arc<ValueHandle>, status: Arc<Status>) {
     lock(&op.state).spec.inputs.push(InputSpec::Single(input.cell.clone()));
-    status.report(|| Ok(()));
+    status.set_ok();
 }
 
 fn add_input_list(

@@ -56,7 +56,7 @@ fn resolve(value: Arc<ValueHandle>, status: Arc<Status>) -> Result<Ptr<HostTenso
         Device::Cpu => Ptr::new(HostTensor(value.cell.clone())),
         Device::Gpu(_) => HostTensor::pointer_to(engine()?.on_host(tensor)?),
     };
-    status.report(|| Ok(()));
+    status.set_ok();
     Ok(resolved)
 }
 

@@ -1,9 +1,10 @@
 //! `TF_OperationDescription`: a node that is being described, and is then added to its graph.
 
+use std::collections::HashSet;
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use tenon_engine::{Attr, Error, InputSpec, NodeSpec, Result, lock};
+use tenon_engine::{Attr, InputSpec, NodeSpec, Result, lock};
 
 use super::handle::{GraphHandle, Operation, Output};
 use crate::attrs::{self, Builder};
@@ -20,19 +21,20 @@ struct Description {
 held_types! { Description => "TF_OperationDescription", }
 
 impl Description {
-    fn change(&self, change: impl FnOnce(&mut NodeSpec) -> Result<(), Error>) {
+    /// Changes the node by a value, or else keeps the error that came in its place.
+    fn apply<T>(&self, value: Result<T>, change: impl FnOnce(&mut NodeSpec, T)) {
         let mut state = lock(&self.spec);
-        if let Ok(spec) = &mut *state
-            && let Err(error) = change(spec)
-        {
-            *state = Err(error);
+        match (&mut *state, value) {
+            (Ok(spec), Ok(value)) => change(spec, value),
+            (Ok(_), Err(error)) => *state = Err(error),
+            (Err(_), _) => {}
         }
     }
 }
 
 impl Builder for Description {
     fn set_attr(&self, name: String, value: Attr) {
-        self.change(|spec| Ok(spec.attrs.push((name, value))));
+        self.apply(Ok(value), |spec, value| spec.attrs.push((name, value)));
     }
 }
 
@@ -72,31 +74,31 @@ fn finish(description: Ptr<Description>, status: Arc<Status>) -> Result<Option<P
     let description = description.take()?;
     let graph = description.graph;
     let spec = mem::replace(&mut *lock(&description.spec), Ok(NodeSpec::default()));
-    Ok(status.report(|| Ok(graph.operation(graph.get()?.graph().add(spec?)?))))
+    Ok(status.report(|| {
+        let mut spec = spec?;
+        // Java may name a control input twice, and TensorFlow keeps it once.
+        let mut seen = HashSet::new();
+        spec.control_inputs.retain(|&id| seen.insert(id));
+        Ok(graph.operation(graph.get()?.graph().add(spec)?))
+    }))
 }
 
 fn set_device(node: Arc<Description>, device: String) {
-    node.change(|spec| Ok(spec.device = device));
+    node.apply(Ok(device), |spec, device| spec.device = device);
 }
 
 fn add_input(node: Arc<Description>, input: Memory<Port<Output>>) {
-    node.change(|spec| Ok(spec.inputs.push(InputSpec::Single(node.graph.endpoint(input.get()?)?))));
+    let input = input.get().and_then(|port| node.graph.endpoint(port));
+    node.apply(input, |spec, input| spec.inputs.push(InputSpec::Single(input)));
 }
 
 fn add_input_list(node: Arc<Description>, inputs: Memory<Port<Output>>, Count(count): Count) {
-    node.change(|spec| {
-        Ok(spec.inputs.push(InputSpec::List(node.graph.endpoints(&inputs, count)?)))
-    });
+    let inputs = node.graph.endpoints(&inputs, count);
+    node.apply(inputs, |spec, inputs| spec.inputs.push(InputSpec::List(inputs)));
 }
 
 fn add_control_input(node: Arc<Description>, input: Ptr<Operation>) {
-    node.change(|spec| {
-        let id = node.graph.node_id(input)?;
-        if !spec.control_inputs.contains(&id) {
-            spec.control_inputs.push(id);
-        }
-        Ok(())
-    });
+    node.apply(node.graph.node_id(input), |spec, id| spec.control_inputs.push(id));
 }
 
 fn set_tensors(

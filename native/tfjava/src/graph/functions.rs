@@ -91,12 +91,13 @@ fn from_graph(
     };
     // Java uses the pointer before it looks at the status, so an error is thrown instead.
     let function = Arc::new(make()?);
-    status.report(|| Ok(()));
+    status.set_ok();
     Ok(FunctionHandle::pointer_to(function, &handle))
 }
 
 fn export(function: Arc<FunctionHandle>, into: Arc<Buffer>, status: Arc<Status>) {
-    status.report(|| Ok(into.set(function.function().export())));
+    into.set(function.function().export());
+    status.set_ok();
 }
 
 fn set_attr(

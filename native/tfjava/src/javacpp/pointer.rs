@@ -110,12 +110,11 @@ impl PointerObject {
     }
 
     fn get(self, field: jfieldID) -> i64 {
-        // SAFETY: the object is a `Pointer`, and the field is one of its longs.
         if self.object.is_null() {
-            0
-        } else {
-            unsafe { jni!(self.env, GetLongField, self.object.0, field) }
+            return 0;
         }
+        // SAFETY: the object is a `Pointer`, and the field is one of its longs.
+        unsafe { jni!(self.env, GetLongField, self.object.0, field) }
     }
 
     fn set(self, field: jfieldID, value: i64) {

@@ -180,9 +180,11 @@ impl<T: JavaType> JavaType for Array<T> {
 
 impl<T: JavaType> Argument for Array<T> {
     unsafe fn from_java(env: Env, object: Object) -> Result<Self> {
-        // SAFETY: it is an array.
-        let length =
-            if object.is_null() { 0 } else { unsafe { jni!(env, GetArrayLength, object.0) } };
+        let mut length = 0;
+        if !object.is_null() {
+            // SAFETY: it is an array.
+            length = unsafe { jni!(env, GetArrayLength, object.0) };
+        }
         Ok(Self { env, object, length: length as usize, element: PhantomData })
     }
 }

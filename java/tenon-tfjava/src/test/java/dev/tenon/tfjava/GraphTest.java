@@ -43,7 +43,7 @@ class GraphTest {
   @Test
   void anOpThatTenonLacksFailsOnlyTheRunsThatNeedIt() {
     var x = tf.array(1f);
-    var lacking = tf.ncclAllReduce(x, "sum", 1L, "group");
+    var lacking = tf.distribute.ncclAllReduce(x, "sum", 1L, "group");
     var after = tf.math.neg(lacking);
 
     assertArrayEquals(new float[] {1}, fetch(session.runner(), x));
