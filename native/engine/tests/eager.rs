@@ -58,6 +58,12 @@ fn read(eager: &Eager, handle: &EagerValue) -> Result<EagerValue> {
     Ok(try_run(eager, "ReadVariableOp", &[handle], &[float_type("dtype")])?.remove(0))
 }
 
+fn draw(eager: &Eager, seed: i64) -> Vec<f32> {
+    let shape = Tensor::new(&[1], &[4]).unwrap().into();
+    let attrs = [float_type("dtype"), ("seed", seed.into())];
+    elements(&run(eager, "RandomUniform", &[&shape], &attrs)).to_vec()
+}
+
 #[test]
 fn one_plan_serves_any_shapes_and_parameters() {
     let eager = context(None);
@@ -100,22 +106,22 @@ fn a_variable_is_freed_with_its_handle() {
 }
 
 #[test]
-fn a_variable_outlives_the_plans_that_use_it() {
+fn variables_and_streams_outlive_the_plans_that_use_them() {
     let eager = context(None);
     let handle = variable(&eager, "", &floats(&[7.0]));
+    let named_like_an_op = variable(&eager, "LeakyRelu", &floats(&[8.0]));
+    let first_draw = draw(&eager, 1);
     for slope in 0..5000 {
         run(&eager, "LeakyRelu", &[&floats(&[-1.0])], &[("alpha", (slope as f32).into())]);
     }
+
     assert_eq!(elements(&read(&eager, &handle).unwrap()), [7.0]);
+    assert_eq!(elements(&read(&eager, &named_like_an_op).unwrap()), [8.0]);
+    assert_ne!(draw(&eager, 1), first_draw);
 }
 
 #[test]
 fn a_seeded_op_goes_on_in_its_stream() {
-    let draw = |eager: &Eager, seed: i64| {
-        let shape = Tensor::new(&[1], &[4]).unwrap().into();
-        let attrs = [float_type("dtype"), ("seed", seed.into())];
-        elements(&run(eager, "RandomUniform", &[&shape], &attrs)).to_vec()
-    };
     let eager = context(None);
     let first = draw(&eager, 1);
 

@@ -16,6 +16,7 @@ impl NewNode {
     /// the host.
     pub fn into_spec(self, engine: &Engine) -> Result<NodeSpec> {
         Ok(NodeSpec {
+            needs_allowed_types: false,
             name: self.name,
             op: self.op,
             device: self.device,

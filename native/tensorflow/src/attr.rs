@@ -143,6 +143,16 @@ impl Attr {
         self.elements().iter().filter_map(FromAttr::from_attr)
     }
 
+    /// The names of those functions, and of the functions in their own attributes.
+    pub(crate) fn function_names(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for function in self.functions() {
+            names.push(function.name.as_str());
+            names.extend(function.attrs.iter().flat_map(|(_, attr)| attr.function_names()));
+        }
+        names
+    }
+
     /// How many levels of lists and functions it has.
     pub(crate) fn depth(&self) -> usize {
         let deepest_element = match self {

@@ -23,7 +23,7 @@
 //! Write a function whose parameters stand for the Java method's, in the types that `javacpp`
 //! lists, and name it in its module's `methods`. The JNI descriptor follows from those types.
 
-// Beside `javacpp`, only `tensor::blocks` calls the system.
+// Beside `javacpp`, only `JNI_OnLoad` and `tensor::blocks` have unsafe code.
 #![deny(unsafe_code)]
 
 mod attrs;

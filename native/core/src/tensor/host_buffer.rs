@@ -6,7 +6,7 @@ use std::hint::black_box;
 use memmap2::MmapMut;
 
 use crate::account::Charge;
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 /// The size of a cache line, and of the widest SIMD register.
 const ALIGNMENT: usize = 64;
@@ -40,7 +40,7 @@ enum Allocation {
 impl HostBuffer {
     /// Allocates at least `bytes` of zeros, or fails with `ResourceExhausted`.
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        let exhausted = || error!(ResourceExhausted, "cannot allocate {bytes} bytes of memory");
+        let exhausted = || exhausted(bytes);
         let len = bytes.checked_next_multiple_of(ALIGNMENT).ok_or_else(exhausted)?;
         let _charge = Charge::on_host(len)?;
 
@@ -59,6 +59,23 @@ impl HostBuffer {
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(&pages, start, len);
         Ok(Self { allocation: Allocation::Pages(pages), start, len, is_writable: false, _charge })
+    }
+
+    /// As [`Self::zeroed`], in pages that hold nothing else.
+    pub(super) fn zeroed_pages(bytes: usize) -> Result<Self> {
+        if bytes >= MIN_HUGE_PAGE_USE {
+            return Self::zeroed(bytes);
+        }
+        let len = bytes.next_multiple_of(ALIGNMENT);
+        let _charge = Charge::on_host(len)?;
+        let pages = MmapMut::map_anon(len).map_err(|_| exhausted(bytes))?;
+        Ok(Self {
+            allocation: Allocation::Pages(pages),
+            start: 0,
+            len,
+            is_writable: false,
+            _charge,
+        })
     }
 
     #[inline]
@@ -83,6 +100,10 @@ impl HostBuffer {
         };
         &mut memory[self.start..][..self.len]
     }
+}
+
+fn exhausted(bytes: usize) -> Error {
+    error!(ResourceExhausted, "cannot allocate {bytes} bytes of memory")
 }
 
 /// Large blocks come from `calloc`, which skips pages that are zero already. Small ones come from

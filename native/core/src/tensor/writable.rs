@@ -15,9 +15,14 @@ pub struct WritableMemory {
 }
 
 impl WritableMemory {
+    /// From this size on, the memory starts on a page, and shares its pages with nothing else.
+    pub const PAGE_BYTES: usize = 4096;
+
     /// Allocates at least `bytes` of zeros.
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        let mut buffer = HostBuffer::zeroed(bytes)?;
+        let allocate =
+            if bytes < Self::PAGE_BYTES { HostBuffer::zeroed } else { HostBuffer::zeroed_pages };
+        let mut buffer = allocate(bytes)?;
         buffer.is_writable = true;
         let address = buffer.bytes_mut().as_mut_ptr().expose_provenance();
         Ok(Self { storage: Arc::new(Storage::Host(buffer)), address })

@@ -128,7 +128,7 @@ impl Eager {
     fn declare(&self, op: &EagerOp) -> Result<Option<EagerValue>> {
         let Ok(spec) = op.try_map(|input| input.tensor()?.snapshot()) else { return Ok(None) };
         let number = self.0.declarations.fetch_add(1, Ordering::Relaxed);
-        let name = format!("{}_{number}", op.op);
+        let name = format!("{}#{number}", op.op);
         let declared = stack::with_room(stack::BASE_BYTES, || Declaration::new(name, spec))?;
         Ok(declared.map(|(declaration, data_type)| {
             EagerValue::of_handle(data_type, Handle::new(declaration, &self.0))
@@ -148,7 +148,7 @@ impl Eager {
         }
 
         // A random op keeps its stream under its node's name, so each set of seeds gets another.
-        let name = if op.is_stateful() { format!("{}_{hash:016x}", op.op) } else { op.op.clone() };
+        let name = if op.is_stateful() { format!("{}#{hash:016x}", op.op) } else { op.op.clone() };
         let graph = self.graph_of(name, &key)?;
         let compiled = Arc::new(CompiledOp {
             node: graph.node().clone(),
@@ -162,10 +162,7 @@ impl Eager {
         });
 
         let evicted = lock(&self.0.cache).insert(hash, key, compiled.clone());
-        // The state in a function is the program's, and must outlive the plan.
-        for old in evicted.iter().filter(|old| !old.calls_functions) {
-            self.0.session.free_state(old.node.name());
-        }
+        evicted.streams.iter().for_each(|name| self.0.session.free_state(name));
         Ok(compiled)
     }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use tenon_core::{Result, Staged, Tensor, Transaction, lock};
+use tenon_core::{ErrorKind, Result, Staged, Tensor, Transaction, lock};
 
 use super::read;
 use super::recipe::Dataset;
@@ -35,9 +35,13 @@ impl Cursor {
     /// Takes the next element for a run, if there is one.
     pub fn next(self: &Arc<Self>, run: &Transaction) -> Result<Option<Vec<Tensor>>> {
         let Some(position) = self.take_position() else { return Ok(None) };
-        let begin = || Taken { cursor: self.clone(), ranges: Vec::new() };
-        run.change(self, begin, |taken| taken.add(position));
-        read::element(Dataset::of(&self.dataset)?, position, self.epoch).map(Some)
+        let element = read::element(Dataset::of(&self.dataset)?, position, self.epoch);
+        // An element that can never be read is not given back, or no run would get past it.
+        if !element.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidArgument) {
+            let begin = || Taken { cursor: self.clone(), ranges: Vec::new() };
+            run.change(self, begin, |taken| taken.add(position));
+        }
+        element.map(Some)
     }
 
     fn take_position(&self) -> Option<u64> {

@@ -87,6 +87,17 @@ fn a_failed_run_gives_its_elements_back() {
 }
 
 #[test]
+fn an_element_that_cannot_be_read_fails_once() {
+    let vector = build(BuildDataset::Tensors, &[&Tensor::zeros(DType::I64, &[2]).unwrap()]);
+    let mixed = build(Concatenate, &[&vector, &range(3)]);
+    let iterator = iterator(&build(Batch, &[&mixed, &int(2), &flag(false)]));
+
+    let next = || run_alone(&GetNext(integers()), &[&iterator]);
+    assert_eq!(next().unwrap_err().kind(), ErrorKind::InvalidArgument);
+    assert_eq!(next().unwrap()[0].data::<i64>(), [1, 2]);
+}
+
+#[test]
 fn concurrent_runs_get_each_element_once() {
     let resources = Resources::default();
     let iterator = iterator(&range(3000));

@@ -84,7 +84,15 @@ impl Frame {
         })?;
         let inputs = group_by_argument(&def.inputs, &attrs, &inputs);
         let name = self.free_name(&name);
-        self.editor.add(NodeSpec { name, op, device, inputs, control_inputs, attrs })
+        self.editor.add(NodeSpec {
+            name,
+            op,
+            device,
+            inputs,
+            control_inputs,
+            attrs,
+            ..NodeSpec::default()
+        })
     }
 
     /// As [`Self::add`], unless a node that computes the same was added this way before.

@@ -88,6 +88,22 @@ impl Library {
         Ok(())
     }
 
+    /// A library of just the functions with these names, and those that they may call.
+    pub fn reachable_from<'a>(&'a self, mut pending: Vec<&'a str>) -> Self {
+        let mut reached = Self::default();
+        while let Some(name) = pending.pop() {
+            if let Some(function) = self.functions.get(name)
+                && reached.functions.insert(name.to_owned(), function.clone()).is_none()
+            {
+                for UnlinkedNode { node, .. } in &function.nodes {
+                    pending.push(&node.op);
+                    pending.extend(node.attrs.iter().flat_map(|(_, attr)| attr.function_names()));
+                }
+            }
+        }
+        reached
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
         self.functions.values()
     }

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenon_core::{Endpoint, Result, ensure, error, refuse, stack};
+use tenon_core::{Endpoint, Result, ensure, error, refuse};
 
 use super::formulas;
 use super::options::{GradientOptions, GradientRequest};
@@ -13,7 +13,7 @@ use super::paths::Paths;
 use crate::expr::Builder;
 use crate::expr::Expr;
 use crate::expr::math::{identity, ones_like, zeros_like};
-use crate::graph::GraphEditor;
+use crate::graph::{GraphEditor, inference_without_sizes};
 use crate::node::is_valid_name;
 use crate::{Graph, Node};
 
@@ -38,7 +38,8 @@ impl Graph {
         ensure!(counts_match, "there are {} ys, but {} dys", ys.len(), dys.len());
 
         let custom_ops = &options.custom_ops;
-        let (mut state, mut stop) = self.edit_for_gradients(options, |mut editor| {
+        let mut own_inference = options.ignores_declared_sizes.then(inference_without_sizes);
+        let (mut state, mut stop) = self.edit_with(&mut own_inference, |mut editor| {
             let mut state = State::new(&mut editor, prefix, [ys, xs, dys], custom_ops)?;
             let (editor, stop) = Backprop::resume(editor, &mut state, |pass| {
                 for (position, &y) in ys.iter().enumerate() {
@@ -56,7 +57,7 @@ impl Graph {
             };
             let node = self.node(request.node)?;
             let dxs = (options.add_custom)(&request).map_err(|error| node.blame(error))?;
-            stop = self.edit_for_gradients(options, |editor| {
+            stop = self.edit_with(&mut own_inference, |editor| {
                 for (&input, dx) in node.inputs.iter().zip(dxs) {
                     if let Some(dx) = dx.filter(|_| state.paths.is_active(input)) {
                         editor.data_type(dx).map_err(|error| node.blame(error))?;
@@ -66,22 +67,6 @@ impl Graph {
                 Backprop::resume(editor, &mut state, |pass| pass.run(xs, custom_ops))
             })?;
         }
-    }
-
-    fn edit_for_gradients<T: Send>(
-        &self,
-        options: &GradientOptions,
-        change: impl FnOnce(GraphEditor) -> Result<(GraphEditor, T)> + Send,
-    ) -> Result<T> {
-        let ignores_declared_sizes = options.ignores_declared_sizes;
-        let change = |mut editor: GraphEditor| {
-            editor.ignore_declared_sizes(ignores_declared_sizes);
-            let (mut editor, result) = change(editor)?;
-            editor.ignore_declared_sizes(false);
-            Ok((editor, result))
-        };
-        // Shape inference recurses into calls and loops.
-        stack::deep(|| self.edit(change))
     }
 }
 

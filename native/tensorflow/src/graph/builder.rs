@@ -30,6 +30,8 @@ pub struct NodeSpec {
     /// Its attributes. Types and lengths that follow from the inputs may be left out. If a name
     /// occurs twice, the later value holds.
     pub attrs: Vec<(String, Attr)>,
+    /// Whether to refuse the types that TensorFlow does not allow, even if Tenon can compute them.
+    pub needs_allowed_types: bool,
 }
 
 /// What one of an op's arguments is given.
@@ -82,12 +84,17 @@ impl Contents {
     pub(super) fn build(&self, spec: NodeSpec) -> Result<Node> {
         let name = spec.name.clone();
         let op = spec.op.clone();
+        let needs_allowed_types = spec.needs_allowed_types;
         // The empty array says that the error describes none of the node's inputs.
-        self.checked_node(spec).map_err(|error| error.at_node(&name, &op, [""; 0]))
+        let node = self.checked_node(spec).map_err(|error| error.at_node(&name, &op, [""; 0]))?;
+        if needs_allowed_types {
+            node.check_allowed_types()?;
+        }
+        Ok(node)
     }
 
     fn checked_node(&self, spec: NodeSpec) -> Result<Node> {
-        let NodeSpec { name, op, device, inputs, control_inputs, attrs } = spec;
+        let NodeSpec { name, op, device, inputs, control_inputs, attrs, .. } = spec;
         ensure!(is_valid_name(&name), "a name must not be empty, start with '^' or contain ':'");
         ensure!(!self.ids.contains_key(&name), "the graph has a node of this name already");
         let def = self.op_def(&op)?;

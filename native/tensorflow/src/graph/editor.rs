@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use tenon_core::{Endpoint, Fact, Result};
+use tenon_core::{Endpoint, Fact, Result, stack};
 use tenon_formats::DataType;
 use tenon_formats::proto::{FunctionDefLibrary, GraphDef};
 
@@ -47,19 +47,33 @@ impl Graph {
         *inference = editor.inference;
         Ok(result)
     }
+
+    /// As [`Self::edit`], with enough stack. If there is another inference, the editor uses that one
+    /// in place of the graph's.
+    pub(crate) fn edit_with<T: Send>(
+        &self,
+        other_inference: &mut Option<ShapeInference>,
+        change: impl FnOnce(GraphEditor) -> Result<(GraphEditor, T)> + Send,
+    ) -> Result<T> {
+        let change = |mut editor: GraphEditor| {
+            let Some(other) = other_inference else { return change(editor) };
+            mem::swap(&mut editor.inference, other);
+            let (mut editor, result) = change(editor)?;
+            mem::swap(&mut editor.inference, other);
+            if !editor.contents.inlined_calls.is_empty() {
+                editor.inference.restart();
+            }
+            Ok((editor, result))
+        };
+        // Shape inference recurses into calls and loops.
+        stack::deep(|| self.edit(change))
+    }
 }
 
 impl GraphEditor {
     /// The working copy of a graph with no nodes.
     pub fn empty() -> Self {
         Self { contents: Contents::default(), inference: new_inference() }
-    }
-
-    /// Sets whether facts must hold for feeds of any sizes, so that only a placeholder's rank counts.
-    pub fn ignore_declared_sizes(&mut self, ignores: bool) {
-        if ignores != self.inference.ignores_declared_sizes() {
-            self.inference.restart(ignores);
-        }
     }
 
     pub fn to_graph_def(&self) -> GraphDef {

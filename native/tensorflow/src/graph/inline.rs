@@ -62,7 +62,7 @@ impl GraphEditor {
 
         // Shape inference starts again. The symbols for unknown sizes that it gave the call's
         // results would be unrelated to those of the new nodes.
-        self.inference.restart(self.inference.ignores_declared_sizes());
+        self.inference.restart();
         Ok(())
     }
 }

@@ -138,6 +138,11 @@ fn new_inference() -> ShapeInference {
     ShapeInference::new(rules_with(Arc::default()))
 }
 
+/// Shape inference whose facts hold for feeds of any sizes.
+pub(crate) fn inference_without_sizes() -> ShapeInference {
+    new_inference().ignoring_declared_sizes()
+}
+
 impl Default for Graph {
     fn default() -> Self {
         Self { inference: Mutex::new(new_inference()), contents: RwLock::default() }

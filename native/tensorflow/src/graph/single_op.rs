@@ -64,8 +64,16 @@ impl<Input> OpSpec<Input> {
 
     /// Whether it runs a function, which may do anything.
     pub fn calls_functions(&self) -> bool {
-        OpDef::registered(&self.op).is_none()
-            || self.attrs.iter().any(|(_, attr)| attr.functions().next().is_some())
+        !self.function_names().is_empty()
+    }
+
+    /// The functions that it names, as its op or in its attributes.
+    pub fn function_names(&self) -> Vec<&str> {
+        let as_op = OpDef::registered(&self.op).is_none().then_some(self.op.as_str());
+        as_op
+            .into_iter()
+            .chain(self.attrs.iter().flat_map(|(_, attr)| attr.function_names()))
+            .collect()
     }
 }
 
@@ -146,10 +154,8 @@ pub struct SingleOp {
 impl SingleOp {
     /// Makes the graph, with a node of this name that may call the functions of another graph.
     pub fn new(name: String, spec: &OpSpec<Operand>, functions: &Graph) -> Result<Self> {
-        let mut contents = Contents::default();
-        if spec.calls_functions() {
-            contents.library = functions.read().library.clone();
-        }
+        let library = functions.read().library.reachable_from(spec.function_names());
+        let mut contents = Contents { library, ..Contents::default() };
 
         let mut feeds = Vec::new();
         let mut object_feeds = Vec::new();
@@ -251,8 +257,15 @@ impl Contents {
         if let Some(def) = self.library.op_def(&op) {
             attrs.retain(|(name, _)| def.attr_def(name).is_some());
         }
-        let node =
-            self.build(NodeSpec { name, op, device, inputs, attrs, ..NodeSpec::default() })?;
+        let node = self.build(NodeSpec {
+            name,
+            op,
+            device,
+            inputs,
+            attrs,
+            needs_allowed_types: true,
+            ..NodeSpec::default()
+        })?;
         self.push(node);
         Ok(Endpoint { node: self.nodes.len() as u32 - 1, index: 0 })
     }

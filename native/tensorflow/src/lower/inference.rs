@@ -28,15 +28,17 @@ impl ShapeInference {
         Self { lowering: Lowering::new(Purpose::Shapes, rules), frame: Frame::default() }
     }
 
-    /// Whether it takes only a placeholder's rank as given.
-    pub fn ignores_declared_sizes(&self) -> bool {
-        self.lowering.ignores_declared_sizes
+    /// The same, but it takes only a placeholder's rank as given.
+    pub fn ignoring_declared_sizes(mut self) -> Self {
+        self.lowering.ignores_declared_sizes = true;
+        self
     }
 
     /// Forgets all that it has inferred.
-    pub fn restart(&mut self, ignores_declared_sizes: bool) {
-        *self = Self::new(self.lowering.rules.clone());
-        self.lowering.ignores_declared_sizes = ignores_declared_sizes;
+    pub fn restart(&mut self) {
+        let mut blank = Self::new(self.lowering.rules.clone());
+        blank.lowering.ignores_declared_sizes = self.lowering.ignores_declared_sizes;
+        *self = blank;
     }
 
     /// An output's shape as TensorFlow would report it, with no symbols.
@@ -87,7 +89,7 @@ impl ShapeInference {
         let outcome = match self.lowering.lower_node(node, scope, source.library, &self.frame) {
             Ok(outcome) => outcome,
             // Only Tenon lacks the op for this type, so it is for a run to refuse it.
-            Err(error) if error.refused_type().is_some() && node.has_allowed_types() => {
+            Err(error) if error.refused_type().is_some() && node.check_allowed_types().is_ok() => {
                 self.lowering.stand_ins(scope, node)
             }
             Err(error) if error.kind() == ErrorKind::InvalidArgument => return Err(error),

@@ -217,13 +217,22 @@ impl Node {
         self.def()?.attr(&self.attrs, name)
     }
 
-    /// Whether TensorFlow defines the op for the types in its attributes.
-    pub(crate) fn has_allowed_types(&self) -> bool {
-        let is_allowed = |declared: &AttrDef| match (self.attr(&declared.name), &declared.allowed) {
-            (Ok(given @ &Attr::Type(_)), Some(Attr::List(allowed))) => allowed.contains(given),
-            _ => true,
-        };
-        self.def.iter().flat_map(|def| &def.attrs).all(is_allowed)
+    /// Fails unless TensorFlow defines the op for the types in its attributes.
+    pub(crate) fn check_allowed_types(&self) -> Result<()> {
+        for AttrDef { name, allowed, .. } in self.def.iter().flat_map(|def| &def.attrs) {
+            let allowed = allowed.as_ref().and_then(Vec::<DataType>::from_attr);
+            if let (Ok(given), Some(allowed)) = (self.attr::<DataType>(name), allowed)
+                && !allowed.contains(&given)
+            {
+                let allowed = DataType::list(&allowed);
+                let error = error!(
+                    InvalidArgument,
+                    "attribute '{name}' is {given}, but must be one of {allowed}"
+                );
+                return Err(self.blame(error));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn kind(&self) -> OpKind {

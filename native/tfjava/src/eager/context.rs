@@ -1,6 +1,6 @@
 //! `TFE_Context`, which holds the variables and the functions of an eager session.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use tenon_engine::messages::{SessionConfig, device_name};
@@ -18,8 +18,8 @@ struct Options(Mutex<Option<SessionConfig>>);
 pub struct Context {
     pub eager: Eager,
     pub settings: RunSettings,
-    /// Whether some of its functions were not built by the program, but came as data.
-    has_imports: AtomicBool,
+    /// The functions of which some part was not built by the program, but came as data.
+    imported_functions: Mutex<HashSet<String>>,
 }
 
 /// The full names of a context's devices.
@@ -33,7 +33,8 @@ held_types! {
 
 impl Context {
     pub fn run(&self, op: &EagerOp) -> Result<Vec<EagerValue>> {
-        let allows_any_path = !self.has_imports.load(Ordering::SeqCst);
+        let is_imported = |name: &str| lock(&self.imported_functions).contains(name);
+        let allows_any_path = !op.function_names().into_iter().any(is_imported);
         let options = RunOptions { allows_any_path, ..self.settings.options(None) };
         let key = || {
             let inputs =
@@ -75,12 +76,14 @@ fn create(options: Arc<Options>, status: Arc<Status>) -> Option<Ptr<Context>> {
     status.report(|| {
         let config = Config::new(lock(&options.0).as_ref())?;
         let eager = engine()?.eager(&config.session);
-        Ok(Ptr::new(Context { eager, settings: config.runs, has_imports: AtomicBool::new(false) }))
+        Ok(Ptr::new(Context { eager, settings: config.runs, imported_functions: Mutex::default() }))
     })
 }
 
 fn add_function(context: Arc<Context>, function: Arc<FunctionHandle>, status: Arc<Status>) {
-    context.has_imports.fetch_or(function.has_imports, Ordering::SeqCst);
+    if function.has_imports {
+        lock(&context.imported_functions).insert(function.function().name().to_owned());
+    }
     status.report(|| context.eager.add_function(&function.function()));
 }
 

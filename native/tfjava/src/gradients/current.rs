@@ -69,8 +69,5 @@ fn call(
         arguments.add(result.pointer())
     })?;
 
-    let memory = result.memory().follow(1)?.remove(0);
-    let dxs = memory.read(count);
-    memory.free();
-    dxs
+    result.memory().take_allocated(count)
 }

@@ -66,7 +66,7 @@ pub fn delete_unfinished(graph: Ptr<GraphHandle>) {
 
 fn start(graph: Ptr<GraphHandle>, op: String, name: String) -> Result<Ptr<Description>> {
     graph.get()?;
-    let spec = NodeSpec { name, op, ..NodeSpec::default() };
+    let spec = NodeSpec { name, op, needs_allowed_types: true, ..NodeSpec::default() };
     Ok(Ptr::new(Description { graph, spec: Mutex::new(Ok(spec)) }))
 }
 

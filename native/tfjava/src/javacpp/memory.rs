@@ -161,12 +161,6 @@ impl<T: Element> Memory<T> {
         self.write(&Vec::from_iter(items.into_iter().map(make)))
     }
 
-    /// Frees memory that Java has taken with `Pointer.malloc`, and has handed over.
-    pub fn free(self) {
-        // SAFETY: the C API says that it is from `malloc`, and that the caller owns it.
-        unsafe { libc::free(self.start.cast()) }
-    }
-
     fn check(&self, count: usize) -> Result<()> {
         let length = self.length.unwrap_or(count);
         ensure!(
@@ -179,7 +173,8 @@ impl<T: Element> Memory<T> {
 }
 
 impl Memory<Void> {
-    /// A copy of the first bytes.
+    /// A copy of the first bytes. A plain `Pointer` may count larger elements, so its capacity is
+    /// not checked.
     pub fn read_bytes(&self, count: usize) -> Result<Vec<u8>> {
         self.cast::<u8>().read(count)
     }
@@ -189,6 +184,17 @@ impl<T: Element> Memory<Ptr<T>> {
     /// The memory that each of the first pointers points at.
     pub fn follow(&self, count: usize) -> Result<Vec<Memory<T>>> {
         Ok(self.read(count)?.into_iter().map(|pointer| Memory::at(pointer.address)).collect())
+    }
+
+    /// Takes over so many elements that Java has put in memory from `Pointer.malloc`, and frees that.
+    /// The first pointer points at them, and is null afterwards.
+    pub fn take_allocated(&self, count: usize) -> Result<Vec<T>> {
+        let memory = Memory::<T>::at(self.get()?.address);
+        self.set(Ptr::NULL)?;
+        let elements = memory.read(count);
+        // SAFETY: the C API says that it is from `malloc`, and that the caller owns it.
+        unsafe { libc::free(memory.start.cast()) };
+        elements
     }
 }
 

@@ -1,37 +1,41 @@
 //! The memory that Java reads and writes a tensor's elements in.
 //!
-//! Java keeps only the address, and does not check that the tensor is still open. A large block
-//! that was freed would be unmapped, and a late read would end the JVM. So large blocks are never
-//! freed. They wait for the next tensor of their size, and beyond a bound they give their pages back
-//! but keep their addresses.
+//! Java keeps only the address, and does not check that the tensor is still open. Memory that was
+//! freed could be unmapped, and a late read or write would end the JVM. So blocks are never freed.
+//! They wait for the next tensor of their size, and beyond a bound they give their pages back but
+//! keep their addresses. A block of less than a page has none to give.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Deref;
 use std::sync::Mutex;
 
 use tenon_engine::{Result, WritableMemory, error, lock};
 
-/// A smaller block is on the allocator's heap, which stays mapped.
-const LEAST_POOLED_BYTES: usize = 64 << 10;
+const PAGE_BYTES: usize = WritableMemory::PAGE_BYTES;
 
-/// How many bytes the blocks that wait may keep in memory.
-const MOST_RESIDENT_BYTES: usize = 64 << 20;
+/// The capacities of blocks are multiples of a cache line, and from a page on, of that.
+const LINE_BYTES: usize = 64;
 
-/// How many sizes of block there are from one power of two to the next.
+/// How many capacities there are at most from one power of two to the next.
 const SIZES_PER_DOUBLING: usize = 4;
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { idle: BTreeMap::new(), resident_bytes: 0 });
+/// How many bytes of pages the blocks that wait may keep.
+const MOST_RESIDENT_BYTES: usize = 64 << 20;
 
+static POOL: Mutex<Pool> =
+    Mutex::new(Pool { resident: BTreeMap::new(), resident_bytes: 0, settled: BTreeMap::new() });
+
+/// Blocks by their capacity.
+type Blocks = BTreeMap<usize, Vec<WritableMemory>>;
+
+/// The blocks that wait.
 struct Pool {
-    /// The blocks that wait, by their capacity.
-    idle: BTreeMap<usize, Vec<IdleBlock>>,
+    /// Those that have pages to give back, and their size together.
+    resident: Blocks,
     resident_bytes: usize,
-}
-
-struct IdleBlock {
-    memory: WritableMemory,
-    /// How many of its bytes count towards the bound: all, or none once its pages are given back.
-    resident_bytes: usize,
+    /// Those that have none.
+    settled: Blocks,
 }
 
 /// Memory that goes back to the pool when it is dropped.
@@ -64,7 +68,7 @@ impl Block {
     /// `fill` is given the first `length` bytes, and whether they have been used before.
     fn new(length: usize, fill: impl FnOnce(&mut [u8], bool)) -> Result<Self> {
         let capacity = capacity_for(length)?;
-        let reused = if capacity >= LEAST_POOLED_BYTES { lock(&POOL).take(capacity) } else { None };
+        let reused = lock(&POOL).take(capacity);
         let is_reused = reused.is_some();
         let mut memory = reused.map_or_else(|| WritableMemory::zeroed(capacity), Ok)?;
         fill(&mut memory.bytes_mut().expect("it has no views yet")[..length], is_reused);
@@ -82,7 +86,7 @@ impl Deref for Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if let Some(memory) = self.0.take_if(|memory| memory.capacity() >= LEAST_POOLED_BYTES) {
+        if let Some(memory) = self.0.take() {
             lock(&POOL).put(memory);
         }
     }
@@ -90,49 +94,58 @@ impl Drop for Block {
 
 impl Pool {
     fn take(&mut self, capacity: usize) -> Option<WritableMemory> {
-        let idle = self.idle.get_mut(&capacity)?;
-        // A run may still read a tensor that has been closed.
-        let position = idle.iter_mut().rposition(|block| block.memory.bytes_mut().is_some())?;
-        let block = idle.remove(position);
-        self.resident_bytes -= block.resident_bytes;
-        Some(block.memory)
+        let resident = take_from(&mut self.resident, capacity);
+        if resident.is_some() {
+            self.resident_bytes -= capacity;
+        }
+        resident.or_else(|| take_from(&mut self.settled, capacity))
     }
 
-    fn put(&mut self, mut memory: WritableMemory) {
+    fn put(&mut self, memory: WritableMemory) {
         let capacity = memory.capacity();
-        let mut resident_bytes = capacity;
-        if self.resident_bytes + capacity > MOST_RESIDENT_BYTES
-            && let Some(bytes) = memory.bytes_mut()
-        {
-            give_pages_back(bytes);
-            resident_bytes = 0;
+        if capacity < PAGE_BYTES {
+            self.settled.entry(capacity).or_default().push(memory);
+            return;
         }
-        self.resident_bytes += resident_bytes;
-        self.idle.entry(capacity).or_default().push(IdleBlock { memory, resident_bytes });
+        self.resident.entry(capacity).or_default().push(memory);
+        self.resident_bytes += capacity;
+        if self.resident_bytes > MOST_RESIDENT_BYTES {
+            self.settle();
+        }
+    }
+
+    /// Gives back the pages of all blocks, so that sizes which are no longer used keep none.
+    fn settle(&mut self) {
+        self.resident_bytes = 0;
+        for (capacity, mut blocks) in mem::take(&mut self.resident) {
+            blocks.iter_mut().filter_map(WritableMemory::bytes_mut).for_each(give_pages_back);
+            self.settled.entry(capacity).or_default().append(&mut blocks);
+        }
     }
 }
 
-/// Large lengths are rounded up, so that a block serves tensors of many shapes.
+fn take_from(blocks: &mut Blocks, capacity: usize) -> Option<WritableMemory> {
+    let blocks = blocks.get_mut(&capacity)?;
+    // The engine may still have a view of a tensor that has been closed.
+    let position = blocks.iter_mut().rposition(|memory| memory.bytes_mut().is_some())?;
+    Some(blocks.remove(position))
+}
+
+/// Lengths are rounded up, so that a block serves tensors of many shapes.
 fn capacity_for(length: usize) -> Result<usize> {
     // A tensor with no elements still needs an address of its own.
     let length = length.max(1);
-    // The allocator rounds up too, and no block may become a large one by that.
-    if length <= LEAST_POOLED_BYTES / 2 {
-        return Ok(length);
-    }
-    let step = (1 << length.ilog2()) / SIZES_PER_DOUBLING;
+    let least_step = if length > PAGE_BYTES { PAGE_BYTES } else { LINE_BYTES };
+    let step = least_step.max((1 << length.ilog2()) / SIZES_PER_DOUBLING);
     let too_large = || error!(ResourceExhausted, "cannot allocate {length} bytes of memory");
     length.checked_next_multiple_of(step).ok_or_else(too_large)
 }
 
-/// Lets the system take the whole pages among these bytes, whose contents are then arbitrary.
+/// Lets the system take a block's pages, whose contents are then arbitrary.
 #[allow(unsafe_code)]
-fn give_pages_back(bytes: &mut [u8]) {
-    /// A multiple of the size of a page on every system.
-    const ALIGNMENT: usize = 64 << 10;
-    let skipped = bytes.as_ptr().align_offset(ALIGNMENT).min(bytes.len());
-    let length = (bytes.len() - skipped) / ALIGNMENT * ALIGNMENT;
-    let start = bytes[skipped..].as_mut_ptr().cast();
+fn give_pages_back(block: &mut [u8]) {
+    let length = block.len();
+    let start = block.as_mut_ptr().cast();
 
     #[cfg(unix)]
     {
@@ -140,11 +153,11 @@ fn give_pages_back(bytes: &mut [u8]) {
         let advice = libc::MADV_DONTNEED;
         #[cfg(not(target_os = "linux"))]
         let advice = libc::MADV_FREE;
-        // SAFETY: the pages lie inside the slice, and stay mapped.
+        // SAFETY: the pages hold nothing but the block, and stay mapped.
         unsafe { libc::madvise(start, length, advice) };
     }
     #[cfg(windows)]
-    // SAFETY: the pages lie inside the slice, and stay committed.
+    // SAFETY: the pages hold nothing but the block, and stay committed.
     unsafe {
         windows_sys::Win32::System::Memory::DiscardVirtualMemory(start, length);
     }

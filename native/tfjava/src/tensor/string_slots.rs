@@ -2,8 +2,9 @@
 //!
 //! Java takes such a tensor's memory for an array of these structs, and hands the address of one to
 //! the functions here. The strings stay in the engine's form, and the address only tells which is
-//! meant. So no string is copied to be fed or fetched, and a stale address is an error.
+//! meant. So feeding copies no string, and an address that is in no open tensor is an error.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
@@ -38,8 +39,18 @@ pub fn methods() -> Vec<Method> {
         Method::function("TF_TString_Copy", copy),
         Method::function("TF_TString_Assign", |to, from| set(to, look(from, Text::clone)?)),
         Method::function("TF_TString_GetSize", |slot| look(slot, |string| Size(string.len()))),
-        Method::function("TF_TString_GetDataPointer", |slot| look(slot, LentText::of)),
+        Method::function("TF_TString_GetDataPointer", data_pointer),
     ]
+}
+
+/// Java reads the string after this has returned, when another thread may have closed its tensor.
+/// So it gets a copy, which is valid until the thread asks for the next.
+fn data_pointer(slot: Memory<Slot>) -> Result<LentText> {
+    thread_local! {
+        static LAST_STRING: RefCell<Text> = const { RefCell::new(Text::new()) };
+    }
+    LAST_STRING.set(look(slot, Text::clone)?);
+    Ok(LAST_STRING.with_borrow(LentText::of))
 }
 
 fn clear(slot: Memory<Slot>) -> Result<()> {

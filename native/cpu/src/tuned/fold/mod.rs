@@ -25,6 +25,9 @@ const ELEMENTS_PER_STEP: usize = 4;
 /// The steps that it takes to fold the lanes of a vector into one float.
 const HORIZONTAL_FOLD_STEPS: usize = 8;
 
+/// A shorter row is summed in order. That takes fewer steps, and rounds as TensorFlow does.
+const MIN_VECTOR_ROW: usize = HORIZONTAL_FOLD_STEPS;
+
 /// With more elements for each result, the list of their offsets would rival the input in size.
 const MAX_OFFSETS: usize = 1 << 18;
 
@@ -91,12 +94,14 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Work> {
     }
 
     if folded.strides == [1] && site.narrow.is_none() {
+        let is_sum = matches!(reduce.reduction, Reduction::Sum | Reduction::Mean);
+        let fold_row = if is_sum && count < MIN_VECTOR_ROW { sum_in_order } else { fold.row };
         let steps = count / ELEMENTS_PER_STEP + HORIZONTAL_FOLD_STEPS;
         return site.work_on_floats(move |machine, inputs, output| {
             in_chunks(&machine.threads, output, 1, steps, &|start, chunk| {
                 let rows = inputs[0][start * count..].chunks(count);
                 for (result, row) in chunk.iter_mut().zip(rows) {
-                    *result = (fold.row)(row) / divisor as f32;
+                    *result = fold_row(row) / divisor as f32;
                 }
             });
         });
@@ -148,6 +153,10 @@ pub(super) fn reduce(reduce: Reduce, site: Site) -> Option<Work> {
             }
         });
     })
+}
+
+fn sum_in_order(row: &[f32]) -> f32 {
+    row.iter().fold(0.0, |sum, element| sum + element)
 }
 
 /// Plans pooling, with a lane for each channel. An average leaves the padding out.

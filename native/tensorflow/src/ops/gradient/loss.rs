@@ -11,10 +11,14 @@ use crate::ops::formula::compute;
 
 /// The labels are a probability for each class, and the loss is `-sum(labels * log_softmax)`.
 pub fn cross_entropy(cx: &Context) -> Result<Vec<Value>> {
-    let [mut logits, labels] = cx.inputs()?;
+    let [mut logits, mut labels] = cx.inputs()?;
     if !cx.fact(logits).shape.same(&cx.fact(labels).shape) {
         let shape = broadcast_shapes(cx, cx.shape(logits)?, cx.shape(labels)?)?;
         logits = cx.broadcast(logits, shape)?;
+        // The outputs' ranks are then known, as they are in TensorFlow.
+        if cx.known_rank(labels).is_none() {
+            labels = cx.ensure(cx.broadcast(labels, shape)?, Shape::of_rank(2))?;
+        }
     }
     let log_probs = log_softmax(cx, cx.ensure(logits, Shape::of_rank(2))?)?;
 

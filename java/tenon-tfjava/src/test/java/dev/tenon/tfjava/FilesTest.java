@@ -99,11 +99,19 @@ class FilesTest {
           Graph built = new Graph()) {
         assertThrows(
             TFPermissionDeniedException.class, () -> Ops.create(eager).call(function, Map.of()));
+        try (ConcreteFunction own = ConcreteFunction.create(ops -> reading(ops, file))) {
+          var text = Ops.create(eager).call(own, Map.of()).get("text").asTensor();
+          assertEquals("contents", ((TString) text).getObject());
+        }
         Ops tf = Ops.create(built);
         tf.withName("read").identityN(List.of(tf.call(function, Map.of()).get("text")));
         assertThrows(TFPermissionDeniedException.class, () -> read(built));
       }
     }
+  }
+
+  private static Signature reading(Ops tf, String file) {
+    return Signature.builder().output("text", tf.io.readFile(tf.constant(file))).build();
   }
 
   private static String read(Graph graph) {

@@ -28,6 +28,7 @@ import org.tensorflow.ndarray.buffer.DataBuffers;
 import org.tensorflow.op.Ops;
 import org.tensorflow.op.core.Placeholder;
 import org.tensorflow.types.TFloat32;
+import org.tensorflow.types.TInt32;
 
 class GraphTest {
   private final Graph graph = new Graph();
@@ -55,6 +56,32 @@ class GraphTest {
   void shapesThatDoNotFitAreRefusedWhenTheNodeIsBuilt() {
     var matrix = tf.placeholder(TFloat32.class, Placeholder.shape(Shape.of(2, 3)));
     assertThrows(TFInvalidArgumentException.class, () -> tf.linalg.matMul(matrix, matrix));
+  }
+
+  @Test
+  void aTypeThatTensorFlowDoesNotAllowIsRefused() {
+    var shape = tf.array(2);
+    assertThrows(
+        TFInvalidArgumentException.class, () -> tf.random.truncatedNormal(shape, TInt32.class));
+    assertThrows(
+        TFInvalidArgumentException.class,
+        () -> tf.oneHot(tf.array(1.5f), tf.constant(3), tf.constant(1), tf.constant(0)));
+  }
+
+  @Test
+  void aLossHasItsRankThoughTheLabelsHaveNone() {
+    var logits = tf.placeholder(TFloat32.class, Placeholder.shape(Shape.of(4, 3)));
+    var loss = tf.nn.softmaxCrossEntropyWithLogits(logits, tf.placeholder(TFloat32.class)).loss();
+    assertEquals(1, loss.shape().numDimensions());
+  }
+
+  @Test
+  void shortSumsAndMeansAreRoundedAsInTensorFlow() {
+    var axis = tf.constant(0);
+    var sum = tf.sum(tf.array(10.1f, 20.2f, 30.3f), axis);
+    assertArrayEquals(new float[] {10.1f + 20.2f + 30.3f}, fetch(session.runner(), sum));
+    var mean = tf.math.mean(tf.array(169f, 9f, 9f), axis);
+    assertArrayEquals(new float[] {187f / 3}, fetch(session.runner(), mean));
   }
 
   @Test

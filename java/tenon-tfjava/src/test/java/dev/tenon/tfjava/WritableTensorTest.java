@@ -111,18 +111,19 @@ class WritableTensorTest {
     }
   }
 
-  @Test
-  void aLargeTensorStartsAsZerosAndCanBeReadAfterItIsClosed() {
-    Shape large = Shape.of(1 << 25);
-    TFloat32 closed = TFloat32.tensorOf(large);
-    closed.setFloat(1, 0).setFloat(1, large.size() - 1);
+  @ParameterizedTest
+  @ValueSource(ints = {10, 14_000, 1 << 25})
+  void aTensorStartsAsZerosAndCanBeUsedAfterItIsClosed(int size) {
+    TFloat32 closed = TFloat32.tensorOf(Shape.of(size));
+    closed.setFloat(1, 0).setFloat(1, size - 1);
     closed.close();
-    // The value is arbitrary. With unmapped memory the JVM would end here.
-    closed.getFloat(large.size() / 2);
+    // With memory that had been freed, the JVM could end here.
+    closed.setFloat(1, size / 2);
 
-    try (TFloat32 next = TFloat32.tensorOf(large)) {
-      assertEquals(0, next.getFloat(0));
-      assertEquals(0, next.getFloat(large.size() - 1));
+    try (TFloat32 next = TFloat32.tensorOf(Shape.of(size))) {
+      for (int position : new int[] {0, size / 2, size - 1}) {
+        assertEquals(0, next.getFloat(position));
+      }
     }
   }
 
