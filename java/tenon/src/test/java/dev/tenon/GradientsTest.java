@@ -81,7 +81,7 @@ class GradientsTest {
             .attr("DstT", DataType.FLOAT32)
             .build()
             .output(0);
-    Output stopped = apply(graph, "StopGradient", "stopped", apply(graph, "Lgamma", "odd", x));
+    Output stopped = apply(graph, "StopGradient", "stopped", apply(graph, "Digamma", "odd", x));
     Output y = apply(graph, "Mul", "y", back, stopped);
     assertArrayEquals(new float[2], at12(graph.addGradients(y, List.of(x)).get(0)));
   }
@@ -135,7 +135,7 @@ class GradientsTest {
 
   @Test
   void namesWhatIsWrongAndAddsNothing() {
-    Output y = apply(graph, "Square", "y", apply(graph, "Lgamma", "odd", x));
+    Output y = apply(graph, "Square", "y", apply(graph, "Digamma", "odd", x));
     Output apart = constant(graph, "apart", Tensor.scalar(1));
     Output looped =
         graph
@@ -152,7 +152,7 @@ class GradientsTest {
         UnsupportedOperationException.class,
         () -> graph.addGradients(y, xs),
         "'odd'",
-        "Lgamma has no gradient");
+        "Digamma has no gradient");
     assertRefused(
         UnsupportedOperationException.class, () -> graph.addGradients(looped, xs), "'loop/Exit'");
     Class<IllegalArgumentException> argument = IllegalArgumentException.class;
