@@ -9,7 +9,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `dtype`, `error`, `device` | [`DType`], [`Error`] and [`Device`] |
-//! | `process` | what all sessions share: memory [accounts](account), [limits](limit), the [stack], the [heap], [cancellation](stop) |
+//! | `process` | what all sessions share: memory [accounts](account), [limits](limit), the [stack], the [heap], [cancellation](stop), [`Workers`] |
 //! | `transaction` | a session's resources, and a run's pending changes to them |
 //! | `tensor` | [`Tensor`], its [`Storage`], and [`Strided`] iteration |
 //! | `shape` | what is known of a value before a run: [`Dim`], [`Shape`], [`Fact`] and shape [patterns](pattern) |
@@ -55,7 +55,7 @@ pub use graph::{
     Cost, Endpoint, Environment, FedPaths, FileAccess, Frontend, Graph, Node, Op, Origin, PathFeed,
     PathKind, Request, Value,
 };
-pub use process::{account, heap, limit, lock, stack, stop, sweep};
+pub use process::{CallerAlone, Workers, account, heap, limit, lock, stack, stop, sweep};
 pub use shape::{Dim, Fact, Shape, Symbol, pattern, resolve_axis};
 pub use tensor::{
     Bool, Complex32, DeviceBuffer, Element, HostBuffer, Object, Sizes, Storage, Strided, Tensor,

@@ -32,7 +32,7 @@ pub use simd::Isa;
 pub use subnormals::without_subnormals;
 use tenon_core::rewrite::{EarlyPass, Pass};
 use tenon_core::{
-    Backend, DType, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream, Tensor, Text,
+    Backend, DType, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream, Tensor, Text, Workers,
 };
 pub use threads::TaskLog;
 use threads::Threads;
@@ -96,12 +96,26 @@ impl Backend for CpuBackend {
         self.tuned.why_not_bfloat16().map(str::to_owned)
     }
 
+    fn workers(&self) -> &dyn Workers {
+        &*self.threads
+    }
+
     fn trim(&self, unused_for: Duration) {
         scratch::trim(unused_for);
     }
 
     fn speed_settings(&self) -> String {
         format!("{:?}, {} threads", self.isa, self.threads.count())
+    }
+}
+
+impl Workers for Threads {
+    fn count(&self) -> usize {
+        self.count()
+    }
+
+    fn for_each(&self, tasks: usize, nanos: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.for_each(tasks, nanos, work);
     }
 }
 

@@ -20,7 +20,7 @@ pub trait HostKernel: Send + Sync + 'static {
     ///
     /// The inputs are passed by value, so that one which no later op reads, such as a list of
     /// tensors, has no other owner and can be changed in place. Only a kernel that [has
-    /// effects](Self::has_effects) may use the environment.
+    /// effects](Self::has_effects) may use more of the environment than its workers.
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>>;
 
     /// Whether it reads or changes its environment, or exists to fail. If so it runs in every run,

@@ -43,6 +43,7 @@
 //! | [`elements`] | making tensors, and moving elements of any type between them |
 //! | [`hash`] | TensorFlow's hashes of strings |
 //! | [`integers`] | reading and checking sizes and indices |
+//! | `parallel` | sharing the items of a batch among the session's threads |
 //! | [`reduction`] | the shape that is left by a reduction over some axes |
 //!
 //! # Adding a kernel
@@ -85,6 +86,7 @@ pub mod linalg;
 pub mod list;
 pub mod lookup;
 pub mod math;
+mod parallel;
 pub mod queue;
 pub mod ragged;
 pub mod random;

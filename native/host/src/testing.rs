@@ -1,6 +1,8 @@
 //! Runs kernels with effects in unit tests, as a session would.
 
-use tenon_core::{Environment, FedPaths, FileAccess, Resources, Result, Tensor, Transaction};
+use tenon_core::{
+    CallerAlone, Environment, FedPaths, FileAccess, Resources, Result, Tensor, Transaction,
+};
 
 use crate::HostKernel;
 
@@ -21,6 +23,7 @@ impl<'a> Run<'a> {
             transaction: &self.transaction,
             files: &FileAccess::default(),
             fed: FedPaths::default(),
+            workers: &CallerAlone,
         };
         kernel.run(inputs.iter().copied().cloned().collect(), environment)
     }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tenon_core::op::Host;
 use tenon_core::{
-    DType, Device, Environment, Fact, FedPaths, FileAccess, Kernel, Launch, Op, Resources, Result,
-    Sizes, Tensor, Text, Transaction, account, element_count, error,
+    CallerAlone, DType, Device, Environment, Fact, FedPaths, FileAccess, Kernel, Launch, Op,
+    Resources, Result, Sizes, Tensor, Text, Transaction, account, element_count, error,
 };
 
 use crate::devices::{DeviceStream, Devices, Lifetime, Tensors};
@@ -116,6 +116,7 @@ impl BoundOp {
                     transaction: &Transaction::begin(),
                     files: &FileAccess::default(),
                     fed: FedPaths::default(),
+                    workers: &CallerAlone,
                 };
                 let inputs = inputs.iter().copied().cloned().collect();
                 run_host(op, promised, inputs, empty_environment)

@@ -22,7 +22,7 @@ pub use platform::{GpuInfo, GpuOptions, Platform, Survey, Unavailable};
 pub use speed::Speed;
 
 use crate::rewrite::{EarlyPass, Pass};
-use crate::{Fact, Op, Origin, Result, Storage, Tensor, error};
+use crate::{CallerAlone, Fact, Op, Origin, Result, Storage, Tensor, Workers, error};
 
 /// One device's way to run ops.
 pub trait Backend: Send + Sync {
@@ -59,6 +59,11 @@ pub trait Backend: Send + Sync {
     /// The settings that decide its speed on given hardware, such as its number of threads.
     fn speed_settings(&self) -> String {
         String::new()
+    }
+
+    /// The threads that it lends to host ops.
+    fn workers(&self) -> &dyn Workers {
+        &CallerAlone
     }
 
     /// The state of the pool that its streams allocate from, if it has one.

@@ -72,7 +72,7 @@ impl Account {
 }
 
 /// The account that pays for this thread's memory now.
-pub(crate) fn payer() -> Option<Arc<Account>> {
+pub fn payer() -> Option<Arc<Account>> {
     PAYER.with_borrow(Clone::clone)
 }
 

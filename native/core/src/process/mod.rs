@@ -9,5 +9,7 @@ pub mod limit;
 pub mod stack;
 pub mod stop;
 mod sync;
+mod workers;
 
 pub use sync::{lock, sweep};
+pub use workers::{CallerAlone, Workers};

@@ -90,6 +90,7 @@ impl Session {
                     graph: Some(&executable.lowered),
                     allows_any: options.allows_any_path,
                 },
+                workers: self.devices.cpu.workers(),
             };
             let mut run = Run {
                 devices: &self.devices,
