@@ -15,7 +15,7 @@ from google.protobuf import any_pb2
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from tensorflow.core.example import example_pb2
-from tensorflow.core.framework import op_def_pb2, types_pb2, variable_pb2
+from tensorflow.core.framework import types_pb2, variable_pb2
 from tensorflow.core.protobuf import (
     config_pb2,
     meta_graph_pb2,
@@ -24,8 +24,9 @@ from tensorflow.core.protobuf import (
     tensor_bundle_pb2,
     trackable_object_graph_pb2,
 )
-from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
+
+import op_list
 
 NATIVE = Path(__file__).resolve().parent.parent / "native"
 MESSAGES_FOLDER = NATIVE / "formats/src/generated"
@@ -209,17 +210,6 @@ def text_fields() -> str:
     return "".join(f"{line}\n" for line in sorted(lines))
 
 
-def op_list() -> bytes:
-    """The serialized OpList, sorted so that an op is found by binary search."""
-    registered = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
-    ops = sorted(op_def_pb2.OpList.FromString(registered).op, key=lambda op: op.name)
-    for op in ops:
-        op.ClearField("summary")
-        for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
-            part.ClearField("description")
-    return bytes(op_def_pb2.OpList(op=ops).SerializeToString(deterministic=True))
-
-
 def main() -> None:
     header = (
         f"//! Generated from TensorFlow {tf.__version__} by scripts/{Path(__file__).name}."
@@ -228,7 +218,7 @@ def main() -> None:
     source = MESSAGES_FOLDER / "proto.rs"
     source.write_text("\n\n".join([header, *rust_constants(), *rust_messages()]) + "\n")
     subprocess.run(["rustfmt", "--edition", "2024", source], check=True)
-    (OPS_FOLDER / "ops.pb").write_bytes(op_list())
+    (OPS_FOLDER / "ops.pb").write_bytes(op_list.serialize(op_list.registered().values()))
     (MESSAGES_FOLDER / "fields.txt").write_text(text_fields())
 
 

@@ -62,11 +62,11 @@ fn every_op_occurs_in_a_fixture_or_a_test() {
     let files =
         ["java", "native", "tests"].into_iter().flat_map(|folder| WalkDir::new(root.join(folder)));
     for file in files.map(Result::unwrap) {
-        // `ops.pb` is left out below, since it defines all of TensorFlow's ops and tests none.
+        // The lists of ops are left out below, since they define all ops and test none.
         let name = file.file_name().to_string_lossy();
         if name.ends_with("Test.java")
             || name == "tests.rs"
-            || name.ends_with(".pb") && name != "ops.pb"
+            || name.ends_with(".pb") && !name.ends_with("ops.pb")
         {
             mark_tested(&fs::read(file.path()).unwrap());
         }

@@ -23,12 +23,14 @@ const PATIENCE: Duration = Duration::from_millis(100);
 pub static CASES: LazyLock<Vec<(Vec<u8>, Vec<Step>)>> = LazyLock::new(|| {
     // This file is also compiled in the crate `fuzz`, which lies one folder further down.
     let mut above = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-    let folder = above.find_map(|root| root.join("tests/fixtures/ops").canonicalize().ok());
+    let fixtures = above.find_map(|root| root.join("tests/fixtures").canonicalize().ok()).unwrap();
+    let folders = ["ops", "extensions"].map(|name| fixtures.join(name));
     let inline = |case: Case| match case.model {
         Model::Graph(graph) if !uses_files(&graph) => Some((graph, case.steps)),
         _ => None,
     };
-    case_files(&folder.unwrap()).flat_map(|file| read_cases(&file)).filter_map(inline).collect()
+    let files = folders.iter().flat_map(|folder| case_files(folder));
+    files.flat_map(|file| read_cases(&file)).filter_map(inline).collect()
 });
 
 /// A setup that runs on one thread of the CPU, with the passes that are named, such as "none".

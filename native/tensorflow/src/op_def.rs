@@ -19,6 +19,9 @@ const MAX_LIST_LENGTH: usize = 1 << 18;
 /// A serialized `OpList` of all that TensorFlow registers.
 pub static OP_LIST: &[u8] = include_bytes!("generated/ops.pb");
 
+/// A serialized `OpList` of what TensorFlow Text and YDF's decision forests add to those.
+static EXTENSION_OP_LIST: &[u8] = include_bytes!("generated/extension_ops.pb");
+
 /// The definition of an op, or the signature of a function.
 #[derive(Debug)]
 pub struct OpDef {
@@ -62,15 +65,18 @@ struct RegisteredOp {
     decoded: OnceLock<Arc<OpDef>>,
 }
 
-/// The ops of [`OP_LIST`], which is sorted by name. Decoding them all would slow every start.
+/// The ops of both lists, sorted by name. Decoding them all would slow every start.
 static REGISTRY: LazyLock<Vec<RegisteredOp>> = LazyLock::new(|| {
     let mut registry = Vec::new();
-    let mut remaining_ops = OP_LIST;
-    while let Some(encoded) = take_field(&mut remaining_ops) {
-        let mut fields = encoded;
-        let name = take_field(&mut fields).expect("an op's first field is its name");
-        registry.push(RegisteredOp { name, encoded, decoded: OnceLock::new() });
+    for mut remaining_ops in [OP_LIST, EXTENSION_OP_LIST] {
+        while let Some(encoded) = take_field(&mut remaining_ops) {
+            let mut fields = encoded;
+            let name = take_field(&mut fields).expect("an op's first field is its name");
+            registry.push(RegisteredOp { name, encoded, decoded: OnceLock::new() });
+        }
     }
+    // Each list is sorted already, so this only merges them.
+    registry.sort_by_key(|op| op.name);
     registry
 });
 

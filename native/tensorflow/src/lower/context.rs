@@ -207,6 +207,7 @@ impl<'a> Context<'a> {
                 format!("variable {}{}", variable.dtype, variable.shape)
             }
             Lowered::Table(_) => "table".to_owned(),
+            Lowered::Resource(_) => "resource".to_owned(),
             Lowered::List(list) => format!("list of {}", list.contents.shape()),
             Lowered::Array(_) => "TensorArray".to_owned(),
             Lowered::Void | Lowered::Missing => "?".to_owned(),

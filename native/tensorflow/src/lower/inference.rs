@@ -49,7 +49,9 @@ impl ShapeInference {
                 self.lowering.graph.borrow().fact(value).without_symbols().shape
             }
             Lowered::Reference(variable) => variable.shape,
-            Lowered::Handle(_) | Lowered::Table(_) | Lowered::List(_) => Shape::SCALAR,
+            Lowered::Handle(_) | Lowered::Table(_) | Lowered::Resource(_) | Lowered::List(_) => {
+                Shape::SCALAR
+            }
             // In TensorFlow this handle is two strings: a container and a name.
             Lowered::Array(_) => Shape::of_sizes(&[2]),
             Lowered::Void | Lowered::Missing => Shape::UNKNOWN,
@@ -77,6 +79,7 @@ impl ShapeInference {
                 Some(variable.name.to_string())
             }
             Lowered::Table(table) => Some(table.name.clone()),
+            Lowered::Resource(resource) => Some(resource.name),
             _ => None,
         }
     }

@@ -7,7 +7,7 @@ use tenon_core::op::{Reshape, Variable};
 use tenon_core::{Error, Graph, Op, Result, Shape, Value, error, refuse};
 use tenon_host::lookup::LookupTable;
 
-use super::{Array, List, Scope};
+use super::{Array, List, Resource, Scope};
 use crate::Node;
 
 /// What one of a node's outputs has become.
@@ -21,6 +21,8 @@ pub enum Lowered {
     Handle(Variable),
     /// The handle of a lookup table.
     Table(Arc<LookupTable>),
+    /// The handle of a tokenizer or a decision forest.
+    Resource(Box<Resource>),
     /// A list of tensors.
     List(Box<List>),
     /// The handle of a `TensorArray`.
@@ -33,9 +35,9 @@ pub enum Lowered {
 }
 
 impl Lowered {
-    /// Whether it names a variable, a table or a `TensorArray`.
+    /// Whether it names a variable, a table, another resource or a `TensorArray`.
     pub fn is_handle(&self) -> bool {
-        matches!(self, Self::Handle(_) | Self::Table(_) | Self::Array(_))
+        matches!(self, Self::Handle(_) | Self::Table(_) | Self::Resource(_) | Self::Array(_))
     }
 
     /// Whether there is no value to compute with.
@@ -62,6 +64,7 @@ impl Lowered {
                 refuse!("the handle of variable '{}' is not a tensor; read it", variable.name)
             }
             Self::Table(table) => refuse!("the handle of table {} is not a tensor", table.name),
+            Self::Resource(resource) => refuse!("the handle of {} is not a tensor", resource.name),
             Self::List(list) if list.is_flow => {
                 Err(error!(Unimplemented, "computing with a TensorArray's flow is not supported"))
             }

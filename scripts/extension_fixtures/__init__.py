@@ -1,0 +1,1 @@
+"""Cases and workloads for the ops of TensorFlow Text and of decision forests."""
