@@ -1,7 +1,7 @@
 //! Runs a case's graph node by node, as eager ops. No op then sees a constant or a static shape.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use prost::Message;
 use tenon_engine::{
@@ -13,8 +13,8 @@ use super::case::{Case, Model, Step};
 use super::replay::{Setup, check, request};
 
 /// Ops that mean something only in a graph, by the start of their names.
-const GRAPH_ONLY: [&str; 7] =
-    ["Enter", "Merge", "Ref", "Switch", "TensorArray", "Variable", "ControlTrigger"];
+const GRAPH_ONLY: [&str; 8] =
+    ["Enter", "Merge", "Ref", "Switch", "Temporary", "TensorArray", "Variable", "ControlTrigger"];
 
 #[derive(Message)]
 struct OpList {
@@ -64,9 +64,11 @@ impl Interpreter<'_> {
         let request = request(&self.graph, step)?;
         let fed = step.feeds.iter().map(|(_, tensor)| tensor.clone().into());
         self.feeds = request.feeds.iter().copied().zip(fed).collect();
-        let graph = &self.graph;
-        self.outputs
-            .retain(|&id, _| graph.node(id).unwrap().attribute_kind("shared_name").is_some());
+        let declares = |node: Arc<Node>| {
+            // `BatchFunction` has a shared name too, for its queue.
+            node.attribute_kind("shared_name").is_some() && node.op() != "BatchFunction"
+        };
+        self.outputs.retain(|&id, _| declares(self.graph.node(id).unwrap()));
 
         for &target in &request.targets {
             self.run_node(target)?;

@@ -12,6 +12,7 @@
 //! |---|---|
 //! | [`audio`] | spectrograms, and the matrices of mel-frequency cepstral coefficients |
 //! | [`broadcasting`] | the shape that two shapes broadcast to, and comparisons of shapes that do not |
+//! | [`clock`] | the time of day |
 //! | [`codecs`] | JPEG, PNG, GIF, BMP and WAV files |
 //! | [`cross`] | feature crosses of sparse, ragged and dense columns |
 //! | [`dataset`] | datasets in memory, and their iterators |
@@ -63,6 +64,7 @@
 
 pub mod audio;
 pub mod broadcasting;
+pub mod clock;
 pub mod codecs;
 mod combine;
 pub mod components;

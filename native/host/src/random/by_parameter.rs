@@ -1,4 +1,4 @@
-//! What the distributions with one parameter share. Each number of theirs has its own part of the
+//! What the distributions with parameters share. Each number of theirs has its own part of the
 //! stream, from which it takes as many uniform and normal numbers as it needs.
 
 use tenon_core::{DType, Result, Tensor};
@@ -13,13 +13,24 @@ pub fn fill_by_parameter(
     parameters: &[f64],
     sample: fn(f64, &mut Supply) -> f64,
 ) -> Result<()> {
+    fill_by_batch(tensor, parameters.len(), &|batch, part| {
+        sample(parameters[batch], &mut Supply::at(stream.skip(part * BLOCKS_PER_NUMBER)))
+    })
+}
+
+/// Fills a tensor of floats, whose last axes have an element for each of so many distributions.
+/// `sample` gets the number of the distribution, and that of the stream's part.
+pub fn fill_by_batch(
+    tensor: &mut Tensor,
+    batches: usize,
+    sample: &dyn Fn(usize, u64) -> f64,
+) -> Result<()> {
     let count = tensor.len();
     let sample_at = |position: usize| {
-        // The parts of the stream for one parameter are neighbours.
-        let batch = position % parameters.len();
-        let part = batch * (count / parameters.len()) + position / parameters.len();
-        let stream = stream.skip(part as u64 * BLOCKS_PER_NUMBER);
-        sample(parameters[batch], &mut Supply { stream, spare_normal: None, spare_uniform: None })
+        // The parts of the stream for one distribution are neighbours.
+        let batch = position % batches;
+        let part = batch * (count / batches) + position / batches;
+        sample(batch, part as u64)
     };
     store_floats(tensor, (0..count).map(sample_at))
 }
@@ -33,6 +44,10 @@ pub struct Supply {
 }
 
 impl Supply {
+    pub fn at(stream: Philox) -> Self {
+        Self { stream, spare_normal: None, spare_uniform: None }
+    }
+
     pub fn normal(&mut self) -> f64 {
         next_of_pair(normals(self.stream, DType::F64), &mut self.spare_normal, &mut self.stream)
     }

@@ -5,6 +5,7 @@
 
 use tenon_core::{DType, Dim, Environment, Fact, Result, Shape, Tensor, ensure, refuse};
 
+use super::binomial::binomial;
 use super::bounded_normal::{self, Parameters};
 use super::counter::{stream_of_counter, stream_of_seeds};
 use super::distributions::{
@@ -60,15 +61,26 @@ pub enum Distribution {
     BoundedNormalByRow,
     /// The same, with parameters that broadcast to the output's last axes.
     BoundedNormalByElement,
-    /// Floats from a gamma distribution for each shape parameter in the second input, whose axes
-    /// follow the listed ones.
-    Gamma,
+    /// Floats from a gamma distribution for each shape parameter in the last input.
+    Gamma(ParameterAxes),
     /// Likewise for the rates of Poisson distributions. The counts are given as floats.
-    Poisson,
+    Poisson(ParameterAxes),
+    /// Counts of successes, as floats. The last two inputs are the numbers of trials and their
+    /// chances, which broadcast to the output's last axes.
+    Binomial,
     /// Classes `[batch, samples]`, from logits `[batch, classes]` and the number of samples.
     Categorical,
     /// An int64 order for the rows of a tensor, whose sizes the first input lists.
     Permutation,
+}
+
+/// Where the axes of a distribution's parameter stand in the output.
+#[derive(Clone, Copy)]
+pub enum ParameterAxes {
+    /// They follow the listed ones.
+    Appended,
+    /// They are the last of the listed ones.
+    Listed,
 }
 
 impl HostKernel for Draw {
@@ -76,8 +88,8 @@ impl HostKernel for Draw {
         Ok(vec![match self.distribution {
             Distribution::Categorical => categorical_shape(inputs[0], inputs[1])?,
             Distribution::Permutation => Shape::of_rank(1),
-            Distribution::Gamma | Distribution::Poisson => {
-                shape_by_parameter(inputs[0], inputs[1])?
+            Distribution::Gamma(axes) | Distribution::Poisson(axes) => {
+                shape_by_parameter(inputs[0], inputs[inputs.len() - 1], axes)?
             }
             _ => listed_shape(inputs[0])?,
         }])
@@ -127,8 +139,12 @@ impl Draw {
                     bounded_normal::by_element(stream, output, normal_parameters(inputs))
                 })
             }
-            Distribution::Gamma => self.draw_by_parameter(inputs, reserve, gamma),
-            Distribution::Poisson => self.draw_by_parameter(inputs, reserve, poisson),
+            Distribution::Gamma(axes) => self.draw_by_parameter(inputs, axes, reserve, gamma),
+            Distribution::Poisson(axes) => self.draw_by_parameter(inputs, axes, reserve, poisson),
+            Distribution::Binomial => self.fill_listed_shape(inputs, reserve, &|stream, output| {
+                let [trials, chances] = inputs.last_chunk().expect("it is given all of its inputs");
+                binomial(stream, output, trials, chances)
+            }),
             Distribution::Categorical => self.draw_classes(&inputs[0], &inputs[1], reserve),
             Distribution::Permutation => draw_order(inputs[0].data(), reserve),
         }
@@ -148,11 +164,13 @@ impl Draw {
     fn draw_by_parameter(
         &self,
         inputs: &[Tensor],
+        axes: ParameterAxes,
         reserve: Reserve,
         fill: fn(Philox, &mut Tensor, &Tensor) -> Result<()>,
     ) -> Result<Tensor> {
-        let parameters = &inputs[1];
-        let shape = shape_by_parameter(&Fact::of(inputs[0].clone()), &Fact::like(parameters))?;
+        let sizes = Fact::of(inputs[0].clone());
+        let parameters = &inputs[inputs.len() - 1];
+        let shape = shape_by_parameter(&sizes, &Fact::like(parameters), axes)?;
         let mut output = self.zeros(shape)?;
         fill(reserve(output.len() as u64 * BLOCKS_PER_NUMBER), &mut output, parameters)?;
         Ok(output)
@@ -189,11 +207,16 @@ fn listed_shape(sizes: &Fact) -> Result<Shape> {
     sizes.shape_parameter("the shape")
 }
 
-fn shape_by_parameter(sizes: &Fact, parameters: &Fact) -> Result<Shape> {
-    Ok(match listed_shape(sizes)?.dims().zip(parameters.dims()) {
-        Some((listed, last)) => [listed, last].concat().into(),
-        None => Shape::UNKNOWN,
-    })
+fn shape_by_parameter(sizes: &Fact, parameters: &Fact, axes: ParameterAxes) -> Result<Shape> {
+    let listed = listed_shape(sizes)?;
+    if let ParameterAxes::Appended = axes {
+        let both = listed.dims().zip(parameters.dims());
+        return Ok(both.map_or(Shape::UNKNOWN, |(first, last)| [first, last].concat().into()));
+    }
+    if let Some((all, last)) = listed.sizes().zip(parameters.shape.sizes()) {
+        ensure!(all.ends_with(&last), "shape {all:?} must end with the parameter's {last:?}");
+    }
+    Ok(listed)
 }
 
 fn normal_parameters(inputs: &[Tensor]) -> &Parameters {

@@ -4,6 +4,7 @@
 //! value of the counter gives a *block* of four random words. A [`Source`] says where a kernel's
 //! stream starts, and a [`Distribution`] how its words become a tensor.
 
+mod binomial;
 mod bounded_normal;
 mod by_parameter;
 mod counter;
@@ -16,5 +17,5 @@ mod poisson;
 mod regions;
 
 pub use counter::{KeyAndCounter, PHILOX, SkipAhead};
-pub use draw::{Distribution, Draw, Source};
+pub use draw::{Distribution, Draw, ParameterAxes, Source};
 pub use regions::PoolingRegions;

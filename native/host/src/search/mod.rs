@@ -1,10 +1,13 @@
-//! Kernels that compare elements: the greatest ones, places in sorted rows, and distinct values.
+//! Kernels that compare elements: the greatest ones, places in sorted rows, distinct values, and
+//! the nearest descending row.
 
+mod isotonic;
 mod ordered;
 mod sets;
 mod sorted;
 mod top_k;
 
+pub use isotonic::IsotonicRegression;
 pub use ordered::ordered_dtype;
 pub use sets::{Difference, Unique};
 pub use sorted::{SearchSorted, Side};

@@ -5,7 +5,7 @@ use tenon_core::op::{Binary, Reduction};
 use tenon_core::pattern::SCALAR;
 use tenon_core::{DType, Op, Result, Shape, Tensor, Value, ensure, refuse};
 
-use super::Rule::{Any, Many, Routed};
+use super::Rule::{Any, Many, One, Routed};
 use super::Table;
 use crate::FunctionRef;
 use crate::lower::{Context, Iteration, Lowered, Outcome, Scope, Scoped};
@@ -16,6 +16,7 @@ use crate::lower::{Context, Iteration, Lowered, Outcome, Scope, Scoped};
 pub const OPS: Table = &[
     ("Case", Any(case)),
     ("ControlTrigger", Many(|_| Ok(Vec::new()))),
+    ("DeviceIndex", One(device_index)),
     ("Enter", Any(|cx| cx.forward_inputs())),
     ("Exit", Any(|cx| cx.forward_inputs())),
     ("If", Any(if_else)),
@@ -32,6 +33,7 @@ pub const OPS: Table = &[
     ("StatelessIf", Any(if_else)),
     ("StatelessWhile", Any(while_loop)),
     ("Switch", Routed(|cx| switch(cx, cx.forward(cx.lowered(0))?))),
+    ("ToBool", One(to_bool)),
     ("While", Any(while_loop)),
 ];
 
@@ -67,6 +69,14 @@ fn case(cx: &Context) -> Result<Vec<Lowered>> {
     let scope = cx.when(cx.binary(is_below, Binary::LogicalOr, is_above)?, true)?;
     branches.push(Branch { scope, function: default });
     call_branches(cx, &branches)
+}
+
+/// Chooses the branch of a `Case` that has one for each kind of device, and last a default. The
+/// CPU's is written in ordinary ops, which every back end runs.
+fn device_index(cx: &Context) -> Result<Value> {
+    let kinds: Vec<&str> = cx.attr("device_names")?;
+    let index = kinds.iter().position(|&kind| kind == "CPU").unwrap_or(kinds.len());
+    Ok(cx.constant(Tensor::scalar(index as i32)))
 }
 
 /// Inlines each function under its scope, and gives the results of the one that is active. The
@@ -108,6 +118,11 @@ fn call(
     let given = results.len();
     ensure!(given == wanted, "function '{name}' gives {given} results, not {wanted}");
     Ok(results)
+}
+
+fn to_bool(cx: &Context) -> Result<Value> {
+    // A condition may be a vector of one.
+    cx.reshape(to_condition(cx, cx.input(0)?)?, cx.ints([0; 0])?)
 }
 
 /// TensorFlow's truth value of any tensor. A scalar is true unless it is zero or an empty string,

@@ -5,7 +5,7 @@
 //! channels too.
 
 use tenon_core::op::{Binary, Conv, ConvKind, View};
-use tenon_core::{DType, Result, Value};
+use tenon_core::{DType, Result, Shape, Value, ensure, limit};
 
 use super::Rule::One;
 use super::Table;
@@ -13,6 +13,7 @@ use super::layout::{Layout, RANK_2D, RANK_3D};
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("Conv", One(general)),
     ("Conv2D", One(|cx| forward(cx, ConvKind::Forward, RANK_2D))),
     ("Conv2DBackpropInput", One(|cx| transposed(cx, RANK_2D))),
     ("Conv3D", One(|cx| forward(cx, ConvKind::Forward, RANK_3D))),
@@ -33,6 +34,30 @@ fn forward(cx: &Context, kind: ConvKind, rank: usize) -> Result<Value> {
     let filter = cx.input(1)?;
     let y = cx.add(conv_op(cx, kind, layout, rank)?, &[x, filter])?;
     layout.restore(cx, y)
+}
+
+/// `Conv` has two or three spatial axes, and any number of axes for the batch, which are merged.
+fn general(cx: &Context) -> Result<Value> {
+    let rank = cx.attr::<Vec<usize>>("strides")?.len();
+    ensure!([RANK_2D, RANK_3D].contains(&rank), "strides must have 4 or 5 numbers, not {rank}");
+    let layout = Layout::of(cx)?;
+    let dilations = match cx.attr::<Vec<usize>>("dilations")?[..] {
+        [] => vec![1; rank - 2],
+        _ => layout.spatial_attr(cx, "dilations", rank)?,
+    };
+    let strides = layout.spatial_attr(cx, "strides", rank)?;
+    let conv = Conv::new(ConvKind::Forward, strides, dilations, layout.padding(cx, rank)?);
+
+    let batch_axes: usize = cx.attr("batch_dims")?;
+    let input_rank = batch_axes.saturating_add(rank - 1);
+    limit::RANK.check(input_rank, "the input has too many axes")?;
+    let x = cx.ensure(cx.input(0)?, Shape::of_rank(input_rank))?;
+    let batch = cx.sizes(x, 0..batch_axes)?;
+    let merged = cx.concat(&[cx.product(batch)?, cx.sizes(x, batch_axes..input_rank)?], 0)?;
+    let x = layout.to_channels_last(cx, cx.reshape(x, merged)?)?;
+
+    let y = layout.restore(cx, cx.add(conv, &[x, cx.input(1)?])?)?;
+    cx.reshape(y, cx.concat(&[batch, cx.sizes(y, 1..rank)?], 0)?)
 }
 
 /// The inputs are the sizes of the result, the filter, and the forward convolution's output `y`.

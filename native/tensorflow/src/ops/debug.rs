@@ -1,8 +1,9 @@
-//! Ops that check or print tensors while a graph runs, with [`tenon_host::debug`].
+//! Ops that check or print tensors while a graph runs, with [`tenon_host::debug`], or tell the time.
 
 use std::sync::atomic::AtomicU64;
 
 use tenon_core::{Result, Value, error};
+use tenon_host::clock::Timestamp;
 use tenon_host::debug::{
     Assert, CheckNumerics, Inspect, Inspection, OutputStream, PrintTensors, PrintText,
 };
@@ -14,8 +15,10 @@ use crate::lower::Context;
 pub const OPS: Table = &[
     ("Assert", Many(|cx| cx.on_host(Inspect(Assert { most_elements: most_elements(cx)? })))),
     ("CheckNumerics", One(check_numerics)),
+    ("CheckNumericsV2", One(check_numerics)),
     ("Print", One(print_tensors)),
     ("PrintV2", Many(print_text)),
+    ("Timestamp", Many(|cx| cx.on_host(Timestamp))),
 ];
 
 /// Inspects the node's inputs on the host, and gives the first as the node's output. That output

@@ -1,7 +1,8 @@
 //! Ops that parse `Example` and `SequenceExample` records, with [`tenon_host::example`].
 //!
-//! The older ops rearrange their inputs and attributes into the inputs of `ParseExampleV2`.
+//! The older ops rearrange their inputs and attributes into the inputs of the `V2` ones.
 
+use tenon_core::op::{Binary, Reduction};
 use tenon_core::pattern::{SCALAR, VECTOR};
 use tenon_core::{DType, Result, Shape, Text, Value, ensure};
 use tenon_formats::DataType;
@@ -17,8 +18,10 @@ use crate::lower::Context;
 pub const OPS: Table = &[
     ("ParseExample", Many(parse_v1)),
     ("ParseExampleV2", Many(|cx| parse(cx, &cx.all_inputs()?))),
-    ("ParseSequenceExampleV2", Many(parse_sequence)),
+    ("ParseSequenceExample", Many(parse_sequences_v1)),
+    ("ParseSequenceExampleV2", Many(|cx| cx.on_host(sequence_parser(cx)?))),
     ("ParseSingleExample", Many(parse_single)),
+    ("ParseSingleSequenceExample", Many(parse_single_sequence)),
 ];
 
 /// The inputs are those of `ParseExampleV2`: the records, their names, three vectors with the
@@ -53,12 +56,68 @@ fn parse_single(cx: &Context) -> Result<Vec<Value>> {
     parse(cx, &[&[record, none, sparse_keys, dense_keys, none], defaults].concat())
 }
 
-fn parse_sequence(cx: &Context) -> Result<Vec<Value>> {
+fn sequence_parser(cx: &Context) -> Result<ParseSequenceExample> {
     let context = features(cx, "context_", "Tcontext_dense")?;
     let lists = features(cx, "feature_list_", "feature_list_dense_types")?;
     let dense_count: usize = cx.attr("Nfeature_list_dense")?;
     ensure!(dense_count == lists.dense.len(), "each dense feature list needs a type");
-    cx.on_host(ParseSequenceExample::new(context, lists)?)
+    ParseSequenceExample::new(context, lists)
+}
+
+/// The sparse and the dense keys of the context, and then those of the feature lists.
+const KEY_GROUPS: [&str; 4] =
+    ["context_sparse", "context_dense", "feature_list_sparse", "feature_list_dense"];
+
+/// `ParseSequenceExample` has its keys as attributes, and no ragged features.
+fn parse_sequences_v1(cx: &Context) -> Result<Vec<Value>> {
+    let inputs = cx.all_inputs()?;
+    let records = cx.expect(&[(inputs[0], VECTOR)], "the records must be a vector")?;
+    let keys_of = |attr: &str| strings(cx, &cx.attr::<Vec<_>>(attr)?);
+    let keys = KEY_GROUPS.iter().map(|group| keys_of(&format!("{group}_keys")));
+    let keys = keys.collect::<Result<Vec<_>>>()?;
+    let optional_keys = keys_of("feature_list_dense_missing_assumed_empty")?;
+
+    let arranged = sequence_inputs(cx, [records, inputs[1]], &keys, optional_keys)?;
+    let inputs = [&arranged, &inputs[2..]].concat();
+    cx.on_host_with(sequence_parser(cx)?, &inputs, cx.output_dtypes()?)
+}
+
+/// `ParseSingleSequenceExample` takes each key as a scalar input of its own, and gives no lengths.
+fn parse_single_sequence(cx: &Context) -> Result<Vec<Value>> {
+    let inputs = cx.all_inputs()?;
+    let record = cx.expect(&[(inputs[0], SCALAR)], "the record must be a scalar")?;
+    let optional_keys = cx.flatten(inputs[1])?;
+    // The last input is the record's name, for errors.
+    let mut rest = &inputs[2..inputs.len() - 1];
+    let mut keys = Vec::new();
+    for group in KEY_GROUPS {
+        let (own, later) = rest.split_at(cx.attr(&format!("N{group}"))?);
+        keys.push(stack_keys(cx, own)?);
+        rest = later;
+    }
+
+    let arranged = sequence_inputs(cx, [record, strings(cx, &[])?], &keys, optional_keys)?;
+    let parser = sequence_parser(cx)?;
+    let mut dtypes = cx.output_dtypes()?;
+    dtypes.extend(vec![DType::I64; cx.attr("Nfeature_list_dense")?]);
+    let mut outputs = cx.on_host_with(parser, &[&arranged, rest].concat(), dtypes)?;
+    outputs.truncate(cx.output_count());
+    Ok(outputs)
+}
+
+/// The inputs of `ParseSequenceExampleV2` up to its defaults, given a vector of keys for each of
+/// [`KEY_GROUPS`], and one with the keys of the dense lists that a record may lack.
+fn sequence_inputs(
+    cx: &Context,
+    [records, names]: [Value; 2],
+    keys: &[Value],
+    optional_keys: Value,
+) -> Result<Vec<Value>> {
+    let dense_list_keys = cx.expand_dims(keys[3], 1)?;
+    let matches = cx.binary(dense_list_keys, Binary::Equal, optional_keys)?;
+    let are_optional = cx.reduce(Reduction::Max, matches, [1])?;
+    let ragged = strings(cx, &[])?;
+    Ok(vec![records, names, keys[0], keys[1], ragged, keys[2], keys[3], ragged, are_optional])
 }
 
 /// A constant vector of strings.

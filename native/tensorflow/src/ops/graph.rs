@@ -11,9 +11,12 @@ use crate::FunctionRef;
 use crate::lower::{Context, Lowered};
 
 pub const OPS: Table = &[
+    // It would gather several runs into one batch, which changes no row's result.
+    ("BatchFunction", Any(call)),
     ("Const", One(constant)),
     ("DeepCopy", Any(forward)),
     ("EnsureShape", One(ensure_shape)),
+    ("FakeParam", One(fake_parameter)),
     ("GuaranteeConst", Any(forward)),
     ("Identity", Any(forward)),
     ("IdentityN", Any(forward)),
@@ -46,6 +49,13 @@ fn constant(cx: &Context) -> Result<Value> {
         Some(shape) if !cx.is_for_run() => cx.stand_in(shape),
         _ => Ok(cx.constant(literal.tensor()?)),
     }
+}
+
+/// Stands in one branch for a result that only the other has. Nothing reads it.
+fn fake_parameter(cx: &Context) -> Result<Value> {
+    let shape: Shape = cx.attr("shape")?;
+    let sizes = shape.dims().unwrap_or_default().iter().map(|dim| dim.size().unwrap_or(0));
+    cx.broadcast(cx.zero(cx.output_dtype()?)?, cx.ints(sizes)?)
 }
 
 fn ensure_shape(cx: &Context) -> Result<Value> {

@@ -35,8 +35,8 @@ impl Layout {
     /// The node's layout. An op that has no `data_format` has its channels last.
     pub fn of(cx: &Context) -> Result<Self> {
         match cx.attr_or("data_format", "NHWC")? {
-            "NHWC" | "NDHWC" => Ok(Self::ChannelsLast),
-            "NCHW" | "NCDHW" => Ok(Self::ChannelsFirst),
+            "NHWC" | "NDHWC" | "CHANNELS_LAST" => Ok(Self::ChannelsLast),
+            "NCHW" | "NCDHW" | "CHANNELS_FIRST" => Ok(Self::ChannelsFirst),
             other => Err(error!(Unimplemented, "the data format {other} is not supported")),
         }
     }

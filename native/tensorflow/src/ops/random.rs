@@ -6,9 +6,10 @@
 use tenon_core::op::Gather;
 use tenon_core::{DType, Result, Tensor, Value};
 use tenon_host::random::Distribution::{
-    self, BoundedNormalByElement, BoundedNormalByRow, Categorical, Gamma, Normal, Permutation,
-    Poisson, TruncatedNormal, Uniform, UniformBetween,
+    self, Binomial, BoundedNormalByElement, BoundedNormalByRow, Categorical, Gamma, Normal,
+    Permutation, Poisson, TruncatedNormal, Uniform, UniformBetween,
 };
+use tenon_host::random::ParameterAxes::{Appended, Listed};
 use tenon_host::random::Source::{self, CounterInputs, SeedsInput};
 use tenon_host::random::{Draw, KeyAndCounter, PHILOX, SkipAhead};
 
@@ -24,10 +25,11 @@ const SEEDS_AFTER_SAMPLE_COUNT: Source = SeedsInput { position: 2 };
 
 pub const OPS: Table = &[
     ("Multinomial", Many(|cx| draw(cx, stateful(cx)?, Categorical))),
+    ("NonDeterministicInts", Many(|cx| draw(cx, unseeded(cx), Uniform))),
     ("ParameterizedTruncatedNormal", Many(|cx| draw(cx, stateful(cx)?, BoundedNormalByRow))),
-    ("RandomGamma", Many(|cx| draw(cx, stateful(cx)?, Gamma))),
-    ("RandomPoisson", One(poisson)),
-    ("RandomPoissonV2", One(poisson)),
+    ("RandomGamma", Many(|cx| draw(cx, stateful(cx)?, Gamma(Appended)))),
+    ("RandomPoisson", One(|cx| counts(cx, stateful(cx)?, Poisson(Appended), 1))),
+    ("RandomPoissonV2", One(|cx| counts(cx, stateful(cx)?, Poisson(Appended), 1))),
     ("RandomShuffle", One(|cx| shuffle(cx, stateful(cx)?))),
     ("RandomStandardNormal", Many(|cx| draw(cx, stateful(cx)?, Normal))),
     ("RandomUniform", Many(|cx| draw(cx, stateful(cx)?, Uniform))),
@@ -38,11 +40,15 @@ pub const OPS: Table = &[
         "StatelessParameterizedTruncatedNormal",
         Many(|cx| draw(cx, SEEDS_AFTER_SHAPE, BoundedNormalByElement)),
     ),
+    ("StatelessRandomBinomial", One(|cx| counts(cx, SEEDS_AFTER_SHAPE, Binomial, 2))),
+    ("StatelessRandomGammaV2", Many(|cx| draw(cx, SEEDS_AFTER_SHAPE, Gamma(Listed)))),
+    ("StatelessRandomGammaV3", Many(|cx| draw(cx, CounterInputs, Gamma(Listed)))),
     ("StatelessRandomGetAlg", One(|cx| Ok(algorithm(cx)))),
     ("StatelessRandomGetKeyCounter", Many(key_and_counter)),
     ("StatelessRandomGetKeyCounterAlg", Many(key_counter_and_algorithm)),
     ("StatelessRandomNormal", Many(|cx| draw(cx, SEEDS_AFTER_SHAPE, Normal))),
     ("StatelessRandomNormalV2", Many(|cx| draw(cx, CounterInputs, Normal))),
+    ("StatelessRandomPoisson", One(|cx| counts(cx, SEEDS_AFTER_SHAPE, Poisson(Listed), 1))),
     ("StatelessRandomUniform", Many(|cx| draw(cx, SEEDS_AFTER_SHAPE, Uniform))),
     ("StatelessRandomUniformFullInt", Many(|cx| draw(cx, SEEDS_AFTER_SHAPE, Uniform))),
     ("StatelessRandomUniformFullIntV2", Many(|cx| draw(cx, CounterInputs, Uniform))),
@@ -61,16 +67,29 @@ fn stateful(cx: &Context) -> Result<Source> {
     Ok(Source::Session { name: cx.name().to_owned(), seeds: seeds.map(i64::cast_unsigned) })
 }
 
+/// A stream that differs in each session.
+fn unseeded(cx: &Context) -> Source {
+    Source::Session { name: cx.name().to_owned(), seeds: [0, 0] }
+}
+
 fn draw(cx: &Context, source: Source, distribution: Distribution) -> Result<Vec<Value>> {
     cx.on_host(Draw { source, distribution, dtype: cx.output_dtype()? })
 }
 
-/// The rates and the counts may be integers, but the kernel has only floats.
-fn poisson(cx: &Context) -> Result<Value> {
-    let [shape, rates] = cx.inputs()?;
-    let rates = cx.cast(rates, DType::F64)?;
-    let kernel = Draw { source: stateful(cx)?, distribution: Poisson, dtype: DType::F64 };
-    let counts = cx.on_host_with(kernel, &[shape, rates], vec![DType::F64])?[0];
+/// Draws counts from a distribution whose parameters are the last inputs. Both may be integers, but
+/// the kernel has only floats.
+fn counts(
+    cx: &Context,
+    source: Source,
+    distribution: Distribution,
+    parameter_count: usize,
+) -> Result<Value> {
+    let mut inputs = cx.all_inputs()?;
+    for parameter in inputs.iter_mut().rev().take(parameter_count) {
+        *parameter = cx.cast(*parameter, DType::F64)?;
+    }
+    let kernel = Draw { source, distribution, dtype: DType::F64 };
+    let counts = cx.on_host_with(kernel, &inputs, vec![DType::F64])?[0];
     cx.cast(counts, cx.output_dtype()?)
 }
 

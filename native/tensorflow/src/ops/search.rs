@@ -5,7 +5,9 @@ use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Axis};
 use tenon_core::pattern::{Pattern, SCALAR};
 use tenon_core::{DType, Result, Tensor, Value, ensure};
 use tenon_host::HostKernel;
-use tenon_host::search::{Difference, InTopK, SearchSorted, Side, TopK, Unique, ordered_dtype};
+use tenon_host::search::{
+    Difference, InTopK, IsotonicRegression, SearchSorted, Side, TopK, Unique, ordered_dtype,
+};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -16,6 +18,7 @@ pub const OPS: Table = &[
     ("Bucketize", One(bucketize)),
     ("InTopK", One(|cx| in_top_k(cx, cx.int(cx.attr("k")?)))),
     ("InTopKV2", One(|cx| in_top_k(cx, cx.input(2)?))),
+    ("IsotonicRegression", Many(isotonic_regression)),
     ("ListDiff", Many(|cx| select_elements(cx, Difference))),
     ("LowerBound", One(|cx| search_rows(cx, Side::Left))),
     ("NthElement", One(nth_element)),
@@ -119,4 +122,10 @@ fn select_elements(cx: &Context, kernel: impl HostKernel) -> Result<Vec<Value>> 
 
     let outputs = cx.on_host_with(kernel, &cx.all_inputs()?, dtypes)?;
     outputs.into_iter().zip(declared).map(|(output, dtype)| cx.cast(output, dtype)).collect()
+}
+
+fn isotonic_regression(cx: &Context) -> Result<Vec<Value>> {
+    let x = cx.cast(cx.input(0)?, DType::F64)?;
+    let outputs = cx.on_host_with(IsotonicRegression, &[x], vec![DType::F64, DType::I32])?;
+    Ok(vec![cx.cast(outputs[0], cx.output_dtype()?)?, outputs[1]])
 }

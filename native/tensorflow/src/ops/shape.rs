@@ -27,6 +27,7 @@ pub const OPS: Table = &[
     ("Pack", One(|cx| cx.stack(&cx.all_inputs()?, cx.attr("axis")?))),
     ("Pad", One(pad_with_zeros)),
     ("PadV2", One(|cx| cx.direct(Op::Pad(PadMode::Constant)))),
+    ("ParallelConcat", One(|cx| cx.ensure(cx.concat(&cx.all_inputs()?, 0)?, cx.attr("shape")?))),
     ("Range", One(|cx| cx.direct(Op::Range))),
     ("Rank", One(rank)),
     ("Reshape", One(|cx| cx.direct(Reshape::To))),

@@ -1,13 +1,14 @@
 //! Ops on strings. Their kernels are in [`tenon_host::text`].
 
 use tenon_core::{DType, Result, Tensor, Text, Value, ensure, refuse};
+use tenon_formats::records::Compression;
 use tenon_host::hash::keyed;
 use tenon_host::text::{
     AsString, ByteOrder, Case, ChangeCase, Charset, Conversion, DecodeBase64, DecodeCsv,
-    DecodePaddedRaw, DecodeRaw, EachString, EncodeBase64, Encoding, ErrorHandling, FillTemplate,
-    Flag, HashBucket, JoinAlongAxes, JoinInputs, JoinSegments, Length, NGrams, Notation,
-    NumberLayout, OnError, OutputEncoding, ParseNumbers, RegexFullMatch, RegexReplace, Split,
-    StringHash, Strip, Substring, UnicodeDecode, UnicodeEncode, UnicodeTranscode, Unit,
+    DecodePaddedRaw, DecodeRaw, Decompress, EachString, EncodeBase64, Encoding, ErrorHandling,
+    FillTemplate, Flag, HashBucket, JoinAlongAxes, JoinInputs, JoinSegments, Length, NGrams,
+    Notation, NumberLayout, OnError, OutputEncoding, ParseNumbers, RegexFullMatch, RegexReplace,
+    Split, StringHash, Strip, Substring, UnicodeDecode, UnicodeEncode, UnicodeTranscode, Unit,
 };
 
 use super::Rule::Many;
@@ -17,6 +18,7 @@ use crate::lower::Context;
 pub const OPS: Table = &[
     ("AsString", Many(as_string)),
     ("DecodeBase64", Many(|cx| cx.on_host(EachString(DecodeBase64)))),
+    ("DecodeCompressed", Many(decompress)),
     ("DecodeCSV", Many(decode_csv)),
     ("DecodePaddedRaw", Many(|cx| cx.on_host(DecodePaddedRaw(number_layout(cx)?)))),
     ("DecodeRaw", Many(|cx| cx.on_host(DecodeRaw(number_layout(cx)?)))),
@@ -257,4 +259,8 @@ fn error_handling(cx: &Context) -> Result<ErrorHandling> {
     };
     let replaces_controls = cx.attr_or("replace_control_characters", false)?;
     Ok(ErrorHandling { on_error, replacement, replaces_controls })
+}
+
+fn decompress(cx: &Context) -> Result<Vec<Value>> {
+    cx.on_host(EachString(Decompress(Compression::named(cx.attr("compression_type")?)?)))
 }

@@ -1,7 +1,7 @@
 //! The lowering rules of element-wise ops with one input. `cx.direct` adds one of core's ops on the
 //! node's own input.
 
-use tenon_core::op::{Binary, Reshape, Unary};
+use tenon_core::op::{Binary, Gather, Reduction, Reshape, Unary};
 use tenon_core::{DType, Op, Result, Tensor, Value, bf16, f16};
 use tenon_host::math::SpecialFunction::{self, Digamma, InverseErf, LogGamma, NormalQuantile};
 
@@ -41,6 +41,7 @@ pub const OPS: Table = &[
     ("LogicalNot", One(|cx| cx.direct(Unary::LogicalNot))),
     ("Ndtri", One(|cx| special(cx, NormalQuantile))),
     ("Neg", One(|cx| cx.direct(Unary::Neg))),
+    ("PopulationCount", One(population_count)),
     ("Reciprocal", One(|cx| cx.direct(Unary::Reciprocal))),
     ("Relu", One(|cx| cx.direct(Unary::Relu))),
     ("Relu6", One(|cx| cx.direct(Unary::Relu6))),
@@ -64,6 +65,17 @@ fn special(cx: &Context, function: SpecialFunction) -> Result<Value> {
     let x = cx.cast(cx.input(0)?, DType::F64)?;
     let y = cx.fill_on_host_with(function, &[x], DType::F64)?;
     cx.cast(y, cx.output_dtype()?)
+}
+
+/// The number of set bits in each element: the sum over its bytes, which are looked up in a table.
+fn population_count(cx: &Context) -> Result<Value> {
+    let x = cx.input(0)?;
+    let bytes = cx.add(Reshape::Bitcast(DType::U8), &[x])?;
+    let bytes = cx.reshape(bytes, cx.ints([-1, cx.dtype(x).width() as i64])?)?;
+    let table = cx.ints((0..=u8::MAX).map(u8::count_ones))?;
+    let counts = cx.add(Gather::default(), &[table, cx.cast(bytes, DType::I32)?, cx.int(0)])?;
+    let counts = cx.reshape(cx.reduce(Reduction::Sum, counts, [1])?, cx.shape(x)?)?;
+    cx.cast(counts, DType::U8)
 }
 
 fn cast(cx: &Context) -> Result<Value> {

@@ -20,11 +20,13 @@ pub const OPS: Table = &[
     ("AssignSubVariableOp", Any(|cx| assign_with(cx, Binary::Sub))),
     ("AssignVariableOp", Any(assign)),
     ("CountUpTo", One(count_up)),
+    ("DestroyTemporaryVariable", One(|cx| read(cx, 0))),
     ("DisableCopyOnRead", Many(|_| Ok(Vec::new()))),
     ("IsVariableInitialized", One(is_initialized)),
     ("ReadVariableOp", One(|cx| read(cx, 0))),
     ("ResourceCountUpTo", One(count_up)),
     ("ResourceGather", One(gather)),
+    ("TemporaryVariable", Any(declare_temporary)),
     ("VarHandleOp", Any(|cx| Ok(vec![Lowered::Handle(declare(cx)?)]))),
     ("VarIsInitializedOp", One(is_initialized)),
     ("Variable", Any(declare_legacy)),
@@ -47,6 +49,13 @@ fn declare_legacy(cx: &Context) -> Result<Vec<Lowered>> {
         variable.shape = Shape::UNKNOWN;
     }
     Ok(vec![Lowered::Reference(variable)])
+}
+
+/// A variable for one run's sum. It stays in the session, where the next run's first assignment
+/// replaces it.
+fn declare_temporary(cx: &Context) -> Result<Vec<Lowered>> {
+    let dtype = cx.output_dtype()?;
+    Ok(vec![Lowered::Reference(Variable { name: cx.name().into(), dtype, shape: Shape::UNKNOWN })])
 }
 
 fn is_initialized(cx: &Context) -> Result<Value> {
