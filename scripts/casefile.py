@@ -6,6 +6,7 @@ docs/testing.md lists the keywords.
 
 import base64
 import gzip
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +52,7 @@ def write(path: Path, lines: Iterable[str]) -> None:
 
 @dataclass
 class Workload:
-    """A model and one run of it, on numbers alone. The arrays are by their names in the graph."""
+    """A model and one run of it. The arrays are by their names in the graph."""
 
     model: Path
     feeds: dict[str, Array]
@@ -69,12 +70,15 @@ def read_workload(path: Path) -> Workload:
                 case ["run"]:
                     workload = Workload(workload.model, {}, {})
                 case ["feed", name, dtype, dims, data]:
-                    workload.feeds[name] = decode_numbers(dtype, dims, data)
+                    workload.feeds[name] = decode(dtype, dims, data)
                 case ["fetch", name, dtype, dims, data]:
-                    workload.fetches[name] = decode_numbers(dtype, dims, data)
+                    workload.fetches[name] = decode(dtype, dims, data)
     return workload
 
 
-def decode_numbers(dtype: str, dims: str, data: str) -> Array:
+def decode(dtype: str, dims: str, data: str) -> Array:
     shape = [int(size) for size in dims.split(",") if size]
+    if dtype == "string":
+        strings = [base64.b64decode(text) for text in data.split(",")[: math.prod(shape)]]
+        return np.array(strings, object).reshape(shape)
     return np.frombuffer(bytearray(base64.b64decode(data)), dtype).reshape(shape)

@@ -5,7 +5,8 @@ hits all alike. A line has the workload, the median over the rounds of Tenon's t
 fastest peer's, and each contestant's milliseconds. In brackets is the relative error of its first
 result, in the L2 norm. One that fails or is far off shows "-".
 
-Needs Linux, the packaged jars, and scripts/requirements-benchmarks.txt for the Python peers.
+Needs Linux, the packaged jars, and scripts/requirements-benchmarks.txt for the Python peers. The
+peers `text` and `ydf` need scripts/requirements-extensions.txt instead.
 """
 
 import argparse

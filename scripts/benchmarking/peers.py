@@ -3,6 +3,7 @@
 A peer's library is imported only when it is asked for, since each has a process to itself.
 """
 
+import importlib
 import statistics
 import subprocess
 import sys
@@ -36,6 +37,12 @@ def tensorflow(workload: Workload, threads: int) -> Runner:
     session, _ = open_session(workload.model, config)
     call = session.make_callable(list(workload.fetches), list(workload.feeds))
     return lambda: call(*workload.feeds.values())
+
+
+def tensorflow_with(library: str, workload: Workload, threads: int) -> Runner:
+    """TensorFlow, with the ops that a library registers when it is imported."""
+    importlib.import_module(library)
+    return tensorflow(workload, threads)
 
 
 def onnxruntime(workload: Workload, threads: int) -> Runner:
@@ -116,6 +123,8 @@ class Peer:
 
 PEERS = {
     "tensorflow": Peer("TensorFlow", "tensorflow", tensorflow),
+    "text": Peer("TensorFlow Text", "tensorflow-text", partial(tensorflow_with, "tensorflow_text")),
+    "ydf": Peer("TensorFlow with YDF", "ydf-tf", partial(tensorflow_with, "ydf_tf")),
     "onnxruntime": Peer("ONNX Runtime", "onnxruntime", onnxruntime),
     "openvino": Peer("OpenVINO", "openvino", openvino),
     "openvino-bfloat16": Peer("OpenVINO", "openvino", partial(openvino, precision="bf16")),

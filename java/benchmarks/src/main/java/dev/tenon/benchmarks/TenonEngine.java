@@ -1,6 +1,7 @@
 package dev.tenon.benchmarks;
 
 import dev.tenon.Callable;
+import dev.tenon.DataType;
 import dev.tenon.Device;
 import dev.tenon.Graph;
 import dev.tenon.Result;
@@ -69,7 +70,10 @@ public final class TenonEngine implements Engine {
     Tensor[] tensors = new Tensor[feeds.size()];
     for (int i = 0; i < tensors.length; i++) {
       Value feed = feeds.get(i);
-      tensors[i] = Tensor.of(feed.type, feed.buffer(), feed.shape);
+      tensors[i] =
+          feed.type == DataType.STRING
+              ? Tensor.ofByteStrings(feed.strings, feed.shape)
+              : Tensor.of(feed.type, feed.buffer(), feed.shape);
     }
     try {
       return callable.call(tensors);

@@ -38,9 +38,8 @@ public final class Workload {
     if (workload.model == null || workload.fetches.isEmpty()) {
       throw new IOException(caseFile + " names no model's file, or fetches nothing");
     }
-    Stream<Value> values = Stream.concat(workload.feeds.stream(), workload.fetches.stream());
-    if (values.anyMatch(value -> value.type == DataType.STRING)) {
-      throw new IOException(caseFile + " has strings, and only numbers are timed");
+    if (workload.fetches.stream().anyMatch(fetch -> fetch.type == DataType.STRING)) {
+      throw new IOException(caseFile + " fetches strings, and only numbers are copied");
     }
     return workload;
   }

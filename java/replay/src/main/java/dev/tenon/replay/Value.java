@@ -22,7 +22,7 @@ public final class Value {
   public final byte[] bytes;
 
   /** The elements in row-major order, if they are strings. */
-  final byte[][] strings;
+  public final byte[][] strings;
 
   private Value(String name, DataType type, long[] shape, byte[] bytes, byte[][] strings) {
     this.name = name;
