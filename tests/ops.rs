@@ -1,5 +1,5 @@
-//! Checks that every supported op is listed in `docs/ops.md` and occurs in some test. With
-//! `TENON_REWRITE` set, that page is rewritten.
+//! Checks that every supported op occurs in some test, and that `docs/ops.md` lists those ops and
+//! gives a reason for each of the others. With `TENON_REWRITE` set, that page is rewritten.
 
 #[allow(dead_code, reason = "only the cases' models are needed")]
 #[path = "support/case.rs"]
@@ -13,9 +13,40 @@ use case::{Model, case_files, read_cases};
 use walkdir::WalkDir;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/ops.md");
+const LEFT_OUT: &str = include_str!("ops-left-out.txt");
 
 /// The byte that starts the field `op` of a serialized `NodeDef`: field 2, with a length.
 const OP_FIELD_TAG: u8 = 0x12;
+
+/// The table of the ops that Tenon lacks, with a row for each family of [`LEFT_OUT`].
+fn left_out_rows() -> String {
+    let supported: HashSet<_> = tenon_engine::supported_ops().collect();
+    // Those that start with an underscore exist only inside a running TensorFlow.
+    let is_lacking = |op: &&str| !op.starts_with('_') && !supported.contains(op);
+    let mut lacking = Vec::from_iter(tenon_engine::registered_ops().filter(is_lacking));
+
+    let lines =
+        Vec::from_iter(LEFT_OUT.lines().filter(|line| !line.is_empty() && !line.starts_with('#')));
+    let mut rows = String::new();
+    for [family, reason, patterns] in lines.as_chunks().0 {
+        let mut ops = Vec::new();
+        for pattern in patterns.split(' ') {
+            let before = ops.len();
+            ops.extend(lacking.extract_if(.., |op| matches(pattern, op)));
+            assert!(ops.len() > before, "no op that Tenon lacks is left for {pattern}");
+        }
+        rows += &format!("| {family} | {} | {reason} |\n", ops.len());
+    }
+    assert!(lacking.is_empty(), "tests/ops-left-out.txt has no reason for {lacking:?}");
+    rows
+}
+
+/// Whether a name fits a pattern in which `*` stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let Some(name) = name.strip_prefix(start) else { return false };
+    (0..=name.len()).any(|skipped| matches(rest, &name[skipped..]))
+}
 
 fn page() -> String {
     let mut ops = Vec::from_iter(tenon_engine::supported_ops());
@@ -26,16 +57,25 @@ fn page() -> String {
     format!(
         "# Supported ops
 
-Tenon runs these {} of TensorFlow's ops. A model may hold others, as long as a run does not need them.
-`missingOps` tells which a signature lacks, and you can
+Tenon runs these {} ops of TensorFlow, [TensorFlow Text](text.md) and [decision forests](forests.md).
+A model may hold others, as long as a run does not need them. `missingOps` tells which a signature lacks, and you can
 [supply those in Java](java-api.md#ops-that-tenon-lacks).
 
 | | Ops |
 |---|---|
 {rows}
+## What is left out
+
+Each other op that those libraries register is in one of these families, which
+[a list](../tests/ops-left-out.txt) spells out.
+
+| Family | Ops | Why |
+|---|--:|---|
+{}
 This page is generated from the code: `TENON_REWRITE=1 cargo test --release --test ops`.
 ",
-        ops.len()
+        ops.len(),
+        left_out_rows()
     )
 }
 

@@ -61,6 +61,6 @@ pub use tenon_tensorflow::{
     Attr, AttrKind, CustomKernel, CustomNode, CustomOp, CustomOps, CustomOutput, DeviceFields,
     FromAttr, Function, FunctionRef, FunctionSpec, GradientOptions, GradientRequest, ImportOptions,
     InputSpec, MissingOp, Node, NodeSpec, OP_LIST, OpSpec, Operand, Quantization, Signature,
-    SignatureTensor, differentiable_ops, supported_ops,
+    SignatureTensor, differentiable_ops, registered_ops, supported_ops,
 };
 pub use tenon_tflite::supported_operators as tflite_operators;

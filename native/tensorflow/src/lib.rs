@@ -51,7 +51,7 @@ pub use graph::{
     OpSpec, Operand, SingleOp, Subgraph,
 };
 pub use node::Node;
-pub use op_def::OP_LIST;
+pub use op_def::{OP_LIST, registered_ops};
 pub use ops::{supported_ops, uses_files};
 pub use saved_model::{
     ModelBuilder, Quantization, SavedModel, Signature, SignatureTensor, StartupRun, Weight,

@@ -89,6 +89,11 @@ fn take_field(message: &mut &'static [u8]) -> Option<&'static [u8]> {
     message.split_off(..length)
 }
 
+/// The names of all the ops that TensorFlow, TensorFlow Text and YDF register, in order.
+pub fn registered_ops() -> impl Iterator<Item = &'static str> {
+    REGISTRY.iter().filter_map(|op| str::from_utf8(op.name).ok())
+}
+
 impl OpDef {
     /// The op that TensorFlow registers under this name.
     pub fn registered(name: &str) -> Option<Arc<Self>> {
@@ -96,11 +101,6 @@ impl OpDef {
         let op = &REGISTRY[position];
         let decode = || proto::OpDef::decode(op.encoded).expect("the table is well formed");
         Some(op.decoded.get_or_init(|| Arc::new(decode().into())).clone())
-    }
-
-    /// The names of all the ops that TensorFlow registers.
-    pub fn registered_names() -> impl Iterator<Item = &'static str> {
-        REGISTRY.iter().filter_map(|op| str::from_utf8(op.name).ok())
     }
 
     pub fn attr_def(&self, name: &str) -> Option<&AttrDef> {

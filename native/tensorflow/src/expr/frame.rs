@@ -79,7 +79,7 @@ impl Frame {
     pub fn add(&mut self, node: NewNode) -> Result<u32> {
         let NewNode { name, op, device, inputs, control_inputs, attrs } = node;
         let def = self.editor.op_def(&op).ok_or_else(|| {
-            let hint = suggestion(&op, OpDef::registered_names());
+            let hint = suggestion(&op, crate::registered_ops());
             error!(Unimplemented, "TensorFlow has no op '{op}'{hint}")
         })?;
         let inputs = group_by_argument(&def.inputs, &attrs, &inputs);

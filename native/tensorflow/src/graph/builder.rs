@@ -124,7 +124,7 @@ impl Contents {
 
     pub(super) fn op_def(&self, op: &str) -> Result<Arc<OpDef>> {
         self.library.op_def(op).ok_or_else(|| {
-            let hint = suggestion(op, OpDef::registered_names());
+            let hint = suggestion(op, crate::registered_ops());
             error!(InvalidArgument, "TensorFlow has no such op{hint}")
         })
     }
