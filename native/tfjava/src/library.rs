@@ -38,7 +38,11 @@ pub fn methods() -> Vec<Method> {
 
 fn load_library(file: String, status: Arc<Status>) -> Option<Ptr<OpLibrary>> {
     status.report(|| {
-        Err(error!(Unimplemented, "Tenon cannot load '{file}', which is built on TensorFlow's C++"))
+        Err(error!(
+            Unimplemented,
+            "Tenon cannot load '{file}', which is built on TensorFlow's C++; the ops of TensorFlow \
+             Text and of decision forests are built in, so for those remove this call"
+        ))
     })
 }
 

@@ -21,6 +21,8 @@ public final class TensorFlow {
   public static byte[] loadLibrary(String filename) {
     throw new UnsatisfiedLinkError(
         filename
-            + ": Tenon cannot load TensorFlow's op libraries; supply the ops with dev.tenon.CustomOp");
+            + ": Tenon cannot load TensorFlow's op libraries. The ops of TensorFlow Text and of"
+            + " decision forests are built in, so for those remove this call; supply others with"
+            + " dev.tenon.CustomOp");
   }
 }
