@@ -7,6 +7,7 @@
 pub mod properties {
     pub mod hostile;
     mod mutate;
+    pub mod tokenizers;
 }
 
 #[path = "../tests/support"]

@@ -4,6 +4,7 @@ mod badly_scaled;
 pub mod hostile;
 mod mutate;
 mod random_graph;
+mod tokenizers;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,6 +14,7 @@ use badly_scaled::BadlyScaled;
 use fastrand::Rng;
 use random_graph::RandomGraph;
 use tenon_engine::Passes;
+use tokenizers::TOKENIZERS;
 
 use crate::support::{compare, setting, setups};
 
@@ -21,6 +23,28 @@ fn damaged_cases_end_in_results_or_errors() {
     for_seeds(0..20_000, |random| {
         let choices = Vec::from_iter((0..256).map(|_| random.u8(..)));
         hostile::run_mutant(&mut Unstructured::new(&choices));
+    });
+}
+
+#[test]
+fn damaged_tokenizer_models_end_in_results_or_errors() {
+    for_seeds(0..2_000, |random| {
+        let tokenizer = random.choice(TOKENIZERS.iter()).unwrap();
+        let mut model = tokenizer.model.clone();
+        for _ in 0..1 << random.u32(0..7) {
+            // A FlatBuffer has its table at its start, and a SentencePiece model its settings at
+            // its end.
+            let near = random.usize(..model.len().min(100));
+            let anywhere = random.usize(..model.len());
+            let position =
+                random.choice([near, model.len() - 1 - near, anywhere, anywhere]).unwrap();
+            let flipped = model[position] ^ 1 << random.u32(..8);
+            model[position] = random.choice([flipped, flipped, 0, u8::MAX]).unwrap();
+        }
+        if random.u8(..10) == 0 {
+            model.truncate(random.usize(..model.len()));
+        }
+        tokenizer.run_with(&model);
     });
 }
 

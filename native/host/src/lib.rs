@@ -35,6 +35,7 @@
 //! | [`search`] | top k, binary search and distinct values |
 //! | [`segment`] | reductions and partitions of slices by their ids |
 //! | [`sparse`] | sparse tensors, and sets |
+//! | [`subword`] | tokenizers that carry a model: SentencePiece, fast WordPiece, phrases |
 //! | [`text`] | splitting, joining, hashing, formatting and parsing strings; Unicode; regular expressions |
 //! | [`variables`] | the checks that updates of variables make |
 //!
@@ -95,7 +96,10 @@ pub mod random;
 pub mod reduction;
 pub mod search;
 pub mod segment;
+#[path = "generated/sentencepiece.rs"]
+mod sentencepiece_proto;
 pub mod sparse;
+pub mod subword;
 #[cfg(test)]
 mod testing;
 pub mod text;

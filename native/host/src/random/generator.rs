@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use tenon_core::{Staged, Transaction};
 
-use super::philox::Philox;
+use super::philox::{Philox, Words};
 
 /// These seeds ask for others that differ in each session.
 const UNSEEDED: [u64; 2] = [0, 0];
@@ -38,6 +38,11 @@ impl Generator {
         let seed = || Philox::seeded(if seeds == UNSEEDED { random_seeds() } else { seeds });
         self.start.get_or_init(seed).skip(first)
     }
+}
+
+/// A stream that differs in every call, for an op that takes no seed.
+pub fn unseeded_words() -> Words {
+    Philox::seeded(random_seeds()).words()
 }
 
 /// Each `RandomState` has keys of its own, which stem from the system's random source.

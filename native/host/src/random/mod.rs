@@ -18,4 +18,6 @@ mod regions;
 
 pub use counter::{KeyAndCounter, PHILOX, SkipAhead};
 pub use draw::{Distribution, Draw, ParameterAxes, Source};
+pub(crate) use generator::unseeded_words;
+pub(crate) use philox::Words;
 pub use regions::PoolingRegions;

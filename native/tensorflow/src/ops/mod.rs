@@ -45,6 +45,7 @@ mod sets;
 mod shape;
 mod space;
 mod sparse;
+mod subwords;
 mod tables;
 mod text;
 mod training;
@@ -99,6 +100,7 @@ const FAMILIES: &[Table] = &[
     shape::OPS,
     space::OPS,
     sparse::OPS,
+    subwords::OPS,
     tables::OPS,
     text::OPS,
     training::OPS,
