@@ -57,7 +57,9 @@ def rust_field(field: Any) -> str:
             if field.default_value:
                 literal = repr(field.default_value.encode())[2:-1].replace("\\", "\\\\")
                 default = f'b\\"{literal}\\"'
-    label, rust = ("repeated", f"Vec<{rust}>") if field.is_repeated else ("optional", f"Option<{rust}>")
+    label, rust = (
+        ("repeated", f"Vec<{rust}>") if field.is_repeated else ("optional", f"Option<{rust}>")
+    )
     settings = f'{wire}, {label}, tag = "{field.number}"'
     if default:
         settings += f', default = "{default}"'

@@ -19,6 +19,17 @@ Feeds = Mapping[str, Any]
 
 FLAGS = ("add_bos", "add_eos", "reverse")
 
+# The places where the tokenizers' rules meet.
+_VALID_EDGES = (
+    *("", " ", "   ", "\t a\u3000 b \u00a0", "\u3000a", "a\u00ad", "\u00ad", "a\r\nb\n", "a\0b"),
+    *("\u00bd\u00bd! \u00bd", "e\u0301e\u0301\u0302 \ufb01", "An<sep>st <cls><s><unk>"),
+    *("\u2581a \u2581 ", "\u4e00\u4e01\u3002a\u2e5da", "a's a'll 's . a, a?", "a b", "a" * 101),
+    *("## ##a a##b ###", "##", "##a", "#", "[UNK]", "a.b a. ..a,,q q."),
+    # The first sign is punctuation since Unicode 16, and the second only since Unicode 17.
+    "a\u1b4ea a\U00010ed0a",
+)
+EDGES = [*(edge.encode() for edge in _VALID_EDGES), b"\xffa\xe4\xb8 \xc3", b"a\xf0\x9f\x98"]
+
 
 def as_feed(value: Any) -> Array:
     """Bytes are a model, a list of bytes is texts, and other numbers are of 32 bits."""
@@ -39,7 +50,9 @@ def case(
     tolerance: float = casefile.DEFAULT_TOLERANCE,
 ) -> list[str]:
     """The lines of a case. `build` takes a placeholder for each feed, and gives the fetches."""
-    steps = [{f"{key}:0": as_feed(value) for key, value in feeds.items()} for feeds in (*runs, *refused)]
+    steps = [
+        {f"{key}:0": as_feed(value) for key, value in feeds.items()} for feeds in (*runs, *refused)
+    ]
     with tf.Graph().as_default() as graph, tf1.Session() as session:
         placeholders = {}
         for feed, array in steps[0].items():
@@ -79,7 +92,9 @@ def round_trip(model: bytes) -> Callable[..., Any]:
         pieces = ops.sentencepiece_tokenize_op(
             handle, texts, 1, 1.0, **flags, out_type=tf.string, Tsplits=tf.int32
         )
-        back = [ops.sentencepiece_detokenize_op(handle, *rows[:2], **flags) for rows in (ids, pieces)]
+        back = [
+            ops.sentencepiece_detokenize_op(handle, *rows[:2], **flags) for rows in (ids, pieces)
+        ]
         return ids, pieces, back
 
     return build
@@ -104,7 +119,7 @@ def there_and_back(tokenizer: Any, batch: Any, *, with_offsets: bool = True) -> 
 def write_saved_model(
     folder: Path, tokenizer: Any, serve: Callable[[Any, Any], Any], batches: Sequence[list[bytes]]
 ) -> None:
-    """Exports `serve(tokenizer, texts)` as a SavedModel, and writes a case with a run for each batch."""
+    """Exports `serve(tokenizer, texts)` as a SavedModel, and records a run for each batch."""
 
     def signature(texts: Any) -> dict[str, Any]:
         outputs = tf.nest.flatten(serve(tokenizer, texts), expand_composites=True)

@@ -140,7 +140,7 @@ def small_splitting_wordpiece(vocabulary: list[str]) -> bytes:
 
 
 def _darts(values: Mapping[bytes, int]) -> list[int]:
-    """A trie in Darts-clone's format, in which each node has a block of 256 units for its children."""
+    """A trie in Darts-clone's format, with a block of 256 units for each node's children."""
     value_flag, has_value, offset_shift = 1 << 31, 1 << 8, 10
     prefixes = sorted({key[:length] for key in values for length in range(len(key) + 1)})
     blocks = {prefix: 256 * (1 + number) for number, prefix in enumerate(prefixes)}

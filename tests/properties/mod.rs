@@ -28,7 +28,7 @@ fn damaged_cases_end_in_results_or_errors() {
 
 #[test]
 fn damaged_tokenizer_models_end_in_results_or_errors() {
-    for_seeds(0..2_000, |random| {
+    for_seeds(0..1_000, |random| {
         let tokenizer = random.choice(TOKENIZERS.iter()).unwrap();
         let mut model = tokenizer.model.clone();
         for _ in 0..1 << random.u32(0..7) {

@@ -74,8 +74,31 @@ impl Merger {
         account::admit(text.len() * size_of::<Merge>())?;
         self.unused_splits.clear();
         self.queue.clear();
-        self.split_into_symbols(vocabulary, text)?;
+        refill(&mut self.symbols, text.len() + 1, Symbol::default())?;
 
+        let mut start = 0;
+        while start < text.len() {
+            self.watch.step()?;
+            let frozen_length = vocabulary.user_defined_length(&text[start..]);
+            let end = start + frozen_length.unwrap_or_else(|| announced_length(&text[start..]));
+            let node = vocabulary.ordinary.descend(ROOT, &text[start..end]);
+            let is_frozen = frozen_length.is_some();
+            let previous = self.symbols[start].previous;
+            self.symbols[end].previous = start as u32;
+            self.symbols[start] = Symbol { previous, end: end as u32, node, is_frozen };
+            if start > 0 {
+                self.offer(vocabulary, text, previous);
+            }
+            // Merging wherever no piece reaches across, as between most words, keeps the queue short.
+            if end == text.len() || vocabulary.separates(text[end - 1], text[end]) {
+                self.merge_all(vocabulary, text, dropout)?;
+            }
+            start = end;
+        }
+        self.write_segments(vocabulary, text, segments)
+    }
+
+    fn merge_all(&mut self, vocabulary: &Vocabulary, text: &[u8], dropout: f32) -> Result<()> {
         while let Some(Reverse(merge)) = self.queue.pop() {
             self.watch.step()?;
             let [start, end, node] = merge.fields();
@@ -91,26 +114,6 @@ impl Merger {
                 self.offer(vocabulary, text, left.previous);
             }
             self.offer(vocabulary, text, start);
-        }
-        self.write_segments(vocabulary, text, segments)
-    }
-
-    fn split_into_symbols(&mut self, vocabulary: &Vocabulary, text: &[u8]) -> Result<()> {
-        refill(&mut self.symbols, text.len() + 1, Symbol::default())?;
-        let mut previous = 0;
-        let mut start = 0;
-        while start < text.len() {
-            self.watch.step()?;
-            let frozen_length = vocabulary.user_defined_length(&text[start..]);
-            let end = start + frozen_length.unwrap_or_else(|| announced_length(&text[start..]));
-            let node = vocabulary.ordinary.descend(ROOT, &text[start..end]);
-            let is_frozen = frozen_length.is_some();
-            self.symbols[start] = Symbol { previous, end: end as u32, node, is_frozen };
-            if start > 0 {
-                self.offer(vocabulary, text, previous);
-            }
-            previous = start as u32;
-            start = end;
         }
         Ok(())
     }

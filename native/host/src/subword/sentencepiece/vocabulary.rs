@@ -35,6 +35,8 @@ pub struct Vocabulary {
     /// The others: control pieces, bytes, and the unknown piece.
     reserved: Trie,
     user_defined: Trie,
+    /// A bit for each pair of bytes that are neighbours in some piece.
+    byte_pairs: Vec<[u64; 4]>,
     pub unknown_id: u32,
     pub unknown_score: f32,
     /// The greatest score of a normal piece, but above zero.
@@ -74,6 +76,7 @@ impl Vocabulary {
             ordinary: trie_of(&[Normal, UserDefined, Unused])?,
             reserved: trie_of(&[Unknown, Control, Byte])?,
             user_defined: trie_of(&[UserDefined])?,
+            byte_pairs: byte_pairs(&texts, !ids_of(&[Unused]).is_empty()),
             unknown_id,
             unknown_score: normal_scores().fold(f32::MAX, f32::min) - UNKNOWN_PENALTY,
             best_score: normal_scores().fold(f32::MIN_POSITIVE, f32::max),
@@ -120,11 +123,26 @@ impl Vocabulary {
         self.user_defined_length(text).unwrap_or_else(|| announced_length(text))
     }
 
+    /// Whether the texts before and after a place between these bytes are cut independently.
+    #[inline]
+    pub fn separates(&self, before: u8, after: u8) -> bool {
+        self.byte_pairs[usize::from(before)][usize::from(after / 64)] >> (after % 64) & 1 == 0
+    }
+
     /// A score by which a user-defined piece beats the normal ones that spell it.
     #[inline]
     pub fn user_defined_score(&self, length: usize) -> f64 {
         f64::from(length as f32 * self.best_score) - USER_DEFINED_DISCOUNT
     }
+}
+
+/// How an unused piece is split depends on the whole text, so with those every pair counts.
+fn byte_pairs(texts: &[Text], has_unused_pieces: bool) -> Vec<[u64; 4]> {
+    let mut pairs = vec![[if has_unused_pieces { u64::MAX } else { 0 }; 4]; 256];
+    for pair in texts.iter().flat_map(|text| text.windows(2)) {
+        pairs[usize::from(pair[0])][usize::from(pair[1] / 64)] |= 1 << (pair[1] % 64);
+    }
+    pairs
 }
 
 /// The byte that a piece such as `<0x7F>` stands for.
