@@ -2,7 +2,7 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | [`sentencepiece`] | SentencePiece, whose model is a protobuf message that a session parses once |
+//! | [`sentencepiece`] | SentencePiece, whose model is a message that a session parses once |
 //! | [`fast`] | the tokenizers whose model is a FlatBuffer in a tensor, which is read in place |
 //! | `batch` | running a tokenizer over a batch, and making tensors of its tokens |
 //! | `darts` | the serialized tries that both kinds of model hold |

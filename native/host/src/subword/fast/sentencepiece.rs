@@ -1,7 +1,8 @@
 //! TensorFlow Text's own SentencePiece, which is made for small devices.
 //!
 //! It takes every model for a unigram model. Its ids can differ from SentencePiece's: it tidies
-//! spaces in another way, charges for each unknown byte, and gives user-defined pieces no advantage.
+//! spaces in another way, charges for each unknown byte, and gives user-defined pieces no
+//! advantage.
 
 use tenon_core::pattern::{ANY_SHAPE, SCALAR, match_shapes};
 use tenon_core::{Bool, Environment, Fact, Result, Shape, Tensor, Text, ensure};

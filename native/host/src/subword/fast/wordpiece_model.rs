@@ -2,7 +2,8 @@
 //!
 //! A word is cut into the longest tokens that match, from the left. Its bytes lead down a trie of
 //! all tokens. Where the next has no branch, the node's *failure pops* are the tokens that can be
-//! taken off the front, and its *failure link* is the node of what remains. So no byte is read twice.
+//! taken off the front, and its *failure link* is the node of what remains. So no byte is read
+//! twice.
 
 use tenon_core::{Result, Tensor};
 
@@ -111,8 +112,8 @@ impl<'a> Model<'a> {
         word.finish()
     }
 
-    /// Finds the words as it goes. No token has a space, or punctuation beside anything else, so the
-    /// class of a character matters only where the trie does not take it.
+    /// Finds the words as it goes. No token has a space, or punctuation beside anything else, so
+    /// the class of a character matters only where the trie does not take it.
     fn tokenize_words(&self, text: &[u8], tokens: &mut Tokens) -> Result<()> {
         let mut word = Word::new(self, text, 0, tokens);
         // The character that was looked at last, even if that was for the word before.

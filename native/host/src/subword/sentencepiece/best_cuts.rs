@@ -13,8 +13,8 @@ use super::lattice::{Cut, Lattice};
 use super::vocabulary::Segment;
 use crate::subword::limits::{Watch, push};
 
-/// Ties can make the search for the best cuts explode. So once it has this many open paths, it keeps
-/// ten for each cut that is asked for, and at most [`MAX_KEPT_PATHS`].
+/// Ties can make the search for the best cuts explode. So once it has this many open paths, it
+/// keeps ten for each cut that is asked for, and at most [`MAX_KEPT_PATHS`].
 const MAX_OPEN_PATHS: usize = 100_000;
 const KEPT_PATHS_PER_CUT: usize = 10;
 const MAX_KEPT_PATHS: usize = 512;

@@ -89,7 +89,8 @@ impl Merger {
             if start > 0 {
                 self.offer(vocabulary, text, previous);
             }
-            // Merging wherever no piece reaches across, as between most words, keeps the queue short.
+            // Merging wherever no piece reaches across, as between most words, keeps the queue
+            // short.
             if end == text.len() || vocabulary.separates(text[end - 1], text[end]) {
                 self.merge_all(vocabulary, text, dropout)?;
             }

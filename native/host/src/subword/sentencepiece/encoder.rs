@@ -26,8 +26,8 @@ pub enum Choice {
     SeveralBest(usize),
     /// A random one.
     ///
-    /// A unigram model draws from so many of the best cuts, or from all, and `alpha` multiplies their
-    /// scores. For byte-pair encoding, `alpha` is the probability that a merge is skipped.
+    /// A unigram model draws from so many of the best cuts, or from all, and `alpha` multiplies
+    /// their scores. For byte-pair encoding, `alpha` is the probability that a merge is skipped.
     Sample { among: Option<usize>, alpha: f32 },
 }
 

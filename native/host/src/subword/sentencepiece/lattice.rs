@@ -75,8 +75,8 @@ impl Lattice {
         self.walk_back(&mut |position, _| chance.choose(&log_weights(&log_totals, position)))
     }
 
-    /// The path that `choose` takes from the text's end. It is given a position and the score of the
-    /// edge that leaves there, and picks one of the edges that arrive.
+    /// The path that `choose` takes from the text's end. It is given a position and the score of
+    /// the edge that leaves there, and picks one of the edges that arrive.
     fn walk_back(&self, choose: &mut dyn FnMut(usize, f32) -> usize) -> Result<Vec<Segment>> {
         let mut segments = Vec::new();
         let mut position = self.text_length;

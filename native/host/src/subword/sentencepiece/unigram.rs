@@ -1,7 +1,7 @@
 //! The unigram model's best cut of a text, by Viterbi's search.
 //!
-//! Cuts often tie but for rounding, as `a aa` and `aa a` do. So the widths of the sums and the order
-//! of the comparisons here decide which ids a text gets, and are those of SentencePiece.
+//! Cuts often tie but for rounding, as `a aa` and `aa a` do. So the widths of the sums and the
+//! order of the comparisons here decide which ids a text gets, and are those of SentencePiece.
 
 use tenon_core::Result;
 
