@@ -36,8 +36,10 @@
 //! | [`segment`] | reductions and partitions of slices by their ids |
 //! | [`sparse`] | sparse tensors, and sets |
 //! | [`subword`] | tokenizers that carry a model: SentencePiece, fast WordPiece, phrases |
+//! | [`tagging`] | tags, spans and trees from the scores of a language model |
 //! | [`text`] | splitting, joining, hashing, formatting and parsing strings; Unicode; regular expressions |
 //! | [`variables`] | the checks that updates of variables make |
+//! | [`words`] | WordPiece, and tokenizers that split at whitespace, scripts, patterns or sentences |
 //!
 //! | Module | What kernels share |
 //! |---|---|
@@ -47,6 +49,7 @@
 //! | [`integers`] | reading and checking sizes and indices |
 //! | `parallel` | sharing the items of a batch among the session's threads |
 //! | [`reduction`] | the shape that is left by a reduction over some axes |
+//! | [`unicode`] | normalisation, case folding and properties of characters |
 //!
 //! # Adding a kernel
 //!
@@ -100,9 +103,12 @@ pub mod segment;
 mod sentencepiece_proto;
 pub mod sparse;
 pub mod subword;
+pub mod tagging;
 #[cfg(test)]
 mod testing;
 pub mod text;
+pub mod unicode;
 pub mod variables;
+pub mod words;
 
 pub use kernel::{FillKernel, Filling, HostKernel, op};

@@ -24,12 +24,19 @@ pub(super) struct Entries {
     map: HashMap<Bytes, Bytes>,
     /// The heap memory of all keys and values.
     row_bytes: usize,
+    /// The bytes of the longest key that it has ever had.
+    longest_key: usize,
     charge: Charge,
 }
 
 impl Entries {
     pub fn new() -> Self {
-        Self { map: HashMap::new(), row_bytes: 0, charge: Charge::empty_on_host() }
+        Self { map: HashMap::new(), row_bytes: 0, longest_key: 0, charge: Charge::empty_on_host() }
+    }
+
+    /// No key has more bytes.
+    pub fn longest_key(&self) -> usize {
+        self.longest_key
     }
 
     /// Makes room for so many more keys, if the session can afford it.
@@ -82,6 +89,7 @@ impl Entries {
 
     /// Inserts an entry and counts its bytes, but leaves the charge to the caller.
     fn put(&mut self, key: Bytes, value: Bytes) -> Option<Bytes> {
+        self.longest_key = self.longest_key.max(key.len());
         let key_bytes = heap_bytes(&key);
         self.row_bytes += key_bytes + heap_bytes(&value);
         let earlier = self.map.insert(key, value)?;

@@ -12,9 +12,11 @@ mod kernel;
 mod store;
 mod table;
 mod text_file;
+mod vocabulary;
 
 pub use buckets::Buckets;
 pub use column::Column;
 pub use kernel::{TableAction, TableKernel};
 pub use table::{LookupTable, TableKind};
 pub use text_file::{Field, TextFile};
+pub(crate) use vocabulary::Vocabulary;

@@ -159,6 +159,12 @@ impl<'a> VisibleEntries<'a> {
         }
     }
 
+    /// No key has more bytes.
+    pub fn longest_key(&self) -> usize {
+        let added = self.changes.map(|changes| &changes.added);
+        self.committed.into_iter().chain(added).map(Entries::longest_key).max().unwrap_or(0)
+    }
+
     pub fn get(&self, key: &[u8]) -> Option<&'a [u8]> {
         if let Some(changes) = self.changes {
             if let Some(value) = changes.added.get(key) {

@@ -234,7 +234,7 @@ impl LookupTable {
     }
 
     /// Calls a function with the entries that this run sees. No commit changes them meanwhile.
-    fn read<T>(
+    pub(super) fn read<T>(
         &self,
         environment: Environment,
         read: impl FnOnce(VisibleEntries) -> Result<T>,

@@ -1,9 +1,12 @@
 //! Applying a function to each string of a tensor.
 
-use tenon_core::{Element, Environment, Fact, Result, Shape, Tensor, Text};
+use std::ops::Range;
 
-use crate::elements::collect;
+use tenon_core::{Element, Environment, Fact, Result, Shape, Tensor, Text, Workers};
+
+use crate::elements::{collect, room};
 use crate::kernel::HostKernel;
+use crate::parallel::map_ranges;
 
 /// A function from one string to one element.
 pub trait StringFunction: Send + Sync + 'static {
@@ -34,4 +37,24 @@ pub fn map_strings<T: Element>(
     function: &dyn Fn(&[u8]) -> Result<T>,
 ) -> Result<Tensor> {
     collect(strings.shape(), strings.data::<Text>().iter().map(|text| function(text)))
+}
+
+/// As [`map_strings`], on the session's threads. `nanos_per_byte` is a rough estimate of the time.
+pub fn map_strings_in_parallel(
+    strings: &Tensor,
+    workers: &dyn Workers,
+    nanos_per_byte: usize,
+    function: &(dyn Fn(&[u8]) -> Result<Text> + Sync),
+) -> Result<Tensor> {
+    let texts = strings.data::<Text>();
+    let nanos = texts.iter().map(Text::len).sum::<usize>() * nanos_per_byte;
+    let map_range = |positions: Range<usize>| {
+        let mut results = room(positions.len())?;
+        for text in &texts[positions] {
+            results.push(function(text)?);
+        }
+        Ok(results)
+    };
+    let parts = map_ranges(workers, texts.len(), nanos, map_range)?;
+    collect(strings.shape(), parts.into_iter().flatten().map(Ok))
 }

@@ -76,7 +76,7 @@ impl Encoding {
         })
     }
 
-    pub(super) fn decode(self, text: &[u8]) -> Vec<Decoded> {
+    pub(crate) fn decode(self, text: &[u8]) -> Vec<Decoded> {
         match self {
             Self::Ascii => decode_bytes(text, 0x7f),
             Self::Latin1 => decode_bytes(text, u8::MAX),
@@ -111,6 +111,7 @@ impl OutputEncoding {
 
     pub(super) fn append(self, character: char, text: &mut Text) {
         match self {
+            Self::Utf8 if character.is_ascii() => text.push(character as u8),
             Self::Utf8 => text.extend(character.encode_utf8(&mut [0; 4]).bytes()),
             Self::Utf16BigEndian => {
                 for unit in character.encode_utf16(&mut [0; 2]) {
@@ -131,7 +132,7 @@ fn decode_bytes(text: &[u8], last_valid: u8) -> Vec<Decoded> {
 }
 
 fn decode_utf8(text: &[u8]) -> Vec<Decoded> {
-    let mut decoded = Vec::new();
+    let mut decoded = Vec::with_capacity(text.len());
     let mut start = 0;
     for chunk in text.utf8_chunks() {
         decoded.extend(chunk.valid().char_indices().map(|(offset, character)| Decoded {

@@ -7,6 +7,8 @@
 
 use tenon_core::{Result, ensure, error, refuse};
 
+use super::re2_classes::{Reach, unicode_class};
+
 /// RE2's limit for the counts in `{n,m}`.
 const MOST_REPEATS: u32 = 1000;
 const MOST_OCTAL_DIGITS: usize = 3;
@@ -24,22 +26,37 @@ const POSIX_CLASSES: [&str; 14] = [
     "space", "upper", "word", "xdigit",
 ];
 
+/// Those of them that have all letters, where case is ignored.
+const POSIX_WITH_LETTERS: [&str; 8] =
+    ["alnum", "alpha", "ascii", "graph", "lower", "print", "upper", "word"];
+
 /// Fails for what RE2 refuses and the `regex` crate would take, or would explain badly.
 pub fn translate(pattern: &str) -> Result<String> {
-    let mut translator = Translator { rest: pattern, output: String::new(), open_groups: 0 };
+    let mut translator = Translator { rest: pattern, ..Translator::default() };
     while let Some(first) = translator.take_char() {
         translator.item(first)?;
     }
-    ensure!(translator.open_groups == 0, "a ( is not closed");
+    ensure!(translator.open_groups.is_empty(), "a ( is not closed");
     Ok(translator.output)
+}
+
+/// Whether all of a pattern is one group that captures.
+pub fn is_one_group(pattern: &[u8]) -> bool {
+    let [b'(', inside @ .., b')'] = pattern else { return false };
+    // In `(a)|(b)`, what is between the outer parentheses is no pattern.
+    !inside.starts_with(b"?")
+        && str::from_utf8(inside).is_ok_and(|inside| translate(inside).is_ok())
 }
 
 /// Each method that is named for a part of the syntax takes that part from `rest`, and appends its
 /// translation to `output`.
+#[derive(Default)]
 struct Translator<'a> {
     rest: &'a str,
     output: String,
-    open_groups: usize,
+    ignores_case: bool,
+    /// For each open group, whether case is ignored again after it.
+    open_groups: Vec<bool>,
 }
 
 impl<'a> Translator<'a> {
@@ -77,11 +94,17 @@ impl<'a> Translator<'a> {
     fn item(&mut self, first: char) -> Result<()> {
         match first {
             '\\' => self.escape()?,
-            '[' => self.class()?,
+            '[' => self.with_malformed(Self::class)?,
+            '.' => self.with_malformed(|translator| {
+                translator.output.push('.');
+                Ok(Reach::ALL)
+            })?,
             '(' => self.group_start()?,
             ')' => {
-                ensure!(self.open_groups > 0, "a ) closes nothing");
-                self.open_groups -= 1;
+                let Some(ignores_case) = self.open_groups.pop() else {
+                    refuse!("a ) closes nothing")
+                };
+                self.ignores_case = ignores_case;
                 self.output.push(first);
             }
             '*' | '+' | '?' => self.repetition(&first.to_string())?,
@@ -89,8 +112,21 @@ impl<'a> Translator<'a> {
                 Some(counts) => self.counted_repetition(counts)?,
                 None => self.write_literal(first),
             },
-            '.' | '^' | '$' | '|' => self.output.push(first),
+            '^' | '$' | '|' => self.output.push(first),
             _ => self.write_literal(first),
+        }
+        Ok(())
+    }
+
+    /// Writes a class, and lets it match the malformed sequences that it matches in RE2.
+    fn with_malformed(
+        &mut self,
+        write_class: impl FnOnce(&mut Self) -> Result<Reach>,
+    ) -> Result<()> {
+        let start = self.output.len();
+        if let Some(malformed) = write_class(self)?.malformed() {
+            self.output.insert_str(start, "(?:");
+            self.output.extend(["|", malformed, ")"]);
         }
         Ok(())
     }
@@ -118,7 +154,7 @@ impl<'a> Translator<'a> {
 
     /// The name or the flags that may follow a `(`.
     fn group_start(&mut self) -> Result<()> {
-        self.open_groups += 1;
+        self.open_groups.push(self.ignores_case);
         self.output.push('(');
         if self.skip("?P<") || self.skip("?<") {
             // The name is dropped, since rewrites know groups by number alone.
@@ -131,6 +167,15 @@ impl<'a> Translator<'a> {
             self.rest = rest;
             let colon = if self.skip(":") { ":" } else { "" };
             self.output.extend(["?", flags, colon]);
+
+            if let Some((before, _)) = flags.rsplit_once('i') {
+                self.ignores_case = !before.contains('-');
+            }
+            // Flags that stand alone hold for the rest of the group around them.
+            if colon.is_empty() {
+                self.open_groups.pop();
+                self.open_groups.push(self.ignores_case);
+            }
         }
         Ok(())
     }
@@ -149,7 +194,7 @@ impl<'a> Translator<'a> {
             let quoted = self.take_until(r"\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
             quoted.chars().for_each(|literal| self.write_literal(literal));
         } else if let Some(letter) = class_letter(self.rest) {
-            self.escaped_class(letter)?;
+            self.with_malformed(|translator| translator.escaped_class(letter))?;
         } else {
             let literal = self.take_escaped_literal()?;
             self.write_literal(literal);
@@ -158,13 +203,13 @@ impl<'a> Translator<'a> {
     }
 
     /// A class such as `\d` or `\p{Greek}`, from its letter on. A capital letter negates it.
-    fn escaped_class(&mut self, letter: char) -> Result<()> {
+    fn escaped_class(&mut self, letter: char) -> Result<Reach> {
         self.take_char();
         let mut is_negated = letter.is_ascii_uppercase();
-        let members = match letter.to_ascii_lowercase() {
-            'd' => "0-9".to_owned(),
-            's' => r"\t\n\f\r ".to_owned(),
-            'w' => "0-9A-Za-z_".to_owned(),
+        let (members, reach) = match letter.to_ascii_lowercase() {
+            'd' => ("0-9".to_owned(), Reach::NONE),
+            's' => (r"\t\n\f\r ".to_owned(), Reach::NONE),
+            'w' => ("0-9A-Za-z_".to_owned(), Reach::of_range('a'..='z', self.ignores_case)),
             _ => {
                 let name = if self.skip("{") {
                     is_negated ^= self.skip("^");
@@ -173,11 +218,11 @@ impl<'a> Translator<'a> {
                     self.take_char().map(String::from)
                 };
                 let Some(name) = name else { refuse!(r"\p lacks a name") };
-                format!(r"\p{{{name}}}")
+                unicode_class(&name)
             }
         };
         self.output.extend([if is_negated { "[^" } else { "[" }, &members, "]"]);
-        Ok(())
+        Ok(reach.negated_if(is_negated))
     }
 
     /// The character that is meant by what follows a backslash.
@@ -206,49 +251,51 @@ impl<'a> Translator<'a> {
     }
 
     /// What follows a `[`, up to its closing bracket.
-    fn class(&mut self) -> Result<()> {
-        let opening = if self.skip("^") { "[^" } else { "[" };
-        self.output.push_str(opening);
+    fn class(&mut self) -> Result<Reach> {
+        let is_negated = self.skip("^");
+        self.output.push_str(if is_negated { "[^" } else { "[" });
         // The first member may be a closing bracket.
-        self.class_member()?;
+        let mut reach = self.class_member()?;
         while !self.skip("]") {
-            self.class_member()?;
+            reach = reach.union(self.class_member()?);
         }
         self.output.push(']');
-        Ok(())
+        Ok(reach.negated_if(is_negated))
     }
 
     /// A named class, a character or a range of characters.
-    fn class_member(&mut self) -> Result<()> {
+    fn class_member(&mut self) -> Result<Reach> {
         if let Some(name) = self.rest.strip_prefix("[:").and_then(posix_name) {
-            let is_known = POSIX_CLASSES.contains(&name.trim_start_matches('^'));
-            ensure!(is_known, "[:{name}:] is not a class");
+            let plain_name = name.trim_start_matches('^');
+            ensure!(POSIX_CLASSES.contains(&plain_name), "[:{name}:] is not a class");
             self.output.extend(["[:", name, ":]"]);
             self.take_bytes("[::]".len() + name.len());
-            return Ok(());
+            let folds_letters = self.ignores_case && POSIX_WITH_LETTERS.contains(&plain_name);
+            return Ok(Reach::of_range('a'..='z', folds_letters).negated_if(name != plain_name));
         }
         if let Some(letter) = self.rest.strip_prefix('\\').and_then(class_letter) {
             self.take_char();
             return self.escaped_class(letter);
         }
 
-        self.class_character()?;
+        let first = self.class_character()?;
+        let mut last = first;
         // A dash at the end of a class is a character of its own.
         if !self.rest.starts_with("-]") && self.skip("-") {
             self.output.push('-');
-            self.class_character()?;
+            last = self.class_character()?;
         }
-        Ok(())
+        Ok(Reach::of_range(first..=last, self.ignores_case))
     }
 
-    fn class_character(&mut self) -> Result<()> {
+    fn class_character(&mut self) -> Result<char> {
         let literal = match self.take_char() {
             Some('\\') => self.take_escaped_literal()?,
             Some(literal) => literal,
             None => refuse!("a [ is not closed"),
         };
         self.write_literal(literal);
-        Ok(())
+        Ok(literal)
     }
 }
 

@@ -6,12 +6,13 @@ use regex::bytes::{CaptureLocations, Match, Regex};
 use tenon_core::pattern::{SAME_SHAPE, SCALAR, match_shapes};
 use tenon_core::{Bool, Environment, Fact, Result, Shape, Tensor, Text, error, lock, stack};
 
-use super::each::map_strings;
+use super::each::{map_strings, map_strings_in_parallel};
 use super::quote::quoted;
 use super::re2;
 use crate::kernel::HostKernel;
+use crate::unicode::first_character;
 
-const LONGEST_UTF8_SEQUENCE: usize = 4;
+const NANOS_PER_BYTE: usize = 3;
 
 /// Tells whether a pattern matches the whole of each string. It takes strings and the pattern.
 #[derive(Default)]
@@ -26,7 +27,7 @@ impl HostKernel for RegexFullMatch {
     }
 
     fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
-        let regex = self.cache.get(&inputs[1].data::<Text>()[0], Anchoring::WholeText)?;
+        let regex = &self.cache.get(&inputs[1].data::<Text>()[0], Anchoring::WholeText)?.regex;
         Ok(vec![map_strings(&inputs[0], &|text| Ok(Bool::from(regex.is_match(text))))?])
     }
 }
@@ -60,7 +61,10 @@ impl RegexReplace {
 
             // RE2 takes no empty match right after another match, and goes on a character later.
             if found.is_empty() && last_match_end == Some(found.start()) {
-                search_start += first_character_length(&text[search_start..]);
+                search_start += match first_character(&text[search_start..]) {
+                    Some((Some(_), length)) => length,
+                    _ => 1,
+                };
                 continue;
             }
 
@@ -83,8 +87,8 @@ impl HostKernel for RegexReplace {
         Ok(vec![match_shapes(inputs, &[SAME_SHAPE, SCALAR, SCALAR], complaint)?.shape(SAME_SHAPE)])
     }
 
-    fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
-        let regex = self.cache.get(&inputs[1].data::<Text>()[0], Anchoring::Anywhere)?;
+    fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
+        let regex = &self.cache.get(&inputs[1].data::<Text>()[0], Anchoring::Anywhere)?.regex;
         let rewrite = Rewrite::parse(&inputs[2].data::<Text>()[0]);
 
         // TensorFlow ignores RE2's report of a bad rewrite, so a model may rely on what RE2 has
@@ -94,42 +98,50 @@ impl HostKernel for RegexReplace {
         if lacks_group || (rewrite.has_bad_escape && !self.replaces_all) {
             return Ok(vec![inputs[0].clone()]);
         }
-        Ok(vec![map_strings(&inputs[0], &|text| Ok(self.replace(&regex, &rewrite, text)))?])
+        let replace = |text: &[u8]| Ok(self.replace(regex, &rewrite, text));
+        Ok(vec![map_strings_in_parallel(
+            &inputs[0],
+            environment.workers,
+            NANOS_PER_BYTE,
+            &replace,
+        )?])
     }
 }
 
 /// Where in a text a pattern must match.
 #[derive(Clone, Copy)]
-enum Anchoring {
+pub enum Anchoring {
     Anywhere,
     WholeText,
 }
 
 /// Keeps a kernel's latest pattern, which is nearly always its next one too.
 #[derive(Default)]
-struct RegexCache(Mutex<Option<Compiled>>);
+pub struct RegexCache(Mutex<Option<Arc<Compiled>>>);
 
-struct Compiled {
+pub struct Compiled {
     pattern: Text,
-    regex: Arc<Regex>,
+    pub regex: Regex,
+    /// Whether the first group is all of every match. A search is faster if it need not find groups.
+    pub is_one_group: bool,
 }
 
 impl RegexCache {
     /// The anchoring must be the same in all calls.
-    fn get(&self, pattern: &[u8], anchoring: Anchoring) -> Result<Arc<Regex>> {
+    pub fn get(&self, pattern: &[u8], anchoring: Anchoring) -> Result<Arc<Compiled>> {
         let mut latest = lock(&self.0);
         if let Some(compiled) = &*latest
             && compiled.pattern == pattern
         {
-            return Ok(compiled.regex.clone());
+            return Ok(compiled.clone());
         }
 
         // Compiling recurses as deep as the pattern nests, and the caller's stack may be small.
         let regex = stack::deep(|| compile(pattern, anchoring))
             .map_err(|error| error.context(format_args!("bad pattern {}", quoted(pattern))))?;
-        let regex = Arc::new(regex);
-        *latest = Some(Compiled { pattern: pattern.to_vec(), regex: regex.clone() });
-        Ok(regex)
+        let is_one_group = re2::is_one_group(pattern);
+        let compiled = Arc::new(Compiled { pattern: pattern.to_vec(), regex, is_one_group });
+        Ok(latest.insert(compiled).clone())
     }
 }
 
@@ -202,10 +214,4 @@ impl Rewrite {
             }
         }
     }
-}
-
-/// The bytes of the first character, or 1 if the text does not start with valid UTF-8.
-fn first_character_length(text: &[u8]) -> usize {
-    let chunk = text[..text.len().min(LONGEST_UTF8_SEQUENCE)].utf8_chunks().next();
-    chunk.and_then(|chunk| chunk.valid().chars().next()).map_or(1, char::len_utf8)
 }

@@ -93,3 +93,8 @@ fn at_white_space(text: &[u8], most_splits: usize) -> Vec<&[u8]> {
     }
     words
 }
+
+/// A text up to its first zero byte. Some of TensorFlow's ops read it as a string of C.
+pub fn before_zero(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
+}

@@ -115,7 +115,7 @@ pub struct UnicodeEncode {
 
 impl UnicodeEncode {
     fn encode(&self, codes: &[i32]) -> Result<Text> {
-        let mut text = Text::new();
+        let mut text = Text::with_capacity(codes.len());
         for &code in codes {
             let character = char::from_u32(code as u32);
             if character.is_none() && self.errors.on_error == OnError::Fail {

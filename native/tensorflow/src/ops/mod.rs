@@ -51,6 +51,7 @@ mod text;
 mod training;
 mod unary;
 mod variables;
+mod words;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -106,6 +107,7 @@ const FAMILIES: &[Table] = &[
     training::OPS,
     unary::OPS,
     variables::OPS,
+    words::OPS,
 ];
 
 /// The names of the ops that Tenon runs, in no order.

@@ -6,12 +6,13 @@ use tenon_host::hash::keyed;
 use tenon_host::text::{
     AsString, ByteOrder, Case, ChangeCase, Charset, Conversion, DecodeBase64, DecodeCsv,
     DecodePaddedRaw, DecodeRaw, Decompress, EachString, EncodeBase64, Encoding, ErrorHandling,
-    FillTemplate, Flag, HashBucket, JoinAlongAxes, JoinInputs, JoinSegments, Length, NGrams,
-    Notation, NumberLayout, OnError, OutputEncoding, ParseNumbers, RegexFullMatch, RegexReplace,
-    Split, StringHash, Strip, Substring, UnicodeDecode, UnicodeEncode, UnicodeTranscode, Unit,
+    FillTemplate, Fingerprint, Flag, HashBucket, JoinAlongAxes, JoinInputs, JoinSegments, Length,
+    NGrams, Notation, NumberLayout, OnError, OutputEncoding, ParseNumbers, RegexFullMatch,
+    RegexReplace, Split, StringHash, Strip, Substring, UnicodeDecode, UnicodeEncode, UnicodeScript,
+    UnicodeTranscode, Unit,
 };
 
-use super::Rule::Many;
+use super::Rule::{Many, One};
 use super::Table;
 use crate::lower::Context;
 
@@ -23,6 +24,7 @@ pub const OPS: Table = &[
     ("DecodePaddedRaw", Many(|cx| cx.on_host(DecodePaddedRaw(number_layout(cx)?)))),
     ("DecodeRaw", Many(|cx| cx.on_host(DecodeRaw(number_layout(cx)?)))),
     ("EncodeBase64", Many(encode_base64)),
+    ("Fingerprint", One(|cx| cx.fill_on_host(Fingerprint))),
     ("ReduceJoin", Many(reduce_join)),
     ("RegexFullMatch", Many(|cx| regex_full_match(cx, &[]))),
     ("RegexReplace", Many(|cx| regex_replace(cx, &[]))),
@@ -45,6 +47,7 @@ pub const OPS: Table = &[
     ("UnicodeDecode", Many(|cx| unicode_decode(cx, false))),
     ("UnicodeDecodeWithOffsets", Many(|cx| unicode_decode(cx, true))),
     ("UnicodeEncode", Many(unicode_encode)),
+    ("UnicodeScript", One(|cx| cx.fill_on_host(UnicodeScript))),
     ("UnicodeTranscode", Many(unicode_transcode)),
     ("UnsortedSegmentJoin", Many(|cx| cx.on_host(JoinSegments { separator: separator(cx)? }))),
 ];
@@ -52,7 +55,7 @@ pub const OPS: Table = &[
 /// More decimals than any float64 has, and fewer than Rust's formatting takes.
 const MOST_DECIMALS: i64 = 10_000;
 
-fn text_attr(cx: &Context, name: &str) -> Result<Text> {
+pub(super) fn text_attr(cx: &Context, name: &str) -> Result<Text> {
     cx.attr(name).map(<[u8]>::to_vec)
 }
 
