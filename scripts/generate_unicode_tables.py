@@ -119,10 +119,11 @@ def main() -> None:
             "The line break classes `CL` and `CP`.",
             has(LINE_BREAK, CLOSE_PUNCTUATION, CLOSE_PARENTHESIS),
         ),
+        character_set("PUNCTUATION", "The category `P`.", is_punctuation),
         character_set(
-            "PUNCTUATION",
-            "The category `P`, dashes and hyphens.",
-            lambda code: any((is_punctuation(code), value_of(code, DASH), value_of(code, HYPHEN))),
+            "DASHES",
+            "Dashes and hyphens.",
+            lambda code: has(DASH, 1)(code) or has(HYPHEN, 1)(code),
         ),
     ]
     FILE.write_text("\n".join(tables), encoding="utf-8")

@@ -48,6 +48,7 @@
 //! | [`hash`] | TensorFlow's hashes of strings |
 //! | [`integers`] | reading and checking sizes and indices |
 //! | `parallel` | sharing the items of a batch among the session's threads |
+//! | [`tokens`] | running a tokenizer over a batch, and making tensors of its tokens |
 //! | [`reduction`] | the shape that is left by a reduction over some axes |
 //! | [`unicode`] | normalisation, case folding and properties of characters |
 //!
@@ -107,6 +108,7 @@ pub mod tagging;
 #[cfg(test)]
 mod testing;
 pub mod text;
+pub mod tokens;
 pub mod unicode;
 pub mod variables;
 pub mod words;

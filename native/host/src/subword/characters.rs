@@ -1,9 +1,8 @@
 //! Reads the characters of a text that may not be valid UTF-8, and tells their classes.
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
-use regex_syntax::hir::{Class, ClassUnicodeRange, HirKind};
+use crate::unicode::{self, PUNCTUATION};
 
 /// What SentencePiece writes for a space.
 pub const VISIBLE_SPACE: &[u8] = "\u{2581}".as_bytes();
@@ -19,29 +18,13 @@ const IDEOGRAPHS: [RangeInclusive<char>; 6] = [
     '\u{2F800}'..='\u{2FA1F}',
 ];
 
-/// The general category P of Unicode 16, which is the version of TensorFlow Text's ICU.
-static PUNCTUATION: LazyLock<Vec<ClassUnicodeRange>> =
-    LazyLock::new(|| match regex_syntax::parse(r"\p{P}").map(|pattern| pattern.into_kind()) {
-        Ok(HirKind::Class(Class::Unicode(class))) => class.ranges().to_vec(),
-        _ => unreachable!("a general category is a class of characters"),
-    });
-
 /// The character that a text starts with, and its length in bytes. The text must not be empty.
 ///
 /// Invalid bytes give no character. As in ICU, their length is that of the longest start of a valid
 /// sequence, and at least 1.
 #[inline]
 pub fn first_character(text: &[u8]) -> (Option<char>, usize) {
-    if text[0].is_ascii() { (Some(text[0].into()), 1) } else { first_wide_character(text) }
-}
-
-fn first_wide_character(text: &[u8]) -> (Option<char>, usize) {
-    let head = &text[..announced_length(text)];
-    let chunk = head.utf8_chunks().next().expect("the text is not empty");
-    match chunk.valid().chars().next() {
-        Some(character) => (Some(character), head.len()),
-        None => (None, chunk.invalid().len()),
-    }
+    unicode::first_character(text).expect("the text is not empty")
 }
 
 /// The length of a text's first character, by its first byte alone. The text must not be empty.
@@ -62,10 +45,5 @@ pub fn stands_alone(character: char) -> bool {
     if character.is_ascii() {
         return character.is_ascii_punctuation();
     }
-    IDEOGRAPHS.iter().any(|block| block.contains(&character)) || is_punctuation(character)
-}
-
-fn is_punctuation(character: char) -> bool {
-    let position = PUNCTUATION.partition_point(|range| range.end() < character);
-    PUNCTUATION.get(position).is_some_and(|range| range.start() <= character)
+    IDEOGRAPHS.iter().any(|block| block.contains(&character)) || PUNCTUATION.contains(character)
 }

@@ -4,18 +4,12 @@
 //! |---|---|
 //! | [`sentencepiece`] | SentencePiece, whose model is a message that a session parses once |
 //! | [`fast`] | the tokenizers whose model is a FlatBuffer in a tensor, which is read in place |
-//! | `batch` | running a tokenizer over a batch, and making tensors of its tokens |
 //! | `darts` | the serialized tries that both kinds of model hold |
 //! | `characters` | reading UTF-8, and the classes of characters |
-//! | `limits` | keeping to a run's memory limit and deadline |
 //! | `chance` | random choices, for tokenizers that sample |
 
-mod batch;
 mod chance;
 mod characters;
 mod darts;
 pub mod fast;
-mod limits;
 pub mod sentencepiece;
-
-pub use batch::Output;

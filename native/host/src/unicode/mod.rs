@@ -13,12 +13,13 @@ mod segment;
 pub use form::Form;
 pub(crate) use normalize::{Edit, normalize};
 pub(crate) use properties::{
-    CLOSING, NEWEST, OPENING, PUNCTUATION, SENTENCE_TERMINALS, ScriptFinder, is_assigned,
+    CLOSING, DASHES, NEWEST, OPENING, PUNCTUATION, SENTENCE_TERMINALS, ScriptFinder, is_assigned,
 };
 
 /// The first character of a text and its length in bytes, unless the text is empty.
 ///
 /// A malformed sequence has no character. It ends before the first byte that cannot continue it.
+#[inline]
 pub(crate) fn first_character(text: &[u8]) -> Option<(Option<char>, usize)> {
     const LONGEST_SEQUENCE: usize = 4;
     if text.first()?.is_ascii() {

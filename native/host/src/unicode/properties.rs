@@ -16,7 +16,9 @@ pub const OPENING: CharacterSet = CharacterSet(generated::OPENING);
 pub const CLOSING: CharacterSet = CharacterSet(generated::CLOSING);
 /// Full stops, question marks and exclamation marks.
 pub const SENTENCE_TERMINALS: CharacterSet = CharacterSet(generated::SENTENCE_TERMINALS);
-/// All punctuation, including minus signs.
+/// Dashes, hyphens and minus signs.
+pub const DASHES: CharacterSet = CharacterSet(generated::DASHES);
+/// The general category `P`.
 pub const PUNCTUATION: CharacterSet = CharacterSet(generated::PUNCTUATION);
 /// The characters that Unicode 16 has added.
 pub const NEWEST: CharacterSet = CharacterSet(generated::NEWEST);

@@ -4,12 +4,13 @@ use tenon_core::pattern::Part::Axis;
 use tenon_core::pattern::{VECTOR, match_shapes};
 use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, Text, ensure, refuse};
 
-use super::tokens::{Batch, RowFormat, Tokens};
+use super::pieces::{ROW_SPLITS, piece_shapes, split_each};
 use crate::elements::collect;
 use crate::inputs::unpack;
 use crate::kernel::HostKernel;
 use crate::sparse::splits::Splits;
 use crate::text::quoted;
+use crate::tokens::batch::Tokens;
 
 /// Splits a vector of strings into uint8s. It gives those, row splits, and int32 starts and ends.
 pub struct SplitIntoBytes;
@@ -17,7 +18,7 @@ pub struct SplitIntoBytes;
 impl HostKernel for SplitIntoBytes {
     fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
         match_shapes(inputs, &[VECTOR], "the strings must be a vector")?;
-        Ok(Batch::shapes())
+        Ok(piece_shapes())
     }
 
     fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
@@ -63,8 +64,7 @@ impl HostKernel for SplitAtOffsets {
             }
             Ok(())
         };
-        let batch = Batch::new(strings, environment.workers, 1, &cut)?;
-        let mut outputs = batch.into_outputs(RowFormat::Splits)?;
+        let mut outputs = split_each(strings, ROW_SPLITS, environment.workers, &cut)?;
         outputs.truncate(2);
         Ok(outputs)
     }

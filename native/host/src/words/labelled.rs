@@ -6,14 +6,14 @@ use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Axis, Size};
 use tenon_core::pattern::{ANY_SHAPE, Pattern, SCALAR, VECTOR, match_shapes};
 use tenon_core::{Bool, Environment, Fact, Result, Shape, Tensor, Text, ensure, refuse};
 
-use super::tokens::{Batch, RowFormat, Tokens};
+use super::pieces::{ROW_SPLITS, piece_shapes, split_each};
 use crate::inputs::unpack;
 use crate::kernel::HostKernel;
 use crate::sparse::splits::Splits;
 use crate::text::quoted;
+use crate::tokens::batch::Tokens;
 use crate::unicode::first_character;
 
-const NANOS_PER_BYTE: usize = 10;
 /// The label of a character that starts a token.
 const SPLIT: i32 = 0;
 
@@ -30,7 +30,7 @@ impl HostKernel for SplitByLabels {
     fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
         let complaint = "the labels and their row splits must be vectors";
         match_shapes(inputs, &[ANY_SHAPE, VECTOR, VECTOR], complaint)?;
-        Ok(Batch::shapes())
+        Ok(piece_shapes())
     }
 
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
@@ -43,8 +43,7 @@ impl HostKernel for SplitByLabels {
             let mut starts = labels.iter().map(|&label| label == SPLIT);
             split(text, &mut starts, self.splits_at_whitespace, tokens)
         };
-        Batch::new(strings, environment.workers, NANOS_PER_BYTE, &split)?
-            .into_outputs(RowFormat::Splits)
+        split_each(strings, ROW_SPLITS, environment.workers, &split)
     }
 }
 
@@ -60,7 +59,7 @@ impl HostKernel for SplitByLogits {
             [&[Axis('n'), AnyAxes], &[Axis('n'), AnyAxis, Size(2)], SCALAR];
         let complaint = "each string needs a row of pairs of logits, and the flag must be a scalar";
         match_shapes(inputs, &patterns, complaint)?;
-        Ok(Batch::shapes())
+        Ok(piece_shapes())
     }
 
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
@@ -74,8 +73,7 @@ impl HostKernel for SplitByLogits {
             let mut starts = row.iter().map(|[split, merge]| split > merge);
             split(text, &mut starts, splits_at_whitespace.data::<Bool>()[0].get(), tokens)
         };
-        Batch::new(strings, environment.workers, NANOS_PER_BYTE, &split)?
-            .into_outputs(RowFormat::Splits)
+        split_each(strings, ROW_SPLITS, environment.workers, &split)
     }
 }
 
@@ -99,7 +97,7 @@ fn split(
 
         let follows_whitespace = source.end < bytes.start;
         if !token.is_empty() && (is_start || (follows_whitespace && splits_at_whitespace)) {
-            tokens.push(&[&token], source.clone())?;
+            tokens.push_piece([&token, b""], source.clone())?;
             token.clear();
         }
         if token.is_empty() {
@@ -108,7 +106,7 @@ fn split(
         source.end = bytes.end;
         token.extend_from_slice(&text[bytes]);
     }
-    if token.is_empty() { Ok(()) } else { tokens.push(&[&token], source) }
+    if token.is_empty() { Ok(()) } else { tokens.push_piece([&token, b""], source) }
 }
 
 /// The bytes of each character, of which TensorFlow looks only at the first to find its length.

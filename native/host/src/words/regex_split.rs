@@ -6,11 +6,10 @@ use regex::bytes::Regex;
 use tenon_core::pattern::{ANY_SHAPE, SCALAR, match_shapes};
 use tenon_core::{Environment, Fact, Result, Shape, Tensor, Text, refuse};
 
-use super::tokens::{Batch, RowFormat, Tokens};
+use super::pieces::{ROW_SPLITS, piece_shapes, split_each};
 use crate::kernel::HostKernel;
 use crate::text::{Anchoring, Compiled, RegexCache, before_zero, quoted};
-
-const NANOS_PER_BYTE: usize = 25;
+use crate::tokens::batch::Tokens;
 
 /// Splits strings at delimiters. It gives tokens, row splits, starts and ends.
 ///
@@ -25,7 +24,7 @@ pub struct RegexSplit {
 impl HostKernel for RegexSplit {
     fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
         match_shapes(inputs, &[ANY_SHAPE, SCALAR, SCALAR], "the patterns must be scalars")?;
-        Ok(Batch::shapes())
+        Ok(piece_shapes())
     }
 
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
@@ -36,8 +35,7 @@ impl HostKernel for RegexSplit {
             keeps_any: !kept.is_empty(),
         };
         let split = |_, text: &[u8], tokens: &mut Tokens| splitter.split(text, tokens);
-        Batch::new(&inputs[0], environment.workers, NANOS_PER_BYTE, &split)?
-            .into_outputs(RowFormat::Splits)
+        split_each(&inputs[0], ROW_SPLITS, environment.workers, &split)
     }
 }
 

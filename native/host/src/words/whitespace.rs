@@ -3,11 +3,10 @@
 use tenon_core::pattern::{SCALAR, VECTOR, match_shapes};
 use tenon_core::{Environment, Fact, Result, Shape, Tensor, Text};
 
-use super::tokens::{Batch, RowFormat, Tokens};
+use super::pieces::{ROW_SPLITS, piece_shapes, split_each};
 use crate::kernel::HostKernel;
+use crate::tokens::batch::Tokens;
 use crate::unicode::characters;
-
-const NANOS_PER_BYTE: usize = 8;
 
 /// Splits strings at whitespace. It gives tokens, row splits, starts and ends.
 ///
@@ -19,14 +18,13 @@ impl HostKernel for SplitAtWhitespace {
     fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
         let complaint = "the strings must be a vector, and the config a scalar";
         match_shapes(inputs, &[VECTOR, SCALAR], complaint)?;
-        Ok(Batch::shapes())
+        Ok(piece_shapes())
     }
 
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
         let bits = &inputs[1].data::<Text>()[0];
         let split = |_, text: &[u8], tokens: &mut Tokens| split(text, bits, tokens);
-        Batch::new(&inputs[0], environment.workers, NANOS_PER_BYTE, &split)?
-            .into_outputs(RowFormat::Splits)
+        split_each(&inputs[0], ROW_SPLITS, environment.workers, &split)
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, Text, stop};
 
-use super::tokens::{Batch, RowFormat, Tokens};
+use super::pieces::{piece_shapes, split_each};
 use crate::kernel::HostKernel;
 use crate::lookup::{LookupTable, Vocabulary};
+use crate::tokens::Output;
+use crate::tokens::batch::Tokens;
 use crate::unicode::characters;
-
-const NANOS_PER_BYTE: usize = 25;
 
 /// Cuts each string into pieces. It gives the pieces, their rows, their starts and their ends.
 pub struct Wordpiece {
@@ -26,22 +26,21 @@ pub struct Wordpiece {
     pub unknown_token: Option<Text>,
     /// Whether a character that starts no piece is unknown by itself, or else with its whole word.
     pub splits_unknown_characters: bool,
-    /// The form of the second output.
-    pub rows: RowFormat,
+    /// The second output: row splits or row lengths.
+    pub rows: Output,
 }
 
 impl HostKernel for Wordpiece {
     fn shapes(&self, _: &[&Fact]) -> Result<Vec<Shape>> {
         self.vocabulary.check_types([DType::String, DType::I64])?;
-        Ok(Batch::shapes())
+        Ok(piece_shapes())
     }
 
     fn run(&self, inputs: Vec<Tensor>, environment: Environment) -> Result<Vec<Tensor>> {
-        let batch = self.vocabulary.as_vocabulary(environment, |vocabulary| {
+        self.vocabulary.as_vocabulary(environment, |vocabulary| {
             let split = |_, word: &[u8], tokens: &mut Tokens| self.split(word, vocabulary, tokens);
-            Batch::new(&inputs[0], environment.workers, NANOS_PER_BYTE, &split)
-        })?;
-        batch.into_outputs(self.rows)
+            split_each(&inputs[0], self.rows, environment.workers, &split)
+        })
     }
 
     fn has_effects(&self) -> bool {
@@ -54,7 +53,7 @@ impl Wordpiece {
         if word.len() as i64 > self.most_word_bytes {
             // Here TensorFlow gives the length of the unknown token as the end, not the word's.
             let unknown = self.or_unknown(word);
-            return tokens.push(&[unknown], 0..unknown.len());
+            return tokens.push_piece([unknown, b""], 0..unknown.len());
         }
         // Most words are one piece.
         if (1..=self.most_piece_characters).contains(&word.len()) && vocabulary.contains(word) {
@@ -77,10 +76,10 @@ impl Wordpiece {
                 }
                 None => {
                     tokens.truncate(earlier);
-                    return tokens.push(&[self.or_unknown(word)], 0..word.len());
+                    return tokens.push_piece([self.or_unknown(word), b""], 0..word.len());
                 }
             };
-            tokens.push(&[prefix, spelling], start..start + length)?;
+            tokens.push_piece([prefix, spelling], start..start + length)?;
             start += length;
         }
         Ok(())

@@ -12,7 +12,6 @@ use tenon_formats::{DataType, suggestion};
 
 use crate::attr::{self, Attrs};
 use crate::graph::GraphEditor;
-use crate::op_def::OpDef;
 use crate::{Attr, InputSpec, NodeSpec};
 
 /// A larger constant is neither compared with others, nor copied into a function.

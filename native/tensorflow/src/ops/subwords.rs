@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use tenon_core::{DType, Result, Value, ensure};
 use tenon_host::HostKernel;
+use tenon_host::subword::fast;
 use tenon_host::subword::sentencepiece::{Declaration, Detokenize, Lookup, Question, Tokenize};
-use tenon_host::subword::{Output, fast};
+use tenon_host::tokens::Output;
 
 use super::Rule::{Any, Many};
 use super::Table;

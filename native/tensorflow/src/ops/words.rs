@@ -4,9 +4,10 @@
 use tenon_core::{DType, Result, Value, ensure, refuse};
 use tenon_host::tagging::{ConstrainedSequence, MaxSpanningTree, RougeL, SpansToTags, TagsToSpans};
 use tenon_host::text::{Encoding, FindSourceOffsets, Normalize, NormalizeWithOffsetMaps};
+use tenon_host::tokens::Output;
 use tenon_host::unicode::Form;
 use tenon_host::words::{
-    Binarize, FragmentsOfTexts, FragmentsOfTokens, JoinWindows, RegexSplit, RoundRobin, RowFormat,
+    Binarize, FragmentsOfTexts, FragmentsOfTokens, JoinWindows, RegexSplit, RoundRobin,
     SplitAtOffsets, SplitAtWhitespace, SplitByLabels, SplitByLogits, SplitCodePoints,
     SplitIntoBytes, Wordpiece,
 };
@@ -80,8 +81,8 @@ fn split_by_labels(cx: &Context) -> Result<Vec<Value>> {
 
 fn wordpiece(cx: &Context) -> Result<Vec<Value>> {
     let rows = match cx.attr("output_row_partition_type")? {
-        "row_lengths" => RowFormat::Lengths,
-        "row_splits" => RowFormat::Splits,
+        "row_lengths" => Output::RowLengths,
+        "row_splits" => Output::RowSplits(DType::I64),
         other => refuse!("the rows must be given as row_lengths or row_splits, not '{other}'"),
     };
     let most_piece_characters = match cx.attr::<i64>("max_chars_per_token")? {

@@ -11,10 +11,10 @@ use crate::inputs::unpack;
 use crate::kernel::HostKernel;
 use crate::parallel::map_ranges;
 use crate::sparse::splits::Splits;
-use crate::subword::batch::{Texts, nanos_for};
 use crate::subword::characters::first_character;
 use crate::subword::darts::Darts;
-use crate::subword::limits::{Watch, push, reserve};
+use crate::tokens::batch::{Texts, nanos_for};
+use crate::tokens::limits::{Watch, push, reserve};
 
 // The fields of `FastBertNormalizerModel`.
 const TRIE: Field = (1, "trie_array");

@@ -6,11 +6,11 @@ use super::flatbuffer::{Field, Table, check_support};
 use super::shapes::{detokenized_shapes, text_count};
 use crate::inputs::unpack;
 use crate::kernel::HostKernel;
-use crate::subword::batch::{Output, Tokens, detokenize_batch, token_shapes, tokenize_batch};
 use crate::subword::chance::Chance;
 use crate::subword::characters::first_character;
 use crate::subword::darts::Darts;
-use crate::subword::limits::{Watch, append};
+use crate::tokens::batch::{Output, Tokens, detokenize_batch, token_shapes, tokenize_batch};
+use crate::tokens::limits::{Watch, append};
 
 const MODEL_NAME: &str = "PhraseTokenizer";
 

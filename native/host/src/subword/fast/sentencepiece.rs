@@ -10,12 +10,12 @@ use tenon_core::{Bool, Environment, Fact, Result, Shape, Tensor, Text, ensure};
 use super::flatbuffer::{Field, Table};
 use crate::inputs::unpack;
 use crate::kernel::HostKernel;
-use crate::subword::batch::{
-    Output, Tokens, detokenize_batch, text_shape, token_shapes, tokenize_batch,
-};
 use crate::subword::characters::VISIBLE_SPACE;
 use crate::subword::darts::{Darts, Rules};
-use crate::subword::limits::{Watch, append, push, refill};
+use crate::tokens::batch::{
+    Output, Tokens, detokenize_batch, text_shape, token_shapes, tokenize_batch,
+};
+use crate::tokens::limits::{Watch, append, push, refill};
 
 // The fields of `EncoderConfig`. `DecoderConfig` has the first too.
 const VERSION: Field = (0, "version");

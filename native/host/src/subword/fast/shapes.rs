@@ -3,7 +3,7 @@
 use tenon_core::pattern::{VECTOR, match_shapes};
 use tenon_core::{Dim, Fact, Result, Shape};
 
-use crate::subword::batch::text_shape;
+use crate::tokens::batch::text_shape;
 
 /// Checks the inputs of a kernel that takes texts and a model, and gives the number of texts.
 pub fn text_count(inputs: &[&Fact]) -> Result<Dim> {

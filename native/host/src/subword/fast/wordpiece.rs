@@ -9,8 +9,8 @@ use super::wordpiece_model::{
 };
 use crate::inputs::unpack;
 use crate::kernel::HostKernel;
-use crate::subword::batch::{Output, detokenize_batch, token_shapes, tokenize_batch};
-use crate::subword::limits::{Watch, append};
+use crate::tokens::batch::{Output, detokenize_batch, token_shapes, tokenize_batch};
+use crate::tokens::limits::{Watch, append};
 
 /// Cuts texts into WordPiece tokens. Inputs: a vector of texts, and the model.
 pub struct WordpieceTokenize {

@@ -8,9 +8,9 @@
 use tenon_core::{Result, Tensor};
 
 use super::flatbuffer::{Field, Table};
-use crate::subword::batch::Tokens;
 use crate::subword::characters::{first_character, stands_alone};
 use crate::subword::darts::{Darts, Node};
+use crate::tokens::batch::Tokens;
 
 pub const MODEL_NAME: &str = "FastWordpieceTokenizer";
 

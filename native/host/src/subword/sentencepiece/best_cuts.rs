@@ -11,7 +11,7 @@ use tenon_core::Result;
 
 use super::lattice::{Cut, Lattice};
 use super::vocabulary::Segment;
-use crate::subword::limits::{Watch, push};
+use crate::tokens::limits::{Watch, push};
 
 /// Ties can make the search for the best cuts explode. So once it has this many open paths, it
 /// keeps ten for each cut that is asked for, and at most [`MAX_KEPT_PATHS`].

@@ -11,7 +11,7 @@ use super::vocabulary::{Segment, Vocabulary};
 use crate::sentencepiece_proto::PieceType;
 use crate::subword::chance::Chance;
 use crate::subword::characters::announced_length;
-use crate::subword::limits::{Watch, push, refill};
+use crate::tokens::limits::{Watch, push, refill};
 
 /// A character, or several that were merged. It is kept at the position of its first byte.
 #[derive(Clone, Copy, Default)]

@@ -7,7 +7,7 @@ use super::normalizer::Normalized;
 use super::vocabulary::byte_of;
 use crate::sentencepiece_proto::PieceType;
 use crate::subword::characters::{REPLACEMENT_CHARACTER, VISIBLE_SPACE};
-use crate::subword::limits::{append, reserve};
+use crate::tokens::limits::{append, reserve};
 
 /// A token's id and its string. Only that of the unknown piece can have any string.
 pub type Token<'a> = (u32, &'a [u8]);

@@ -11,11 +11,11 @@ use super::normalizer::Normalized;
 use super::unigram::Viterbi;
 use super::vocabulary::{Segment, Vocabulary};
 use crate::sentencepiece_proto::{ModelType, PieceType};
-use crate::subword::batch::Tokens;
 use crate::subword::chance::Chance;
 use crate::subword::characters::VISIBLE_SPACE;
-use crate::subword::limits::{Watch, push};
 use crate::text::quoted;
+use crate::tokens::batch::Tokens;
+use crate::tokens::limits::{Watch, push};
 
 /// Which cuts of a text are wanted.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use super::model::Model;
 use crate::elements::{collect, room};
 use crate::inputs::unpack;
 use crate::kernel::HostKernel;
-use crate::subword::batch::{Output, detokenize_batch, text_shape, token_shapes, tokenize_batch};
+use crate::tokens::batch::{Output, detokenize_batch, text_shape, token_shapes, tokenize_batch};
 
 /// SentencePiece's bounds on `nbest_size`. Sampling refuses more, and `return_nbest` gives no more.
 const MAX_SAMPLED_CUTS: i32 = 512;

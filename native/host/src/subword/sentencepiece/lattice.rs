@@ -9,7 +9,7 @@ use super::vocabulary::{Segment, Vocabulary};
 use crate::sentencepiece_proto::PieceType;
 use crate::subword::chance::{Chance, log_sum};
 use crate::subword::characters::announced_length;
-use crate::subword::limits::{Watch, push, refill};
+use crate::tokens::limits::{Watch, push, refill};
 
 #[derive(Clone, Copy)]
 pub struct Edge {

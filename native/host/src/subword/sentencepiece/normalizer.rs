@@ -6,7 +6,7 @@ use super::vocabulary::Vocabulary;
 use crate::sentencepiece_proto::NormalizerSpec;
 use crate::subword::characters::{REPLACEMENT_CHARACTER, VISIBLE_SPACE, first_character};
 use crate::subword::darts::{Darts, Rules};
-use crate::subword::limits::{Watch, reserve};
+use crate::tokens::limits::{Watch, reserve};
 
 pub struct Normalizer {
     /// The trie and the replacements of the model's [`Rules`].

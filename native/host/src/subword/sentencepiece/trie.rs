@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use tenon_core::{Result, ensure};
 
-use crate::subword::limits::reserve;
 use crate::text::quoted;
+use crate::tokens::limits::reserve;
 
 const BLOCK_SLOTS: usize = 256;
 /// Only the newest blocks are searched for room, which keeps the time to build linear.

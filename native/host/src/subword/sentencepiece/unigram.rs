@@ -8,7 +8,7 @@ use tenon_core::Result;
 use super::vocabulary::{Segment, Vocabulary};
 use crate::sentencepiece_proto::PieceType;
 use crate::subword::characters::announced_length;
-use crate::subword::limits::{Watch, push, refill};
+use crate::tokens::limits::{Watch, push, refill};
 
 /// The best cut of the text up to some position.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! What a character or a token means for the end of a sentence.
 
-use crate::unicode::{CLOSING, OPENING, PUNCTUATION, SENTENCE_TERMINALS};
+use crate::unicode::{CLOSING, DASHES, OPENING, PUNCTUATION, SENTENCE_TERMINALS};
 
 /// Marks of Greek, Armenian and Khmer, and the ellipsis, which Unicode does not count as terminal.
 const MORE_TERMINALS: [char; 5] = ['\u{37e}', '\u{55c}', '\u{55e}', '\u{17d4}', ELLIPSIS];
@@ -47,6 +47,8 @@ impl Mark {
     }
 
     pub fn is_punctuation(self) -> bool {
-        self.is(|it| MORE_PUNCTUATION.contains(&it) || PUNCTUATION.contains(it))
+        self.is(|it| {
+            MORE_PUNCTUATION.contains(&it) || PUNCTUATION.contains(it) || DASHES.contains(it)
+        })
     }
 }

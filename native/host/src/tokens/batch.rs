@@ -6,6 +6,7 @@ use tenon_core::{DType, Dim, Fact, Result, Shape, Tensor, Text, Workers, account
 
 use super::limits::{Watch, push};
 use crate::elements::collect;
+use crate::integers::index_vector;
 use crate::parallel::map_ranges;
 use crate::sparse::splits::Splits;
 
@@ -14,8 +15,8 @@ const NANOS_PER_TEXT: usize = 50;
 const NANOS_PER_BYTE: usize = 15;
 const NANOS_PER_DECODED_TOKEN: usize = 20;
 
-/// An output of a tokenizer. Each is a vector, and all but the row splits have an element for each
-/// token.
+/// An output of a tokenizer. Each is a vector, and all but those about rows have an element for
+/// each token.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Output {
     /// The ids, as int32 or int64.
@@ -24,6 +25,8 @@ pub enum Output {
     Pieces,
     /// The splits that cut the tokens into a row for each text, as int32 or int64.
     RowSplits(DType),
+    /// How many tokens each text has, as int64.
+    RowLengths,
     /// The byte of its text at which each token starts, as int64.
     Starts,
     /// The byte after each token, as int64.
@@ -36,7 +39,7 @@ impl Output {
         match self {
             Self::Ids(dtype) | Self::RowSplits(dtype) => dtype,
             Self::Pieces => DType::String,
-            Self::Starts | Self::Ends => DType::I64,
+            Self::RowLengths | Self::Starts | Self::Ends => DType::I64,
         }
     }
 }
@@ -71,6 +74,7 @@ pub struct Tokens {
     row_lengths: Vec<usize>,
     /// The first token of the row that is being written.
     row_start: usize,
+    watch: Watch,
 }
 
 impl Tokens {
@@ -82,10 +86,21 @@ impl Tokens {
     #[inline]
     pub fn push(&mut self, id: i32, span: Range<usize>, parts: [&[u8]; 2]) -> Result<()> {
         push(&mut self.tokens, Token { id, span })?;
-        if self.pieces.is_some() { self.push_piece(parts) } else { Ok(()) }
+        if self.pieces.is_some() { self.spell(parts) } else { Ok(()) }
     }
 
-    fn push_piece(&mut self, parts: [&[u8]; 2]) -> Result<()> {
+    /// Adds a token that has no id.
+    pub fn push_piece(&mut self, parts: [&[u8]; 2], span: Range<usize>) -> Result<()> {
+        self.push(0, span, parts)
+    }
+
+    /// Adds a token that has no id, and is a span of the text as it stands.
+    pub fn push_slice(&mut self, text: &[u8], span: Range<usize>) -> Result<()> {
+        self.push_piece([&text[span.clone()], b""], span)
+    }
+
+    fn spell(&mut self, parts: [&[u8]; 2]) -> Result<()> {
+        self.watch.step()?;
         self.piece_bytes += parts[0].len() + parts[1].len();
         account::admit(self.piece_bytes)?;
         push(self.pieces.get_or_insert_default(), parts.concat())
@@ -137,9 +152,11 @@ pub fn tokenize_batch(
 
 /// One output, from the tokens of all ranges.
 fn gather(parts: &mut [Tokens], output: Output) -> Result<Tensor> {
-    if let Output::RowSplits(dtype) = output {
-        let lengths = parts.iter().flat_map(|part| &part.row_lengths);
-        return Splits::of_lengths(lengths.copied())?.tensor(dtype);
+    let lengths = parts.iter().flat_map(|part| &part.row_lengths).copied();
+    match output {
+        Output::RowSplits(dtype) => return Splits::of_lengths(lengths)?.tensor(dtype),
+        Output::RowLengths => return index_vector(DType::I64, &Vec::from_iter(lengths)),
+        _ => {}
     }
 
     let mut tensor = Tensor::zeros(output.dtype(), &[parts.iter().map(Tokens::len).sum()])?;
