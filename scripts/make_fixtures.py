@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fixtures import (
     binary,
+    complex128,
     control,
     conv,
     datasets,
@@ -21,6 +22,7 @@ from fixtures import (
     graph,
     image,
     index,
+    linalg,
     lists,
     matmul,
     media,
@@ -36,6 +38,7 @@ from fixtures import (
     shape,
     signal,
     sparse,
+    special,
     text,
     training,
     unary,
@@ -52,6 +55,9 @@ OP_TABLES: dict[str, Table] = {
     "binary": binary.TABLE,
     "reduce": reduce.TABLE,
     "matmul": matmul.TABLE,
+    "linalg": linalg.TABLE,
+    "special": special.TABLE,
+    "complex128": complex128.TABLE,
     "conv": conv.TABLE,
     "shape": shape.TABLE,
     "diagonal": diagonal.TABLE,

@@ -119,6 +119,13 @@ def media(s: Sketch) -> None:
     s.output(tf.abs(tf.signal.stft(sound, 3, 2)), tf.signal.frame(sound, 3, 2))
 
 
+def double_precision(s: Sketch) -> None:
+    x = tf.cast(s.input(s.floats(2, 8)), tf.float64)
+    spectrum = tf.signal.fft(tf.dtypes.complex(x, x * x) + tf.cast(x, tf.complex128))
+    call_each(s, tf.math, "abs angle imag real", tf.math.conj(spectrum))
+    s.output(tf.abs(tf.signal.stft(x, 3, 2)))
+
+
 def nodes(s: Sketch) -> None:
     """The layers that TensorFlow wrote before 2.4, which today's Keras 2 still runs."""
 
@@ -145,6 +152,7 @@ def nodes(s: Sketch) -> None:
 CASES = {
     "functions_arithmetic": Case(arithmetic, versions=[2]),
     "functions_arrangement": Case(arrangement, versions=[2]),
+    "functions_double": Case(double_precision, versions=[2]),
     "functions_media": Case(media, versions=[2]),
     "functions_nodes": Case(nodes, versions=[2], formats=["h5"]),
 }

@@ -148,6 +148,7 @@ def on_floats(g: Subgraph) -> None:
     spectrum = g.op("RFFT2D", [x, [2, 8]], fmt=Format("complex64"))
     for name in ("COMPLEX_ABS", "IMAG", "REAL"):
         g.check(name, [spectrum], fmt=FLOAT)
+        g.check(name, [g.constant([0.1 - 3j, -2 + 1j], "complex128")], fmt=Format("float64"))
 
 
 def on_integers(g: Subgraph) -> None:

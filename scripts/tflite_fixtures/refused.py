@@ -14,7 +14,7 @@ HUGE = 40_000
 
 
 def unsupported(g: Subgraph, x: Tensor) -> None:
-    for name in ("SKIP_GRAM", "MyOwnOp", "FlexCholesky"):
+    for name in ("SKIP_GRAM", "MyOwnOp", "FlexCholeskyGrad"):
         g.check(name, [x])
 
 

@@ -180,6 +180,7 @@ fn read_npy(reader: &mut impl Read) -> Tensor {
     let dtype = match &element.to_string()[1..] {
         "b1" => DType::Bool,
         "c8" => DType::Complex64,
+        "c16" => DType::Complex128,
         "f2" => DType::F16,
         "f4" => DType::F32,
         "f8" => DType::F64,

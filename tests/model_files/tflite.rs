@@ -174,7 +174,7 @@ fn bad_files_are_refused_with_their_cause() {
         ("recursive", InvalidArgument, "subgraph 0 calls itself"),
         ("shared_buffer", ResourceExhausted, "far more than the file's"),
         ("short_buffer", InvalidArgument, "takes 800 bytes, but it has 8"),
-        ("unsupported", Unimplemented, "FlexCholesky, MyOwnOp, SKIP_GRAM"),
+        ("unsupported", Unimplemented, "FlexCholeskyGrad, MyOwnOp, SKIP_GRAM"),
         ("unwritten", InvalidArgument, "read before anything gives it a value"),
     ] {
         let error = load(&fixture(&format!("refused/{name}.tflite"))).err().expect(name);

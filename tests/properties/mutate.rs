@@ -215,13 +215,14 @@ fn change_literal(literal: &mut TensorProto, choices: &mut Unstructured) -> Resu
 }
 
 fn change_element(dtype: DType, bytes: &mut [u8], choices: &mut Unstructured) -> Result<()> {
-    let new = match dtype {
+    let new = match dtype.real_part() {
         DType::F32 => i64::from(choices.choose(&FLOATS)?.to_bits()),
         DType::F64 => f64::from(*choices.choose(&FLOATS)?).to_bits() as i64,
         DType::Bool => choices.int_in_range(0..=1)?,
         _ => int(choices)?,
     };
-    let width = dtype.width().max(1);
+    // Of a complex number it changes one part.
+    let width = dtype.real_part().width().max(1);
     let position = choices.choose_index(bytes.len() / width)?;
     bytes[position * width..][..width].copy_from_slice(&new.to_le_bytes()[..width]);
     Ok(())

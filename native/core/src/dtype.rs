@@ -21,6 +21,7 @@ pub enum DType {
     Bool,
     String,
     Complex64,
+    Complex128,
     /// An opaque object that only host ops can read, such as a list of tensors.
     Variant,
 }
@@ -34,6 +35,7 @@ impl DType {
             Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 | Self::Complex64 => 8,
+            Self::Complex128 => 16,
         }
     }
 
@@ -73,9 +75,23 @@ impl DType {
         self.is_float() || self.is_integer()
     }
 
+    /// Whether this is a complex number.
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::Complex64 | Self::Complex128)
+    }
+
+    /// The type of the two parts of a complex number, and otherwise the type itself.
+    pub const fn real_part(self) -> Self {
+        match self {
+            Self::Complex64 => Self::F32,
+            Self::Complex128 => Self::F64,
+            other => other,
+        }
+    }
+
     /// Whether this is a real or complex number.
     pub const fn is_number(self) -> bool {
-        self.is_real() || matches!(self, Self::Complex64)
+        self.is_real() || self.is_complex()
     }
 
     /// Whether this is int32 or int64, the types that shapes are computed in.
@@ -102,6 +118,7 @@ impl fmt::Display for DType {
             Self::Bool => "bool",
             Self::String => "string",
             Self::Complex64 => "complex64",
+            Self::Complex128 => "complex128",
             Self::Variant => "variant",
         })
     }

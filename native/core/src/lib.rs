@@ -58,8 +58,8 @@ pub use graph::{
 pub use process::{CallerAlone, Workers, account, heap, limit, lock, stack, stop, sweep};
 pub use shape::{Dim, Fact, Shape, Symbol, pattern, resolve_axis};
 pub use tensor::{
-    Bool, Complex32, DeviceBuffer, Element, HostBuffer, Object, Sizes, Storage, Strided, Tensor,
-    Text, WritableMemory, bf16, element_count, f16,
+    Bool, Complex32, Complex64, DeviceBuffer, Element, HostBuffer, Object, Sizes, Storage, Strided,
+    Tensor, Text, WritableMemory, bf16, element_count, f16,
 };
 pub use transaction::{Resources, Staged, Transaction, Version};
 

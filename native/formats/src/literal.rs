@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use prost::Message;
 use prost::bytes::Bytes;
 use tenon_core::{
-    Bool, Complex32, DType, Element, Result, Shape, Tensor, Text, bf16, element_count, error, f16,
-    refuse,
+    Bool, Complex32, Complex64, DType, Element, Result, Shape, Tensor, Text, bf16, element_count,
+    error, f16, refuse,
 };
 
 use crate::proto::TensorProto;
@@ -159,6 +159,10 @@ fn decode_list(dtype: DType, sizes: &[usize], proto: &TensorProto) -> Result<Ten
         DType::Complex64 => {
             let pairs = proto.scomplex_val.chunks_exact(2);
             fill(sizes, pairs.map(|pair| Complex32::new(pair[0], pair[1])))
+        }
+        DType::Complex128 => {
+            let pairs = proto.dcomplex_val.chunks_exact(2);
+            fill(sizes, pairs.map(|pair| Complex64::new(pair[0], pair[1])))
         }
     }
 }

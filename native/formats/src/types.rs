@@ -11,7 +11,7 @@ use crate::proto::{self, TYPE_NAMES, TensorShapeProto};
 pub struct DataType(pub i32);
 
 /// TensorFlow's number for each of core's types.
-const CODES: [(DType, i32); 16] = [
+const CODES: [(DType, i32); 17] = [
     (DType::F32, 1),
     (DType::F64, 2),
     (DType::I32, 3),
@@ -24,6 +24,7 @@ const CODES: [(DType, i32); 16] = [
     (DType::Bool, 10),
     (DType::BF16, 14),
     (DType::U16, 17),
+    (DType::Complex128, 18),
     (DType::F16, 19),
     (DType::Variant, 21),
     (DType::U32, 22),

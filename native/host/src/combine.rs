@@ -1,7 +1,9 @@
 //! Combines rows of one tensor into rows of another: the loop of scatters and segment reductions.
 
 use tenon_core::op::Binary;
-use tenon_core::{Bool, Complex32, DType, Element, Error, Result, Tensor, Text, dispatch, ensure};
+use tenon_core::{
+    Bool, Complex32, Complex64, DType, Element, Error, Result, Tensor, Text, dispatch, ensure,
+};
 
 /// A row of the source, and the row of the target that it goes into.
 #[derive(Clone, Copy)]
@@ -31,9 +33,13 @@ pub fn combine_rows(
         (DType::String, Add) => rows.update(|a: &mut Text, b| a.extend(b)),
         (DType::Bool, Add | Maximum) => rows.combine(|a: Bool, b| (a.get() | b.get()).into()),
         (DType::Bool, Minimum) => rows.combine(|a: Bool, b| (a.get() & b.get()).into()),
-        (DType::Complex64, Add) => rows.combine(|a: Complex32, b| a + b),
-        (DType::Complex64, Sub) => rows.combine(|a: Complex32, b| a - b),
-        (DType::Complex64, Mul) => rows.combine(|a: Complex32, b| a * b),
+        (_, Add | Sub | Mul) if dtype.is_complex() => {
+            dispatch!(dtype, [Complex32, Complex64], T => match op {
+                Add => rows.combine(|a: T, b| a + b),
+                Sub => rows.combine(|a: T, b| a - b),
+                _ => rows.combine(|a: T, b| a * b),
+            }, _ => unreachable!("the type is complex"))
+        }
         _ if dtype.is_float() => dispatch!(dtype, floats, T => match op {
             Add => rows.combine(|a: T, b| a + b),
             Sub => rows.combine(|a: T, b| a - b),

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tenon_core::{
-    Bool, Complex32, DType, Environment, Fact, Result, Shape, Tensor, Text, dispatch, ensure,
-    refuse,
+    Bool, Complex32, Complex64, DType, Environment, Fact, Result, Shape, Tensor, Text, dispatch,
+    ensure, refuse,
 };
 
 use crate::kernel::HostKernel;
@@ -174,6 +174,7 @@ fn element(tensor: &Tensor, position: usize) -> String {
     match tensor.dtype() {
         DType::String => String::from_utf8_lossy(&tensor.data::<Text>()[position]).into_owned(),
         DType::Bool => tensor.data::<Bool>()[position].get().to_string(),
+        DType::Complex128 => tensor.data::<Complex64>()[position].to_string(),
         dtype => dispatch!(dtype, reals, T => tensor.data::<T>()[position].to_string(), _ => {
             tensor.data::<Complex32>()[position].to_string()
         }),

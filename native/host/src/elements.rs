@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use tenon_core::op::AxisGeometry;
-use tenon_core::{DType, Dim, Element, Result, Shape, Strided, Tensor, Text};
+use tenon_core::{Complex32, Complex64, DType, Dim, Element, Result, Shape, Strided, Tensor, Text};
 use tenon_core::{ensure, error, refuse};
 
 /// Copies runs of elements from one tensor into another.
@@ -96,6 +96,15 @@ pub fn fill_with(scalar: &Tensor, target: &mut Tensor) {
     for position in 0..count {
         copier.copy(0, position, 1);
     }
+}
+
+/// One element of a complex tensor, in double precision.
+pub(crate) fn complex_at(tensor: &Tensor, position: usize) -> Complex64 {
+    if tensor.dtype() == DType::Complex128 {
+        return tensor.data()[position];
+    }
+    let z: Complex32 = tensor.data()[position];
+    Complex64::new(z.re.into(), z.im.into())
 }
 
 /// The size of the last axis, which must exist.

@@ -25,10 +25,10 @@
 //! | [`histogram`] | counts of values in bins |
 //! | [`image`] | resizing, crops, projective transforms, colour, patches, regions and non-maximum suppression |
 //! | [`index`] | gathers, scatters, slice updates and permutations |
-//! | [`linalg`] | decompositions of matrices |
+//! | [`linalg`] | decompositions of matrices, linear systems, and functions of matrices |
 //! | [`list`] | lists of tensors, and optionals |
 //! | [`lookup`] | lookup tables, and vocabulary files |
-//! | [`math`] | rare functions of one element |
+//! | [`math`] | rare functions of one element, and cumulative log-sum-exp |
 //! | [`queue`] | first-in, first-out queues |
 //! | [`ragged`] | ragged tensors |
 //! | [`random`] | random numbers, which with a seed are TensorFlow's |
@@ -37,6 +37,7 @@
 //! | [`sparse`] | sparse tensors, and sets |
 //! | [`subword`] | tokenizers that carry a model: SentencePiece, fast WordPiece, phrases |
 //! | [`tagging`] | tags, spans and trees from the scores of a language model |
+//! | [`special`] | Bessel functions, incomplete gamma and beta functions, and their like |
 //! | [`text`] | splitting, joining, hashing, formatting and parsing strings; Unicode; regular expressions |
 //! | [`variables`] | the checks that updates of variables make |
 //! | [`words`] | WordPiece, and tokenizers that split at whitespace, scripts, patterns or sentences |
@@ -105,6 +106,7 @@ mod sentencepiece_proto;
 pub mod sparse;
 pub mod subword;
 pub mod tagging;
+pub mod special;
 #[cfg(test)]
 mod testing;
 pub mod text;

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use tenon_core::{DType, Result, Tensor, ensure};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{cos, floor_div, maximum, range};
+use tenon_tensorflow::expr::math::{complex_dtype, cos, floor_div, maximum, range};
 
 use crate::formulas::{concat, pad, rank_of, size_of, stack, take};
 
@@ -78,5 +78,6 @@ pub fn real_fft<'a>(signal: Expr<'a>, length: Expr<'a>) -> Result<Expr<'a>> {
     let lacking = maximum(length - size_of(signal, -1), 0.0);
     let after = concat(&[builder.ints(&vec![0; rank_of(signal)?.saturating_sub(1)]), lacking], 0);
     let padded = signal.binary("Pad", stack(&[after * 0.0, after], 1));
-    Ok(padded.cast(DType::F32).binary("RFFT", length))
+    let dtype = complex_dtype(signal);
+    Ok(builder.op("RFFT", &[padded.cast(dtype.real_part()), length], &[("Tcomplex", dtype.into())]))
 }

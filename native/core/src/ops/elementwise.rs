@@ -76,7 +76,7 @@ impl Unary {
             Conj | Neg | Sign | Square => dtype.is_number(),
             Acos | Acosh | Asin | Asinh | Atan | Atanh | Cos | Cosh | Exp | Expm1 | Log | Log1p
             | Reciprocal | Rsqrt | Sigmoid | Sin | Sinh | Sqrt | Tan | Tanh => {
-                dtype.is_float() || dtype == DType::Complex64
+                dtype.is_float() || dtype.is_complex()
             }
             _ => dtype.is_float(),
         }
@@ -144,7 +144,7 @@ impl Binary {
             LogicalAnd | LogicalOr => dtype == DType::Bool,
             BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift => dtype.is_integer(),
             Atan2 => dtype.is_float(),
-            DivNoNan | MulNoNan | Xdivy | Xlogy => dtype.is_float() || dtype == DType::Complex64,
+            DivNoNan | MulNoNan | Xdivy | Xlogy => dtype.is_float() || dtype.is_complex(),
             Add => dtype.is_number() || dtype == DType::String,
             Div | Mul | Pow | SquaredDifference | Sub => dtype.is_number(),
             _ => dtype.is_real(),

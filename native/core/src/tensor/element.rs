@@ -4,7 +4,8 @@ use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
-pub use num_complex::Complex32;
+// These are named for the bits of one part, and a `DType` for those of both.
+pub use num_complex::{Complex32, Complex64};
 
 use crate::{DType, Storage};
 
@@ -72,7 +73,8 @@ macro_rules! plain_elements {
 
 plain_elements!(
     f32 => F32, f64 => F64, f16 => F16, bf16 => BF16, i8 => I8, i16 => I16, i32 => I32, i64 => I64,
-    u8 => U8, u16 => U16, u32 => U32, u64 => U64, Bool => Bool, Complex32 => Complex64
+    u8 => U8, u16 => U16, u32 => U32, u64 => U64, Bool => Bool, Complex32 => Complex64,
+    Complex64 => Complex128
 );
 
 impl Element for Text {

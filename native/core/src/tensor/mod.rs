@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-pub use element::{Bool, Complex32, Element, Text, bf16, f16};
+pub use element::{Bool, Complex32, Complex64, Element, Text, bf16, f16};
 pub use host_buffer::HostBuffer;
 pub use object::Object;
 pub use storage::{DeviceBuffer, Storage};

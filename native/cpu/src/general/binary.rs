@@ -3,15 +3,15 @@
 //! Each kind of element type has a *table*, such as `on_floats`: a function that maps an op to its
 //! loop over two slices (a `Zip`), or to `None` if those types do not have the op.
 
-use num_complex::Complex64;
 use tenon_core::op::Binary;
-use tenon_core::{Bool, Complex32, DType, Element, Launch, Result, Text, dispatch, launch, refuse};
+use tenon_core::{
+    Bool, Complex32, Complex64, DType, Element, Launch, Result, Text, dispatch, launch, refuse,
+};
 
 use super::KernelContext;
+use super::complex::{Complex, divide};
 use super::elementwise::{Zip, launch_zip, zip};
-use super::number::{
-    Float, Integer, maximum, minimum, narrow_complex, widen_complex, wrapping_add, wrapping_mul,
-};
+use super::number::{Float, Integer, maximum, minimum, wrapping_add, wrapping_mul};
 
 pub(super) fn specialize(op: Binary, context: KernelContext) -> Result<Launch> {
     let dtype = context.dtype();
@@ -20,7 +20,7 @@ pub(super) fn specialize(op: Binary, context: KernelContext) -> Result<Launch> {
             dtype, [f32, f64, i8, i16, i32, i64, u8, u16, u32, u64],
             T => apply(comparison::<T>(op), context),
             _ => dispatch!(
-                dtype, [Bool, Text, Complex32], T => apply(equality::<T>(op), context),
+                dtype, [Bool, Text, Complex32, Complex64], T => apply(equality::<T>(op), context),
                 _ => Err(context.unsupported())
             )
         );
@@ -28,7 +28,8 @@ pub(super) fn specialize(op: Binary, context: KernelContext) -> Result<Launch> {
     match dtype {
         DType::F32 => apply(on_floats::<f32>(op), context),
         DType::F64 => apply(on_floats::<f64>(op), context),
-        DType::Complex64 => apply(on_complex(op), context),
+        DType::Complex64 => apply(on_complex::<Complex32>(op), context),
+        DType::Complex128 => apply(on_complex::<Complex64>(op), context),
         DType::Bool => apply(on_booleans(op), context),
         DType::String => launch_zip(zip(|x: Text, y| [x, y].concat()), context),
         _ => {
@@ -105,22 +106,22 @@ fn floored_remainder<T: num_traits::Zero + PartialOrd>(remainder: T, divisor: T)
 
 /// The table for complex numbers. All but the first three ops are computed in double precision,
 /// since their intermediate results could overflow.
-fn on_complex(op: Binary) -> Option<Zip<Complex32>> {
+fn on_complex<T: Complex>(op: Binary) -> Option<Zip<T>> {
     const ZERO: Complex64 = Complex64::ZERO;
     let function: fn(Complex64, Complex64) -> Complex64 = match op {
-        Binary::Add => return Some(zip(|x, y| x + y)),
-        Binary::Sub => return Some(zip(|x, y| x - y)),
-        Binary::Mul => return Some(zip(|x, y| x * y)),
-        Binary::Div => |x, y| x / y,
-        Binary::DivNoNan => |x, y| if y == ZERO { ZERO } else { x / y },
+        Binary::Add => return Some(zip(T::add)),
+        Binary::Sub => return Some(zip(T::sub)),
+        Binary::Mul => return Some(zip(T::mul)),
+        Binary::Div => divide,
+        Binary::DivNoNan => |x, y| if y == ZERO { ZERO } else { divide(x, y) },
         Binary::MulNoNan => |x, y| if y == ZERO { ZERO } else { x * y },
         Binary::Pow => Complex64::powc,
         Binary::SquaredDifference => |x, y| (x - y).norm_sqr().into(),
-        Binary::Xdivy => |x, y| if x == ZERO { ZERO } else { x / y },
+        Binary::Xdivy => |x, y| if x == ZERO { ZERO } else { divide(x, y) },
         Binary::Xlogy => |x, y| if x == ZERO { ZERO } else { x * y.ln() },
         _ => return None,
     };
-    Some(zip(move |x, y| narrow_complex(function(widen_complex(x), widen_complex(y)))))
+    Some(zip(move |x: T, y: T| T::narrow(function(x.widen(), y.widen()))))
 }
 
 /// The launch of an integer op. It first refuses a divisor of zero or a negative exponent.

@@ -4,7 +4,7 @@
 
 use tenon_core::{Tensor, Text};
 
-/// What an element is moved as: an unsigned integer of its width, or a string.
+/// What an element is moved as: unsigned integers of its width, or a string.
 pub(super) trait Bits: Clone + Default + Send + Sync + 'static {
     /// The elements of a tensor whose type has this width.
     fn of(tensor: &Tensor) -> &[Self];
@@ -25,7 +25,7 @@ macro_rules! impl_bits {
     )+};
 }
 
-impl_bits!(u8, u16, u32, u64);
+impl_bits!(u8, u16, u32, u64, [u64; 2]);
 
 impl Bits for Text {
     fn of(tensor: &Tensor) -> &[Self] {
@@ -45,6 +45,7 @@ macro_rules! by_width {
             2 => $function::<u16>($($argument),*),
             4 => $function::<u32>($($argument),*),
             8 => $function::<u64>($($argument),*),
+            16 => $function::<[u64; 2]>($($argument),*),
             // Only strings have no fixed width.
             _ => $function::<tenon_core::Text>($($argument),*),
         }

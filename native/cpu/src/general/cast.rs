@@ -4,12 +4,14 @@
 
 use half::slice::HalfFloatSliceExt;
 use tenon_core::{
-    Bool, Complex32, DType, Element, Launch, Result, Tensor, Text, bf16, dispatch, f16, launch,
+    Bool, Complex32, Complex64, DType, Element, Launch, Result, Tensor, Text, bf16, dispatch, f16,
+    launch,
 };
 
 use super::KernelContext;
 use super::chunks::in_chunks;
 use super::elementwise::launch_map;
+use super::number::{narrow_complex, widen_complex};
 
 /// The estimated cost of copying a string, in simple operations. It decides how many threads work.
 const STRING_COPY_STEPS: usize = 32;
@@ -20,7 +22,7 @@ enum Scalar {
     Signed(i64),
     Unsigned(u64),
     Float(f64),
-    Complex(Complex32),
+    Complex(Complex64),
 }
 
 /// A type that can be cast, which is any but strings.
@@ -46,7 +48,7 @@ macro_rules! impl_convert {
                     Scalar::Signed(int) => int as Self,
                     Scalar::Unsigned(int) => int as Self,
                     Scalar::Float(float) => $from_float(float) as Self,
-                    Scalar::Complex(z) => $from_float(f64::from(z.re)) as Self,
+                    Scalar::Complex(z) => $from_float(z.re) as Self,
                 }
             }
         }
@@ -126,12 +128,28 @@ impl Convert for Bool {
 impl Convert for Complex32 {
     #[inline]
     fn to_scalar(self) -> Scalar {
+        Scalar::Complex(widen_complex(self))
+    }
+
+    #[inline]
+    fn from_scalar(scalar: Scalar) -> Self {
+        if let Scalar::Complex(z) = scalar {
+            narrow_complex(z)
+        } else {
+            f32::from_scalar(scalar).into()
+        }
+    }
+}
+
+impl Convert for Complex64 {
+    #[inline]
+    fn to_scalar(self) -> Scalar {
         Scalar::Complex(self)
     }
 
     #[inline]
     fn from_scalar(scalar: Scalar) -> Self {
-        if let Scalar::Complex(z) = scalar { z } else { f32::from_scalar(scalar).into() }
+        if let Scalar::Complex(z) = scalar { z } else { f64::from_scalar(scalar).into() }
     }
 }
 
@@ -139,7 +157,8 @@ impl Convert for Complex32 {
 macro_rules! fixed_width {
     ($dtype:expr, $T:ident => $body:expr) => {
         dispatch!(
-            $dtype, [f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64, Bool, Complex32],
+            $dtype,
+            [f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64, Bool, Complex32, Complex64],
             $T => Some($body), _ => None
         )
     };

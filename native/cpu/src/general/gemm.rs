@@ -4,7 +4,7 @@
 //! plain loops.
 
 use matrixmultiply::CGemmOption::Standard;
-use tenon_core::Complex32;
+use tenon_core::{Complex32, Complex64};
 
 use super::number::Number;
 
@@ -74,6 +74,7 @@ impl_by_library! {
     f32: sgemm(), 1.0, 0.0;
     f64: dgemm(), 1.0, 0.0;
     Complex32: cgemm(Standard, Standard), [1.0, 0.0], [0.0, 0.0];
+    Complex64: zgemm(Standard, Standard), [1.0, 0.0], [0.0, 0.0];
 }
 
 /// Computes a row of c as a sum of the rows of b if those are contiguous, and otherwise as dot

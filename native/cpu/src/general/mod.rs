@@ -2,7 +2,7 @@
 //! reference that the tuned ones are tested against.
 //!
 //! Three things keep their code small. Ops that only move data are compiled for each width of
-//! element (`bits`). Arithmetic is compiled for six types (`number`), and other types are widened
+//! element (`bits`). Arithmetic is compiled for seven types (`number`), and other types are widened
 //! to one of those. And fused ops are sequences of the plain ones (`compose`).
 //!
 //! Most files are one op. Each has a function that takes a [`KernelContext`], does all that depends
@@ -14,6 +14,7 @@ mod binary;
 mod bits;
 mod cast;
 mod chunks;
+mod complex;
 mod compose;
 mod concat;
 mod conv;

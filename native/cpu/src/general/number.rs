@@ -3,11 +3,10 @@
 use std::fmt::Display;
 use std::ops::{Add, Mul};
 
-use num_complex::Complex64;
 use num_traits::{
     AsPrimitive, ConstOne, ConstZero, PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingSub,
 };
-use tenon_core::{Complex32, DType, Element};
+use tenon_core::{Complex32, Complex64, DType, Element};
 
 /// The type that arithmetic on `dtype` is done in: a [`Number`] that holds all its values. Integer
 /// results wrap around as they are narrowed again.
@@ -24,7 +23,7 @@ pub(super) fn computed_as(dtype: DType) -> DType {
 /// context's type as `T`. The types are `numbers`, `reals` or a list, and any other is an error.
 macro_rules! by_type {
     (numbers, $($rest:tt)+) => {
-        by_type!([f32, f64, i32, i64, u64, tenon_core::Complex32], $($rest)+)
+        by_type!([f32, f64, i32, i64, u64, tenon_core::Complex32, tenon_core::Complex64], $($rest)+)
     };
     (reals, $($rest:tt)+) => {
         by_type!([f32, f64, i32, i64, u64], $($rest)+)
@@ -145,6 +144,14 @@ impl_number!(Complex32 {
     times: Mul::mul,
     widen: widen_complex,
     divide_sum: |sum, count| narrow_complex(sum / count as f64),
+});
+
+impl_number!(Complex64 {
+    Sum: Complex64,
+    plus: Add::add,
+    times: Mul::mul,
+    widen: Complex64::from,
+    divide_sum: |sum, count| sum / count as f64,
 });
 
 /// Implements [`Real`] from the names of the constants at both ends of each type.

@@ -136,7 +136,7 @@ fn matrix_products() {
     let a = noise(&[2, 1, 45, 45]);
     let b = noise(&[3, 45, 45]);
     for (transpose_a, transpose_b) in [(false, false), (false, true), (true, false), (true, true)] {
-        for dtype in [DType::I32, DType::F32, DType::F64, DType::Complex64] {
+        for dtype in [DType::I32, DType::F32, DType::F64, DType::Complex64, DType::Complex128] {
             let op = MatMul { transpose_a, transpose_b, ..MatMul::default() };
             check(&run(op, &[&cast(&a, dtype), &cast(&b, dtype)]), |[p, q, i, j]| {
                 let left = |k| at(&a, &if transpose_a { [p, 0, k, i] } else { [p, 0, i, k] });

@@ -5,13 +5,13 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use num_complex::Complex64;
 use tenon_core::op::Unary;
-use tenon_core::{Bool, Complex32, DType, Element, Launch, Result, dispatch};
+use tenon_core::{Bool, Complex32, Complex64, DType, Element, Launch, Result, dispatch};
 
 use super::KernelContext;
+use super::complex::{self, Complex};
 use super::elementwise::{Map, launch_map, map};
-use super::number::{Float, Integer, maximum, minimum, narrow_complex, widen_complex};
+use super::number::{Float, Integer, maximum, minimum};
 
 /// The estimated cost of an element for a short formula, and for a call into the maths library. A
 /// *step* is a simple operation such as an addition. The cost decides how many threads work.
@@ -28,7 +28,8 @@ pub(super) fn specialize(op: Unary, context: KernelContext) -> Result<Launch> {
         DType::F64 => floats::<f64>(op, context),
         // The only unary op on booleans is their negation.
         DType::Bool => launch_map(map(|x: Bool| Bool::from(!x.get())), 1, context),
-        DType::Complex64 => apply(on_complex(op), LIBRARY_CALL_STEPS, context),
+        DType::Complex64 => apply(on_complex::<Complex32>(op), LIBRARY_CALL_STEPS, context),
+        DType::Complex128 => apply(on_complex::<Complex64>(op), LIBRARY_CALL_STEPS, context),
         dtype => dispatch!(
             dtype, integers, T => apply(on_integers::<T>(op), 1, context),
             _ => Err(context.unsupported())
@@ -151,25 +152,25 @@ fn on_integers<T: Integer>(op: Unary) -> Option<Map<T>> {
 }
 
 /// The table for complex numbers, which are computed in double precision.
-fn on_complex(op: Unary) -> Option<Map<Complex32>> {
+fn on_complex<T: Complex>(op: Unary) -> Option<Map<T>> {
     let function: fn(Complex64) -> Complex64 = match op {
-        Unary::Acos => Complex64::acos,
-        Unary::Acosh => Complex64::acosh,
-        Unary::Asin => Complex64::asin,
-        Unary::Asinh => Complex64::asinh,
-        Unary::Atan => Complex64::atan,
-        Unary::Atanh => Complex64::atanh,
+        Unary::Acos => complex::acos,
+        Unary::Acosh => complex::acosh,
+        Unary::Asin => complex::asin,
+        Unary::Asinh => complex::asinh,
+        Unary::Atan => complex::atan,
+        Unary::Atanh => complex::atanh,
         Unary::Conj => |z| z.conj(),
         Unary::Cos => Complex64::cos,
         Unary::Cosh => Complex64::cosh,
         Unary::Exp => Complex64::exp,
-        Unary::Expm1 => |z| z.exp() - 1.0,
+        Unary::Expm1 => complex::exp_m1,
         Unary::Log => Complex64::ln,
-        Unary::Log1p => |z| (z + 1.0).ln(),
+        Unary::Log1p => complex::ln_1p,
         Unary::Neg => |z| -z,
-        Unary::Reciprocal => |z| z.inv(),
-        Unary::Rsqrt => |z| z.sqrt().inv(),
-        Unary::Sigmoid => |z| ((-z).exp() + 1.0).finv(),
+        Unary::Reciprocal => complex::reciprocal,
+        Unary::Rsqrt => |z| complex::reciprocal(z.sqrt()),
+        Unary::Sigmoid => complex::sigmoid,
         Unary::Sign => |z| if z == Complex64::ZERO { z } else { z / z.norm() },
         Unary::Sin => Complex64::sin,
         Unary::Sinh => Complex64::sinh,
@@ -181,5 +182,5 @@ fn on_complex(op: Unary) -> Option<Map<Complex32>> {
         }
         _ => return None,
     };
-    Some(map(move |z| narrow_complex(function(widen_complex(z)))))
+    Some(map(move |z: T| T::narrow(function(z.widen()))))
 }

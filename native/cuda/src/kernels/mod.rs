@@ -40,6 +40,9 @@ pub(crate) fn check_types(op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> Result
     if has(DType::String) {
         return Err(error!(Unimplemented, "CUDA has no kernels for strings"));
     }
+    if has(DType::Complex128) {
+        return Err(error!(Unimplemented, "CUDA has no kernels for complex128"));
+    }
     if has(DType::Complex64) && !op.only_moves_elements(inputs) {
         return Err(error!(Unimplemented, "CUDA has no complex arithmetic"));
     }

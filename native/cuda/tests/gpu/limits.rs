@@ -4,7 +4,7 @@
 
 use tenon_core::DType::F32;
 use tenon_core::op::{Binary, Chain, Link, MatMul, Unary};
-use tenon_core::{ErrorKind, GpuOptions, Speed, Tensor};
+use tenon_core::{Complex64, ErrorKind, GpuOptions, Op, Speed, Tensor};
 use tenon_kernel_tester::Runner;
 
 use crate::support::{count, default_tester, on_any_gpu, open, runner_on, simulated, tester_with};
@@ -78,6 +78,15 @@ fn under_a_watchdog_a_long_kernel_is_declined() {
         };
         negate(10_000).unwrap();
         assert_eq!(negate(100_000).unwrap_err().kind(), ErrorKind::Unimplemented);
+    });
+}
+
+#[test]
+fn complex128_is_declined_even_where_it_is_only_moved() {
+    on_any_gpu(|| {
+        let z = Tensor::scalar(Complex64::ONE);
+        let error = runner_on(0).run(Op::Cast(z.dtype()), &[z]).unwrap_err();
+        assert!(error.message().contains("no kernels for complex128"), "{error}");
     });
 }
 

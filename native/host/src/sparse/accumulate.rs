@@ -1,8 +1,8 @@
 //! The one loop behind all arithmetic on sparse tensors: adding scaled rows to other rows.
 
-use tenon_core::{Complex32, DType, Element, Result, Tensor, dispatch, refuse};
+use tenon_core::{Complex32, Complex64, DType, Element, Result, Tensor, dispatch, refuse};
 
-/// The type in which the sparse kernels add numbers of this type. Their loop is compiled for five
+/// The type in which the sparse kernels add numbers of this type. Their loop is compiled for six
 /// types only, so a frontend casts the numbers to this one, and casts the sums back.
 pub fn accumulator_dtype(dtype: DType) -> DType {
     match dtype {
@@ -29,7 +29,7 @@ pub fn accumulate(
     addends: &[Addend],
     weights: Option<&Tensor>,
 ) -> Result<()> {
-    dispatch!(sums.dtype(), [f32, f64, i32, i64, Complex32], T => {
+    dispatch!(sums.dtype(), [f32, f64, i32, i64, Complex32, Complex64], T => {
         accumulate_as::<T>(sums.data_mut(), rows.data(), width, addends, weights.map(Tensor::data));
         Ok(())
     }, _ => refuse!("{} cannot be summed", sums.dtype()))
@@ -78,5 +78,5 @@ macro_rules! impl_arithmetic {
     )+};
 }
 
-impl_arithmetic!(f32, f64, Complex32: std::ops::Add::add, std::ops::Mul::mul);
+impl_arithmetic!(f32, f64, Complex32, Complex64: std::ops::Add::add, std::ops::Mul::mul);
 impl_arithmetic!(i32, i64: Self::wrapping_add, Self::wrapping_mul);

@@ -7,13 +7,13 @@
 
 use tenon_core::pattern::Part::Axis;
 use tenon_core::pattern::{ANY_SHAPE, Pattern, SAME_SHAPE, SCALAR};
-use tenon_core::{Complex32, Environment, Fact, Result, Shape, Tensor, ensure};
+use tenon_core::{Environment, Fact, Result, Shape, Tensor, ensure};
 
 use super::accumulate::scatter_add;
 use super::coordinates::Coordinates;
 use super::patterns::{DENSE_SHAPE, VALUES, match_sparse, sparse_outputs};
 use crate::HostKernel;
-use crate::elements::{broadcast_strides, splice, take};
+use crate::elements::{broadcast_strides, complex_at, splice, take};
 use crate::inputs::unpack;
 use crate::integers::{ints, sizes};
 use crate::reduction::{reduced_shape, resolve_axes};
@@ -139,7 +139,7 @@ fn magnitudes(numbers: &Tensor) -> Vec<f64> {
     } else if let Some(ints) = numbers.ints() {
         ints.into_iter().map(|int| int.unsigned_abs() as f64).collect()
     } else {
-        numbers.data::<Complex32>().iter().map(|number| number.norm().into()).collect()
+        (0..numbers.len()).map(|position| complex_at(numbers, position).norm()).collect()
     }
 }
 

@@ -1,11 +1,9 @@
 //! Writing each element of a tensor as text.
 
-use tenon_core::{
-    Bool, Complex32, DType, Environment, Fact, Result, Shape, Tensor, Text, dispatch, refuse,
-};
+use tenon_core::{Bool, DType, Environment, Fact, Result, Shape, Tensor, Text, dispatch, refuse};
 
 use super::printf::Conversion;
-use crate::elements::collect;
+use crate::elements::{collect, complex_at};
 use crate::kernel::HostKernel;
 
 /// Writes each element of its input with this `printf` conversion, such as `%8.3f`. The output has
@@ -30,10 +28,10 @@ pub fn format_element(tensor: &Tensor, position: usize, conversion: Conversion) 
     match tensor.dtype() {
         DType::String => conversion.text(&tensor.data::<Text>()[position]),
         DType::Bool => Ok(tensor.data::<Bool>()[position].get().to_string().into_bytes()),
-        DType::Complex64 => {
-            let number: Complex32 = tensor.data()[position];
-            let real = conversion.float(number.re.into())?;
-            let imaginary = conversion.float(number.im.into())?;
+        DType::Complex64 | DType::Complex128 => {
+            let number = complex_at(tensor, position);
+            let real = conversion.float(number.re)?;
+            let imaginary = conversion.float(number.im)?;
             Ok([b"(", &real[..], b",", &imaginary, b")"].concat())
         }
         dtype => {

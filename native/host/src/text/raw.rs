@@ -35,7 +35,7 @@ impl NumberLayout {
 
         if self.order != ByteOrder::NATIVE {
             // The two parts of a complex number keep their order.
-            let part_width = if dtype == DType::Complex64 { width / 2 } else { width };
+            let part_width = dtype.real_part().width();
             numbers.bytes_mut().chunks_mut(part_width).for_each(<[u8]>::reverse);
         }
         Ok(numbers)

@@ -81,6 +81,7 @@ impl FromJson for DType {
             "bfloat16" => Self::BF16,
             "bool" => Self::Bool,
             "complex64" => Self::Complex64,
+            "complex128" => Self::Complex128,
             "float16" | "half" => Self::F16,
             "float32" | "float" => Self::F32,
             "float64" | "double" => Self::F64,

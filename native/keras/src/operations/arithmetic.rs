@@ -5,8 +5,8 @@ use std::f64::consts::{LN_2, LN_10, PI};
 use tenon_core::{DType, Result};
 use tenon_tensorflow::expr::Expr;
 use tenon_tensorflow::expr::math::{
-    abs, div_no_nan, equal, exp, floor, less, log, log1p, maximum, minimum, pow, round, select,
-    sign, sin, sqrt, square,
+    abs, complex_to_real, div_no_nan, equal, exp, floor, less, log, log1p, maximum, minimum, pow,
+    round, select, sign, sin, sqrt, square,
 };
 
 use super::operands::Operands;
@@ -105,7 +105,7 @@ pub fn has_sign_bit(x: Expr) -> Expr {
 
 fn absolute(x: Expr) -> Expr {
     match x.dtype() {
-        DType::Complex64 => x.unary("ComplexAbs"),
+        dtype if dtype.is_complex() => complex_to_real("ComplexAbs", x),
         dtype if dtype.is_float() || dtype.is_signed_integer() => abs(x),
         _ => x,
     }

@@ -38,7 +38,7 @@ fn matmul<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
     let dtype = operands.or("output_type", if widens { DType::I32 } else { x.dtype() })?;
     let oriented = |matrix: Expr<'a>, transpose, adjoint| {
         let is_adjoint = operands.flag(adjoint)?;
-        ensure!(!is_adjoint || dtype != DType::Complex64, "a complex adjoint is not supported");
+        ensure!(!is_adjoint || !dtype.is_complex(), "a complex adjoint is not supported");
         let matrix = matrix.cast(dtype);
         if is_adjoint || operands.flag(transpose)? { swap(matrix, -2, -1) } else { Ok(matrix) }
     };

@@ -118,7 +118,7 @@ fn flip<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
 
 fn transpose<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
     let x = operands.first()?;
-    let conjugates = operands.flag("conjugate")? && x.dtype() == DType::Complex64;
+    let conjugates = operands.flag("conjugate")? && x.dtype().is_complex();
     let x = if conjugates { x.unary("Conj") } else { x };
     let reversed = Vec::from_iter((0..rank_of(x)? as i64).rev());
     let order = axes_of(x, &operands.ints("axes")?.unwrap_or(reversed))?;

@@ -1,11 +1,11 @@
 //! Fourier transforms and complex numbers. Keras 3 passes those as a real and an imaginary part.
 
-use tenon_core::{DType, Result, ensure, refuse};
+use tenon_core::{Result, ensure, refuse};
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::zeros_like;
+use tenon_tensorflow::expr::math::{complex, complex_to_real, zeros_like};
 
 use super::operands::Operands;
-use super::table::Formula::{Binary, Many, One, Unary};
+use super::table::Formula::{Many, One, Unary};
 use super::table::{Table, row};
 use crate::config::Size;
 use crate::formulas::{size_of, stack};
@@ -30,7 +30,11 @@ pub const TABLE: Table = &[
     row("Real tf.real", "x|input", One(|it| Ok(parts(it.first()?)[0]))),
     row("STFT", STFT, Many(short_time)),
     row("ViewAsReal", "x", One(|it| Ok(stack(&parts(it.first()?), -1)))),
-    row("tf.dtypes.complex", "real imag", Binary("Complex")),
+    row(
+        "tf.dtypes.complex",
+        "real imag",
+        One(|it| it.pair().map(|(real, imaginary)| complex(real, imaginary))),
+    ),
     row("tf.signal.fft", "input", Unary("FFT")),
     row("tf.signal.fft2d", "input", Unary("FFT2D")),
     row("tf.signal.ifft", "input", Unary("IFFT")),
@@ -45,7 +49,7 @@ pub const TABLE: Table = &[
 /// The real and the imaginary part.
 fn parts(x: Expr) -> Vec<Expr> {
     match x.dtype() {
-        DType::Complex64 => vec![x.unary("Real"), x.unary("Imag")],
+        dtype if dtype.is_complex() => vec![complex_to_real("Real", x), complex_to_real("Imag", x)],
         _ => vec![x, zeros_like(x)],
     }
 }
@@ -54,7 +58,7 @@ fn from_parts<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
     let [real, imaginary] = operands.list("x")?[..] else {
         refuse!("it takes a real and an imaginary part");
     };
-    Ok(real.binary("Complex", imaginary))
+    Ok(complex(real, imaginary))
 }
 
 fn angle<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
@@ -64,7 +68,7 @@ fn angle<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
 
 fn conjugate<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
     let x = operands.first()?;
-    Ok(if x.dtype() == DType::Complex64 { x.unary("Conj") } else { x })
+    Ok(if x.dtype().is_complex() { x.unary("Conj") } else { x })
 }
 
 fn transform<'a>(operands: &Operands<'a>, op: &str) -> Result<Vec<Expr<'a>>> {
@@ -84,7 +88,8 @@ fn inverse_real<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {
     let spectrum = from_parts(operands)?;
     let even_length = (size_of(spectrum, -1) - 1.0) * 2.0;
     let length = operands.like("fft_length", even_length)?.unwrap_or(even_length);
-    Ok(spectrum.binary("IRFFT", length.flatten()))
+    let real_dtype = spectrum.dtype().real_part();
+    Ok(spectrum.builder.op("IRFFT", &[spectrum, length.flatten()], &[("Treal", real_dtype.into())]))
 }
 
 fn extract_sequences<'a>(operands: &Operands<'a>) -> Result<Expr<'a>> {

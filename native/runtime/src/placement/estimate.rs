@@ -60,7 +60,7 @@ impl Estimator<'_> {
 
     /// A guess that needs no back end, since opening one would cost more than many runs.
     fn gpu_has_kernel(&self, op: &Op, inputs: &[&Fact], outputs: &[Fact]) -> bool {
-        let lacks_arithmetic = |fact: &Fact| matches!(fact.dtype, DType::String | DType::Complex64);
+        let lacks_arithmetic = |fact: &Fact| fact.dtype == DType::String || fact.dtype.is_complex();
         op.needs_kernel()
             && !inputs.iter().copied().chain(outputs).any(lacks_arithmetic)
             && self.verdict.objection(op, inputs, outputs).is_none()

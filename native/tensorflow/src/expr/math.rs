@@ -1,6 +1,8 @@
 //! TensorFlow's ops as plain functions, named as in its Python API, so that a formula can say
 //! `dy * cos(x)`.
 
+use tenon_core::DType;
+
 use super::value::{Expr, Operand};
 
 /// Defines functions of one tensor from lines of the form `function = "Op"`.
@@ -99,6 +101,21 @@ pub fn select<'a>(condition: Expr<'a>, then: Expr<'a>, otherwise: impl Operand<'
 /// Zero where the condition holds, and x elsewhere.
 pub fn zero_where<'a>(condition: Expr<'a>, x: Expr<'a>) -> Expr<'a> {
     select(condition, x.scalar(0.0), x)
+}
+
+/// The complex type whose parts are as precise as these floats, or more.
+pub fn complex_dtype(parts: Expr) -> DType {
+    if parts.fact().dtype == DType::F64 { DType::Complex128 } else { DType::Complex64 }
+}
+
+/// Complex numbers from their parts.
+pub fn complex<'a>(real: Expr<'a>, imaginary: Expr<'a>) -> Expr<'a> {
+    real.builder.op("Complex", &[real, imaginary], &[("Tout", complex_dtype(real).into())])
+}
+
+/// `Real`, `Imag`, `Angle` or `ComplexAbs`, in the precision of z.
+pub fn complex_to_real<'a>(op: &str, z: Expr<'a>) -> Expr<'a> {
+    z.builder.op(op, &[z], &[("Tout", z.fact().dtype.real_part().into())])
 }
 
 /// Joins tensors along a new axis. There must be at least one.

@@ -118,9 +118,9 @@ impl Rule {
 /// Refuses a node that takes or gives complex numbers, since the formulas leave out the conjugates
 /// that those would need.
 fn refuse_complex(builder: &Builder, node: &Node) -> Result<()> {
-    let complex = DataType::from(DType::Complex64);
-    let takes_complex = node.inputs.iter().any(|&input| builder.expr(input).data_type() == complex);
-    if takes_complex || node.output_types.contains(&complex) {
+    let is_complex = |data_type: DataType| data_type.dtype().is_ok_and(DType::is_complex);
+    let input_types = node.inputs.iter().map(|&input| builder.expr(input).data_type());
+    if input_types.chain(node.output_types.iter().copied()).any(is_complex) {
         return Err(error!(Unimplemented, "there are no gradients of complex numbers"));
     }
     Ok(())

@@ -1,7 +1,7 @@
-//! The parts of complex numbers. In memory a complex64 is a pair of float32s.
+//! The parts of complex numbers. In memory each is a pair of floats.
 
 use tenon_core::op::{Binary, Gather, Reshape, Unary};
-use tenon_core::{DType, Result, Value};
+use tenon_core::{DType, Result, Value, ensure};
 use tenon_host::math::ComplexAbs;
 
 use super::Rule::One;
@@ -25,10 +25,17 @@ enum Component {
     Imaginary = 1,
 }
 
+/// The type that a node declares for the parts of complex numbers, unless it is the wrong one.
+pub fn part_dtype(complex: DType, part: DType) -> Result<DType> {
+    ensure!(complex.is_complex() && complex.real_part() == part, "{complex} has no {part} parts");
+    Ok(part)
+}
+
 /// One part of each element of the node's input.
 fn component(cx: &Context, component: Component) -> Result<Value> {
+    let z = cx.input(0)?;
     // The bitcast adds a last axis of size 2.
-    let pairs = cx.direct(Reshape::Bitcast(DType::F32))?;
+    let pairs = cx.add(Reshape::Bitcast(part_dtype(cx.dtype(z), cx.output_dtype()?)?), &[z])?;
     cx.add(Gather::default(), &[pairs, cx.int(component as i64), cx.int(-1)])
 }
 
@@ -39,13 +46,14 @@ fn angle(cx: &Context) -> Result<Value> {
 }
 
 fn magnitude(cx: &Context) -> Result<Value> {
-    let magnitudes = cx.fill_on_host_with(ComplexAbs, &cx.all_inputs()?, DType::F32)?;
-    cx.cast(magnitudes, cx.output_dtype()?)
+    let z = cx.input(0)?;
+    cx.fill_on_host_with(ComplexAbs, &[z], part_dtype(cx.dtype(z), cx.output_dtype()?)?)
 }
 
 fn complex(cx: &Context) -> Result<Value> {
     let [real, imaginary] = cx.inputs()?;
     let dtype = cx.output_dtype()?;
+    part_dtype(dtype, cx.dtype(real))?;
     let shape = broadcast_shapes(cx, cx.shape(real)?, cx.shape(imaginary)?)?;
     let real = cx.broadcast(real, shape)?;
     let imaginary = cx.broadcast(imaginary, shape)?;

@@ -15,7 +15,7 @@ pub fn clamp(cx: &Context, x: Value, low: Value, high: Value) -> Result<Value> {
 
 /// The complex conjugate, which for real numbers is x itself.
 pub fn conjugate(cx: &Context, x: Value) -> Result<Value> {
-    if cx.dtype(x) == DType::Complex64 { cx.add(Unary::Conj, &[x]) } else { Ok(x) }
+    if cx.dtype(x).is_complex() { cx.add(Unary::Conj, &[x]) } else { Ok(x) }
 }
 
 /// The size of one axis, as an int64 scalar.

@@ -15,6 +15,10 @@ use super::compose::require_non_negative;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("BatchMatrixBandPart", One(band_part)),
+    ("BatchMatrixDiag", One(matrix_diag)),
+    ("BatchMatrixDiagPart", One(matrix_diag_part)),
+    ("BatchMatrixSetDiag", One(matrix_set_diag)),
     ("Diag", One(diag)),
     ("DiagPart", One(|cx| cx.fill_on_host(DiagPart))),
     ("MatrixBandPart", One(band_part)),

@@ -46,6 +46,7 @@ mod shape;
 mod space;
 mod sparse;
 mod subwords;
+mod special;
 mod tables;
 mod text;
 mod training;
@@ -102,6 +103,7 @@ const FAMILIES: &[Table] = &[
     space::OPS,
     sparse::OPS,
     subwords::OPS,
+    special::OPS,
     tables::OPS,
     text::OPS,
     training::OPS,

@@ -166,7 +166,7 @@ fn as_string(cx: &Context) -> Result<Vec<Value>> {
         (true, true) => refuse!("scientific and shortest exclude each other"),
     };
     if notation != Notation::Fixed || precision >= 0 {
-        let has_floats = dtype.is_float() || dtype == DType::Complex64;
+        let has_floats = dtype.is_float() || dtype.is_complex();
         ensure!(has_floats, "precision, scientific and shortest are for floats, not for {dtype}");
     }
     ensure!(precision <= MOST_DECIMALS, "precision {precision} is over {MOST_DECIMALS}");

@@ -96,7 +96,13 @@ fn truncate(cx: &Context, x: Value, to: DType) -> Result<Value> {
         (DType::F64, DType::F16) => f64::MANTISSA_DIGITS - f16::MANTISSA_DIGITS,
         (DType::F32, DType::F16) => f32::MANTISSA_DIGITS - f16::MANTISSA_DIGITS,
         (DType::F32, DType::BF16) => f32::MANTISSA_DIGITS - bf16::MANTISSA_DIGITS,
-        (DType::Complex64, DType::F16) => return truncate(cx, cx.cast(x, DType::F32)?, to),
+        (DType::Complex128, DType::Complex64) => {
+            let parts = cx.add(Reshape::Bitcast(DType::F64), &[x])?;
+            return cx.add(Reshape::Bitcast(from), &[truncate(cx, parts, DType::F32)?]);
+        }
+        (DType::Complex64 | DType::Complex128, DType::F16) | (DType::Complex128, DType::F32) => {
+            return truncate(cx, cx.cast(x, from.real_part())?, to);
+        }
         _ => return Ok(x),
     };
 

@@ -127,6 +127,7 @@ pub fn dtype_named(name: &str) -> Result<DType> {
         "BFLOAT16" => DType::BF16,
         "BOOL" => DType::Bool,
         "COMPLEX64" => DType::Complex64,
+        "COMPLEX128" => DType::Complex128,
         "FLOAT16" => DType::F16,
         "FLOAT32" => DType::F32,
         "FLOAT64" => DType::F64,

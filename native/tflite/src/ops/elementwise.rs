@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use tenon_core::Result;
 use tenon_tensorflow::expr::Expr;
-use tenon_tensorflow::expr::math::{abs, erf, minimum, relu, relu6, tanh};
+use tenon_tensorflow::expr::math::{abs, complex_to_real, erf, minimum, relu, relu6, tanh};
 
 use super::Table;
 use super::activation::activate;
@@ -22,7 +22,7 @@ pub const OPERATORS: Table = &[
     ("BUCKETIZE", One(bucketize)),
     ("CAST", One(|cx| Ok(cx.stored(0)?.cast(cx.output(0)?.dtype()?)))),
     ("CEIL", Real("Ceil")),
-    ("COMPLEX_ABS", Stored("ComplexAbs")),
+    ("COMPLEX_ABS", One(|cx| Ok(complex_to_real("ComplexAbs", cx.stored(0)?)))),
     ("COS", Real("Cos")),
     // A sparse constant is dense once it is read.
     ("DENSIFY", One(|cx| cx.stored(0))),
@@ -39,7 +39,7 @@ pub const OPERATORS: Table = &[
     ("GREATER", Real("Greater")),
     ("GREATER_EQUAL", Real("GreaterEqual")),
     ("HARD_SWISH", One(|cx| cx.real(0).map(|x| x * relu6(x + 3.0) * (1.0 / 6.0)))),
-    ("IMAG", Stored("Imag")),
+    ("IMAG", One(|cx| Ok(complex_to_real("Imag", cx.stored(0)?)))),
     ("LEAKY_RELU", One(leaky_relu)),
     ("LESS", Real("Less")),
     ("LESS_EQUAL", Real("LessEqual")),
@@ -56,7 +56,7 @@ pub const OPERATORS: Table = &[
     ("POW", Real("Pow")),
     ("PRELU", One(|cx| Ok(two_slopes(cx, cx.real(0)?, cx.real(1)?, cx.scale(1))))),
     ("QUANTIZE", One(quantize)),
-    ("REAL", Stored("Real")),
+    ("REAL", One(|cx| Ok(complex_to_real("Real", cx.stored(0)?)))),
     ("RELU", One(|cx| rescaled(cx, relu))),
     ("RELU6", One(|cx| rescaled(cx, relu6))),
     ("RELU_0_TO_1", One(|cx| rescaled(cx, |x| clip(x, 0.0, 1.0)))),

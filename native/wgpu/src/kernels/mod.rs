@@ -55,6 +55,9 @@ fn check_bindable(fact: &Fact, gpu: &Gpu) -> Result<()> {
     if fact.dtype.width() == 0 {
         return Err(error!(Unimplemented, "wgpu has no kernels for strings"));
     }
+    if fact.dtype == DType::Complex128 {
+        return Err(error!(Unimplemented, "wgpu has no kernels for complex128"));
+    }
     // A size that is not known yet is checked when the kernel is specialised.
     let count = fact.shape.count().size().unwrap_or(0);
     let max_bytes = gpu.max_binding_bytes();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_core::op::{Binary, Chain, MatMul, Unary, View};
-use tenon_core::{DType, ErrorKind, GpuOptions, Result, Tensor};
+use tenon_core::{Complex64, DType, ErrorKind, GpuOptions, Op, Result, Tensor};
 use tenon_kernel_tester::{KernelTester, ints, link, vector};
 
 use super::{on_adapter, open, open_restricted, tester_on};
@@ -32,6 +32,14 @@ fn a_long_dispatch_is_folded_and_then_cut() {
     }
     let matrices = [[300, 8], [8, 200]].map(|shape| tester.random.floats(&shape));
     tester.check(MatMul::default(), &matrices);
+}
+
+#[test]
+fn complex128_is_declined_even_where_it_is_only_moved() {
+    let Some(mut tester) = restricted_tester(|_, _| ()) else { return };
+    let z = Tensor::scalar(Complex64::ONE);
+    let error = tester.subject().run(Op::Cast(z.dtype()), &[z]).unwrap_err();
+    assert!(error.message().contains("no kernels for complex128"), "{error}");
 }
 
 #[test]

@@ -20,8 +20,8 @@ pub(crate) fn c_type(dtype: DType) -> &'static str {
         DType::U16 => "u16",
         DType::U32 => "u32",
         DType::U64 | DType::Complex64 => "u64",
-        DType::String | DType::Variant => {
-            unreachable!("strings are declined before a kernel is chosen")
+        DType::String | DType::Complex128 | DType::Variant => {
+            unreachable!("{dtype} is declined before a kernel is chosen")
         }
     }
 }

@@ -34,6 +34,8 @@ public enum DataType {
   STRING(7, -1),
   /** Two {@link #FLOAT32}: the real part, then the imaginary. */
   COMPLEX64(8, 8),
+  /** Two {@link #FLOAT64}: the real part, then the imaginary. */
+  COMPLEX128(18, 16),
   /** A variable or a table. An {@link Output} can have this type; a {@link Tensor} cannot. */
   RESOURCE(20, -1),
   /** A list or another object. An {@link Output} can have this type; a {@link Tensor} cannot. */
@@ -69,6 +71,11 @@ public enum DataType {
   /** Returns the bytes in one element, or -1 if the type has no fixed size. */
   public int byteSize() {
     return byteSize;
+  }
+
+  /** Returns whether an element is a complex number. */
+  public boolean isComplex() {
+    return this == COMPLEX64 || this == COMPLEX128;
   }
 
   /** Returns the name in lower case, as in {@code float32}. */

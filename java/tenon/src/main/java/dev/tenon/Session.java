@@ -300,7 +300,7 @@ public final class Session implements AutoCloseable {
     /**
      * Returns, sorted, the ops that the fetches and targets may need and that neither Tenon nor the
      * session's options have. An op that is needed for a type that it lacks is listed as in {@code
-     * Mul (complex128)}. Nothing is run, and placeholders need not be fed yet.
+     * Round (complex64)}. Nothing is run, and placeholders need not be fed yet.
      */
     public Set<String> missingOps() {
       checkOpen();

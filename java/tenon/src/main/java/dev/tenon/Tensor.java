@@ -21,8 +21,8 @@ import java.util.Arrays;
  * <p>Elements can be read as any Java type of their kind that holds them: {@code float16} as {@code
  * float} or {@code double}, {@code uint8} as {@code short}, {@code int} or {@code long}. An
  * unsigned integer also shares its bits with the Java integer of its size, so a {@code uint8} of
- * 255 is the {@code byte} -1. A {@code complex64} is two floats, real and imaginary. Reading as
- * another type throws {@link IllegalStateException}.
+ * 255 is the {@code byte} -1. A {@code complex64} is two floats, real and imaginary, and a {@code
+ * complex128} two doubles. Reading as another type throws {@link IllegalStateException}.
  *
  * <p>A {@code ByteBuffer} carries any type's raw bytes. For elements of several bytes its order
  * must be {@link java.nio.ByteOrder#nativeOrder}, which a new buffer's usually is not; any other
@@ -109,6 +109,11 @@ public final class Tensor implements AutoCloseable {
 
   /** Returns a {@code float16}, {@code bfloat16}, {@code float32} or {@code complex64} tensor. */
   public static Tensor of(DataType type, float[] data, long... shape) {
+    return TensorFactory.fromArray(type, data, shape);
+  }
+
+  /** Returns a {@code float64} or {@code complex128} tensor. */
+  public static Tensor of(DataType type, double[] data, long... shape) {
     return TensorFactory.fromArray(type, data, shape);
   }
 
@@ -201,7 +206,7 @@ public final class Tensor implements AutoCloseable {
 
   /**
    * Returns a tensor of a given type from a nested array. For {@code string} each innermost {@code
-   * byte[]} is one element; for {@code complex64}, each innermost pair of floats.
+   * byte[]} is one element; for a complex type, each innermost pair of numbers.
    */
   public static Tensor fromNested(DataType type, Object array) {
     return TensorFactory.fromNested(type, array);
@@ -475,10 +480,10 @@ public final class Tensor implements AutoCloseable {
     return values(javaType);
   }
 
-  /** The lengths of the nested arrays. A complex element is an innermost array of two floats. */
+  /** The lengths of the nested arrays. A complex element is an innermost array of its two parts. */
   private long[] nestedSizes() {
     long[] sizes = shape.toArray();
-    if (type == DataType.COMPLEX64) {
+    if (type.isComplex()) {
       sizes = Arrays.copyOf(sizes, sizes.length + 1);
       sizes[sizes.length - 1] = 2;
     }

@@ -79,7 +79,7 @@ final class TensorFactory {
     long[] sizes = NestedArrays.sizes(array, leaf);
     long count = new Shape(sizes).elementCount();
     // The innermost arrays of complex numbers hold each one's two parts, and are no axis.
-    int rank = type == DataType.COMPLEX64 ? Math.max(sizes.length - 1, 0) : sizes.length;
+    int rank = type.isComplex() ? Math.max(sizes.length - 1, 0) : sizes.length;
     Shape shape = new Shape(Arrays.copyOf(sizes, rank));
     boolean isLarge = sizes.length > 1 && count > NestedArrays.RUN_LENGTH;
     if (!isLarge || !Elements.isBitForBit(type, leaf) || count != valueCount(type, shape)) {

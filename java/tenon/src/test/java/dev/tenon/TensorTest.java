@@ -1,6 +1,7 @@
 package dev.tenon;
 
 import static dev.tenon.DataType.BFLOAT16;
+import static dev.tenon.DataType.COMPLEX128;
 import static dev.tenon.DataType.COMPLEX64;
 import static dev.tenon.DataType.FLOAT16;
 import static dev.tenon.DataType.FLOAT32;
@@ -93,6 +94,13 @@ class TensorTest {
     assertArrayEquals(new float[][] {{1, 2}, {3, -4}}, pairs);
     assertEquals(
         "complex64[2] [1.0+2.0i, 3.0-4.0i]", Tensor.fromNested(COMPLEX64, pairs).toString());
+
+    double[][] precise = {{0.1, 1e300}, {3, -4}};
+    Tensor wide = Tensor.of(COMPLEX128, new double[] {0.1, 1e300, 3, -4});
+    assertArrayEquals(precise, wide.toNested(double[][].class));
+    assertEquals(
+        "complex128[2] [0.1+1.0E300i, 3.0-4.0i]",
+        Tensor.fromNested(COMPLEX128, precise).toString());
   }
 
   @Test

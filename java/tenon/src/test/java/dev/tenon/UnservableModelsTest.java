@@ -32,10 +32,10 @@ class UnservableModelsTest {
   void missingOpsIncludeTypesThatTenonLacks() {
     String text =
         node("x", "Placeholder", "", "dtype", "DOUBLE")
-            + node("z", "Cast", "'x'", "SrcT", "DOUBLE", "DstT", "COMPLEX128")
-            + node("y", "ComplexAbs", "'z'", "T", "COMPLEX128", "Tout", "DOUBLE")
+            + node("z", "Cast", "'x'", "SrcT", "DOUBLE", "DstT", "FLOAT8_E5M2")
+            + node("y", "Cast", "'z'", "SrcT", "FLOAT8_E5M2", "DstT", "DOUBLE")
             + node("fine", "Neg", "'x'", "T", "DOUBLE");
-    assertEquals(Set.of("Cast (complex128)"), missing(text, "y"));
+    assertEquals(Set.of("Cast (float8_e5m2)"), missing(text, "y"));
     assertEquals(Set.of(), missing(text, "fine"));
   }
 

@@ -114,7 +114,8 @@ final class Feeds implements AutoCloseable {
   private static boolean isConvertible(DataType from, DataType to) {
     boolean hasStrings = from == DataType.STRING || to == DataType.STRING;
     // A cast would drop the imaginary parts.
-    return from == to || (!hasStrings && from != DataType.COMPLEX64);
+    boolean losesParts = from.isComplex() && !to.isComplex();
+    return from == to || (!hasStrings && !losesParts);
   }
 
   private IllegalArgumentException noSuchInput(String problem) {

@@ -184,6 +184,7 @@ class MainTest {
         "UINT8|[[],[]]",
         "BOOL|[true,false]",
         "COMPLEX64|[[1.0,2.0]]",
+        "COMPLEX128|[[0.1,-1.0E300]]",
         "STRING|[\"007\",\"élan 𝄞\",\"\"]",
         "STRING|[{\"b64\":\"/wA=\"},\"a\"]"
       })

@@ -102,7 +102,7 @@ final class InputColumn implements Serializable {
     return switch (input) {
       case STRING -> element instanceof StringType || element instanceof BinaryType;
       case BOOL -> element instanceof BooleanType;
-      case COMPLEX64, RESOURCE, VARIANT, OTHER -> false;
+      case COMPLEX64, COMPLEX128, RESOURCE, VARIANT, OTHER -> false;
       default ->
           element instanceof NumericType
               || element instanceof BinaryType

@@ -70,7 +70,7 @@ public final class JsonTensorReader {
 
   private Tensor readTensor() throws IOException {
     readValue(0);
-    if (type == DataType.COMPLEX64) {
+    if (type.isComplex()) {
       // The last axis holds the two parts of each number.
       boolean endsInPairs = !sizes.isEmpty() && sizes.get(sizes.size() - 1) == 2;
       require(endsInPairs, "a complex number is a pair");
@@ -89,12 +89,12 @@ public final class JsonTensorReader {
       return Tensor.of(numbers.build().toArray());
     }
     Tensor doubles = Tensor.of(numbers.build().mapToDouble(Double::longBitsToDouble).toArray());
-    if (type != DataType.COMPLEX64) {
+    if (!type.isComplex()) {
       return doubles;
     }
     try (doubles;
-        Tensor floats = Ops.cast(doubles, DataType.FLOAT32)) {
-      return Tensor.of(type, floats.toFloatArray());
+        Tensor pairs = Tensor.of(DataType.COMPLEX128, doubles.toDoubleArray())) {
+      return Ops.cast(pairs, type);
     }
   }
 

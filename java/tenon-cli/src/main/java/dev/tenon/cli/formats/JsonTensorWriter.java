@@ -65,7 +65,7 @@ public final class JsonTensorWriter {
   /** The two parts of complex numbers form an axis of their own. */
   private static long[] sizesInJson(Tensor tensor) {
     long[] sizes = tensor.shape().toArray();
-    if (tensor.dataType() != DataType.COMPLEX64) {
+    if (!tensor.dataType().isComplex()) {
       return sizes;
     }
     return LongStream.concat(Arrays.stream(sizes), LongStream.of(2)).toArray();
@@ -81,7 +81,7 @@ public final class JsonTensorWriter {
       boolean[] booleans = tensor.toBooleanArray();
       return i -> json.writeBoolean(booleans[i]);
     }
-    if (type == DataType.FLOAT64) {
+    if (type == DataType.FLOAT64 || type == DataType.COMPLEX128) {
       double[] doubles = tensor.toDoubleArray();
       return i -> json.writeNumber(doubles[i]);
     }

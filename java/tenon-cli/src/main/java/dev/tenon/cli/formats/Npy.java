@@ -38,7 +38,8 @@ final class Npy {
           entry("u4", DataType.UINT32),
           entry("u8", DataType.UINT64),
           entry("b1", DataType.BOOL),
-          entry("c8", DataType.COMPLEX64));
+          entry("c8", DataType.COMPLEX64),
+          entry("c16", DataType.COMPLEX128));
 
   private Npy() {}
 

@@ -114,7 +114,7 @@ public final class NpyReader {
   private static Tensor numbers(byte[] data, DataType type, boolean isBigEndian) {
     if (isBigEndian) {
       // The two parts of a complex number keep their order.
-      reverseEach(data, type == DataType.COMPLEX64 ? Float.BYTES : type.byteSize());
+      reverseEach(data, type.isComplex() ? type.byteSize() / 2 : type.byteSize());
     }
     return Tensor.of(type, ByteBuffer.wrap(data).order(LITTLE_ENDIAN));
   }

@@ -46,6 +46,8 @@ public final class OpGraphBuilder {
         return Tensor.fromNested(type, (float) value);
       case COMPLEX64:
         return Tensor.fromNested(type, new float[] {(float) value, 0});
+      case COMPLEX128:
+        return Tensor.fromNested(type, new double[] {value, 0});
       default:
         if (value != Math.rint(value) || Math.abs(value) > MAX_EXACT_INTEGER) {
           throw new IllegalArgumentException(value + " is no exact " + type);

@@ -2,6 +2,7 @@ package dev.tenon.internal.tensor;
 
 import static dev.tenon.DataType.BFLOAT16;
 import static dev.tenon.DataType.BOOL;
+import static dev.tenon.DataType.COMPLEX128;
 import static dev.tenon.DataType.COMPLEX64;
 import static dev.tenon.DataType.FLOAT16;
 import static dev.tenon.DataType.FLOAT32;
@@ -31,12 +32,12 @@ public final class Elements {
 
   /**
    * Returns a type's carrier: the type of the Java primitive whose arrays hold its bits. That of
-   * float16 and of uint16 is int16, and that of complex64 is float32.
+   * float16 and of uint16 is int16, and that of a complex type is the type of its parts.
    */
   static DataType carrier(DataType type) {
     if (type == FLOAT32 || type == COMPLEX64) {
       return FLOAT32;
-    } else if (type == FLOAT64) {
+    } else if (type == FLOAT64 || type == COMPLEX128) {
       return FLOAT64;
     }
     switch (type.byteSize()) {
@@ -53,7 +54,7 @@ public final class Elements {
 
   /** The array entries that make one element. */
   public static int entriesPerElement(DataType type) {
-    return type == COMPLEX64 ? 2 : 1;
+    return type.isComplex() ? 2 : 1;
   }
 
   /** The Java type in which a type's values are most naturally read. */
@@ -64,7 +65,7 @@ public final class Elements {
       return int.class;
     } else if (type == INT64 || type == UINT32 || type == UINT64) {
       return long.class;
-    } else if (type == FLOAT64) {
+    } else if (type == FLOAT64 || type == COMPLEX128) {
       return double.class;
     } else if (type == INT16) {
       return short.class;
@@ -157,7 +158,7 @@ public final class Elements {
    * unsigned integer shares its bits with the signed one of its size, as elsewhere in Java.
    */
   public static boolean isBitForBit(DataType type, Class<?> javaType) {
-    boolean plain = isInteger(type) || type == FLOAT32 || type == FLOAT64 || type == COMPLEX64;
+    boolean plain = isInteger(type) || type == FLOAT32 || type == FLOAT64 || type.isComplex();
     return plain && javaType == javaType(carrier(type));
   }
 

@@ -62,7 +62,7 @@ public final class TensorText {
   private String element(long index) {
     Object values = Elements.read(type, tensor, index, 1, Elements.javaType(type));
     Object value = Array.get(values, 0);
-    if (type == DataType.COMPLEX64) {
+    if (type.isComplex()) {
       String imaginary = Array.get(values, 1).toString();
       return value + (imaginary.startsWith("-") ? "" : "+") + imaginary + "i";
     } else if (type == DataType.UINT64) {

@@ -1,17 +1,26 @@
-//! Fourier transforms along one axis, in single precision.
+//! Fourier transforms along one axis.
 //!
 //! A transform of several dimensions is one of these kernels for each of the last axes. The input
 //! `fft_length`, an int32 vector, has a length for each of those axes, and the kernel crops its
 //! own axis to that. The inverse transforms divide by the length.
 
+mod any_axes;
+mod precision;
+
 use std::sync::{Arc, Mutex};
 
 use realfft::{ComplexToReal, FftError, RealFftPlanner, RealToComplex};
-use rustfft::FftPlanner;
+use rustfft::Fft;
+use rustfft::num_complex::Complex;
 use tenon_core::op::AxisGeometry;
-use tenon_core::{Complex32, Dim, Error, Fact, Result, Shape, Tensor, ensure, error, lock};
+use tenon_core::{
+    Complex32, Dim, Element, Error, Fact, Result, Shape, Tensor, ensure, error, lock,
+};
 
 pub use rustfft::FftDirection as Direction;
+
+pub use self::any_axes::FftAlongAxes;
+pub use self::precision::{DoubleRealFft, Part};
 
 use crate::FillKernel;
 use crate::elements::last_size;
@@ -19,14 +28,14 @@ use crate::inputs::unpack;
 
 /// The transform of complex numbers.
 ///
-/// Inputs: complex64 `x`, and optionally `fft_length`.
-pub struct ComplexFft {
+/// Inputs: complex `x` with parts of type T, and optionally `fft_length`.
+pub struct ComplexFft<T> {
     axis_from_end: usize,
     direction: Direction,
-    plans: PlanCache<dyn rustfft::Fft<f32>>,
+    plans: PlanCache<dyn Fft<T>>,
 }
 
-impl ComplexFft {
+impl<T> ComplexFft<T> {
     /// A transform along one axis. `axis_from_end` is 1 for the last, 2 for the one before, and
     /// so on.
     pub fn new(axis_from_end: usize, direction: Direction) -> Self {
@@ -34,7 +43,10 @@ impl ComplexFft {
     }
 }
 
-impl FillKernel for ComplexFft {
+impl<T: Part> FillKernel for ComplexFft<T>
+where
+    Complex<T>: Element,
+{
     fn shape(&self, inputs: &[&Fact]) -> Result<Shape> {
         transformed_shape(inputs, self.axis_from_end, |n| LineSizes { input: n, output: n })
     }
@@ -43,17 +55,17 @@ impl FillKernel for ComplexFft {
         let x = &inputs[0];
         let axis = output.shape().len() - self.axis_from_end;
         let AxisGeometry { length, inner, .. } = AxisGeometry::new(output.shape(), axis);
-        let plan = self.plans.get(length, || FftPlanner::new().plan_fft(length, self.direction));
+        let plan = self.plans.get(length, || T::plan(length, self.direction));
         let scale = match self.direction {
-            Direction::Forward => 1.0,
-            Direction::Inverse => 1.0 / length as f32,
+            Direction::Forward => T::one(),
+            Direction::Inverse => T::reciprocal(length),
         };
 
         // The elements along the axis lie `inner` apart, so each line goes through a buffer.
-        let mut line = vec![Complex32::ZERO; length];
-        let mut scratch = vec![Complex32::ZERO; plan.get_inplace_scratch_len()];
-        let sources = x.data::<Complex32>().chunks_exact(x.shape()[axis] * inner);
-        let targets = output.data_mut::<Complex32>().chunks_exact_mut(length * inner);
+        let mut line = vec![Complex::default(); length];
+        let mut scratch = vec![Complex::default(); plan.get_inplace_scratch_len()];
+        let sources = x.data::<Complex<T>>().chunks_exact(x.shape()[axis] * inner);
+        let targets = output.data_mut::<Complex<T>>().chunks_exact_mut(length * inner);
         for (source, target) in sources.zip(targets) {
             for column in 0..inner {
                 let source_line = source[column..].iter().step_by(inner);
