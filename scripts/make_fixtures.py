@@ -11,9 +11,12 @@ from pathlib import Path
 from fixtures import (
     binary,
     complex128,
+    cells,
     control,
     conv,
+    ctc,
     datasets,
+    deployment,
     derivatives,
     diagonal,
     example,
@@ -23,6 +26,7 @@ from fixtures import (
     image,
     index,
     linalg,
+    levels,
     lists,
     matmul,
     media,
@@ -76,6 +80,10 @@ OP_TABLES: dict[str, Table] = {
     "training": training.TABLE,
     "random": randomness.TABLE,
     "media": media.TABLE,
+    "ctc": ctc.TABLE,
+    "cells": cells.TABLE,
+    "levels": levels.TABLE,
+    "deployment": deployment.TABLE,
 }
 PROGRAMS = {
     "control": control.programs,
@@ -83,6 +91,8 @@ PROGRAMS = {
     "recurrent": recurrent.programs,
     "precision": precision.programs,
     "quantized": quantized.programs,
+    "cell_loops": cells.programs,
+    "deployed": deployment.programs,
 }
 
 

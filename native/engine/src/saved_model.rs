@@ -128,12 +128,15 @@ impl Graph {
             other => refuse!("'{name}' is a {other}, not a variable"),
         };
 
-        let given_type = DataType::from(variable.value.dtype());
+        let given_type = variable.value.dtype();
+        let mut data_type = DataType::from(given_type);
         let given_shape = Shape::of_sizes(variable.value.shape());
         for (attr_name, attr) in node.attributes() {
             match (attr_name, attr) {
-                ("dtype", Attr::Type(declared)) if declared.dereferenced() != given_type => {
-                    refuse!("variable '{name}' is {declared}, but its value is {given_type}")
+                ("dtype", Attr::Type(declared)) => {
+                    data_type = declared.dereferenced();
+                    let fits = data_type.is_stored_as(given_type);
+                    ensure!(fits, "variable '{name}' is {declared}, but its value is {given_type}");
                 }
                 // The old `Variable` op declares a scalar for any shape.
                 ("shape", Attr::Shape(declared))
@@ -148,7 +151,13 @@ impl Graph {
         }
 
         let value = variable.value.clone();
-        Ok(Variable { name: name.to_owned(), kind, value, is_trainable: variable.is_trainable })
+        Ok(Variable {
+            name: name.to_owned(),
+            kind,
+            data_type,
+            value,
+            is_trainable: variable.is_trainable,
+        })
     }
 
     fn output_name(&self, output: Endpoint) -> Result<String> {

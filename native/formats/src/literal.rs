@@ -24,7 +24,7 @@ pub struct Literal(Form);
 
 #[derive(Clone, Debug)]
 enum Form {
-    Decoded(Tensor),
+    Decoded(Tensor, DataType),
     Deferred(Arc<Deferred>),
 }
 
@@ -37,10 +37,23 @@ struct Deferred {
 }
 
 impl Literal {
+    /// A literal of a type that [is stored as](DataType::is_stored_as) the tensor's.
+    pub fn declared_as(data_type: DataType, tensor: Tensor) -> Self {
+        Self(Form::Decoded(tensor, data_type))
+    }
+
+    /// The type that it declares. For a quantised type, the tensor has plain integers.
+    pub fn data_type(&self) -> DataType {
+        match &self.0 {
+            Form::Decoded(_, data_type) => *data_type,
+            Form::Deferred(deferred) => DataType(deferred.proto.dtype),
+        }
+    }
+
     /// The tensor. It fails if the message is malformed or its type is not supported.
     pub fn tensor(&self) -> Result<Tensor> {
         let deferred = match &self.0 {
-            Form::Decoded(tensor) => return Ok(tensor.clone()),
+            Form::Decoded(tensor, _) => return Ok(tensor.clone()),
             Form::Deferred(deferred) => deferred,
         };
         if let Some(tensor) = deferred.decoded.get() {
@@ -58,11 +71,11 @@ impl Literal {
     /// The literal as a message. The bytes of numbers are shared with it, and not copied.
     pub fn to_proto(&self) -> TensorProto {
         let tensor = match &self.0 {
-            Form::Decoded(tensor) => tensor,
+            Form::Decoded(tensor, _) => tensor,
             Form::Deferred(deferred) => return deferred.proto.clone(),
         };
         let mut proto = TensorProto {
-            dtype: DataType::from(tensor.dtype()).0,
+            dtype: self.data_type().0,
             tensor_shape: Some((&Shape::of_sizes(tensor.shape())).into()),
             ..TensorProto::default()
         };
@@ -85,7 +98,7 @@ impl AsRef<[u8]> for TensorBytes {
 
 impl From<Tensor> for Literal {
     fn from(tensor: Tensor) -> Self {
-        Self(Form::Decoded(tensor))
+        Self::declared_as(tensor.dtype().into(), tensor)
     }
 }
 
@@ -95,7 +108,7 @@ impl From<TensorProto> for Literal {
         if shape(&proto).count().size().is_some_and(is_cheap)
             && let Ok(tensor) = decode(&proto)
         {
-            return tensor.into();
+            return Self::declared_as(DataType(proto.dtype), tensor);
         }
         // The content is a view of the file's bytes, and would keep all of them in memory.
         proto.tensor_content = Bytes::copy_from_slice(&proto.tensor_content);
@@ -106,7 +119,7 @@ impl From<TensorProto> for Literal {
 impl PartialEq for Literal {
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (Form::Decoded(a), Form::Decoded(b)) => a == b,
+            (Form::Decoded(a, a_type), Form::Decoded(b, b_type)) => a_type == b_type && a == b,
             (Form::Deferred(a), Form::Deferred(b)) => a.proto == b.proto,
             _ => false,
         }

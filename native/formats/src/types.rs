@@ -31,6 +31,11 @@ const CODES: [(DType, i32); 17] = [
     (DType::U64, 23),
 ];
 
+/// The quantised types `qint8`, `quint8`, `qint32`, `qint16` and `quint16`. Their tensors are plain
+/// integers, so only the node or the file that declares such a type tells it apart.
+const QUANTIZED_CODES: [(DType, i32); 5] =
+    [(DType::I8, 11), (DType::U8, 12), (DType::I32, 13), (DType::I16, 15), (DType::U16, 16)];
+
 /// The type of a reference to a variable has the number of the variable's type plus this.
 const REFERENCE_OFFSET: i32 = 100;
 
@@ -43,8 +48,14 @@ impl DataType {
 
     /// The type of a tensor with such elements, or `Unimplemented`.
     pub fn dtype(self) -> Result<DType> {
-        let known = CODES.iter().find(|(_, code)| *code == self.0).map(|(dtype, _)| *dtype);
+        let mut codes = CODES.iter().chain(&QUANTIZED_CODES);
+        let known = codes.find(|(_, code)| *code == self.0).map(|(dtype, _)| *dtype);
         known.ok_or_else(|| error!(Unimplemented, "tensors of type {self} are not supported"))
+    }
+
+    /// Whether a tensor of core's type can be one of this type.
+    pub fn is_stored_as(self, dtype: DType) -> bool {
+        self == dtype.into() || QUANTIZED_CODES.contains(&(dtype, self.0))
     }
 
     /// The variable's type if this is that of a reference, and otherwise this type.

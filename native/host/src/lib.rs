@@ -15,6 +15,7 @@
 //! | [`clock`] | the time of day |
 //! | [`codecs`] | JPEG, PNG, GIF, BMP and WAV files |
 //! | [`cross`] | feature crosses of sparse, ragged and dense columns |
+//! | [`ctc`] | the decoders and the loss of connectionist temporal classification |
 //! | [`dataset`] | datasets in memory, and their iterators |
 //! | [`debug`] | assertions, checks for NaN, and printing |
 //! | [`diagonal`] | diagonals and bands of matrices |
@@ -29,6 +30,7 @@
 //! | [`list`] | lists of tensors, and optionals |
 //! | [`lookup`] | lookup tables, and vocabulary files |
 //! | [`math`] | rare functions of one element, and cumulative log-sum-exp |
+//! | [`quantized`] | the rounding in TensorFlow 1's quantised graphs |
 //! | [`queue`] | first-in, first-out queues |
 //! | [`ragged`] | ragged tensors |
 //! | [`random`] | random numbers, which with a seed are TensorFlow's |
@@ -75,6 +77,7 @@ pub mod codecs;
 mod combine;
 pub mod components;
 pub mod cross;
+pub mod ctc;
 pub mod dataset;
 pub mod debug;
 pub mod diagonal;
@@ -95,6 +98,7 @@ pub mod list;
 pub mod lookup;
 pub mod math;
 mod parallel;
+pub mod quantized;
 pub mod queue;
 pub mod ragged;
 pub mod random;

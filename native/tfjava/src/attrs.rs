@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tenon_engine::{Attr, DataType, Dim, FunctionRef, Result, Shape};
+use tenon_engine::{Attr, DataType, Dim, FunctionRef, Literal, Result, Shape};
 
 use crate::javacpp::{
     Argument, Array, CText, Count, Held, Memory, Method, Primitive, Ptr, Size, Void,
@@ -141,7 +141,8 @@ pub fn function_attr(name: String, attrs: Vec<(String, Attr)>) -> Attr {
 
 /// The present elements, which later writes to the tensor do not change.
 pub fn constant(tensor: &HostTensor) -> Result<Attr> {
-    Ok(tensor.tensor()?.snapshot()?.into())
+    let literal = Literal::declared_as(tensor.data_type(), tensor.tensor()?.snapshot()?);
+    Ok(Attr::Tensor(Box::new(literal)))
 }
 
 fn shape(rank: i32, read_sizes: impl FnOnce(usize) -> Result<Vec<i64>>) -> Result<Shape> {

@@ -5,8 +5,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tenon_engine::messages::{self, NodeExecution, RunConfig, SessionConfig};
 use tenon_engine::{
-    DType, ErrorKind, LoadOptions, PathFeed, PathKind, Request, Result, RunOptions, Session,
-    Tensor, Timing, ensure, files, lock,
+    DType, DataType, Endpoint, ErrorKind, LoadOptions, PathFeed, PathKind, Request, Result,
+    RunOptions, Session, Tensor, Timing, ensure, files, lock,
 };
 
 use crate::buffer::Buffer;
@@ -141,12 +141,22 @@ fn run(
 
         let config = RunConfig::parse(&Buffer::bytes(run_options))?;
         let request = session.allowing_shapes_of(&feeds, request)?;
+        let fetches = request.fetches.clone();
         let results = session.run(request, &feeds, config, metadata.as_deref())?;
-        output_values.write_with(results, HostTensor::pointer_to)
+        let declared = fetches.into_iter().zip(results).map(|(at, it)| session.declared(at, it));
+        output_values.write_with(declared.collect::<Result<Vec<_>>>()?, HostTensor::pointer_to)
     });
 }
 
 impl SessionHandle {
+    /// A result with the type of its output, which tells quantised levels from plain integers. The
+    /// graph may not know the type that a custom op gives.
+    fn declared(&self, output: Endpoint, result: Tensor) -> Result<(DataType, Tensor)> {
+        let declared = self.session.graph().node(output.node)?.output_type(output.index)?;
+        let dtype = result.dtype();
+        Ok((if declared.is_stored_as(dtype) { declared } else { dtype.into() }, result))
+    }
+
     /// TensorFlow's C API takes feeds of any shape, and programs rely on that. The declared shapes
     /// make for faster plans, so they are given up only if a feed does not fit.
     fn allowing_shapes_of(&self, feeds: &[Tensor], mut request: Request) -> Result<Request> {

@@ -278,7 +278,7 @@ impl<'a> LoopPlanner<'a> {
             _ if results.iter().all(|result| float_count(result) == 0) => {
                 self.slots.extend(results.iter().map(|_| Slot::buffer(0..0)));
             }
-            Op::Reshape(_) => self.slots.push(operand_slots[0]),
+            Op::Reshape(_) | Op::Expect(_) => self.slots.push(operand_slots[0]),
             Op::View(view) => {
                 for walk in view.walks(operands, results) {
                     let slot = self.view(operand_slots[0], walk);

@@ -114,7 +114,7 @@ impl Eager {
     fn outputs_without_run(&self, op: &EagerOp) -> Result<Option<Vec<EagerValue>>> {
         let mut handles = op.flat_inputs().filter_map(EagerValue::handle).peekable();
         Ok(match op.op.as_str() {
-            "Const" => Some(vec![constant(op)?.into()]),
+            "Const" => Some(vec![constant(op)?]),
             "DestroyResourceOp" if handles.peek().is_some() => {
                 handles.for_each(|handle| self.0.free(handle.declaration()));
                 Some(Vec::new())
@@ -201,13 +201,13 @@ fn feeds_of(op: &EagerOp) -> Vec<Tensor> {
 }
 
 /// The value of a `Const`.
-fn constant(op: &EagerOp) -> Result<Tensor> {
+fn constant(op: &EagerOp) -> Result<EagerValue> {
     let Some(Attr::Tensor(literal)) = op.attr("value") else {
         refuse!("a Const needs a tensor as its attribute 'value'");
     };
     let value = literal.tensor()?;
-    let given = DataType::from(value.dtype());
+    let given = literal.data_type();
     let has_that_type = op.attr("dtype") == Some(&Attr::Type(given));
     ensure!(has_that_type, "the attribute 'dtype' of a Const must be its value's type, {given}");
-    value.snapshot()
+    Ok(EagerValue::declared_as(given, value.snapshot()?))
 }

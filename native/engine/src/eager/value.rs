@@ -32,7 +32,8 @@ impl From<Tensor> for EagerValue {
 }
 
 impl EagerValue {
-    pub(super) fn declared_as(data_type: DataType, tensor: Tensor) -> Self {
+    /// A tensor under a type that core's types do not tell apart, such as a quantised one.
+    pub fn declared_as(data_type: DataType, tensor: Tensor) -> Self {
         Self { data_type, content: Content::Tensor(tensor) }
     }
 

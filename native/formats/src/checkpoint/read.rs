@@ -203,7 +203,7 @@ impl Checkpoint {
 
     fn read_piece(&self, Piece { region, entry }: &Piece, dtype: DType) -> Result<Tensor> {
         let stored_type = DataType(entry.dtype);
-        ensure!(stored_type == dtype.into(), "it is {stored_type}, not {dtype}");
+        ensure!(stored_type.is_stored_as(dtype), "it is {stored_type}, not {dtype}");
         let sizes = region.sizes();
         let bytes = self.shard_holding(entry)?.read(entry)?;
 

@@ -152,11 +152,14 @@ fn merged_pieces_are_read_as_one() {
     let fillers = Vec::from_iter((0..5000).map(|n| (format!("filler/{n}"), Tensor::scalar(n))));
     let fillers = fillers.iter().map(|(name, tensor)| SavedTensor::whole(name, tensor));
     let parts = ["a", "b"].map(|part| folder.path().join(part));
-    save(&parts[0], [SavedTensor { name: b"words", slice: b"3 0,2", tensor: &first }].into_iter())
-        .unwrap();
+    save(
+        &parts[0],
+        [SavedTensor { slice: b"3 0,2", ..SavedTensor::whole("words", &first) }].into_iter(),
+    )
+    .unwrap();
     save(
         &parts[1],
-        fillers.chain([SavedTensor { name: b"words", slice: b"3 2,1", tensor: &last }]),
+        fillers.chain([SavedTensor { slice: b"3 2,1", ..SavedTensor::whole("words", &last) }]),
     )
     .unwrap();
     let twice = merge(&[parts[0].clone(), parts[0].clone()], &folder.path().join("variables"));
@@ -181,9 +184,8 @@ fn a_refused_save_leaves_the_old_checkpoint() {
     for (name, slice) in [("b1", ""), ("", ""), ("b2", "4 0,4"), ("b2", "4 2,3"), ("b2", "x")] {
         let listed = [("b1", ""), (name, slice)];
         let listed = listed.map(|(name, slice)| SavedTensor {
-            name: name.as_bytes(),
             slice: slice.as_bytes(),
-            tensor: &weights[1],
+            ..SavedTensor::whole(name, &weights[1])
         });
         assert_eq!(
             save(&prefix, listed.into_iter()).unwrap_err().kind(),

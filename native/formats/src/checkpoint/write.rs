@@ -30,12 +30,14 @@ pub struct SavedTensor<'a> {
     pub slice: &'a [u8],
     /// Its value, on the host.
     pub tensor: &'a Tensor,
+    /// The type that the checkpoint gives it: the tensor's own, or a quantised one.
+    pub data_type: DataType,
 }
 
 impl<'a> SavedTensor<'a> {
     /// A tensor that is not a piece of a larger one.
     pub fn whole(name: &'a str, tensor: &'a Tensor) -> Self {
-        Self { name: name.as_bytes(), slice: b"", tensor }
+        Self { name: name.as_bytes(), slice: b"", tensor, data_type: tensor.dtype().into() }
     }
 }
 
@@ -53,17 +55,17 @@ pub fn write_draft<'a>(
     let mut index = Index::default();
     let mut shard = Vec::new();
     let mut offset = 0;
-    for SavedTensor { name, slice, tensor } in tensors {
+    for SavedTensor { name, slice, tensor, data_type } in tensors {
         let blame =
             |error: Error| error.context(format!("tensor '{}'", String::from_utf8_lossy(name)));
         let key = match slice {
             [] => name.to_vec(),
-            _ => index.list_piece(name, slice, tensor).map_err(blame)?,
+            _ => index.list_piece(name, slice, tensor, data_type).map_err(blame)?,
         };
         let stored = StoredTensor::new(tensor).map_err(blame)?;
         let size = stored.size() as i64;
         let crc32c = checksum::masked(stored.crc);
-        let entry = new_entry(tensor.dtype(), tensor.shape());
+        let entry = new_entry(data_type, tensor.shape());
         index.add(&key, BundleEntryProto { offset, size, crc32c, ..entry })?;
         shard.push(stored);
         offset += size;
@@ -137,7 +139,13 @@ impl Index {
     }
 
     /// Lists a piece in the entry of the whole tensor, and returns the key for the piece's own.
-    fn list_piece(&mut self, name: &[u8], slice_text: &[u8], piece: &Tensor) -> Result<Vec<u8>> {
+    fn list_piece(
+        &mut self,
+        name: &[u8],
+        slice_text: &[u8],
+        piece: &Tensor,
+        data_type: DataType,
+    ) -> Result<Vec<u8>> {
         let slice_text = String::from_utf8_lossy(slice_text);
         let SliceSpec { sizes, slice } = SliceSpec::parse(&slice_text)?;
         let region = Region::of_slice(&slice, &sizes);
@@ -145,10 +153,7 @@ impl Index {
         ensure!(fits, "it is {piece}, which does not suit the slice '{slice_text}'");
 
         let key = region::piece_key(name, &slice);
-        self.add(
-            name,
-            BundleEntryProto { slices: vec![slice], ..new_entry(piece.dtype(), &sizes) },
-        )?;
+        self.add(name, BundleEntryProto { slices: vec![slice], ..new_entry(data_type, &sizes) })?;
         Ok(key)
     }
 
@@ -163,9 +168,9 @@ impl Index {
 }
 
 /// An entry that has only a type and a shape.
-fn new_entry(dtype: DType, sizes: &[usize]) -> BundleEntryProto {
+fn new_entry(data_type: DataType, sizes: &[usize]) -> BundleEntryProto {
     let shape = Some((&Shape::of_sizes(sizes)).into());
-    BundleEntryProto { dtype: DataType::from(dtype).0, shape, ..BundleEntryProto::default() }
+    BundleEntryProto { dtype: data_type.0, shape, ..BundleEntryProto::default() }
 }
 
 /// A tensor as a shard holds it. Its elements are not copied.

@@ -7,27 +7,27 @@ use std::path::{Path, PathBuf};
 
 use tenon_core::{Result, Tensor};
 
-use crate::checkpoint;
+use crate::checkpoint::{self, SavedTensor};
 use crate::file::{self, locate, replace};
 
 /// Writes a serialized `SavedModel` and its variables, by their keys in the checkpoint, to a
 /// folder. A model that is there is replaced whole or not at all.
 pub fn write(folder: &Path, saved_model: &[u8], variables: &[(&str, Tensor)]) -> Result<()> {
-    write_with_assets(folder, saved_model, variables, &BTreeMap::new())
+    let whole = Vec::from_iter(variables.iter().map(|(key, value)| SavedTensor::whole(key, value)));
+    write_with_assets(folder, saved_model, &whole, &BTreeMap::new())
 }
 
 /// As [`write`], and copies files into the model's assets, each under the name that is its key.
 pub fn write_with_assets(
     folder: &Path,
     saved_model: &[u8],
-    variables: &[(&str, Tensor)],
+    variables: &[SavedTensor],
     assets: &BTreeMap<&str, &Path>,
 ) -> Result<()> {
     let model_file = folder.join(locate::SAVED_MODEL);
     let write_draft = |draft: &Path| {
         if !variables.is_empty() {
-            let whole =
-                variables.iter().map(|(key, value)| checkpoint::SavedTensor::whole(key, value));
+            let whole = variables.iter().copied();
             let prefix = locate::variables(folder);
             // The files go into the draft folder, which `replace_set` then puts in place. They are
             // named after the final prefix.

@@ -10,6 +10,7 @@ use tenon_core::{Result, Shape, Tensor, ensure, error};
 use super::folder::write_with_assets;
 use super::saver::{self, Variable};
 use crate::DataType;
+use crate::checkpoint::SavedTensor;
 use crate::proto::{
     AssetFileDef, GraphDef, InputsEntry, MetaGraphDef, MetaInfoDef, OutputsEntry, SavedModel,
     SignatureDef, SignatureDefEntry, TensorInfo,
@@ -75,6 +76,7 @@ impl Export<'_> {
     pub fn write(mut self, folder: &Path) -> Result<()> {
         let assets = mem::take(&mut self.assets);
         let keys = Vec::from_iter(self.variables.iter().map(|variable| variable.name.clone()));
+        let data_types = Vec::from_iter(self.variables.iter().map(|variable| variable.data_type));
         let (mut meta_graph, values) = self.into_meta_graph()?;
         let asset_files = add_assets(&mut meta_graph, assets)?;
 
@@ -82,8 +84,11 @@ impl Export<'_> {
             saved_model_schema_version: SCHEMA_VERSION,
             meta_graphs: vec![meta_graph],
         };
-        let by_key = keys.iter().zip(values).map(|(key, (_, value))| (key.as_str(), value));
-        write_with_assets(folder, &model.encode_to_vec(), &Vec::from_iter(by_key), &asset_files)
+        let mut saved = Vec::new();
+        for ((key, data_type), (_, value)) in keys.iter().zip(data_types).zip(&values) {
+            saved.push(SavedTensor { data_type, ..SavedTensor::whole(key, value) });
+        }
+        write_with_assets(folder, &model.encode_to_vec(), &saved, &asset_files)
     }
 
     /// The model without its assets, and the value of each variable. A value comes with the name of

@@ -23,6 +23,8 @@ pub struct Variable {
     pub name: String,
     /// How its node gives access to it.
     pub kind: VariableKind,
+    /// The type that its node declares.
+    pub data_type: DataType,
     /// The value to store, on the host.
     pub value: Tensor,
     /// Whether fine-tuning should change it, as it should not a moving average or a counter.
@@ -40,7 +42,7 @@ pub enum VariableKind {
 
 impl Variable {
     fn type_code(&self) -> i32 {
-        DataType::from(self.value.dtype()).0
+        self.data_type.0
     }
 }
 

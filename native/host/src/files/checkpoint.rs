@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, Text, ensure};
+use tenon_formats::DataType;
 use tenon_formats::checkpoint::{self, Checkpoint, SavedTensor};
 use tenon_formats::file::{self, replace};
 
@@ -49,6 +50,8 @@ impl HostKernel for Restore {
 
 /// Writes a checkpoint of the inputs that follow the first three.
 pub struct Save {
+    /// The type that the checkpoint gives each tensor.
+    pub data_types: Vec<DataType>,
     /// Which checkpoints may be written.
     pub prefixes: PrefixPolicy,
 }
@@ -64,8 +67,12 @@ impl HostKernel for Save {
         let names = inputs[1].data::<Text>();
         let slices = inputs[2].data::<Text>();
         let tensors = inputs[LISTING_INPUTS..].iter().enumerate();
-        let tensors =
-            tensors.map(|(i, tensor)| SavedTensor { name: &names[i], slice: &slices[i], tensor });
+        let tensors = tensors.map(|(i, tensor)| SavedTensor {
+            name: &names[i],
+            slice: &slices[i],
+            tensor,
+            data_type: self.data_types[i],
+        });
         checkpoint::save(&prefix, tensors)?;
         Ok(Vec::new())
     }

@@ -9,6 +9,7 @@ mod top_k;
 
 pub use isotonic::IsotonicRegression;
 pub use ordered::ordered_dtype;
+pub(crate) use sets::equality_key;
 pub use sets::{Difference, Unique};
 pub use sorted::{SearchSorted, Side};
 pub use top_k::{InTopK, TopK};

@@ -15,7 +15,7 @@ use crate::inputs::unpack;
 use crate::integers::{index_vector, ints};
 
 /// Bytes that are equal exactly where elements are. NaN equals nothing, and so has none.
-fn equality_key(x: &Tensor, position: usize) -> Option<&[u8]> {
+pub(crate) fn equality_key(x: &Tensor, position: usize) -> Option<&[u8]> {
     let dtype = x.dtype();
     if dtype == DType::String {
         return Some(&x.data::<Text>()[position]);

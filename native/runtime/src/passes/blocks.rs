@@ -18,7 +18,7 @@ use tenon_core::op::{Binary, Control, Gather, Measure};
 use tenon_core::rewrite::{Copier, HoistedProduct, Pass, count_uses, innermost_loops};
 use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
 
-use super::hoist::counts_up;
+use super::steps::counts_up;
 
 pub(super) const PASS: Pass =
     Pass { name: "blocks", starts_from: |op| matches!(op, Op::Control(Control::Loop)), run };

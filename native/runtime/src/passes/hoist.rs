@@ -15,14 +15,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenon_core::op::{Binary, Control, Gather, MatMul, View};
+use tenon_core::op::{Control, Gather, MatMul, View};
 use tenon_core::rewrite::{Copier, Pass, innermost_loops};
 use tenon_core::{Graph, Node, Op, Result, Value};
+
+use super::steps::{counts_up, slices_as_gathers};
 
 pub(super) const PASS: Pass =
     Pass { name: "hoist", starts_from: |op| matches!(op, Op::Control(Control::Loop)), run };
 
 fn run(old: &Graph) -> Result<Graph> {
+    let with_gathers = slices_as_gathers(old)?;
+    let old = with_gathers.as_ref().unwrap_or(old);
     let nodes = old.nodes();
     let mut loops = LoopAnalysis::new(old);
     // For a position, the later nodes whose work moves to just before it.
@@ -76,13 +80,6 @@ fn gather_from_product(
     let sequence = gather.inputs[0];
     copier.copy_with_stand_ins(position, &gather, &[(sequence, whole_product)], new)?;
     Ok(())
-}
-
-/// Whether a loop variable goes up by one in each iteration, given its next value.
-pub(super) fn counts_up(graph: &Graph, variable: Value, next: Value) -> bool {
-    let sum = graph.producer(next);
-    let is_one = |&value: &Value| graph.fact(value).ints() == Some(vec![1]);
-    sum.op == Binary::Add.into() && sum.inputs.contains(&variable) && sum.inputs.iter().any(is_one)
 }
 
 /// What is known of a graph's loops. Nodes are named by their positions, and loops by their heads'.
@@ -184,6 +181,8 @@ fn never_fails_on_data(node: &Node) -> bool {
         Op::Shape(_) | Op::Measure(_) | Op::Cast(_) | Op::MatMul(_) | Op::View(View::Transpose) => {
             true
         }
+        // Sizes that are known before the run have been checked already.
+        Op::View(View::Split(_)) => node.outputs.iter().all(|part| part.shape.sizes().is_some()),
         _ => false,
     }
 }

@@ -35,6 +35,7 @@ mod reshapes;
 mod shapes;
 mod share;
 mod simplify;
+mod steps;
 mod variables;
 
 use std::borrow::Cow;

@@ -109,20 +109,20 @@ impl Lowering {
         ensure!(given == declared, "it gives {given} outputs, but declares {declared}");
 
         for (output, &declared) in outcome.outputs.iter().zip(&node.output_types) {
-            let given = DataType::from(match &output.value {
+            let given = match &output.value {
                 Lowered::Value(value) => self.graph.borrow().fact(*value).dtype,
                 // TensorFlow declares the flow of a `TensorArray` as a float, but here it is the
                 // list of the elements.
                 Lowered::List(list) if list.is_flow => DType::F32,
                 Lowered::List(_) => DType::Variant,
                 _ => continue,
-            });
+            };
             // The handle of an iterator or a queue is a variant in a run.
             let declares_handle = declared == DataType::RESOURCE || node.op == STRING_HANDLE_OP;
-            if declares_handle && given == DType::Variant.into() {
+            if declares_handle && given == DType::Variant {
                 continue;
             }
-            ensure!(given == declared, "it gives {given}, but declares {declared}");
+            ensure!(declared.is_stored_as(given), "it gives {given}, but declares {declared}");
         }
         Ok(())
     }

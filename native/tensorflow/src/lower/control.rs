@@ -3,11 +3,12 @@
 //! A *scope* is the branch or loop that an op belongs to, and the op runs only while that is
 //! active.
 
+use tenon_core::op::Control;
 use tenon_core::{Endpoint, Result, Value, ensure, limit};
 use tenon_formats::DataType;
 
 use super::frame::Frame;
-use super::{Context, Iteration, Lowered, Scope, Scoped};
+use super::{Context, Iteration, List, Lowered, Scope, Scoped};
 use crate::attr::Attrs;
 use crate::function::{Body, NodeList};
 
@@ -66,6 +67,23 @@ impl Context<'_> {
     /// The present scope: that of the ops that are added next.
     pub fn scope(&self) -> Scope {
         self.lowering.scope()
+    }
+
+    /// Whether the ops that are added next are inside a loop.
+    pub fn is_in_loop(&self) -> bool {
+        let graph = self.graph();
+        let is_loop = |token| graph.producer(token).op == Control::Loop.into();
+        self.scope().tokens(&graph).any(is_loop)
+    }
+
+    /// A loop's variable as a tensor.
+    pub fn read(&self, variable: &Lowered) -> Result<Value> {
+        self.lowering.read(variable)
+    }
+
+    /// A loop's variable as a list.
+    pub fn read_list(&self, variable: &Lowered) -> Result<List> {
+        self.lowering.list(variable)
     }
 
     /// The part of the present scope in which a condition has this value.

@@ -32,8 +32,8 @@ impl Context<'_> {
 
         let values = in_node_order(self.node, &outputs, values)?;
         for (&value, &wanted) in values.iter().zip(&self.node.output_types) {
-            let given = DataType::from(self.dtype(value));
-            let fits = wanted == given || wanted == DataType::UNKNOWN;
+            let given = self.dtype(value);
+            let fits = wanted.is_stored_as(given) || wanted == DataType::UNKNOWN;
             ensure!(fits, "its custom op declares {given} where the graph has {wanted}");
         }
         Ok(values.into_iter().map(Lowered::Value).collect())

@@ -134,7 +134,13 @@ fn select(cx: &Context) -> Result<Value> {
     if !lines_up {
         let missing_axes =
             cx.binary(cx.rank_vector(x)?, Binary::Sub, cx.rank_vector(condition)?)?;
-        condition = cx.reshape(condition, shape_with_unit_axes(cx, condition, missing_axes)?)?;
+        let shape = if rank == Some(1) {
+            // With x's own symbol for the rows, a loop's state is known to keep its shape.
+            cx.concat(&[cx.sizes(x, [0])?, cx.broadcast(cx.int(1), missing_axes)?], 0)?
+        } else {
+            shape_with_unit_axes(cx, condition, missing_axes)?
+        };
+        condition = cx.reshape(condition, shape)?;
     }
     cx.add(Op::Select, &[condition, x, y])
 }

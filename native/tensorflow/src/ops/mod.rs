@@ -6,11 +6,13 @@
 
 mod binary;
 mod boxes;
+mod cells;
 mod complex;
 mod compose;
 mod control;
 mod conv;
 mod cross;
+mod ctc;
 mod datasets;
 mod debug;
 mod diagonal;
@@ -20,6 +22,7 @@ pub mod files;
 mod formula;
 mod fourier;
 mod fractional_pool;
+mod fused_conv;
 mod gradient;
 mod graph;
 mod histogram;
@@ -33,6 +36,7 @@ mod media;
 mod normalise;
 mod pool;
 mod quantise;
+mod quantized;
 mod queues;
 mod ragged;
 mod random;
@@ -63,10 +67,12 @@ use crate::lower::{Rule, Table};
 const FAMILIES: &[Table] = &[
     binary::OPS,
     boxes::OPS,
+    cells::OPS,
     complex::OPS,
     control::OPS,
     conv::OPS,
     cross::OPS,
+    ctc::OPS,
     datasets::OPS,
     debug::OPS,
     diagonal::OPS,
@@ -75,6 +81,7 @@ const FAMILIES: &[Table] = &[
     files::OPS,
     fourier::OPS,
     fractional_pool::OPS,
+    fused_conv::OPS,
     gradient::ACTIVATIONS,
     gradient::OPS,
     graph::OPS,
@@ -90,6 +97,7 @@ const FAMILIES: &[Table] = &[
     normalise::OPS,
     pool::OPS,
     quantise::OPS,
+    quantized::OPS,
     queues::OPS,
     ragged::OPS,
     random::OPS,

@@ -15,6 +15,7 @@ use super::layout::{Layout, RANK_2D, RANK_3D, image_rank};
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("BatchNormWithGlobalNormalization", One(global_batch_norm)),
     ("FusedBatchNorm", Many(batch_norm)),
     ("FusedBatchNormV2", Many(batch_norm)),
     ("FusedBatchNormV3", Many(batch_norm)),
@@ -60,7 +61,7 @@ fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
         running = used;
     }
 
-    let normalised = normalise(cx, x, used, scale, offset)?;
+    let normalised = normalise(cx, x, used, scale, offset, cx.attr("epsilon")?)?;
     let y = if is_training
         && layout == Layout::ChannelsFirst
         && let Some(y) = as_layer_norm(cx)?
@@ -75,14 +76,32 @@ fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
     Ok(outputs[..cx.output_count()].to_vec())
 }
 
+/// The batch normalisation of graphs before version 9, such as the Inception of 2015. Its moments
+/// are always inputs, and its scale applies only if an attribute says so.
+fn global_batch_norm(cx: &Context) -> Result<Value> {
+    const IMAGES: &Pattern = &[AnyAxis, AnyAxis, AnyAxis, Axis('c')];
+    let patterns = [IMAGES, PER_CHANNEL, PER_CHANNEL, PER_CHANNEL, PER_CHANNEL];
+    let complaint = "it takes images, and four vectors with a value for each channel";
+    let inputs = cx.inputs_matching(&patterns, complaint)?;
+    let wide = |position: usize| cx.widen(inputs[position]);
+
+    let x = wide(0)?;
+    let moments = Moments { mean: wide(1)?, variance: wide(2)? };
+    let is_scaled = cx.attr("scale_after_normalization")?;
+    let scale = if is_scaled { wide(4)? } else { cx.scalar(cx.dtype(x), 1.0)? };
+    let y = normalise(cx, x, moments, scale, wide(3)?, cx.attr("variance_epsilon")?)?;
+    cx.cast(y, cx.output_dtype()?)
+}
+
 fn normalise(
     cx: &Context,
     x: Value,
     moments: Moments,
     scale: Value,
     offset: Value,
+    epsilon: f32,
 ) -> Result<Value> {
-    let epsilon = cx.scalar(cx.dtype(moments.variance), cx.attr::<f32>("epsilon")?.into())?;
+    let epsilon = cx.scalar(cx.dtype(moments.variance), epsilon.into())?;
     let padded_variance = cx.binary(moments.variance, Add, epsilon)?;
     let inverse_deviation = cx.add(Unary::Rsqrt, &[padded_variance])?;
     let factor = cx.binary(inverse_deviation, Mul, scale)?;

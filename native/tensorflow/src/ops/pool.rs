@@ -5,7 +5,7 @@
 //! the channels too.
 
 use tenon_core::op::{Pool, PoolKind};
-use tenon_core::{Result, Value};
+use tenon_core::{Result, Shape, Value};
 
 use super::Rule::One;
 use super::Table;
@@ -22,10 +22,15 @@ pub const OPS: Table = &[
 
 /// A pooling whose window and strides are attributes.
 fn by_attrs(cx: &Context, kind: PoolKind, rank: usize) -> Result<Value> {
+    pool_by_attrs(cx, cx.input(0)?, kind, rank)
+}
+
+/// The same, of other images than the node's input.
+pub fn pool_by_attrs(cx: &Context, x: Value, kind: PoolKind, rank: usize) -> Result<Value> {
     let layout = Layout::of(cx)?;
     let window = cx.ints(layout.per_axis_attr(cx, "ksize", rank)?)?;
     let strides = cx.ints(layout.per_axis_attr(cx, "strides", rank)?)?;
-    pool(cx, kind, rank, window, strides)
+    pool(cx, x, kind, rank, window, strides)
 }
 
 /// A max pooling whose window and strides are inputs.
@@ -33,13 +38,20 @@ fn by_inputs(cx: &Context) -> Result<Value> {
     let layout = Layout::of(cx)?;
     let window = layout.per_axis(cx, cx.input(1)?, RANK_2D)?;
     let strides = layout.per_axis(cx, cx.input(2)?, RANK_2D)?;
-    pool(cx, PoolKind::Max, RANK_2D, window, strides)
+    pool(cx, cx.input(0)?, PoolKind::Max, RANK_2D, window, strides)
 }
 
-fn pool(cx: &Context, kind: PoolKind, rank: usize, window: Value, strides: Value) -> Result<Value> {
+fn pool(
+    cx: &Context,
+    x: Value,
+    kind: PoolKind,
+    rank: usize,
+    window: Value,
+    strides: Value,
+) -> Result<Value> {
     let layout = Layout::of(cx)?;
     let op = Pool { kind, padding: layout.padding(cx, rank)? };
-    let x = layout.image_input(cx, 0, rank)?;
+    let x = layout.to_channels_last(cx, cx.ensure(x, Shape::of_rank(rank))?)?;
     let y = cx.add(op, &[x, window, strides])?;
     layout.restore(cx, y)
 }

@@ -86,7 +86,9 @@ impl ModelBuilder {
         let handle = self.resource(&name, "VarHandleOp", attrs);
 
         if let Some(name) = handle.node_name() {
-            let variable = Variable { name, kind: VariableKind::Resource, value, is_trainable };
+            let data_type = value.dtype().into();
+            let variable =
+                Variable { name, kind: VariableKind::Resource, data_type, value, is_trainable };
             self.variables.borrow_mut().push(variable);
         }
         handle

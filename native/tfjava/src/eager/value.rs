@@ -6,7 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use tenon_engine::messages::device_name;
-use tenon_engine::{Device, Result, error};
+use tenon_engine::{Device, EagerValue, Result, error};
 
 use super::context::Context;
 use crate::javacpp::{Count, LentText, Method, Ptr, Size, delete, held_types};
@@ -54,7 +54,9 @@ fn resolve(value: Arc<ValueHandle>, status: Arc<Status>) -> Result<Ptr<HostTenso
     let tensor = value.cell.tensor()?;
     let resolved = match tensor.device() {
         Device::Cpu => Ptr::new(HostTensor(value.cell.clone())),
-        Device::Gpu(_) => HostTensor::pointer_to(engine()?.on_host(tensor)?),
+        Device::Gpu(_) => {
+            HostTensor::pointer_to((value.cell.data_type(), engine()?.on_host(tensor)?))
+        }
     };
     status.set_ok();
     Ok(resolved)
@@ -83,6 +85,7 @@ fn copy_to(
         } else {
             engine()?.copy(&tensor, device)?
         };
+        let copy = EagerValue::declared_as(value.cell.data_type(), copy);
         Ok(ValueHandle::pointer_to(Cell::new(copy), named))
     })
 }

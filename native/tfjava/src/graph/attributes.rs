@@ -267,6 +267,7 @@ fn tensors(
 }
 
 fn write_tensors(literals: &[&Literal], into: &Memory<Ptr<HostTensor>>) -> Result<()> {
-    let tensors = literals.iter().map(|literal| literal.tensor()).collect::<Result<Vec<_>>>()?;
+    let declared = |literal: &&Literal| Ok((literal.data_type(), literal.tensor()?));
+    let tensors = literals.iter().map(declared).collect::<Result<Vec<_>>>()?;
     into.write_with(tensors, HostTensor::pointer_to)
 }

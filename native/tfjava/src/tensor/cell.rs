@@ -29,7 +29,12 @@ impl Cell {
     }
 
     /// Zeros or empty strings, in so many bytes. `None` if those are too few.
-    pub fn allocate(dtype: DType, shape: &[usize], byte_size: usize) -> Result<Option<Arc<Self>>> {
+    pub fn allocate(
+        data_type: DataType,
+        shape: &[usize],
+        byte_size: usize,
+    ) -> Result<Option<Arc<Self>>> {
+        let dtype = data_type.dtype()?;
         if tenon_engine::element_count(shape)? * width(dtype) > byte_size {
             return Ok(None);
         }
@@ -37,7 +42,8 @@ impl Cell {
             State { value: Tensor::zeros(dtype, shape)?.into(), block: None, byte_size }
         } else {
             let block = Block::zeroed(byte_size)?;
-            State { value: block.view(dtype, shape)?.into(), block: Some(block), byte_size }
+            let value = EagerValue::declared_as(data_type, block.view(dtype, shape)?);
+            State { value, block: Some(block), byte_size }
         };
         Ok(Some(Arc::new(Self(Mutex::new(state)))))
     }
@@ -88,7 +94,8 @@ impl Cell {
             string_slots::register(block.address(), tensor.len(), self);
         } else {
             block = Block::with_copy_of(tensor.bytes())?;
-            state.value = block.view(tensor.dtype(), tensor.shape())?.into();
+            let view = block.view(tensor.dtype(), tensor.shape())?;
+            state.value = EagerValue::declared_as(state.value.data_type(), view);
         }
         Ok(state.block.insert(block).address())
     }

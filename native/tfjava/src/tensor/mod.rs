@@ -11,7 +11,7 @@ mod string_slots;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use tenon_engine::{DType, DataType, Result, Tensor, ensure, error};
+use tenon_engine::{DType, DataType, EagerValue, Result, Tensor, ensure, error};
 
 pub use self::cell::Cell;
 pub use self::string_slots::Slot as StringSlot;
@@ -24,9 +24,9 @@ pub struct HostTensor(pub Arc<Cell>);
 held_types! { HostTensor => "TF_Tensor", }
 
 impl HostTensor {
-    /// A new handle of a new cell.
-    pub fn pointer_to(tensor: Tensor) -> Ptr<Self> {
-        Ptr::new(Self(Cell::new(tensor)))
+    /// A new handle of a new cell, for a tensor with its declared type.
+    pub fn pointer_to((data_type, tensor): (DataType, Tensor)) -> Ptr<Self> {
+        Ptr::new(Self(Cell::new(EagerValue::declared_as(data_type, tensor))))
     }
 }
 
@@ -79,7 +79,7 @@ fn allocate(
     Count(rank): Count,
     Size(bytes): Size,
 ) -> Result<Option<Ptr<HostTensor>>> {
-    let cell = Cell::allocate(DataType(data_type).dtype()?, &shape_of(&sizes.read(rank)?)?, bytes)?;
+    let cell = Cell::allocate(DataType(data_type), &shape_of(&sizes.read(rank)?)?, bytes)?;
     Ok(cell.map(|cell| Ptr::new(HostTensor(cell))))
 }
 
@@ -104,7 +104,7 @@ fn copy_of(
         arguments.add(Size(bytes))?;
         arguments.add(argument)
     })?;
-    Ok(HostTensor::pointer_to(tensor))
+    Ok(HostTensor::pointer_to((DataType(data_type), tensor)))
 }
 
 fn shape_of(sizes: &[i64]) -> Result<Vec<usize>> {

@@ -2,10 +2,12 @@
 //! would each take longer to start than to run.
 //!
 //! Such a loop counts from 0 to a limit, picks the steps of sequences by that count, computes in
-//! float32, and may write a value of each iteration to a list. LSTM and GRU layers without a mask
-//! are of this kind. The runtime's `hoist` pass may have moved the product of a sequence and its
-//! weights out of the loop. It moves back in, since the op's kernel multiplies a block of steps at
-//! a time.
+//! float32, and may write a value of each iteration to a list. It may also choose rows by comparing
+//! the count with their lengths, as `dynamic_rnn` does. LSTM and GRU layers without any other mask
+//! are of this kind.
+//!
+//! The runtime's `hoist` pass may have moved the product of a sequence and its weights out of the
+//! loop. It moves back in, since the op's kernel multiplies a block of steps at a time.
 //!
 //! `recognise` takes a loop apart, and `replace` builds the nodes that stand for it.
 //!

@@ -6,9 +6,9 @@
 //! value, and a `Control::Update` in the body gives it its next value. *The count* is the number of
 //! the current iteration.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use tenon_core::op::{Binary, Control, Gather, Host, View};
+use tenon_core::op::{Binary, Control, Gather, Host, Reshape, View};
 use tenon_core::rewrite::HoistedProduct;
 use tenon_core::{DType, Graph, Node, Op, Value};
 
@@ -24,6 +24,8 @@ pub(super) struct RecurrentLoop {
     pub states: Vec<State>,
     pub sequences: Vec<SequenceStep>,
     pub products: Vec<ProductStep>,
+    /// The comparisons of the count with a vector of lengths, which give a boolean for each row.
+    pub masks: Vec<Value>,
     /// The positions of the nodes that compute in float32.
     pub links: Vec<usize>,
     pub list_writes: Vec<ListWrite>,
@@ -98,6 +100,8 @@ struct LoopMatcher<'a> {
     updates: HashMap<Value, Value>,
     /// Writes that no `Update` has stored in their list's variable yet, by the list that they give.
     pending_writes: HashMap<Value, ListWrite>,
+    /// The masks, and their reshapes.
+    booleans: HashSet<Value>,
     found: RecurrentLoop,
 }
 
@@ -112,7 +116,14 @@ impl<'a> LoopMatcher<'a> {
             }
         }
         let found = RecurrentLoop { members: members.to_vec(), ..RecurrentLoop::default() };
-        Self { graph, uses, updates, pending_writes: HashMap::new(), found }
+        Self {
+            graph,
+            uses,
+            updates,
+            pending_writes: HashMap::new(),
+            booleans: HashSet::new(),
+            found,
+        }
     }
 
     /// The loop, if it has a limit and a sequence, and each write to a list is kept.
@@ -150,6 +161,13 @@ impl<'a> LoopMatcher<'a> {
             {
                 true
             }
+            (Op::Binary(comparison), &[counter, lengths])
+                if comparison.is_predicate() && self.is_counter(counter) =>
+            {
+                self.found.masks.push(result);
+                self.booleans.insert(result);
+                self.is_invariant(lengths) && self.graph.fact(lengths).rank() == Some(1)
+            }
             (Op::Gather(Gather { batch_dims: 0 }), &[source, index, axis]) => {
                 self.is_counter(index)
                     && is_scalar_equal_to(self.graph, axis, 0)
@@ -167,6 +185,10 @@ impl<'a> LoopMatcher<'a> {
             }
             _ => {
                 self.found.links.push(position);
+                let is_boolean = |input| self.booleans.contains(input);
+                if keeps_elements(&node.op) && node.inputs.first().is_some_and(is_boolean) {
+                    self.booleans.insert(result);
+                }
                 self.can_be_link(position)
             }
         }
@@ -212,14 +234,20 @@ impl<'a> LoopMatcher<'a> {
     fn can_be_link(&self, position: usize) -> bool {
         let graph = self.graph;
         let node = &graph.nodes()[position];
+        let is_mask = |value| self.booleans.contains(&value) && is_batch(graph, value);
         let input_suits = |(index, &input): (usize, &Value)| {
             if node.op.is_parameter(index, node.inputs.len()) {
                 self.is_invariant(input)
+            } else if is_mask(input) {
+                keeps_elements(&node.op) || (node.op == Op::Select && index == 0)
             } else {
                 is_float_batch(graph, input)
             }
         };
-        let output_suits = |index| is_float_batch(graph, Value { node: position, index });
+        let output_suits = |index| {
+            let output = Value { node: position, index };
+            is_float_batch(graph, output) || is_mask(output)
+        };
         has_kernel(graph, node)
             && node.inputs.iter().enumerate().all(input_suits)
             && (0..node.outputs.len()).all(output_suits)
@@ -249,8 +277,19 @@ fn has_kernel(graph: &Graph, node: &Node) -> bool {
         // Along the first axis one part could be empty while the result is not.
         Op::Concat => concat_axis(graph, node).is_some_and(|axis| axis > 0),
         Op::View(View::Split(_) | View::Slice | View::StridedSlice(_)) | Op::Reshape(_) => true,
+        // The op's shape rule makes this check, once for all iterations.
+        Op::Expect(_) => true,
+        Op::Select => true,
         Op::Unary(_) | Op::Binary(_) | Op::Chain(_) | Op::LayerNorm(_) | Op::Softmax { .. } => true,
         _ => false,
+    }
+}
+
+/// Whether an op gives the elements of its first input as they are, whatever their type.
+fn keeps_elements(op: &Op) -> bool {
+    match op {
+        Op::Reshape(reshape) => !matches!(reshape, Reshape::Bitcast(_)),
+        _ => matches!(op, Op::Expect(_)),
     }
 }
 
@@ -261,11 +300,14 @@ fn concat_axis(graph: &Graph, node: &Node) -> Option<i64> {
     Some(axis.rem_euclid(rank as i64))
 }
 
-/// Whether a value is float32, and all its axes but the first have known sizes that are not zero.
+/// Whether all of a value's axes but the first have known sizes that are not zero.
+fn is_batch(graph: &Graph, value: Value) -> bool {
+    let dims = graph.fact(value).dims();
+    dims.is_some_and(|dims| dims.iter().skip(1).all(|dim| dim.size() > Some(0)))
+}
+
 fn is_float_batch(graph: &Graph, value: Value) -> bool {
-    let fact = graph.fact(value);
-    fact.dtype == DType::F32
-        && fact.dims().is_some_and(|dims| dims.iter().skip(1).all(|dim| dim.size() > Some(0)))
+    graph.fact(value).dtype == DType::F32 && is_batch(graph, value)
 }
 
 fn is_scalar(graph: &Graph, value: Value) -> bool {

@@ -4,9 +4,9 @@
 
 use std::collections::HashMap;
 
-use tenon_core::op::{Binary, Chain, Link, Measure, View};
+use tenon_core::op::{Binary, Chain, Link, Measure, Reshape, Unary, View};
 use tenon_core::rewrite::Copier;
-use tenon_core::{DType, Graph, Op, Result, Tensor, Value};
+use tenon_core::{DType, Graph, Node, Op, Result, Tensor, Value};
 
 use super::recognise::RecurrentLoop;
 use crate::fused::{Collected, Recurrence};
@@ -31,6 +31,16 @@ impl RecurrentLoop {
         let origins = self.members.iter().flat_map(|&position| &old.nodes()[position].origins);
         new.set_origins(origins.cloned().collect());
         let limit = self.smallest_limit(new, copier)?;
+        let dtype = new.fact(limit).dtype;
+        let zero = new.constant(Tensor::from_ints(dtype, &[], &[0])?);
+        let one = new.constant(Tensor::from_ints(dtype, &[], &[1])?);
+        let iterations = new.add(Binary::Maximum, &[limit, zero])?;
+        let counts = new.add(Op::Range, &[zero, iterations, one])?;
+        for &mask in &self.masks {
+            let all_steps = mask_sequence(old.producer(mask), counts, new, copier)?;
+            copier.set_outputs(mask.node, vec![all_steps]);
+        }
+
         let (op, inputs) = self.to_op(old);
         let mut inputs = Vec::from_iter(inputs.iter().map(|input| copier.get(input.outside)));
         inputs.push(limit);
@@ -38,12 +48,6 @@ impl RecurrentLoop {
         let (last_states, collected) = results.split_at(self.states.len());
 
         new.set_origins(old.nodes()[self.head()].origins.clone());
-        let dtype = new.fact(limit).dtype;
-        let zero = new.constant(Tensor::from_ints(dtype, &[], &[0])?);
-        let one = new.constant(Tensor::from_ints(dtype, &[], &[1])?);
-        let iterations = new.add(Binary::Maximum, &[limit, zero])?;
-        let counts = new.add(Op::Range, &[zero, iterations, one])?;
-
         // Each loop variable with its last value.
         let mut last_values = Vec::new();
         for (state, &last) in self.states.iter().zip(last_states) {
@@ -98,7 +102,8 @@ impl RecurrentLoop {
         }
         for node in self.links.iter().map(|&position| &graph.nodes()[position]) {
             let operands = node.inputs.iter().map(|input| positions[input]).collect();
-            links.push(Link { op: node.op.clone(), operands });
+            let op = if node.op == Op::Select { select_by_float() } else { node.op.clone() };
+            links.push(Link { op, operands });
         }
 
         let collected = self.list_writes.iter().map(|write| Collected {
@@ -108,7 +113,7 @@ impl RecurrentLoop {
         let op = Recurrence {
             body: Chain { links },
             next_states: self.states.iter().map(|state| positions[&state.next]).collect(),
-            sequence_count: self.sequences.len() + self.products.len(),
+            sequence_count: self.sequences.len() + self.masks.len() + self.products.len(),
             collected: collected.collect(),
         };
         (op, inputs)
@@ -134,6 +139,8 @@ impl RecurrentLoop {
         for sequence in &self.sequences {
             inputs.push(BodyInput { outside: sequence.sequence, inside: sequence.step });
         }
+        // The copier has a mask stand for its whole sequence.
+        inputs.extend(self.masks.iter().map(|&mask| BodyInput { outside: mask, inside: mask }));
         // The old graph has no value for a step that is not multiplied yet. The whole product,
         // which nothing else reads, stands for it.
         for hoisted in self.products.iter().map(|product| product.hoisted) {
@@ -152,4 +159,31 @@ impl RecurrentLoop {
         }
         inputs
     }
+}
+
+/// Adds the nodes that make a comparison of the count for all the `counts` at once. The op's body
+/// has only floats, so the result has 1 for true and 0 for false.
+fn mask_sequence(
+    comparison: &Node,
+    counts: Value,
+    new: &mut Graph,
+    copier: &Copier,
+) -> Result<Value> {
+    let lengths = copier.get(comparison.inputs[1]);
+    let counts = new.add(Op::Cast(new.fact(lengths).dtype), &[counts])?;
+    let last_axis = new.constant(Tensor::scalar(1i64));
+    let column = new.add(Reshape::ExpandDims, &[counts, last_axis])?;
+    let booleans = new.add(comparison.op.clone(), &[column, lengths])?;
+    new.add(Op::Cast(DType::F32), &[booleans])
+}
+
+/// A `Select` whose condition is such a float. Of 0 and 1, only 1 is greater than its negation.
+fn select_by_float() -> Op {
+    let [condition, then, otherwise, negated, holds] = [0, 1, 2, 3, 4];
+    let links = vec![
+        Link { op: Unary::Neg.into(), operands: vec![condition] },
+        Link { op: Binary::Greater.into(), operands: vec![condition, negated] },
+        Link { op: Op::Select, operands: vec![holds, then, otherwise] },
+    ];
+    Chain { links }.into()
 }

@@ -19,7 +19,7 @@ pub const OPS: Table = &[
     ("MergeV2Checkpoints", Many(merge)),
     ("ReadFile", Many(|cx| cx.on_host(ReadFile))),
     ("RestoreV2", Many(restore)),
-    ("SaveV2", Many(|cx| cx.on_host(Save { prefixes: PREFIXES }))),
+    ("SaveV2", Many(save)),
     ("ShardedFilename", Many(|cx| cx.on_host(ShardedFilename))),
     ("TFRecordDataset", One(|cx| dataset_of_records(cx, ReadRecords::TfRecords))),
     ("TFRecordDatasetV2", One(|cx| dataset_of_records(cx, ReadRecords::TfRecords))),
@@ -30,6 +30,10 @@ pub const OPS: Table = &[
 /// Decides which checkpoint prefixes a saver's kernel may use. It is given the function that finds
 /// the feeds which reach a saver's prefix and no other file op.
 const PREFIXES: PrefixPolicy = PrefixPolicy { saver_feeds: access::saver_feeds };
+
+fn save(cx: &Context) -> Result<Vec<Value>> {
+    cx.on_host(Save { data_types: cx.attr("dtypes")?, prefixes: PREFIXES })
+}
 
 fn restore(cx: &Context) -> Result<Vec<Value>> {
     cx.on_host(Restore { dtypes: cx.output_dtypes()?, prefixes: PREFIXES })

@@ -9,7 +9,7 @@
 
 pub mod arrays;
 pub mod optional;
-mod reading;
+pub mod reading;
 mod shapes;
 pub mod tensor_lists;
-mod writing;
+pub mod writing;
