@@ -9,9 +9,10 @@ import sys
 from pathlib import Path
 
 from fixtures import (
+    approximate,
     binary,
-    complex128,
     cells,
+    complex128,
     control,
     conv,
     ctc,
@@ -25,8 +26,8 @@ from fixtures import (
     graph,
     image,
     index,
-    linalg,
     levels,
+    linalg,
     lists,
     matmul,
     media,
@@ -39,14 +40,19 @@ from fixtures import (
     reduce,
     search,
     segment,
+    serialized,
     shape,
     signal,
     sparse,
+    sparse_reductions,
     special,
     text,
     training,
     unary,
     variables,
+    variants,
+    webp,
+    windows,
 )
 from fixtures.oracle import Table, write_family
 from fixtures.programs import write_programs
@@ -84,10 +90,16 @@ OP_TABLES: dict[str, Table] = {
     "cells": cells.TABLE,
     "levels": levels.TABLE,
     "deployment": deployment.TABLE,
+    "webp": webp.TABLE,
+    "windows": windows.TABLE,
+    "serialized": serialized.TABLE,
+    "sparse_reductions": sparse_reductions.TABLE,
 }
 PROGRAMS = {
     "control": control.programs,
     "lists": lists.programs,
+    "variants": variants.programs,
+    "approximate": approximate.programs,
     "recurrent": recurrent.programs,
     "precision": precision.programs,
     "quantized": quantized.programs,

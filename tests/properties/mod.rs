@@ -1,6 +1,7 @@
 //! Property tests on seeded random graphs and inputs. `TENON_SEEDS=0..100000` tries more seeds.
 
 mod badly_scaled;
+mod damaged_strings;
 pub mod hostile;
 mod mutate;
 mod random_graph;
@@ -46,6 +47,11 @@ fn damaged_tokenizer_models_end_in_results_or_errors() {
         }
         tokenizer.run_with(&model);
     });
+}
+
+#[test]
+fn damaged_files_and_messages_end_in_results_or_errors() {
+    for_seeds(0..10_000, damaged_strings::run);
 }
 
 #[test]

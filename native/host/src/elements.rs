@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use tenon_core::op::AxisGeometry;
 use tenon_core::{Complex32, Complex64, DType, Dim, Element, Result, Shape, Strided, Tensor, Text};
-use tenon_core::{ensure, error, refuse};
+use tenon_core::{element_count, ensure, error, refuse};
 
 /// Copies runs of elements from one tensor into another.
 pub enum Copier<'a> {
@@ -161,6 +161,11 @@ pub fn vector<T: Element>(elements: Vec<T>) -> Result<Tensor> {
     collect(&[elements.len()], elements.into_iter().map(Ok))
 }
 
+/// A scalar that holds this string, which is not copied.
+pub fn scalar_string(string: Text) -> Result<Tensor> {
+    collect(&[], [Ok(string)])
+}
+
 /// A tensor of these runs of elements, one after the other.
 pub fn splice<'a>(
     dtype: DType,
@@ -174,6 +179,17 @@ pub fn splice<'a>(
         end += run.len();
     }
     Ok(spliced)
+}
+
+/// A tensor of this shape, with the elements of another from one of its rows on. Unlike the other
+/// functions here, it takes variants too.
+pub fn copy_rows(source: &Tensor, first_row: usize, shape: &[usize]) -> Result<Tensor> {
+    let start = first_row * row_width(source);
+    let positions = start..start + element_count(shape)?;
+    if source.dtype() == DType::Variant {
+        return Tensor::from_variants(shape, positions.map(|at| source.variant(at)).collect());
+    }
+    splice(source.dtype(), shape, [(source, positions)])
 }
 
 /// The slices at these positions of an axis.

@@ -13,7 +13,7 @@
 //! | [`audio`] | spectrograms, and the matrices of mel-frequency cepstral coefficients |
 //! | [`broadcasting`] | the shape that two shapes broadcast to, and comparisons of shapes that do not |
 //! | [`clock`] | the time of day |
-//! | [`codecs`] | JPEG, PNG, GIF, BMP and WAV files |
+//! | [`codecs`] | JPEG, PNG, GIF, WebP, BMP and WAV files |
 //! | [`cross`] | feature crosses of sparse, ragged and dense columns |
 //! | [`ctc`] | the decoders and the loss of connectionist temporal classification |
 //! | [`dataset`] | datasets in memory, and their iterators |
@@ -24,7 +24,7 @@
 //! | [`fourier`] | Fourier transforms |
 //! | [`gradient`] | the axes, offsets and tables that gradients derive from shapes |
 //! | [`histogram`] | counts of values in bins |
-//! | [`image`] | resizing, crops, projective transforms, colour, patches, regions and non-maximum suppression |
+//! | [`image`] | resizing, crops, projective transforms, colour, patches, dilation, regions, drawing and non-maximum suppression |
 //! | [`index`] | gathers, scatters, slice updates and permutations |
 //! | [`linalg`] | decompositions of matrices, linear systems, and functions of matrices |
 //! | [`list`] | lists of tensors, and optionals |
@@ -36,6 +36,7 @@
 //! | [`random`] | random numbers, which with a seed are TensorFlow's |
 //! | [`search`] | top k, binary search and distinct values |
 //! | [`segment`] | reductions and partitions of slices by their ids |
+//! | [`serialized`] | tensors to and from strings |
 //! | [`sparse`] | sparse tensors, and sets |
 //! | [`subword`] | tokenizers that carry a model: SentencePiece, fast WordPiece, phrases |
 //! | [`tagging`] | tags, spans and trees from the scores of a language model |
@@ -107,10 +108,11 @@ pub mod search;
 pub mod segment;
 #[path = "generated/sentencepiece.rs"]
 mod sentencepiece_proto;
+pub mod serialized;
 pub mod sparse;
+pub mod special;
 pub mod subword;
 pub mod tagging;
-pub mod special;
 #[cfg(test)]
 mod testing;
 pub mod text;

@@ -66,7 +66,10 @@ impl BoundOp {
         if let Some(constants) = outputs.iter().map(|output| output.constant().cloned()).collect() {
             return Ok(Self::Constant(constants));
         }
-        if layouts.iter().all(|layout| layout.sizes.contains(&0)) {
+        // Variants have no zeros, even to make an empty tensor of.
+        let is_empty =
+            |layout: &Layout| layout.sizes.contains(&0) && layout.dtype != DType::Variant;
+        if layouts.iter().all(is_empty) {
             let empty = layouts.iter().map(|layout| Tensor::zeros(layout.dtype, &layout.sizes));
             return Ok(Self::Constant(empty.collect::<Result<_>>()?));
         }

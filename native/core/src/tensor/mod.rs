@@ -20,6 +20,7 @@ pub use storage::{DeviceBuffer, Storage};
 pub use strided::Strided;
 pub use writable::WritableMemory;
 
+use self::object::Variants;
 use crate::{DType, Device, Result, account, dispatch, ensure, error, limit, refuse};
 
 /// No tensor has more elements, so that its size in bytes fits an `isize` for the widest type.
@@ -124,6 +125,28 @@ impl Tensor {
         Self { dtype: DType::Variant, shape: Sizes::new(), len: 1, storage }
     }
 
+    /// A tensor of variants, from a scalar one for each element.
+    pub fn from_variants(shape: &[usize], elements: Vec<Self>) -> Result<Self> {
+        let len = element_count(shape)?;
+        let given = elements.len();
+        ensure!(len == given, "shape {shape:?} takes {len} variants, not {given}");
+        // A single variant is stored as itself, so that a reshape can make a scalar of it.
+        let storage = match &elements[..] {
+            [only] => only.storage.clone(),
+            _ => Self::from_object(Variants(elements)).storage,
+        };
+        Ok(Self { dtype: DType::Variant, shape: shape.into(), len, storage })
+    }
+
+    /// One element of a tensor of variants, as a scalar. Panics unless there is such an element.
+    pub fn variant(&self, position: usize) -> Self {
+        assert!(self.dtype == DType::Variant && position < self.len);
+        match self.object::<Variants>() {
+            Some(Variants(elements)) => elements[position].clone(),
+            None => Self { shape: Sizes::new(), ..self.clone() },
+        }
+    }
+
     /// A variant's object, if it has this type.
     pub fn object<T: Any>(&self) -> Option<&T> {
         if let Storage::Object(object) = &*self.storage { object.0.downcast_ref() } else { None }
@@ -147,7 +170,7 @@ impl Tensor {
         let len = element_count(shape)?;
         let fits = match &*storage {
             Storage::Strings(strings) => dtype == DType::String && len <= strings.len(),
-            Storage::Object(_) => dtype == DType::Variant && len == 1,
+            Storage::Object(object) => dtype == DType::Variant && len == object.variant_count(),
             other => dtype.width() > 0 && len * dtype.width() <= other.capacity(),
         };
         ensure!(fits, "{dtype}{shape:?} does not fit in its storage");

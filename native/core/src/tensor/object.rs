@@ -4,6 +4,8 @@
 use std::any::Any;
 use std::cell::RefCell;
 
+use crate::Tensor;
+
 type Contents = Box<dyn Any + Send + Sync>;
 
 thread_local! {
@@ -17,6 +19,16 @@ thread_local! {
 /// So the outermost object drops them one after the other, from a queue.
 #[derive(Debug)]
 pub struct Object(pub(crate) Contents);
+
+/// The object of a tensor that has no variants or several. Each element is a scalar variant.
+pub(super) struct Variants(pub Vec<Tensor>);
+
+impl Object {
+    /// The number of variants in a tensor with this object.
+    pub(super) fn variant_count(&self) -> usize {
+        self.0.downcast_ref().map_or(1, |Variants(elements)| elements.len())
+    }
+}
 
 impl Drop for Object {
     fn drop(&mut self) {

@@ -3,7 +3,7 @@
 use tenon_core::{DType, Dim, Environment, Fact, Result, Shape, Tensor, Text, ensure, refuse};
 
 use super::jpeg::JpegOptions;
-use super::{bmp, gif, jpeg, png};
+use super::{bmp, gif, jpeg, png, webp};
 use crate::kernel::HostKernel;
 
 /// What becomes of an animation's frames.
@@ -13,8 +13,8 @@ pub enum Frames {
     Single,
     /// Only the first is decoded.
     First,
-    /// The output has an axis of frames for a GIF, and none for other formats.
-    AxisIfGif,
+    /// The output has an axis of frames for a GIF or a WebP, and none for other formats.
+    AxisByFormat,
     /// The output has an axis of frames for every format.
     Axis,
 }
@@ -54,7 +54,7 @@ impl SampleDepth {
     }
 }
 
-/// Decodes a JPEG, PNG, GIF or BMP file in a scalar string to `[height, width, channels]`.
+/// Decodes a JPEG, PNG, GIF, WebP or BMP file in a scalar string to `[height, width, channels]`.
 pub struct DecodeImage {
     /// 1 for grey, 3 for RGB or 4 for RGBA. `None` keeps the file's own channels.
     pub channels: Option<usize>,
@@ -73,7 +73,7 @@ impl HostKernel for DecodeImage {
         let animation = [Dim::UNKNOWN, Dim::UNKNOWN, Dim::UNKNOWN, channels];
         Ok(vec![match self.frames {
             Frames::Single | Frames::First => animation[1..].into(),
-            Frames::AxisIfGif => Shape::UNKNOWN,
+            Frames::AxisByFormat => Shape::UNKNOWN,
             Frames::Axis => animation[..].into(),
         }])
     }
@@ -85,7 +85,10 @@ impl HostKernel for DecodeImage {
             [0x89, b'P', b'N', b'G', ..] => png::decode(file, self.channels, self.depth.dtype())?,
             [b'G', b'I', b'F', b'8', ..] => self.decode_gif(file)?,
             [b'B', b'M', ..] => bmp::decode(file, self.channels)?,
-            _ => refuse!("the {} bytes are not a JPEG, PNG, GIF or BMP file", file.len()),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
+                self.decode_webp(file)?
+            }
+            _ => refuse!("the {} bytes are not a JPEG, PNG, GIF, WebP or BMP file", file.len()),
         };
 
         let is_still = image.shape().len() == 3;
@@ -100,14 +103,25 @@ impl DecodeImage {
     fn decode_gif(&self, file: &[u8]) -> Result<Tensor> {
         let takes_rgb = self.channels.is_none_or(|channels| channels == 3);
         ensure!(takes_rgb, "a GIF decodes to 3 channels only");
+        self.keep_or_drop_frames(gif::decode(file, self.most_frames())?, "GIF")
+    }
 
-        let most_frames = if self.frames == Frames::First { 1 } else { usize::MAX };
-        let animation = gif::decode(file, most_frames)?;
-        if matches!(self.frames, Frames::AxisIfGif | Frames::Axis) {
+    fn decode_webp(&self, file: &[u8]) -> Result<Tensor> {
+        ensure!(self.depth.dtype() == DType::U8, "a WebP decodes to uint8 only");
+        self.keep_or_drop_frames(webp::decode(file, self.channels, self.most_frames())?, "WebP")
+    }
+
+    fn most_frames(&self) -> usize {
+        if self.frames == Frames::First { 1 } else { usize::MAX }
+    }
+
+    /// An animation with its axis of frames, if the output has one.
+    fn keep_or_drop_frames(&self, animation: Tensor, format: &str) -> Result<Tensor> {
+        if matches!(self.frames, Frames::AxisByFormat | Frames::Axis) {
             return Ok(animation);
         }
         let count = animation.shape()[0];
-        ensure!(count == 1, "the GIF has {count} frames: use DecodeGif or DecodeImage");
+        ensure!(count == 1, "the {format} has {count} frames: use DecodeImage");
         animation.reshaped(&animation.shape()[1..])
     }
 }

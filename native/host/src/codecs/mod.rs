@@ -11,12 +11,17 @@ mod bmp;
 mod gif;
 mod image;
 mod jpeg;
+mod jpeg_encoder;
 mod png;
 mod png_encoder;
 mod untrusted;
 mod wav;
+mod wav_encoder;
+mod webp;
 
 pub use self::image::{DecodeImage, Frames, SampleDepth};
-pub use self::jpeg::JpegOptions;
+pub use self::jpeg::{DecodeCroppedJpeg, JpegOptions, JpegShape};
+pub use self::jpeg_encoder::{DensityUnit, EncodeJpeg};
 pub use self::png_encoder::EncodePng;
 pub use self::wav::DecodeWav;
+pub use self::wav_encoder::EncodeWav;

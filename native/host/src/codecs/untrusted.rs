@@ -10,13 +10,19 @@ const MOST_PIXELS: usize = 1 << 29;
 
 /// A black image of a size that a file states. The last size is that of one pixel.
 pub fn canvas(dtype: DType, sizes: &[usize]) -> Result<Tensor> {
+    check_size(sizes)?;
+    Tensor::zeros(dtype, sizes)
+}
+
+/// Refuses an image that is empty or too large. The last size is that of one pixel.
+pub fn check_size(sizes: &[usize]) -> Result<()> {
     ensure!(!sizes.contains(&0), "the image has no pixels");
     let sides = &sizes[..sizes.len() - 1];
     let pixels = sides.iter().copied().fold(1, usize::saturating_mul);
     if pixels >= MOST_PIXELS {
         return Err(error!(ResourceExhausted, "an image of {sides:?} pixels is too large"));
     }
-    Tensor::zeros(dtype, sizes)
+    Ok(())
 }
 
 /// A function that turns a decoder's error into one that names the file's format.

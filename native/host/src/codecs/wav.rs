@@ -7,7 +7,7 @@ use super::untrusted::invalid;
 use crate::kernel::HostKernel;
 
 /// Dividing by 2¹⁵ puts the samples into [-1, 1).
-const FULL_SCALE: f32 = 32768.0;
+pub const FULL_SCALE: f32 = 32768.0;
 
 /// Decodes a file in a scalar string to float32 `[samples, channels]` and an int32 sample rate.
 pub struct DecodeWav {

@@ -6,12 +6,16 @@
 mod colour;
 mod crop;
 mod crop_gradient;
+mod dilation;
+mod draw;
 mod filter;
+mod glimpse;
 mod interpolation;
 mod nms;
 mod projective;
 mod regions;
 mod resize;
+mod resize_gradient;
 mod suppression;
 mod windows;
 
@@ -21,12 +25,16 @@ use tenon_core::{DType, Fact, Op, Result, Shape, Tensor};
 pub use colour::ColourTransform;
 pub use crop::CropAndResize;
 pub use crop_gradient::{CropBoxGradient, CropImageGradient};
+pub use dilation::{Dilation, DilationInput, DilationPositions};
+pub use draw::DrawBoxes;
 pub use filter::Filter;
+pub use glimpse::Glimpse;
 pub use interpolation::Interpolation;
-pub use nms::{CombinedNonMaxSuppression, NonMaxSuppression};
+pub use nms::{CombinedNonMaxSuppression, NonMaxSuppression, SuppressionByOverlaps};
 pub use projective::{FillMode, ProjectiveTransform};
 pub use regions::{ReduceRegions, RegionsGradient};
 pub use resize::{Resample, ResampleMethod, ScaleAndTranslate};
+pub use resize_gradient::{ResampleGradient, ScaleAndTranslateGradient};
 pub use windows::{ExtractPatches, MaxPoolPositions, Windows};
 
 /// A box has two corners, each with a `y` and an `x`.

@@ -6,9 +6,10 @@
 use tenon_core::{DType, Dim, Environment, Fact, Result, Shape, Tensor, ensure};
 
 use super::BOX_COORDINATES;
-use super::suppression::{Corners, Suppression};
+use super::suppression::{Corners, Suppression, candidates};
 use crate::HostKernel;
 use crate::inputs::unpack;
+use crate::integers::{count, index_vector};
 
 /// Suppression among one list of boxes.
 ///
@@ -58,6 +59,38 @@ impl HostKernel for NonMaxSuppression {
             *score = candidate.score;
         }
         Ok(vec![indices, scores, Tensor::scalar(selected.len() as i32)])
+    }
+}
+
+/// Suppression by a given measure of overlap, in place of the IoU.
+///
+/// Inputs: a square float32 matrix of `overlaps`, with a row for each candidate and a column for
+/// each selected box; float32 `scores`; an int32 `max_output_size`; and the float32 scalars
+/// `overlap_threshold` and `score_threshold`. Output: the int32 indices of the selected boxes.
+pub struct SuppressionByOverlaps;
+
+impl HostKernel for SuppressionByOverlaps {
+    fn shapes(&self, _: &[&Fact]) -> Result<Vec<Shape>> {
+        Ok(vec![Shape::of_rank(1)])
+    }
+
+    fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
+        let [overlaps, scores, max_count, overlap_threshold, score_threshold] = unpack(&inputs);
+        let max_count = count(max_count, "max_output_size")?;
+        let overlap_threshold = overlap_threshold.data::<f32>()[0];
+        let scores = scores.data::<f32>();
+
+        let mut queue = candidates(scores, score_threshold.data::<f32>()[0]);
+        let mut selected = Vec::new();
+        while selected.len() < max_count
+            && let Some(best) = queue.pop()
+        {
+            let overlaps = &overlaps.data::<f32>()[best.index * scores.len()..];
+            if !selected.iter().any(|&other| overlaps[other] > overlap_threshold) {
+                selected.push(best.index);
+            }
+        }
+        Ok(vec![index_vector(DType::I32, &selected)?])
     }
 }
 

@@ -39,8 +39,16 @@ impl FillKernel for Resample {
 
     fn fill(&self, inputs: &[Tensor], output: &mut Tensor) -> Result<()> {
         let images = &inputs[0];
-        let axes = self.grid.axes(&Fact::like(images), &Fact::like(output));
-        resample(images, output, &|axis, position| match self.method {
+        let taps = self.taps(images, output);
+        resample(images, output, &taps)
+    }
+}
+
+impl Resample {
+    /// The taps of a resize from the size of these images to that of the `resized` ones.
+    pub(super) fn taps(&self, images: &Tensor, resized: &Tensor) -> Taps<'_> {
+        let axes = self.grid.axes(&Fact::like(images), &Fact::like(resized));
+        Box::new(move |axis, position| match self.method {
             ResampleMethod::Area => area_taps(axes[axis], position),
             ResampleMethod::Bicubic => bicubic_taps(axes[axis], position, self.grid.half_pixel),
         })
@@ -106,22 +114,29 @@ impl FillKernel for ScaleAndTranslate {
 
     fn fill(&self, inputs: &[Tensor], output: &mut Tensor) -> Result<()> {
         let [images, _, scales, translations] = unpack(inputs);
-        let scales = scales.data::<f32>();
-        let translations = translations.data::<f32>();
-        ensure!(scales.iter().all(|&scale| scale > 0.0), "the scale {scales:?} is not positive");
-
-        resample(images, output, &|axis, position| {
-            let step = scales[axis].recip();
-            let centre = (position as f32 + 0.5) * step - step * translations[axis];
-            self.taps(centre, step, images.shape()[1 + axis])
-        })
+        resample(images, output, &self.taps(images, scales.data(), translations.data())?)
     }
 }
 
 impl ScaleAndTranslate {
+    /// The taps in these images.
+    pub(super) fn taps<'a>(
+        &'a self,
+        images: &'a Tensor,
+        scales: &'a [f32],
+        translations: &'a [f32],
+    ) -> Result<Taps<'a>> {
+        ensure!(scales.iter().all(|&scale| scale > 0.0), "the scale {scales:?} is not positive");
+        Ok(Box::new(move |axis, position| {
+            let step = scales[axis].recip();
+            let centre = (position as f32 + 0.5) * step - step * translations[axis];
+            self.taps_around(centre, step, images.shape()[1 + axis])
+        }))
+    }
+
     /// The taps around a coordinate of an axis of `length` pixels, whose centres lie at the halves.
     /// `step` is the number of input pixels for each output pixel.
-    fn taps(&self, centre: f32, step: f32, length: usize) -> Vec<Tap> {
+    fn taps_around(&self, centre: f32, step: f32, length: usize) -> Vec<Tap> {
         if !(0.0..=length as f32).contains(&centre) {
             return Vec::new();
         }
@@ -141,10 +156,13 @@ impl ScaleAndTranslate {
 }
 
 /// One input pixel that contributes to an output pixel, along one axis.
-struct Tap {
-    pixel: usize,
-    weight: f32,
+pub(super) struct Tap {
+    pub pixel: usize,
+    pub weight: f32,
 }
+
+/// Gives the taps for an axis, which is 0 for the height or 1 for the width, and an output position.
+pub(super) type Taps<'a> = Box<dyn Fn(usize, usize) -> Vec<Tap> + 'a>;
 
 /// Scales the weights so that they add up to 1. If they cancel out, no tap is left.
 fn normalised(mut taps: Vec<Tap>) -> Vec<Tap> {
@@ -161,12 +179,8 @@ fn normalised(mut taps: Vec<Tap>) -> Vec<Tap> {
     taps
 }
 
-/// Resamples both axes. `taps` takes 0 for the height or 1 for the width, and an output position.
-fn resample(
-    images: &Tensor,
-    output: &mut Tensor,
-    taps: &dyn Fn(usize, usize) -> Vec<Tap>,
-) -> Result<()> {
+/// Resamples both axes.
+fn resample(images: &Tensor, output: &mut Tensor, taps: &Taps) -> Result<()> {
     let ImageSizes { batch, width, channels, .. } = ImageSizes::of(images);
     let new_height = ImageSizes::of(output).height;
     let mut halfway = Tensor::zeros(DType::F32, &[batch, new_height, width, channels])?;

@@ -25,12 +25,7 @@ pub struct Suppression {
 impl Suppression {
     /// The selected boxes, from the best down.
     pub fn select(&self, boxes: &[Corners], scores: &[f32]) -> Vec<Candidate> {
-        // A heap orders only as many boxes as are looked at, which is usually few.
-        let eligible =
-            scores.iter().enumerate().filter(|&(_, &score)| score > self.score_threshold);
-        let mut queue: BinaryHeap<_> =
-            eligible.map(|(index, &score)| Candidate { score, index, compared: 0 }).collect();
-
+        let mut queue = candidates(scores, self.score_threshold);
         let mut selected = Vec::new();
         let mut selected_boxes = Vec::new();
         while selected.len() < self.max_count
@@ -61,6 +56,13 @@ impl Suppression {
         let decay = -0.5 / self.sigma;
         ious.filter(|&iou| iou > 0.0).fold(score, |score, iou| score * (decay * iou * iou).exp())
     }
+}
+
+/// The boxes whose scores exceed a threshold. A heap orders only as many of them as are looked at,
+/// which is usually few.
+pub fn candidates(scores: &[f32], threshold: f32) -> BinaryHeap<Candidate> {
+    let eligible = scores.iter().enumerate().filter(|&(_, &score)| score > threshold);
+    eligible.map(|(index, &score)| Candidate { score, index, compared: 0 }).collect()
 }
 
 /// A box with its present score, which is never NaN. Of two candidates, the greater has the higher

@@ -3,49 +3,73 @@
 //! A *tap* is one of the pixels that a window reads.
 
 use tenon_core::op::{Padding, Pool, PoolKind, WindowAxis};
-use tenon_core::{DType, Dim, Fact, Op, Result, Shape, Tensor, dispatch};
+use tenon_core::{DType, Dim, Fact, Op, Result, Shape, Tensor, dispatch, ensure};
 
 use super::ImageSizes;
 use crate::FillKernel;
-use crate::elements::Copier;
+use crate::elements::{Copier, last_size};
 use crate::inputs::unpack;
+use crate::integers::index_vector;
 
-/// Where windows lie in an image. It is held as a max pooling with the same windows, so that core's
-/// rules for their number and their padding apply.
+/// Where windows lie in an image or a volume. It is held as a max pooling whose windows reach from
+/// their first tap to their last, so that core's rules for their number and their padding apply.
 pub struct Windows {
     /// The pooling op.
     pub pool: Pool,
-    /// Its parameter for the window's size along each of the four axes.
+    /// Its parameter for the window's size along each axis, with the batch and the channels.
     pub window: Tensor,
-    /// Its parameter for the strides along each of the four axes.
+    /// Its parameter for the strides along each axis.
     pub strides: Tensor,
+    /// The number of taps along each spatial axis.
+    taps: Vec<usize>,
+    /// The distance between neighbouring taps along each spatial axis.
+    dilations: Vec<usize>,
 }
 
 impl Windows {
-    /// Windows of a size and with strides that are each given as `[height, width]`.
-    pub fn new(size: [usize; 2], strides: [usize; 2], padding: Padding) -> Result<Self> {
-        let parameter = |[y, x]: [usize; 2]| Tensor::new(&[4], &[1, y as i64, x as i64, 1]);
-        let pool = Pool { kind: PoolKind::Max, padding };
-        Ok(Self { pool, window: parameter(size)?, strides: parameter(strides)? })
+    /// Windows whose taps, dilations and strides are each given for the two or three spatial axes.
+    pub fn new(
+        taps: &[usize],
+        dilations: &[usize],
+        strides: &[usize],
+        padding: Padding,
+    ) -> Result<Self> {
+        let are_positive = !taps.contains(&0) && !dilations.contains(&0);
+        ensure!(are_positive, "a window's sizes and rates must be positive");
+        let span = |(&taps, &dilation): (&usize, &usize)| {
+            (taps - 1).saturating_mul(dilation).saturating_add(1)
+        };
+        let spans = Vec::from_iter(taps.iter().zip(dilations).map(span));
+        let parameter =
+            |spatial: &[usize]| index_vector(DType::I64, &[&[1], spatial, &[1]].concat());
+        Ok(Self {
+            pool: Pool { kind: PoolKind::Max, padding },
+            window: parameter(&spans)?,
+            strides: parameter(strides)?,
+            taps: taps.to_vec(),
+            dilations: dilations.to_vec(),
+        })
     }
 
     /// The shape of images that have a pixel for each window.
-    fn pooled_dims(&self, images: &Fact) -> Result<Vec<Dim>> {
+    pub(super) fn pooled_dims(&self, images: &Fact) -> Result<Vec<Dim>> {
         let images = Fact::new(DType::F32, images.shape.clone());
         let window = Fact::of(self.window.clone());
         let strides = Fact::of(self.strides.clone());
         let pooled = Op::Pool(self.pool.clone()).infer(&[&images, &window, &strides])?;
-        pooled[0].dims_of_rank(4, "the images")
+        pooled[0].dims_of_rank(self.window.len(), "the images")
     }
 
-    /// The windows along the height and along the width of these images.
-    fn axes(&self, images: &Tensor) -> [WindowAxis; 2] {
+    /// The windows along the depth, the height and the width. Images have a depth of 1.
+    pub(super) fn axes(&self, images: &Tensor) -> [WindowAxis; 3] {
         let window = Fact::of(self.window.clone());
         let strides = Fact::of(self.strides.clone());
-        let geometry = self.pool.geometry(&[&Fact::like(images), &window, &strides]);
-        // Core describes every pooling with three axes. Images have no depth.
-        let [_depth, vertical, horizontal] = geometry.axes;
-        [vertical, horizontal]
+        let mut axes = self.pool.geometry(&[&Fact::like(images), &window, &strides]).axes;
+        let given = self.taps.iter().zip(&self.dilations);
+        for (axis, (&taps, &dilation)) in axes.iter_mut().rev().zip(given.rev()) {
+            *axis = WindowAxis { taps, dilation, ..*axis };
+        }
+        axes
     }
 }
 
@@ -68,46 +92,45 @@ fn output_pixels(sizes: ImageSizes) -> impl Iterator<Item = OutputPixel> {
 
 /// Copies the taps of each window into the channels of one output pixel. Padding gives zeros.
 ///
-/// Input: `images`.
-pub struct ExtractPatches {
-    /// The windows, each of which reaches from its first tap to its last.
-    pub windows: Windows,
-    /// The number of taps, as `[height, width]`.
-    pub taps: [usize; 2],
-    /// The distance between neighbouring taps, as `[height, width]`.
-    pub dilations: [usize; 2],
-}
+/// Input: `images`, or volumes.
+pub struct ExtractPatches(pub Windows);
 
 impl FillKernel for ExtractPatches {
     fn shape(&self, inputs: &[&Fact]) -> Result<Shape> {
-        let tap_count = Dim::from(self.taps[0]) * Dim::from(self.taps[1]);
-        let mut dims = self.windows.pooled_dims(inputs[0])?;
-        dims[3] = dims[3] * tap_count;
+        let mut dims = self.0.pooled_dims(inputs[0])?;
+        let channels = dims.last_mut().expect("images have channels");
+        *channels = self.0.taps.iter().fold(*channels, |count, &taps| count * Dim::from(taps));
         Ok(dims.into())
     }
 
     fn fill(&self, inputs: &[Tensor], output: &mut Tensor) -> Result<()> {
         let images = &inputs[0];
-        let ImageSizes { height, width, channels, .. } = ImageSizes::of(images);
-        let [vertical, horizontal] = self.windows.axes(images);
-        let vertical = WindowAxis { taps: self.taps[0], dilation: self.dilations[0], ..vertical };
-        let horizontal =
-            WindowAxis { taps: self.taps[1], dilation: self.dilations[1], ..horizontal };
+        let channels = last_size(images);
+        let [deep, vertical, horizontal] = self.0.axes(images);
         // The taps of a row are copied together if there are no gaps between them.
         let taps_per_copy = if horizontal.dilation == 1 { horizontal.taps } else { 1 };
 
-        let pixels = output_pixels(ImageSizes::of(output));
+        // Each layer of a volume's output counts as an image.
+        let batch = images.shape()[0] * deep.output;
+        let sizes =
+            ImageSizes { batch, height: vertical.output, width: horizontal.output, channels };
         let mut copier = Copier::new(images, output);
-        for (patch, OutputPixel { image, row, column }) in pixels.enumerate() {
+        for (patch, OutputPixel { image, row, column }) in output_pixels(sizes).enumerate() {
             let inside = horizontal.taps_inside(column);
             let run = taps_per_copy.min(inside.len()) * channels;
-            for i in 0..vertical.taps {
-                let Some(y) = vertical.source(row, i) else { continue };
-                for j in inside.clone().step_by(taps_per_copy) {
-                    let x = horizontal.source(column, j).expect("the tap is inside");
-                    let from = (image * height + y) * width + x;
-                    let to = (patch * vertical.taps + i) * horizontal.taps + j;
-                    copier.copy(from * channels, to * channels, run);
+            let (volume, layer) = (image / deep.output, image % deep.output);
+            for h in 0..deep.taps {
+                let Some(z) = deep.source(layer, h) else { continue };
+                for i in 0..vertical.taps {
+                    let Some(y) = vertical.source(row, i) else { continue };
+                    let source_line = (volume * deep.input + z) * vertical.input + y;
+                    let target_line = (patch * deep.taps + h) * vertical.taps + i;
+                    for j in inside.clone().step_by(taps_per_copy) {
+                        let x = horizontal.source(column, j).expect("the tap is inside");
+                        let from = source_line * horizontal.input + x;
+                        let to = target_line * horizontal.taps + j;
+                        copier.copy(from * channels, to * channels, run);
+                    }
                 }
             }
         }
@@ -153,7 +176,7 @@ impl MaxPoolPositions {
         output: &mut Tensor,
     ) {
         let sizes @ ImageSizes { width, channels, .. } = ImageSizes::of(images);
-        let [vertical, horizontal] = self.windows.axes(images);
+        let [_depth, vertical, horizontal] = self.windows.axes(images);
         let pixels = output_pixels(ImageSizes::of(output));
         let positions = output.data_mut::<i64>();
 

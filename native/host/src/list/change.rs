@@ -6,8 +6,9 @@
 use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, ensure};
 
 use super::shapes::decode_shape_tensor;
-use super::tensor_list::{TensorList, copy_rows};
+use super::tensor_list::TensorList;
 use super::write::WriteMode;
+use crate::elements::copy_rows;
 use crate::integers::{count, int, ints};
 use crate::kernel::HostKernel;
 

@@ -3,11 +3,11 @@
 
 use std::iter::once;
 
-use tenon_core::{DType, Result, Shape, Tensor, ensure, refuse};
+use tenon_core::{DType, Result, Shape, Tensor, element_count, ensure, refuse};
 
 use super::shapes::{shape_of_all, without_first_axis};
 use super::tensor_list::TensorList;
-use crate::elements::Copier;
+use crate::elements::{Copier, room};
 
 /// A list, with what a kernel that reads it knows of its elements.
 pub struct ListReader<'a> {
@@ -71,6 +71,9 @@ impl<'a> ListReader<'a> {
     /// The rows that get no element are zeros.
     fn stack_rows(self, row_count: usize, placed: &[PlacedElement]) -> Result<Tensor> {
         let shape = shape_of_all(self.element_shape, placed.iter().map(|it| it.element.shape()))?;
+        if self.list.dtype == DType::Variant {
+            return stack_variants(row_count, &shape, placed);
+        }
         let mut stacked = zeros(self.list.dtype, &[row_count], &shape)?;
         for PlacedElement { row, element } in placed {
             Copier::new(element, &mut stacked).copy(0, row * element.len(), element.len());
@@ -115,10 +118,29 @@ impl<'a> ListReader<'a> {
     }
 }
 
+/// Stacks tensors of variants. Those have no zero, so every row must get an element.
+fn stack_variants(row_count: usize, shape: &Shape, placed: &[PlacedElement]) -> Result<Tensor> {
+    ensure!(placed.len() == row_count, "an element of the list of variants is not set");
+    let mut rows = vec![None; row_count];
+    for PlacedElement { row, element } in placed {
+        rows[*row] = Some(*element);
+    }
+    let sizes = full_sizes(&[row_count], shape)?;
+    let mut variants = room(element_count(&sizes)?)?;
+    for row in rows.into_iter().flatten() {
+        variants.extend((0..row.len()).map(|position| row.variant(position)));
+    }
+    Tensor::from_variants(&sizes, variants)
+}
+
 /// Zeros with the `leading` sizes, followed by those of a shape that must be fully known.
 fn zeros(dtype: DType, leading: &[usize], shape: &Shape) -> Result<Tensor> {
+    Tensor::zeros(dtype, &full_sizes(leading, shape)?)
+}
+
+fn full_sizes(leading: &[usize], shape: &Shape) -> Result<Vec<usize>> {
     let Some(sizes) = shape.sizes() else {
         refuse!("no element is set, and their shape {shape} is not fully known");
     };
-    Tensor::zeros(dtype, &[leading, &sizes].concat())
+    Ok([leading, &sizes].concat())
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use rpds::HashTrieMapSync;
 use tenon_core::{DType, Error, Result, Shape, Tensor, ensure, error};
 
-use crate::elements::Copier;
+use crate::elements::copy_rows;
 
 /// A list's length is an int32 to a graph.
 const LONGEST_LIST: usize = i32::MAX as usize;
@@ -147,13 +147,4 @@ impl TensorList {
 
 fn not_a_list() -> Error {
     error!(InvalidArgument, "the variant is not a list")
-}
-
-/// A tensor of this shape, with the elements of another from one of its rows on.
-pub fn copy_rows(source: &Tensor, first_row: usize, shape: &[usize]) -> Result<Tensor> {
-    let row_length: usize = source.shape()[1..].iter().product();
-    let mut part = Tensor::zeros(source.dtype(), shape)?;
-    let count = part.len();
-    Copier::new(source, &mut part).copy(first_row * row_length, 0, count);
-    Ok(part)
 }

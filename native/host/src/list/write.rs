@@ -7,7 +7,8 @@
 use tenon_core::op::{Host, HostOp};
 use tenon_core::{DType, Environment, Fact, Result, Shape, Tensor, ensure};
 
-use super::tensor_list::{TensorList, copy_rows};
+use super::tensor_list::TensorList;
+use crate::elements::copy_rows;
 use crate::integers::{int, ints};
 
 /// What a write may do.

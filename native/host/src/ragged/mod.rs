@@ -8,11 +8,13 @@ mod gather;
 mod range;
 mod to_dense;
 mod to_sparse;
+mod variant;
 
 pub use gather::Gather;
 pub use range::Range;
 pub use to_dense::{RowPartition, ToDense};
 pub use to_sparse::ToSparse;
+pub use variant::{FromVariant, ToVariant};
 
 /// The error's message for tensors that do not make a ragged one.
 pub const MALFORMED: &str =

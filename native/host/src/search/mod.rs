@@ -1,12 +1,14 @@
 //! Kernels that compare elements: the greatest ones, places in sorted rows, distinct values, and
 //! the nearest descending row.
 
+mod candidates;
 mod isotonic;
 mod ordered;
 mod sets;
 mod sorted;
 mod top_k;
 
+pub use candidates::CandidateCount;
 pub use isotonic::IsotonicRegression;
 pub use ordered::ordered_dtype;
 pub(crate) use sets::equality_key;

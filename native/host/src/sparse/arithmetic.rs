@@ -6,17 +6,21 @@
 //! add take numbers of an [`accumulator_dtype`](super::accumulator_dtype).
 
 use tenon_core::pattern::Part::Axis;
-use tenon_core::pattern::{ANY_SHAPE, Pattern, SAME_SHAPE, SCALAR};
+use tenon_core::pattern::{ANY_SHAPE, Pattern, SAME_SHAPE, SCALAR, VECTOR};
 use tenon_core::{Environment, Fact, Result, Shape, Tensor, ensure};
 
 use super::accumulate::scatter_add;
 use super::coordinates::Coordinates;
-use super::patterns::{DENSE_SHAPE, VALUES, match_sparse, sparse_outputs};
+use super::patterns::{ANY_INDICES, DENSE_SHAPE, VALUES, match_sparse, sparse_outputs};
 use crate::HostKernel;
-use crate::elements::{broadcast_strides, complex_at, splice, take};
+use crate::elements::{Copier, broadcast_strides, complex_at, splice, take};
 use crate::inputs::unpack;
 use crate::integers::{ints, sizes};
 use crate::reduction::{reduced_shape, resolve_axes};
+
+// A second tensor has the rank `r` of the first, and its own number of entries, `m`.
+const B_INDICES: &Pattern = &[Axis('m'), Axis('r')];
+const B_VALUES: &Pattern = &[Axis('m')];
 
 /// For each entry of a sparse tensor, the element of a dense one that is broadcast to its index.
 ///
@@ -69,21 +73,13 @@ pub struct Add;
 
 impl HostKernel for Add {
     fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
-        // The second tensor has the rank `r` of the first, and its own number of entries, `m`.
-        const B_INDICES: &Pattern = &[Axis('m'), Axis('r')];
-        const B_VALUES: &Pattern = &[Axis('m')];
         let matched = match_sparse(inputs, &[B_INDICES, B_VALUES, DENSE_SHAPE, SCALAR])?;
         Ok(sparse_outputs(&matched, 1))
     }
 
     fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
-        let [a_indices, a_values, a_shape, b_indices, b_values, b_shape, threshold] =
-            unpack(&inputs);
-        let a_sizes = ints(a_shape)?;
-        let b_sizes = ints(b_shape)?;
-        ensure!(a_sizes == b_sizes, "the shapes differ: {a_sizes:?} and {b_sizes:?}");
-
-        let merged = Merged::new(&Coordinates::read(a_indices)?, &Coordinates::read(b_indices)?);
+        let [_, a_values, a_shape, _, b_values, _, threshold] = unpack(&inputs);
+        let merged = Merged::of_tensors(unpack(&inputs))?;
         let mut sums = Tensor::zeros(a_values.dtype(), &[merged.indices.count])?;
         scatter_add(&mut sums, &merged.a_positions, a_values)?;
         scatter_add(&mut sums, &merged.b_positions, b_values)?;
@@ -93,6 +89,36 @@ impl HostKernel for Add {
         let is_kept = |&entry: &usize| !merged.is_in_both[entry] || magnitudes[entry] >= threshold;
         let kept = Vec::from_iter((0..sums.len()).filter(is_kept));
         Ok(vec![merged.indices.take(&kept)?, take(&sums, 0, &kept)?, a_shape.clone()])
+    }
+}
+
+/// Lines up the values of two sparse tensors, whose entries are in row-major order, so that an
+/// element-wise op can combine them. Where only one has an entry, the other gets a zero.
+///
+/// Inputs: *sparse* `a`, *sparse* `b`. Outputs: the `indices` that either has, and the values of
+/// `a` and of `b` at those.
+pub struct Align;
+
+impl HostKernel for Align {
+    fn shapes(&self, inputs: &[&Fact]) -> Result<Vec<Shape>> {
+        let matched = match_sparse(inputs, &[B_INDICES, B_VALUES, DENSE_SHAPE])?;
+        Ok([ANY_INDICES, VECTOR, VECTOR].map(|output| matched.shape(output)).into())
+    }
+
+    fn run(&self, inputs: Vec<Tensor>, _: Environment) -> Result<Vec<Tensor>> {
+        let [_, a_values, _, _, b_values, _] = unpack(&inputs);
+        let merged = Merged::of_tensors(unpack(&inputs))?;
+        let mut outputs = vec![merged.indices.tensor()?];
+        for (values, positions) in [(a_values, merged.a_positions), (b_values, merged.b_positions)]
+        {
+            let mut aligned = Tensor::zeros(values.dtype(), &[merged.indices.count])?;
+            let mut copier = Copier::new(values, &mut aligned);
+            for (entry, position) in positions.into_iter().enumerate() {
+                copier.copy(entry, position, 1);
+            }
+            outputs.push(aligned);
+        }
+        Ok(outputs)
     }
 }
 
@@ -107,6 +133,14 @@ struct Merged {
 }
 
 impl Merged {
+    /// Merges the indices of two sparse tensors, which must have one shape.
+    fn of_tensors([a_indices, _, a_shape, b_indices, _, b_shape]: &[Tensor; 6]) -> Result<Self> {
+        let a_sizes = ints(a_shape)?;
+        let b_sizes = ints(b_shape)?;
+        ensure!(a_sizes == b_sizes, "the shapes differ: {a_sizes:?} and {b_sizes:?}");
+        Ok(Self::new(&Coordinates::read(a_indices)?, &Coordinates::read(b_indices)?))
+    }
+
     fn new(a: &Coordinates, b: &Coordinates) -> Self {
         let mut merged = Self {
             indices: Coordinates::new(a.rank),

@@ -54,6 +54,18 @@ impl Coordinates {
         order
     }
 
+    /// Groups the entries by their indices.
+    pub fn groups(&self) -> Groups {
+        let mut groups = Groups { first_entries: Vec::new(), of_entry: vec![0; self.count] };
+        for entries in self.row_major_order().chunk_by(|&a, &b| self.get(a) == self.get(b)) {
+            for &entry in entries {
+                groups.of_entry[entry] = groups.first_entries.len();
+            }
+            groups.first_entries.push(entries[0]);
+        }
+        groups
+    }
+
     /// Refuses an index that lies outside a shape.
     pub fn check_inside(&self, shape: &[usize]) -> Result<()> {
         let is_inside = |(&coordinate, &size): (&i64, &usize)| {
@@ -85,4 +97,12 @@ impl Coordinates {
         let flat = entries.iter().flat_map(|&entry| self.get(entry)).copied();
         Tensor::new(&[entries.len(), self.rank], &Vec::from_iter(flat))
     }
+}
+
+/// Entries that have the same index make a group. The groups are in the order of their indices.
+pub struct Groups {
+    /// For each group, the first of its entries.
+    pub first_entries: Vec<usize>,
+    /// For each entry, its group.
+    pub of_entry: Vec<usize>,
 }

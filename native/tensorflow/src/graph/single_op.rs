@@ -13,7 +13,7 @@ use tenon_formats::DataType;
 
 use super::{Contents, Graph, InputSpec, NodeSpec, new_inference, rules_with};
 use crate::attr::Attrs;
-use crate::node::{ANONYMOUS_SHARED_NAME, SHARED_NAME};
+use crate::node::{ANONYMOUS_SHARED_NAME, MUST_COMPILE, SHARED_NAME};
 use crate::op_def::OpDef;
 use crate::{Attr, lower};
 
@@ -255,7 +255,7 @@ impl Contents {
         let OpSpec { op, device, inputs, mut attrs } = spec;
         // As in TensorFlow, an eager op ignores the attributes that it does not have.
         if let Some(def) = self.library.op_def(&op) {
-            attrs.retain(|(name, _)| def.attr_def(name).is_some());
+            attrs.retain(|(name, _)| def.attr_def(name).is_some() || name == MUST_COMPILE);
         }
         let node = self.build(NodeSpec {
             name,

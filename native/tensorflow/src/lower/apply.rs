@@ -77,7 +77,8 @@ impl Lowering {
         let origin = node.origin(frame.caller.as_deref());
         // Errors and profiles will give this node's name for the ops that its rule adds.
         self.attribute_to(&origin);
-        let cx = Context { lowering: self, library, node, origin, depth: frame.depth, inputs };
+        let Frame { depth, is_for_xla, .. } = *frame;
+        let cx = Context { lowering: self, library, node, origin, depth, is_for_xla, inputs };
         self.within(scope, || self.apply_rule(&cx, scope)).map_err(|error| cx.blame(error))
     }
 

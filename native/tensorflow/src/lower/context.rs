@@ -26,6 +26,8 @@ pub struct Context<'a> {
     pub(super) origin: Arc<Origin>,
     /// How many calls and loops it is inside.
     pub(super) depth: usize,
+    /// Whether TensorFlow would have XLA compile it, which for a few ops gives other results.
+    pub is_for_xla: bool,
     /// What each input was lowered to, with the branch or loop in which it exists.
     pub(super) inputs: Vec<Scoped>,
 }

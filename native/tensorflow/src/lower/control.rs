@@ -11,6 +11,7 @@ use super::frame::Frame;
 use super::{Context, Iteration, List, Lowered, Scope, Scoped};
 use crate::attr::Attrs;
 use crate::function::{Body, NodeList};
+use crate::node::MUST_COMPILE;
 
 impl Context<'_> {
     /// The inputs from position `first` on, as a function takes them: references to variables are
@@ -39,6 +40,7 @@ impl Context<'_> {
         let mut frame = Frame {
             caller: Some(self.origin.clone()),
             depth: self.depth + 1,
+            is_for_xla: self.is_for_xla || self.attr(MUST_COMPILE).unwrap_or(false),
             scope: self.scope(),
             ..Frame::default()
         };

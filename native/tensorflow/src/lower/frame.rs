@@ -17,6 +17,8 @@ pub struct Frame {
     pub caller: Option<Arc<Origin>>,
     /// How many calls and loops it is inside.
     pub depth: usize,
+    /// Whether it is inside a call that TensorFlow would have XLA compile.
+    pub is_for_xla: bool,
     /// The branch or loop that is being lowered. A node runs there, unless its inputs come from a
     /// branch inside it.
     pub scope: Scope,

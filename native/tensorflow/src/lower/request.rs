@@ -38,7 +38,7 @@ pub fn request(
         let node = source.node(feed.node);
         let input = match objects {
             Objects::Passed { feeds } if feeds.contains(&feed) => {
-                Ok(Input { position, dtype: DType::Variant, shape: Shape::SCALAR })
+                Ok(Input { position, dtype: DType::Variant, shape: Shape::of_rank(rank) })
             }
             _ if request.ignores_declared_shapes => transferable_dtype(node, feed.index, "fed")
                 .map(|dtype| Input { position, dtype, shape: Shape::of_rank(rank) }),

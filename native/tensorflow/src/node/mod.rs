@@ -27,6 +27,8 @@ pub const SHARED_NAME: &str = "shared_name";
 
 /// With this shared name TensorFlow asks for a variable or a table that no other node shares.
 pub const ANONYMOUS_SHARED_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+/// The attribute of a call of a function with `jit_compile=True`. No op declares it.
+pub(crate) const MUST_COMPILE: &str = "_XlaMustCompile";
 
 /// A node of a [`Graph`](crate::Graph), or of a function's body.
 #[derive(Clone, Debug, Default)]

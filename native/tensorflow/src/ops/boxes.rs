@@ -6,7 +6,7 @@
 use tenon_core::pattern::Part::{AnyAxis, Axis};
 use tenon_core::pattern::{Pattern, SCALAR};
 use tenon_core::{DType, Result, Tensor, Value};
-use tenon_host::image::{CombinedNonMaxSuppression, NonMaxSuppression};
+use tenon_host::image::{CombinedNonMaxSuppression, NonMaxSuppression, SuppressionByOverlaps};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -19,6 +19,7 @@ pub const OPS: Table = &[
     ("NonMaxSuppressionV3", One(|cx| Ok(suppress(cx)?.indices))),
     ("NonMaxSuppressionV4", Many(indices_and_count)),
     ("NonMaxSuppressionV5", Many(indices_scores_and_count)),
+    ("NonMaxSuppressionWithOverlaps", Many(suppress_by_overlaps)),
 ];
 
 /// The outputs of the op's latest version. The earlier ones give some of them.
@@ -68,6 +69,15 @@ fn suppress(cx: &Context) -> Result<Selected> {
     let outputs = cx.on_host_with(kernel, &inputs, vec![DType::I32, DType::F32, DType::I32])?;
     let scores = cx.cast(outputs[1], score_dtype)?;
     Ok(Selected { indices: outputs[0], scores, count: outputs[2] })
+}
+
+fn suppress_by_overlaps(cx: &Context) -> Result<Vec<Value>> {
+    const OVERLAPS: &Pattern = &[Axis('n'), Axis('n')];
+    const SCORES: &Pattern = &[Axis('n')];
+
+    let complaint = "it takes a square matrix of overlaps, a score for each row, and scalars";
+    let inputs = cx.inputs_matching(&[OVERLAPS, SCORES, SCALAR, SCALAR, SCALAR], complaint)?;
+    cx.on_host_with(SuppressionByOverlaps, &inputs, vec![DType::I32])
 }
 
 fn suppress_by_class(cx: &Context) -> Result<Vec<Value>> {

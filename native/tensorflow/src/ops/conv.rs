@@ -15,9 +15,10 @@ use crate::lower::Context;
 pub const OPS: Table = &[
     ("Conv", One(general)),
     ("Conv2D", One(|cx| forward(cx, ConvKind::Forward, RANK_2D))),
-    ("Conv2DBackpropInput", One(|cx| transposed(cx, RANK_2D))),
+    ("Conv2DBackpropInput", One(|cx| transposed(cx, cx.input(0)?, RANK_2D))),
     ("Conv3D", One(|cx| forward(cx, ConvKind::Forward, RANK_3D))),
-    ("Conv3DBackpropInputV2", One(|cx| transposed(cx, RANK_3D))),
+    ("Conv3DBackpropInput", One(|cx| transposed(cx, cx.shape(cx.input(0)?)?, RANK_3D))),
+    ("Conv3DBackpropInputV2", One(|cx| transposed(cx, cx.input(0)?, RANK_3D))),
     ("DepthwiseConv2dNative", One(|cx| forward(cx, ConvKind::Depthwise, RANK_2D))),
 ];
 
@@ -60,9 +61,10 @@ fn general(cx: &Context) -> Result<Value> {
     cx.reshape(y, cx.concat(&[batch, cx.sizes(y, 1..rank)?], 0)?)
 }
 
-/// The inputs are the sizes of the result, the filter, and the forward convolution's output `y`.
-fn transposed(cx: &Context, rank: usize) -> Result<Value> {
-    let [mut sizes, filter] = cx.inputs()?;
+/// The result has these sizes. The other inputs are the filter, and the forward convolution's
+/// output `y`.
+fn transposed(cx: &Context, mut sizes: Value, rank: usize) -> Result<Value> {
+    let filter = cx.input(1)?;
     let layout = Layout::of(cx)?;
     let y = layout.image_input(cx, 2, rank)?;
     if rank == RANK_2D {

@@ -4,35 +4,43 @@ use tenon_core::op::{Binary, Reduce, Reduction, Resize};
 use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Size};
 use tenon_core::pattern::SCALAR;
 use tenon_core::{DType, Result, Shape, Value, ensure, refuse};
+use tenon_host::FillKernel;
 use tenon_host::image::{
-    ColourTransform, CropAndResize, CropBoxGradient, CropImageGradient, ExtractPatches, FillMode,
-    Filter, Interpolation, MaxPoolPositions, ProjectiveTransform, Resample, ResampleMethod,
-    ScaleAndTranslate, Windows,
+    ColourTransform, CropAndResize, CropBoxGradient, CropImageGradient, DrawBoxes, FillMode,
+    Filter, Interpolation, ProjectiveTransform, Resample, ResampleGradient, ResampleMethod,
+    ScaleAndTranslate, ScaleAndTranslateGradient,
 };
 
-use super::Rule::{Many, One};
+use super::Rule::One;
 use super::Table;
-use super::layout::{Layout, RANK_2D};
+use super::compose::clamp;
+use super::layout::RANK_2D;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("AdjustContrast", One(adjust_contrast)),
     ("AdjustContrastv2", One(adjust_contrast)),
     ("AdjustHue", One(|cx| adjust_colour(cx, ColourTransform::AdjustHue))),
     ("AdjustSaturation", One(|cx| adjust_colour(cx, ColourTransform::AdjustSaturation))),
     ("CropAndResize", One(crop_and_resize)),
     ("CropAndResizeGradBoxes", One(crop_box_gradient)),
     ("CropAndResizeGradImage", One(crop_image_gradient)),
-    ("ExtractImagePatches", One(extract_patches)),
+    ("DrawBoundingBoxes", One(draw_boxes)),
+    ("DrawBoundingBoxesV2", One(draw_boxes)),
     ("HSVToRGB", One(|cx| map_colours(cx, ColourTransform::HsvToRgb, cx.all_inputs()?))),
     ("ImageProjectiveTransformV2", One(|cx| project(cx, cx.zero(DType::F32)?))),
     ("ImageProjectiveTransformV3", One(|cx| project(cx, cx.input(3)?))),
-    ("MaxPoolWithArgmax", Many(max_pool_with_positions)),
     ("RGBToHSV", One(|cx| map_colours(cx, ColourTransform::RgbToHsv, cx.all_inputs()?))),
     ("ResizeArea", One(|cx| resample(cx, ResampleMethod::Area))),
     ("ResizeBicubic", One(|cx| resample(cx, ResampleMethod::Bicubic))),
+    ("ResizeBicubicGrad", One(bicubic_gradient)),
     ("ResizeBilinear", One(resize_bilinear)),
     ("ResizeNearestNeighbor", One(|cx| cx.direct(resize_op(cx, Interpolation::Nearest)?))),
-    ("ScaleAndTranslate", One(scale_and_translate)),
+    ("ScaleAndTranslate", One(|cx| scale_and_translate(cx, scaling(cx)?))),
+    (
+        "ScaleAndTranslateGrad",
+        One(|cx| scale_and_translate(cx, ScaleAndTranslateGradient(scaling(cx)?))),
+    ),
 ];
 
 /// Core's op for a resize whose pixels line up as the node's attributes say.
@@ -50,22 +58,37 @@ fn resize_bilinear(cx: &Context) -> Result<Value> {
     cx.add(resize_op(cx, Interpolation::Bilinear)?, &[images, size])
 }
 
-fn resample(cx: &Context, method: ResampleMethod) -> Result<Value> {
-    let [images, size] = cx.inputs()?;
+fn resampling(cx: &Context, method: ResampleMethod) -> Result<Resample> {
     // The kernel uses only how this op lines the pixels up, and ignores its interpolation.
     let grid = resize_op(cx, Interpolation::Bilinear)?;
     ensure!(!(grid.align_corners && grid.half_pixel), "aligned corners exclude half-pixel centres");
-    let images = cx.cast(images, DType::F32)?;
-    cx.fill_on_host_with(Resample { method, grid }, &[images, size], DType::F32)
+    Ok(Resample { method, grid })
 }
 
-fn scale_and_translate(cx: &Context) -> Result<Value> {
-    let kernel = ScaleAndTranslate { filter: filter(cx)?, antialias: cx.attr("antialias")? };
-    let [images, size, scale, translation] = cx.inputs()?;
+fn resample(cx: &Context, method: ResampleMethod) -> Result<Value> {
+    let [images, size] = cx.inputs()?;
     let images = cx.cast(images, DType::F32)?;
+    cx.fill_on_host_with(resampling(cx, method)?, &[images, size], DType::F32)
+}
+
+fn bicubic_gradient(cx: &Context) -> Result<Value> {
+    let kernel = ResampleGradient(resampling(cx, ResampleMethod::Bicubic)?);
+    let dx = cx.fill_on_host_with(kernel, &cx.all_inputs()?, DType::F32)?;
+    cx.cast(dx, cx.output_dtype()?)
+}
+
+fn scaling(cx: &Context) -> Result<ScaleAndTranslate> {
+    Ok(ScaleAndTranslate { filter: filter(cx)?, antialias: cx.attr("antialias")? })
+}
+
+/// The forward op starts with the images and their new size. Its gradient starts with the gradient
+/// of the new images, and the old ones.
+fn scale_and_translate(cx: &Context, kernel: impl FillKernel) -> Result<Value> {
+    let [first, second, scale, translation] = cx.inputs()?;
+    let first = cx.cast(first, DType::F32)?;
     let scale = cx.ensure(scale, Shape::of_sizes(&[2]))?;
     let translation = cx.ensure(translation, Shape::of_sizes(&[2]))?;
-    cx.fill_on_host_with(kernel, &[images, size, scale, translation], DType::F32)
+    cx.fill_on_host_with(kernel, &[first, second, scale, translation], DType::F32)
 }
 
 fn filter(cx: &Context) -> Result<Filter> {
@@ -147,10 +170,10 @@ fn project(cx: &Context, fill_value: Value) -> Result<Value> {
     cx.cast(cx.fill_on_host_with(kernel, &inputs, sample_dtype)?, dtype)
 }
 
-/// The images and the amount of an op that adjusts their colours.
+/// The images and the scalar amounts of an op that adjusts their colours.
 fn adjustment_inputs(cx: &Context) -> Result<Vec<Value>> {
-    let complaint = "it takes images of three axes or more, and a scalar";
-    cx.inputs_matching(&[&[AnyAxes, AnyAxis, AnyAxis, AnyAxis], SCALAR], complaint)
+    let complaint = "it takes images of three axes or more, and scalars";
+    cx.inputs_matching(&[&[AnyAxes, AnyAxis, AnyAxis, AnyAxis], SCALAR, SCALAR, SCALAR], complaint)
 }
 
 fn adjust_colour(cx: &Context, transform: ColourTransform) -> Result<Value> {
@@ -163,7 +186,8 @@ fn map_colours(cx: &Context, transform: ColourTransform, mut inputs: Vec<Value>)
     cx.cast(mapped, cx.output_dtype()?)
 }
 
-/// `(x - mean) * factor + mean`, with a mean for each channel of each image.
+/// `(x - mean) * factor + mean`, with a mean for each channel of each image. The first version of
+/// the op also takes a least and a greatest value for the result.
 fn adjust_contrast(cx: &Context) -> Result<Value> {
     let inputs = adjustment_inputs(cx)?;
     let images = cx.cast(inputs[0], DType::F32)?;
@@ -174,44 +198,15 @@ fn adjust_contrast(cx: &Context) -> Result<Value> {
     let mean = cx.add(average, &[images, height_and_width])?;
     let centred = cx.binary(images, Binary::Sub, mean)?;
     let scaled = cx.binary(centred, Binary::Mul, factor)?;
-    let adjusted = cx.binary(scaled, Binary::Add, mean)?;
+    let mut adjusted = cx.binary(scaled, Binary::Add, mean)?;
+    if let [_, _, least, greatest] = inputs[..] {
+        adjusted = clamp(cx, adjusted, least, greatest)?;
+    }
     cx.cast(adjusted, cx.output_dtype()?)
 }
 
-/// The `[height, width]` of an attribute that has a number for each of the four axes.
-fn spatial_pair(cx: &Context, name: &str) -> Result<[usize; 2]> {
-    let numbers = Layout::ChannelsLast.spatial_attr(cx, name, RANK_2D)?;
-    Ok([numbers[0], numbers[1]])
-}
-
-/// Windows of this size, with the node's strides and padding.
-fn windows(cx: &Context, size: [usize; 2]) -> Result<Windows> {
-    let strides = spatial_pair(cx, "strides")?;
-    Windows::new(size, strides, Layout::ChannelsLast.padding(cx, RANK_2D)?)
-}
-
-fn extract_patches(cx: &Context) -> Result<Value> {
-    let taps = spatial_pair(cx, "ksizes")?;
-    let dilations = spatial_pair(cx, "rates")?;
-    ensure!(!taps.contains(&0) && !dilations.contains(&0), "ksizes and rates must be positive");
-
-    // A window reaches from its first tap to its last.
-    let span = |axis: usize| (taps[axis] - 1).saturating_mul(dilations[axis]).saturating_add(1);
-    let windows = windows(cx, [span(0), span(1)])?;
-    cx.fill_on_host(ExtractPatches { windows, taps, dilations })
-}
-
-/// The maxima come from core's pooling, so the host searches only if their positions are used.
-fn max_pool_with_positions(cx: &Context) -> Result<Vec<Value>> {
-    let windows = windows(cx, spatial_pair(cx, "ksize")?)?;
-    let include_batch = cx.attr("include_batch_in_index")?;
-
-    let images = cx.input(0)?;
-    let window = cx.constant(windows.window.clone());
-    let strides = cx.constant(windows.strides.clone());
-    let maxima = cx.add(windows.pool.clone(), &[images, window, strides])?;
-
-    let kernel = MaxPoolPositions { windows, include_batch };
-    let positions = cx.fill_on_host_with(kernel, &[images, maxima], DType::I64)?;
-    Ok(vec![maxima, cx.cast(positions, cx.output_dtypes()?[1])?])
+fn draw_boxes(cx: &Context) -> Result<Value> {
+    let mut inputs = cx.all_inputs()?;
+    inputs[0] = cx.cast(inputs[0], DType::F32)?;
+    cx.cast(cx.fill_on_host_with(DrawBoxes, &inputs, DType::F32)?, cx.output_dtype()?)
 }

@@ -1,14 +1,17 @@
 //! Ops on image and sound files, and the features that speech models take of sound. Their kernels
 //! are in [`tenon_host::codecs`] and [`tenon_host::audio`].
 //!
-//! As in TensorFlow, each op that decodes images takes files of every format.
+//! As in TensorFlow, each op that decodes whole images takes files of every format.
 
 use tenon_core::op::{Binary, MatMul, Unary};
 use tenon_core::pattern::Part::AnyAxis;
 use tenon_core::pattern::{Pattern, SCALAR};
 use tenon_core::{DType, Result, Shape, Value, ensure, refuse};
 use tenon_host::audio::{MelFilters, Spectrogram, cosine_transform};
-use tenon_host::codecs::{DecodeImage, DecodeWav, EncodePng, Frames, JpegOptions, SampleDepth};
+use tenon_host::codecs::{
+    DecodeCroppedJpeg, DecodeImage, DecodeWav, DensityUnit, EncodeJpeg, EncodePng, EncodeWav,
+    Frames, JpegOptions, JpegShape, SampleDepth,
+};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -16,13 +19,19 @@ use crate::lower::Context;
 
 pub const OPS: Table = &[
     ("AudioSpectrogram", Many(spectrogram)),
+    ("DecodeAndCropJpeg", Many(decode_and_crop)),
     ("DecodeBmp", One(|cx| decode_image(cx, Frames::Single, JpegOptions::default()))),
     ("DecodeGif", One(|cx| decode_image(cx, Frames::Axis, JpegOptions::default()))),
     ("DecodeImage", One(decode_any_image)),
     ("DecodeJpeg", One(|cx| decode_image(cx, Frames::Single, jpeg_options(cx)?))),
     ("DecodePng", One(|cx| decode_image(cx, Frames::Single, JpegOptions::default()))),
     ("DecodeWav", Many(decode_wav)),
+    ("DecodeWebP", One(|cx| decode_image(cx, Frames::Axis, JpegOptions::default()))),
+    ("EncodeJpeg", Many(|cx| encode_jpeg(cx, cx.int(cx.attr("quality")?)))),
+    ("EncodeJpegVariableQuality", Many(|cx| encode_jpeg(cx, cx.input(1)?))),
     ("EncodePng", Many(|cx| cx.on_host(EncodePng::new(cx.attr("compression")?)?))),
+    ("EncodeWav", Many(|cx| cx.on_host(EncodeWav))),
+    ("ExtractJpegShape", Many(|cx| cx.on_host(JpegShape { dtype: cx.output_dtype()? }))),
     ("Mfcc", One(mfcc)),
 ];
 
@@ -32,17 +41,26 @@ const SPECTROGRAM: &Pattern = &[AnyAxis, AnyAxis, AnyAxis];
 const LEAST_ENERGY: f64 = 1e-12;
 
 fn decode_any_image(cx: &Context) -> Result<Value> {
-    let frames = if cx.attr("expand_animations")? { Frames::AxisIfGif } else { Frames::First };
+    let frames = if cx.attr("expand_animations")? { Frames::AxisByFormat } else { Frames::First };
     decode_image(cx, frames, JpegOptions::default())
 }
 
-fn decode_image(cx: &Context, frames: Frames, jpeg: JpegOptions) -> Result<Value> {
+/// The channels that the node asks for, if not the file's own.
+fn channels(cx: &Context) -> Result<Option<usize>> {
     // Only `DecodeGif` lacks the attribute.
-    let channels = match cx.attr_or::<i64>("channels", 3)? {
-        0 => None,
-        channels @ (1 | 3 | 4) => Some(channels as usize),
+    match cx.attr_or::<i64>("channels", 3)? {
+        0 => Ok(None),
+        channels @ (1 | 3 | 4) => Ok(Some(channels as usize)),
         other => refuse!("channels must be 0, 1, 3 or 4, not {other}"),
-    };
+    }
+}
+
+fn decode_and_crop(cx: &Context) -> Result<Vec<Value>> {
+    cx.on_host(DecodeCroppedJpeg { channels: channels(cx)?, options: jpeg_options(cx)? })
+}
+
+fn decode_image(cx: &Context, frames: Frames, jpeg: JpegOptions) -> Result<Value> {
+    let channels = channels(cx)?;
     // TensorFlow turns a byte of 255 into 65280 as a uint16, but into 1.0 as a float. So floats are
     // decoded as uint16 over the full range, and divided by 65535 below.
     let dtype = cx.output_dtype()?;
@@ -76,6 +94,35 @@ fn jpeg_options(cx: &Context) -> Result<JpegOptions> {
         has_accurate_dct,
         takes_truncated: cx.attr("try_recover_truncated")?,
     })
+}
+
+/// `EncodeJpegVariableQuality` has no attributes, and implies the defaults of `EncodeJpeg`.
+fn encode_jpeg(cx: &Context, quality: Value) -> Result<Vec<Value>> {
+    const DEFAULT_DENSITY: i64 = 300;
+
+    let channels = match cx.attr_or("format", "")? {
+        "" => None,
+        "grayscale" => Some(1),
+        "rgb" => Some(3),
+        other => refuse!("there is no format '{other}'"),
+    };
+    let density_unit = match cx.attr_or("density_unit", "in")? {
+        "in" => DensityUnit::Inch,
+        "cm" => DensityUnit::Centimetre,
+        other => refuse!("there is no density_unit '{other}'"),
+    };
+    // TensorFlow keeps the low 16 bits of a density that a file cannot hold.
+    let density = |name| cx.attr_or(name, DEFAULT_DENSITY).map(|density| density as u16);
+    let kernel = EncodeJpeg {
+        channels,
+        is_progressive: cx.attr_or("progressive", false)?,
+        optimizes_codes: cx.attr_or("optimize_size", false)?,
+        downsamples_chroma: cx.attr_or("chroma_downsampling", true)?,
+        density_unit,
+        density: [density("x_density")?, density("y_density")?],
+        xmp: cx.attr_or::<&[u8]>("xmp_metadata", &[])?.to_vec(),
+    };
+    cx.on_host_with(kernel, &[cx.input(0)?, quality], vec![DType::String])
 }
 
 fn decode_wav(cx: &Context) -> Result<Vec<Value>> {

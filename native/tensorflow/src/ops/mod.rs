@@ -45,17 +45,19 @@ mod round_trip;
 mod scatter;
 mod search;
 mod segment;
+mod serialized;
 mod sets;
 mod shape;
 mod space;
 mod sparse;
-mod subwords;
 mod special;
+mod subwords;
 mod tables;
 mod text;
 mod training;
 mod unary;
 mod variables;
+mod windows;
 mod words;
 
 use std::collections::HashMap;
@@ -106,6 +108,7 @@ const FAMILIES: &[Table] = &[
     scatter::OPS,
     search::OPS,
     segment::OPS,
+    serialized::OPS,
     sets::OPS,
     shape::OPS,
     space::OPS,
@@ -118,6 +121,7 @@ const FAMILIES: &[Table] = &[
     unary::OPS,
     variables::OPS,
     words::OPS,
+    windows::OPS,
 ];
 
 /// The names of the ops that Tenon runs, in no order.

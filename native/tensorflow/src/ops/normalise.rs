@@ -193,7 +193,7 @@ fn running_moments(
 /// `x / (sums * alpha + bias) ^ beta`, where the sums are of `x²` over neighbouring channels.
 fn local_response(cx: &Context) -> Result<Value> {
     let x = cx.widen(Layout::ChannelsLast.image_input(cx, 0, RANK_2D)?)?;
-    let sums = neighbouring_squares(cx, x, cx.attr("depth_radius")?)?;
+    let sums = neighbouring_sums(cx, cx.add(Unary::Square, &[x])?, cx.attr("depth_radius")?)?;
 
     let scalar_attr = |name| cx.scalar(cx.dtype(x), cx.attr::<f32>(name)?.into());
     let scaled = cx.binary(sums, Mul, scalar_attr("alpha")?)?;
@@ -203,9 +203,9 @@ fn local_response(cx: &Context) -> Result<Value> {
     cx.cast(y, cx.output_dtype()?)
 }
 
-/// For each element, the sum of `x²` over the channels within a radius of its own. That is a
+/// For each element, the sum of x over the channels within a radius of its own. That is a
 /// one-dimensional convolution with a filter of ones, which takes each pixel as a sequence.
-fn neighbouring_squares(cx: &Context, x: Value, radius: usize) -> Result<Value> {
+pub fn neighbouring_sums(cx: &Context, x: Value, radius: usize) -> Result<Value> {
     let channels = cx.fact(x).dims_of_rank(RANK_2D, "the input")?[3];
     let radius = radius.min(channels.size().unwrap_or(usize::MAX));
     // The filter is `[width, input channels, output channels]`, and each sequence has one channel.
@@ -213,8 +213,8 @@ fn neighbouring_squares(cx: &Context, x: Value, radius: usize) -> Result<Value> 
 
     let pixel_count = cx.product(cx.sizes(x, 0..3)?)?;
     let sequences_shape = cx.concat(&[pixel_count, cx.sizes(x, [3])?, cx.ints([1])?], 0)?;
-    let squares = cx.reshape(cx.add(Unary::Square, &[x])?, sequences_shape)?;
+    let sequences = cx.reshape(x, sequences_shape)?;
     let conv = Conv::new(ConvKind::Forward, vec![1], vec![1], Padding::Same);
-    let sums = cx.add(conv, &[squares, filter])?;
+    let sums = cx.add(conv, &[sequences, filter])?;
     cx.reshape(sums, cx.shape(x)?)
 }

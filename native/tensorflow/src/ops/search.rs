@@ -1,12 +1,13 @@
 //! Ops that rank elements, look for them in sorted rows, or find the distinct ones.
 
-use tenon_core::op::{Binary, Gather};
+use tenon_core::op::{Binary, Gather, Unary};
 use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Axis};
 use tenon_core::pattern::{Pattern, SCALAR};
-use tenon_core::{DType, Result, Tensor, Value, ensure};
+use tenon_core::{DType, Result, Tensor, Value, ensure, resolve_axis};
 use tenon_host::HostKernel;
 use tenon_host::search::{
-    Difference, InTopK, IsotonicRegression, SearchSorted, Side, TopK, Unique, ordered_dtype,
+    CandidateCount, Difference, InTopK, IsotonicRegression, SearchSorted, Side, TopK, Unique,
+    ordered_dtype,
 };
 
 use super::Rule::{Many, One};
@@ -15,6 +16,7 @@ use super::compose::require;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("ApproxTopK", Many(approximate_top_k)),
     ("Bucketize", One(bucketize)),
     ("InTopK", One(|cx| in_top_k(cx, cx.int(cx.attr("k")?)))),
     ("InTopKV2", One(|cx| in_top_k(cx, cx.input(2)?))),
@@ -54,15 +56,56 @@ fn greatest(cx: &Context, x: Value, k: Value) -> Result<(Value, Value)> {
     Ok((values, positions))
 }
 
+/// The greatest or the least elements along an axis, found exactly.
+///
+/// TensorFlow's CPU kernel takes only the greatest along axis -1, and always gives k of them. All
+/// else needs XLA, which gives more candidates unless it is asked to aggregate them.
+fn approximate_top_k(cx: &Context) -> Result<Vec<Value>> {
+    let k: usize = cx.attr("k")?;
+    let axis: i64 = cx.attr("reduction_dimension")?;
+    let wants_greatest: bool = cx.attr("is_max_k")?;
+    let recall: f32 = cx.attr("recall_target")?;
+    ensure!(recall > 0.0 && recall <= 1.0, "recall_target must be in (0, 1], not {recall}");
+
+    let mut x = cx.expect(&[(cx.input(0)?, &[AnyAxes, AnyAxis])], "the input must have an axis")?;
+    // Swapping the axis with the last one is its own inverse.
+    let mut order = Vec::new();
+    if axis != -1 {
+        let rank = cx.rank(x)?;
+        order.extend(0..rank);
+        order.swap(resolve_axis(axis, rank)?, rank - 1);
+        x = cx.transpose(x, &order)?;
+    }
+
+    let mut count = cx.int(k as i64);
+    let uses_xla = cx.is_for_xla || axis != -1 || !wants_greatest;
+    if uses_xla && !cx.attr::<bool>("aggregate_to_topk")? {
+        let whole_length = usize::try_from(cx.attr::<i64>("reduction_input_size_override")?).ok();
+        let kernel = CandidateCount { k, recall, whole_length };
+        let (rank, length) = rank_and_last_size(cx, x)?;
+        count = cx.fill_on_host_with(kernel, &[length, rank], DType::I64)?;
+    }
+
+    let signed = |x| if wants_greatest { Ok(x) } else { cx.add(Unary::Neg, &[x]) };
+    let (values, positions) = greatest(cx, signed(x)?, count)?;
+    let results = [signed(values)?, cx.cast(positions, DType::I32)?];
+    results.into_iter().map(|result| cx.transpose(result, &order)).collect()
+}
+
+/// Both as int64 scalars. The rank need not be known before the run.
+fn rank_and_last_size(cx: &Context, x: Value) -> Result<(Value, Value)> {
+    let rank = cx.squeeze(cx.rank_vector(x)?, 0)?;
+    let last_axis = cx.binary(rank, Binary::Sub, cx.int(1))?;
+    Ok((rank, cx.add(Gather::default(), &[cx.shape(x)?, last_axis, cx.int(0)])?))
+}
+
 /// The element at position n of each sorted row, which is the last of that row's top k.
 fn nth_element(cx: &Context) -> Result<Value> {
     let [x, n] = cx.inputs()?;
     let complaint = "the input must have an axis, and n must be a scalar";
     let x = cx.expect(&[(x, &[AnyAxes, AnyAxis]), (n, SCALAR)], complaint)?;
     let n = cx.cast(n, DType::I64)?;
-    let rank = cx.squeeze(cx.rank_vector(x)?, 0)?;
-    let last_axis = cx.binary(rank, Binary::Sub, cx.int(1))?;
-    let length = cx.add(Gather::default(), &[cx.shape(x)?, last_axis, cx.int(0)])?;
+    let (_, length) = rank_and_last_size(cx, x)?;
 
     let is_from_start = cx.binary(n, Binary::GreaterEqual, cx.int(0))?;
     let is_inside =

@@ -6,7 +6,7 @@ use tenon_core::{DType, Result, Value, ensure};
 use tenon_host::HostKernel;
 use tenon_host::segment::Combiner::{self, Mean, SqrtN, Sum};
 use tenon_host::segment::SparseReduce;
-use tenon_host::sparse::{self, accumulator_dtype};
+use tenon_host::sparse::{self, Counted, accumulator_dtype};
 
 use super::Rule::{Many, One};
 use super::Table;
@@ -14,13 +14,19 @@ use super::compose::conjugate;
 use crate::lower::Context;
 
 pub const OPS: Table = &[
+    ("DenseCountSparseOutput", Many(|cx| count(cx, Counted::Dense))),
+    ("RaggedCountSparseOutput", Many(|cx| count(cx, Counted::Ragged))),
     ("SparseAdd", Many(add)),
     ("SparseConcat", Many(concat)),
+    ("SparseCountSparseOutput", Many(|cx| count(cx, Counted::Sparse))),
     ("SparseDenseCwiseAdd", One(|cx| with_dense(cx, Binary::Add))),
     ("SparseDenseCwiseDiv", One(|cx| with_dense(cx, Binary::Div))),
     ("SparseDenseCwiseMul", One(|cx| with_dense(cx, Binary::Mul))),
     ("SparseFillEmptyRows", Many(|cx| cx.on_host(sparse::FillEmptyRows))),
+    ("SparseReduceMax", Many(reduce_max)),
+    ("SparseReduceMaxSparse", Many(|cx| reduce_to_sparse(cx, Binary::Maximum))),
     ("SparseReduceSum", One(reduce_sum)),
+    ("SparseReduceSumSparse", Many(|cx| reduce_to_sparse(cx, Binary::Add))),
     ("SparseReorder", Many(|cx| cx.on_host(sparse::Reorder))),
     ("SparseReshape", Many(|cx| cx.on_host(sparse::Reshape))),
     ("SparseSegmentMean", One(|cx| reduce_segments(cx, Mean))),
@@ -30,6 +36,9 @@ pub const OPS: Table = &[
     ("SparseSegmentSum", One(|cx| reduce_segments(cx, Sum))),
     ("SparseSegmentSumWithNumSegments", One(|cx| reduce_segments(cx, Sum))),
     ("SparseSlice", Many(|cx| cx.on_host(sparse::Slice))),
+    ("SparseSoftmax", One(softmax)),
+    ("SparseSparseMaximum", Many(|cx| with_sparse(cx, Binary::Maximum))),
+    ("SparseSparseMinimum", Many(|cx| with_sparse(cx, Binary::Minimum))),
     ("SparseSplit", Many(split)),
     ("SparseTensorDenseAdd", One(add_to_dense)),
     ("SparseTensorDenseMatMul", One(matmul)),
@@ -57,6 +66,14 @@ fn with_dense(cx: &Context, op: Binary) -> Result<Value> {
     let picked = cx.on_host(sparse::PickFromDense)?[0];
     let values = cx.input(1)?;
     cx.binary(values, op, picked)
+}
+
+/// Combines the values of two sparse tensors wherever either has one. It gives indices and values.
+fn with_sparse(cx: &Context, op: Binary) -> Result<Vec<Value>> {
+    let dtype = cx.dtype(cx.input(1)?);
+    let aligned =
+        cx.on_host_with(sparse::Align, &cx.all_inputs()?, vec![DType::I64, dtype, dtype])?;
+    Ok(vec![aligned[0], cx.binary(aligned[1], op, aligned[2])?])
 }
 
 /// Casts numbers to the type in which the sparse kernels add them.
@@ -96,6 +113,40 @@ fn reduce_sum(cx: &Context) -> Result<Value> {
     let kernel = sparse::ReduceSum { keep_dims: cx.attr("keep_dims")? };
     let [indices, values, shape, axes] = cx.inputs()?;
     sum_on_host(cx, kernel, &[indices, to_accumulator(cx, values)?, shape, axes])
+}
+
+fn reduce_max(cx: &Context) -> Result<Vec<Value>> {
+    let reduce = sparse::Reduce { op: Binary::Maximum, keep_dims: cx.attr("keep_dims")? };
+    cx.on_host(sparse::ReduceToDense(reduce))
+}
+
+fn reduce_to_sparse(cx: &Context, op: Binary) -> Result<Vec<Value>> {
+    let [indices, values, shape, axes] = cx.inputs()?;
+    let wide = cx.widen(values)?;
+    let kernel = sparse::Reduce { op, keep_dims: cx.attr("keep_dims")? };
+    let dtypes = vec![DType::I64, cx.dtype(wide), DType::I64];
+    let mut outputs = cx.on_host_with(kernel, &[indices, wide, shape, axes], dtypes)?;
+    outputs[1] = cx.cast(outputs[1], cx.dtype(values))?;
+    Ok(outputs)
+}
+
+fn softmax(cx: &Context) -> Result<Value> {
+    let [indices, values, shape] = cx.inputs()?;
+    let inputs = [indices, cx.cast(values, DType::F64)?, shape];
+    cx.cast(cx.on_host_with(sparse::Softmax, &inputs, vec![DType::F64])?[0], cx.dtype(values))
+}
+
+fn count(cx: &Context, counted: Counted) -> Result<Vec<Value>> {
+    let kernel = sparse::Count {
+        counted,
+        min_length: cx.attr("minlength")?,
+        max_length: Some(cx.attr("maxlength")?).filter(|&length| length >= 0),
+        is_binary: cx.attr("binary_output")?,
+    };
+    let dtypes = cx.output_dtypes()?;
+    let mut inputs = cx.all_inputs()?;
+    inputs.push(cx.scalar(dtypes[1], 1.0)?);
+    cx.on_host_with(kernel, &inputs, dtypes)
 }
 
 fn reduce_segments(cx: &Context, combiner: Combiner) -> Result<Value> {

@@ -9,7 +9,7 @@ use tenon_core::{Result, Shape, Value};
 
 use crate::lower::Context;
 use crate::ops::conv::conv_op;
-use crate::ops::layout::{Layout, RANK_2D};
+use crate::ops::layout::{Layout, RANK_2D, RANK_3D};
 
 /// Gives dx for a depthwise convolution. The inputs are the sizes of x, the filter and dy.
 ///
@@ -39,10 +39,19 @@ pub fn depthwise_input(cx: &Context) -> Result<Value> {
 
 /// Gives the gradient of the filter. The inputs are x, the sizes of the filter, and dy.
 pub fn filter(cx: &Context, kind: ConvKind, rank: usize) -> Result<Value> {
+    filter_of_sizes(cx, kind, rank, cx.input(1)?)
+}
+
+/// The same for the first version of the op in three dimensions, which takes the filter itself.
+pub fn given_filter(cx: &Context) -> Result<Value> {
+    filter_of_sizes(cx, ConvKind::Forward, RANK_3D, cx.shape(cx.input(1)?)?)
+}
+
+fn filter_of_sizes(cx: &Context, kind: ConvKind, rank: usize, sizes: Value) -> Result<Value> {
     let layout = Layout::of(cx)?;
     let x = cx.widen(layout.image_input(cx, 0, rank)?)?;
     let dy = cx.widen(layout.image_input(cx, 2, rank)?)?;
-    let sizes = cx.ensure(cx.input(1)?, Shape::of_sizes(&[rank]))?;
+    let sizes = cx.ensure(sizes, Shape::of_sizes(&[rank]))?;
 
     let gradient = cx.add(FilterGradient(conv_op(cx, kind, layout, rank)?), &[x, dy, sizes])?;
     cx.cast(gradient, cx.output_dtype()?)

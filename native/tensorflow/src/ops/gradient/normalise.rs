@@ -1,15 +1,17 @@
-//! The gradients of what is applied to each channel: biases and batch normalisation.
+//! The gradients of what is applied to each channel: biases, batch normalisation and local response
+//! normalisation.
 //!
 //! x is the forward op's input, and dy the gradient of its output.
 
 use tenon_core::op::{Binary, Reduce, Reduction, Unary};
 use tenon_core::pattern::Part::{AnyAxes, AnyAxis, Axis, SameAxes};
-use tenon_core::pattern::Pattern;
+use tenon_core::pattern::{Pattern, SAME_SHAPE};
 use tenon_core::{Result, Shape, Tensor, Value, ensure};
 
 use crate::lower::Context;
 use crate::ops::formula::compute;
 use crate::ops::layout::{Layout, RANK_2D, RANK_3D, image_rank};
+use crate::ops::normalise::neighbouring_sums;
 
 /// The sum of dy over all axes but the channels.
 pub fn bias(cx: &Context) -> Result<Value> {
@@ -77,4 +79,28 @@ pub fn batch_norm(cx: &Context) -> Result<Vec<Value>> {
     let dx = layout.restore(cx, cx.cast(dx, cx.output_dtype()?)?)?;
     let empty = cx.constant(Tensor::zeros(cx.dtype(scale), &[0])?);
     Ok(vec![dx, dscale, doffset, empty, empty])
+}
+
+/// The inputs are dy, x and y of `y = x / base^beta`, where `base = bias + alpha * sum(x²)` with a
+/// sum over the neighbouring channels. With sums over the same neighbours,
+/// `dx = dy / base^beta - 2 * alpha * beta * x * sum(dy * y / base)`.
+pub fn local_response(cx: &Context) -> Result<Value> {
+    let complaint = "the gradient, the input and the output must have one shape";
+    let inputs = cx.inputs_matching(&[SAME_SHAPE; 3], complaint)?;
+    let image = |position: usize| cx.widen(cx.ensure(inputs[position], Shape::of_rank(RANK_2D))?);
+    let (dy, x, y) = (image(0)?, image(1)?, image(2)?);
+    let radius = cx.attr("depth_radius")?;
+    let number = |name| cx.attr::<f32>(name).map(f64::from);
+    let (bias, alpha, beta) = (number("bias")?, number("alpha")?, number("beta")?);
+
+    let squares = neighbouring_sums(cx, cx.add(Unary::Square, &[x])?, radius)?;
+    let [base, shares] = compute(cx, [squares, dy, y], |[squares, dy, y]| {
+        let base = bias + alpha * squares;
+        [base, dy * y / base]
+    })?;
+    let sums = neighbouring_sums(cx, shares, radius)?;
+    let [dx] = compute(cx, [dy, base, x, sums], |[dy, base, x, sums]| {
+        [dy / base.with(Binary::Pow, base.number(beta)) - 2.0 * alpha * beta * x * sums]
+    })?;
+    cx.cast(dx, cx.output_dtype()?)
 }

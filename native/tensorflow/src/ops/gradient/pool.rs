@@ -35,6 +35,12 @@ pub fn max(cx: &Context, rank: usize) -> Result<Value> {
 /// What core's op takes for both kinds: dy, the window, the strides and the sizes of x.
 fn common_inputs(cx: &Context, rank: usize, dy: Value, sizes: Value) -> Result<Vec<Value>> {
     let layout = Layout::of(cx)?;
+    // `MaxPoolGradV2` has the window and the strides as its last inputs.
+    if cx.input_count() > 3 {
+        let window = layout.per_axis(cx, cx.input(3)?, rank)?;
+        let strides = layout.per_axis(cx, cx.input(4)?, rank)?;
+        return Ok(vec![to_full_float(cx, dy)?, window, strides, sizes]);
+    }
     // Unlike in the forward op, a window must not span several images or channels.
     let per_axis = |name| {
         let spatial = layout.spatial_attr(cx, name, rank)?;

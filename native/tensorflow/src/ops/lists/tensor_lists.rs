@@ -71,7 +71,9 @@ fn from_tensor(cx: &Context) -> Result<List> {
     let blank = new_list(cx, element_shape, length)?;
     let list = writing::scatter(cx, &blank, FIXED_LENGTH, cx.count_to(length)?, rows)?;
     // With a `source`, readers take rows from the tensor itself, and the list need never be built.
-    Ok(List { source: Some(rows), ..list })
+    // But core's ops cannot gather variants.
+    let source = (cx.dtype(rows) != DType::Variant).then_some(rows);
+    Ok(List { source, ..list })
 }
 
 fn set_item(cx: &Context) -> Result<List> {
