@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use prost::Message;
 use prost::bytes::Bytes;
 use tenon_core::{
-    Bool, Complex32, Complex64, DType, Element, Result, Shape, Tensor, Text, bf16, element_count,
-    error, f16, refuse,
+    Bool, Complex32, Complex64, DType, Element, Result, Shape, Tensor, Text, account, bf16,
+    element_count, error, f16, limit, refuse,
 };
 
 use crate::proto::TensorProto;
@@ -17,6 +17,9 @@ use crate::{DataType, strings};
 
 /// A literal of up to this many elements is decoded at once, however short its message is.
 const SMALL_ELEMENT_COUNT: usize = 1024;
+
+/// Copies of a last string may add so many bytes to a literal that is decoded at once.
+const SMALL_REPEATED_BYTES: usize = 1 << 16;
 
 /// The value of a tensor attribute. It is decoded once, and clones share the result.
 #[derive(Clone, Debug)]
@@ -63,6 +66,13 @@ impl Literal {
         Ok(deferred.decoded.get_or_init(|| tensor).clone())
     }
 
+    /// The bytes of the copies that fill a message's tensor of strings, after its last one.
+    pub fn repeated_string_bytes(proto: &TensorProto) -> usize {
+        let count = shape(proto).count().size().unwrap_or(0);
+        let copies = count.saturating_sub(proto.string_val.len());
+        copies.saturating_mul(proto.string_val.last().map_or(0, Vec::len))
+    }
+
     /// The declared shape of a literal that was not decoded at import.
     pub fn deferred_shape(&self) -> Option<Shape> {
         if let Form::Deferred(deferred) = &self.0 { Some(shape(&deferred.proto)) } else { None }
@@ -106,6 +116,7 @@ impl From<TensorProto> for Literal {
     fn from(mut proto: TensorProto) -> Self {
         let is_cheap = |count| count <= SMALL_ELEMENT_COUNT || count <= proto.encoded_len();
         if shape(&proto).count().size().is_some_and(is_cheap)
+            && Self::repeated_string_bytes(&proto) <= SMALL_REPEATED_BYTES
             && let Ok(tensor) = decode(&proto)
         {
             return Self::declared_as(DataType(proto.dtype), tensor);
@@ -168,7 +179,13 @@ fn decode_list(dtype: DType, sizes: &[usize], proto: &TensorProto) -> Result<Ten
         DType::U32 => fill(sizes, proto.uint32_val.iter().copied()),
         DType::U64 => fill(sizes, proto.uint64_val.iter().copied()),
         DType::Bool => fill(sizes, proto.bool_val.iter().map(|&truth| Bool::from(truth))),
-        DType::String => fill(sizes, proto.string_val.iter().cloned()),
+        DType::String => {
+            // Each copy is an allocation of its own, which cannot fail with an error.
+            let repeated = Literal::repeated_string_bytes(proto);
+            limit::FILE_BYTES.check(repeated, "a constant repeats a string to too many bytes")?;
+            account::admit(repeated)?;
+            fill(sizes, proto.string_val.iter().cloned())
+        }
         DType::Complex64 => {
             let pairs = proto.scomplex_val.chunks_exact(2);
             fill(sizes, pairs.map(|pair| Complex32::new(pair[0], pair[1])))
@@ -192,4 +209,24 @@ fn fill<T: Element>(sizes: &[usize], values: impl ExactSizeIterator<Item = T>) -
         rest.fill(last.clone());
     }
     Ok(tensor)
+}
+
+#[cfg(test)]
+mod tests {
+    use tenon_core::ErrorKind;
+
+    use super::*;
+
+    #[test]
+    fn a_long_string_that_repeats_is_not_expanded_past_the_limit() {
+        const MEBI: usize = 1 << 20;
+        let literal = Literal::from(TensorProto {
+            dtype: DataType::from(DType::String).0,
+            tensor_shape: Some((&Shape::of_sizes(&[MEBI])).into()),
+            string_val: vec![vec![b'a'; MEBI]],
+            ..TensorProto::default()
+        });
+        assert_eq!(literal.deferred_shape(), Some(Shape::of_sizes(&[MEBI])));
+        assert_eq!(literal.tensor().unwrap_err().kind(), ErrorKind::ResourceExhausted);
+    }
 }

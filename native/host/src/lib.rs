@@ -38,9 +38,9 @@
 //! | [`segment`] | reductions and partitions of slices by their ids |
 //! | [`serialized`] | tensors to and from strings |
 //! | [`sparse`] | sparse tensors, and sets |
+//! | [`special`] | Bessel functions, incomplete gamma and beta functions, and their like |
 //! | [`subword`] | tokenizers that carry a model: SentencePiece, fast WordPiece, phrases |
 //! | [`tagging`] | tags, spans and trees from the scores of a language model |
-//! | [`special`] | Bessel functions, incomplete gamma and beta functions, and their like |
 //! | [`text`] | splitting, joining, hashing, formatting and parsing strings; Unicode; regular expressions |
 //! | [`variables`] | the checks that updates of variables make |
 //! | [`words`] | WordPiece, and tokenizers that split at whitespace, scripts, patterns or sentences |
@@ -52,8 +52,8 @@
 //! | [`hash`] | TensorFlow's hashes of strings |
 //! | [`integers`] | reading and checking sizes and indices |
 //! | `parallel` | sharing the items of a batch among the session's threads |
-//! | [`tokens`] | running a tokenizer over a batch, and making tensors of its tokens |
 //! | [`reduction`] | the shape that is left by a reduction over some axes |
+//! | [`tokens`] | running a tokenizer over a batch, and making tensors of its tokens |
 //! | [`unicode`] | normalisation, case folding and properties of characters |
 //!
 //! # Adding a kernel

@@ -90,9 +90,7 @@ fn bytes_in_memory(proto: &TensorProto, dtype: DType, count: usize) -> usize {
     if dtype != DType::String {
         return count * dtype.width();
     }
-    let copies = count.saturating_sub(proto.string_val.len());
-    let copied = copies.saturating_mul(proto.string_val.last().map_or(0, Vec::len));
-    copied.saturating_add(count * size_of::<Text>())
+    Literal::repeated_string_bytes(proto).saturating_add(count * size_of::<Text>())
 }
 
 fn malformed(cause: &dyn std::fmt::Display) -> Error {

@@ -113,15 +113,15 @@ const FAMILIES: &[Table] = &[
     shape::OPS,
     space::OPS,
     sparse::OPS,
-    subwords::OPS,
     special::OPS,
+    subwords::OPS,
     tables::OPS,
     text::OPS,
     training::OPS,
     unary::OPS,
     variables::OPS,
-    words::OPS,
     windows::OPS,
+    words::OPS,
 ];
 
 /// The names of the ops that Tenon runs, in no order.
