@@ -5,6 +5,7 @@
 
 #[path = "../tests/properties"]
 pub mod properties {
+    pub mod forest;
     pub mod hostile;
     mod mutate;
     pub mod tokenizers;

@@ -1,11 +1,13 @@
 //! Replays TensorFlow's answers in `tests/fixtures`, on every instruction set that this CPU runs.
-//! The tests of `fused`, `model_files`, `placement` and `properties` share this program.
+//! The tests of `forests`, `fused`, `model_files`, `placement` and `properties` share this program,
+//! and its devices.
 //!
 //! - `TENON_CASES`, a list of files and folders in the manner of `PATH`, replays those instead.
 //! - `TENON_SAMPLE=10` replays every tenth case.
 //! - `TENON_DEVICE=gpu:1` replays on that GPU, and `TENON_SOFT_PLACEMENT=false` fails the cases
 //!   that leave it. The GPU is CUDA's, or with `TENON_BACKEND=wgpu` any adapter.
 
+mod forests;
 mod fused;
 mod model_files;
 mod placement;

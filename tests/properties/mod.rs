@@ -2,6 +2,7 @@
 
 mod badly_scaled;
 mod damaged_strings;
+pub mod forest;
 pub mod hostile;
 mod mutate;
 mod random_graph;

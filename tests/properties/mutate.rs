@@ -50,7 +50,7 @@ static OPS: LazyLock<Vec<&str>> =
 /// never mutated, since a changed path could make a test write anywhere.
 pub fn uses_files(graph: &[u8]) -> bool {
     let has = |word: &str| graph.windows(word.len()).any(|part| part == word.as_bytes());
-    ["File", "Save", "Restore", "Checkpoint", "Print"].into_iter().any(has)
+    ["File", "Save", "Restore", "Checkpoint", "Print", "FromPath"].into_iter().any(has)
 }
 
 /// A case after some changes.

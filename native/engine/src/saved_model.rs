@@ -54,9 +54,10 @@ impl Graph {
     /// Writes the graph to a folder as a `SavedModel`, which every version of TensorFlow loads. A
     /// model that is there is replaced whole or not at all.
     ///
-    /// The file gets a saver for the variables. This graph does not change.
+    /// The file gets a saver for the variables. If the graph is a loaded model's, it also gets
+    /// those of that model's assets that the init op needs. This graph does not change.
     pub fn save_model(&self, folder: &Path, spec: &ModelSpec) -> Result<()> {
-        stack::deep(|| self.describe(spec)?.write(folder))
+        stack::deep(|| self.describe(spec, &self.assets_to_copy(spec)?)?.write(folder))
     }
 
     /// The names of the variables that a loaded model marks as trainable; none for other graphs.
@@ -72,8 +73,24 @@ impl Graph {
         stack::deep(|| meta_graph::asset_outputs(&self.nodes.to_meta_graph().unwrap_or_default()))
     }
 
+    /// The listed assets, and any others of a loaded model that the init op needs.
+    fn assets_to_copy(&self, spec: &ModelSpec) -> Result<Vec<(Endpoint, PathBuf)>> {
+        let mut assets = spec.assets.clone();
+        if let Some(init_op) = spec.init_op {
+            self.node(init_op)?;
+            let is_listed = |output| spec.assets.iter().any(|(listed, _)| *listed == output);
+            let needed = self.nodes.assets_needed_by(init_op)?;
+            assets.extend(needed.into_iter().filter(|&(output, _)| !is_listed(output)));
+        }
+        Ok(assets)
+    }
+
     /// Checks a model's parts against the graph, and replaces their ids by names.
-    fn describe<'a>(&self, spec: &'a ModelSpec) -> Result<Export<'a>> {
+    fn describe<'a>(
+        &self,
+        spec: &ModelSpec,
+        files: &'a [(Endpoint, PathBuf)],
+    ) -> Result<Export<'a>> {
         let mut signatures = Vec::new();
         for signature in &spec.signatures {
             signatures.push(NamedSignature {
@@ -89,7 +106,7 @@ impl Graph {
         }
 
         let mut assets = Vec::new();
-        for (output, file) in &spec.assets {
+        for (output, file) in files {
             let name = self.output_name(*output)?;
             let data_type = self.node(output.node)?.output_type(output.index)?;
             let is_string = data_type == DataType::from(DType::String);

@@ -21,6 +21,7 @@
 //! | [`diagonal`] | diagonals and bands of matrices |
 //! | [`example`] | parsing `Example` and `SequenceExample` records |
 //! | [`files`] | reading and writing files and checkpoints, where the program allows it |
+//! | [`forest`] | decision forests, as YDF and TF-DF write them |
 //! | [`fourier`] | Fourier transforms |
 //! | [`gradient`] | the axes, offsets and tables that gradients derive from shapes |
 //! | [`histogram`] | counts of values in bins |
@@ -85,6 +86,7 @@ pub mod diagonal;
 pub mod elements;
 pub mod example;
 pub mod files;
+pub mod forest;
 pub mod fourier;
 pub mod gradient;
 pub mod hash;

@@ -5,7 +5,7 @@
 
 use tenon_core::{DType, Result, Tensor, Text, ensure};
 
-use super::messages::{Feature, ValueList, decode};
+use super::messages::{for_each_list, read_floats, read_ints, read_strings};
 use crate::elements::vector;
 use crate::sparse::splits::Splits;
 
@@ -34,18 +34,35 @@ impl ColumnBuilder {
     /// A feature may have no list at all, which is not the same as an empty list. Then the row is
     /// empty and the result is `None`.
     pub fn push(&mut self, feature: &[u8]) -> Result<Option<usize>> {
-        let Some(list) = decode::<Feature>(feature)?.kind else {
-            self.row_lengths.push(0);
-            return Ok(None);
-        };
-        let (dtype, length) = match list {
-            ValueList::Strings(list) => (DType::String, append(&mut self.strings, list.items)),
-            ValueList::Floats(list) => (DType::F32, append(&mut self.floats, list.items)),
-            ValueList::Ints(list) => (DType::I64, append(&mut self.ints, list.items)),
-        };
-        ensure!(dtype == self.dtype, "it holds {dtype}, but the model takes {}", self.dtype);
+        let start = self.len();
+        let mut last_dtype = None;
+        for_each_list(feature, |dtype, list| {
+            // Lists of one type join, and a list of another type replaces them.
+            if last_dtype.replace(dtype).is_some_and(|earlier| earlier != dtype) {
+                self.truncate(start);
+            }
+            match dtype {
+                _ if dtype != self.dtype => Ok(()),
+                DType::String => read_strings(list, &mut self.strings),
+                DType::F32 => read_floats(list, &mut self.floats),
+                _ => read_ints(list, &mut self.ints),
+            }
+        })?;
+        let length = self.len() - start;
         self.row_lengths.push(length);
+        let Some(dtype) = last_dtype else { return Ok(None) };
+        ensure!(dtype == self.dtype, "it holds {dtype}, but the model takes {}", self.dtype);
         Ok(Some(length))
+    }
+
+    fn len(&self) -> usize {
+        self.strings.len() + self.floats.len() + self.ints.len()
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.strings.truncate(length);
+        self.floats.truncate(length);
+        self.ints.truncate(length);
     }
 
     pub fn finish(self) -> Result<Column> {
@@ -56,11 +73,4 @@ impl ColumnBuilder {
         };
         Ok(Column { rows: Splits::of_lengths(self.row_lengths)?, values })
     }
-}
-
-/// Moves items to the end of a vector, and returns their number.
-fn append<T>(all: &mut Vec<T>, mut items: Vec<T>) -> usize {
-    let count = items.len();
-    all.append(&mut items);
-    count
 }

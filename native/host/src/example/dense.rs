@@ -85,10 +85,14 @@ impl DenseFeature {
         })?;
         let Column { rows, values } = builder.finish()?;
 
+        let shape = encoded.records.batched(shape);
+        if rows.iter().all(|row| !row.is_empty()) {
+            return values.reshaped(&shape);
+        }
         let source = |row: Range<usize>| {
             if row.is_empty() { (default, 0..default.len()) } else { (&values, row) }
         };
-        splice(self.dtype, &encoded.records.batched(shape), rows.iter().map(source))
+        splice(self.dtype, &shape, rows.iter().map(source))
     }
 
     /// Each record is padded with one value to the length of the longest.

@@ -8,6 +8,7 @@ use tenon_core::{Environment, Fact, Result, Shape, Tensor};
 
 use super::column::Column;
 use super::features::{Features, Keys, append_by_part};
+use super::messages::Map;
 use super::records::{BatchShape, Records};
 use crate::kernel::HostKernel;
 use crate::sparse::splits::{Splits, to_sparse};
@@ -47,7 +48,7 @@ pub(super) fn read_features(
     keys: &Keys,
     defaults: &[Tensor],
 ) -> Result<Vec<Tensor>> {
-    let selection = records.select(|record| record.features.as_ref(), keys.all());
+    let selection = records.select(Map::Features, keys.all());
     let mut outputs = Vec::new();
 
     let mut sparse = Vec::new();

@@ -4,11 +4,11 @@
 
 use std::collections::HashMap;
 
-use prost::bytes::Bytes;
+use foldhash::fast::RandomState;
 use tenon_core::{DType, Dim, Error, Fact, Result, Shape, Tensor, Text, ensure};
 
 use super::column::{Column, ColumnBuilder};
-use super::messages::{Map, Record, decode};
+use super::messages::{Entry, Map, read_entries};
 use crate::text::quoted;
 
 /// What is known of the records' shape before a run. They are a vector, or one scalar.
@@ -44,7 +44,10 @@ impl BatchShape {
 
 /// A batch of records, or a single one, whose features are still encoded.
 pub struct Records<'a> {
-    records: Vec<Record>,
+    /// The entries of all records' maps.
+    entries: Vec<Entry<'a>>,
+    /// Where each record's entries end.
+    ends: Vec<usize>,
     /// What error messages call each record. If this is empty, they give its position.
     names: &'a [Text],
     /// Whether the outputs have an axis for the records.
@@ -52,38 +55,37 @@ pub struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    pub fn decode(serialized: &Tensor, names: &'a Tensor) -> Result<Self> {
+    pub fn decode(serialized: &'a Tensor, names: &'a Tensor) -> Result<Self> {
         let is_batch = !serialized.shape().is_empty();
-        let mut batch = Self { records: Vec::new(), names: names.data(), is_batch };
+        let mut batch =
+            Self { entries: Vec::new(), ends: Vec::new(), names: names.data(), is_batch };
         for (row, bytes) in serialized.data::<Text>().iter().enumerate() {
-            let record = decode(Bytes::copy_from_slice(bytes));
-            batch.records.push(record.map_err(|error| batch.name_record(error, row))?);
+            read_entries(bytes, &mut batch.entries)
+                .map_err(|error| batch.name_record(error, row))?;
+            batch.ends.push(batch.entries.len());
         }
         Ok(batch)
     }
 
-    /// Finds some keys in each record's map of features or of feature lists, as `map_of` chooses.
-    /// If a map repeats a key, the last counts.
-    pub fn select<'b>(
-        &'b self,
-        map_of: fn(&Record) -> Option<&Map>,
-        keys: impl Iterator<Item = &'b Text>,
-    ) -> Selection<'b> {
-        let absent = |key: &'b Text| (&key[..], vec![None; self.records.len()]);
-        let mut by_key: HashMap<_, _> = keys.map(absent).collect();
-        for (row, record) in self.records.iter().enumerate() {
-            for entry in map_of(record).iter().flat_map(|map| &map.entries) {
-                if let Some(encoded) = by_key.get_mut(&entry.key[..]) {
-                    encoded[row] = Some(&entry.value[..]);
+    /// Finds some keys in one of each record's maps. If a map repeats a key, the last counts.
+    pub fn select<'b>(&'b self, map: Map, keys: impl Iterator<Item = &'b Text>) -> Selection<'b> {
+        let absent = |key: &'b Text| (&key[..], vec![None; self.ends.len()]);
+        let mut by_key: ByKey = keys.map(absent).collect();
+        let mut start = 0;
+        for (row, &end) in self.ends.iter().enumerate() {
+            for entry in self.entries[start..end].iter().filter(|entry| entry.map == map) {
+                if let Some(encoded) = by_key.get_mut(entry.key) {
+                    encoded[row] = Some(entry.value);
                 }
             }
+            start = end;
         }
         Selection { records: self, by_key }
     }
 
     /// These sizes, after that of the batch if there is one.
     pub fn batched(&self, sizes: &[usize]) -> Vec<usize> {
-        if self.is_batch { [&[self.records.len()], sizes].concat() } else { sizes.to_vec() }
+        if self.is_batch { [&[self.ends.len()], sizes].concat() } else { sizes.to_vec() }
     }
 
     fn name_record(&self, error: Error, row: usize) -> Error {
@@ -95,8 +97,11 @@ impl<'a> Records<'a> {
 /// The encoded values of some keys in each record.
 pub struct Selection<'a> {
     records: &'a Records<'a>,
-    by_key: HashMap<&'a [u8], Vec<Option<&'a [u8]>>>,
+    by_key: ByKey<'a>,
 }
+
+/// Every entry of every record is looked up here, so the hash is a fast one.
+type ByKey<'a> = HashMap<&'a [u8], Vec<Option<&'a [u8]>>, RandomState>;
 
 impl Selection<'_> {
     /// The key must be among those that were selected.

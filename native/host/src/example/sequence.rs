@@ -8,7 +8,7 @@ use tenon_core::{Bool, DType, Environment, Fact, Result, Shape, Tensor, ensure};
 use super::column::{Column, ColumnBuilder};
 use super::dense::DenseFeature;
 use super::features::{Features, Keys, append_by_part};
-use super::messages::{BytesList, decode};
+use super::messages::{Map, for_each_item};
 use super::parse::{feature_shapes, read_features};
 use super::records::{BatchShape, EncodedColumn, Records};
 use crate::elements::{Copier, collect};
@@ -56,7 +56,7 @@ impl ParseSequenceExample {
         are_optional: &[Bool],
     ) -> Result<Vec<Tensor>> {
         ensure!(are_optional.len() == keys.dense.len(), "each dense feature list needs one flag");
-        let selection = records.select(|record| record.feature_lists.as_ref(), keys.all());
+        let selection = records.select(Map::FeatureLists, keys.all());
         let mut outputs = Vec::new();
 
         let mut sparse = Vec::new();
@@ -123,12 +123,12 @@ impl Sequences {
         let mut builder = ColumnBuilder::new(dtype);
         let mut step_counts = Vec::new();
         encoded.for_each(|_, list| {
-            // A `FeatureList` is encoded like a `BytesList` whose items are encoded features.
-            let features = decode::<BytesList>(list.unwrap_or_default())?.items;
-            step_counts.push(features.len());
-            for feature in &features {
-                builder.push(feature)?;
-            }
+            let mut step_count = 0;
+            for_each_item(list.unwrap_or_default(), |feature| {
+                step_count += 1;
+                builder.push(feature).map(drop)
+            })?;
+            step_counts.push(step_count);
             Ok(())
         })?;
         Ok(Self { steps: builder.finish()?, by_record: Splits::of_lengths(step_counts)? })

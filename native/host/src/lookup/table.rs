@@ -4,6 +4,7 @@
 //! succeeds. Each key and each value is handled as a *row* of bytes, which a `Column` converts to
 //! and from tensors.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use tenon_core::{DType, Dim, Environment, Error, Result, Shape, Tensor, Text, ensure, error};
@@ -102,8 +103,12 @@ impl LookupTable {
 
         let mut found = Tensor::zeros(self.values.dtype, &values_shape)?;
         self.read(environment, |entries| {
+            // The empty string often marks a missing value. It is looked up once, since glibc's
+            // `memcmp` for AVX-512 is very slow on the dangling pointer of an empty slice.
+            let of_empty_key = LazyCell::new(|| entries.get(&[]));
             for row in 0..key_count {
-                let value = match entries.get(&self.key(keys, row)?) {
+                let key = self.key(keys, row)?;
+                let value = match if key.is_empty() { *of_empty_key } else { entries.get(&key) } {
                     Some(value) => value.into(),
                     None => self.values.row(default, if has_one_default { 0 } else { row }),
                 };

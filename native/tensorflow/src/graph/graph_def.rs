@@ -1,10 +1,10 @@
 //! Exporting a graph as a `GraphDef`, and what it remembers of the files that it came from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use prost::Message;
-use tenon_core::Request;
+use tenon_core::{Endpoint, Request, Result};
 use tenon_formats::proto::{
     FunctionDefLibrary, GRAPH_DEF_VERSION, GraphDef, MetaGraphDef, VersionDef,
 };
@@ -12,6 +12,7 @@ use tenon_formats::{file, meta_graph};
 
 use super::{Contents, Graph};
 use crate::Node;
+use crate::node::needed_ids;
 
 impl Graph {
     /// The graph as a `GraphDef`, with all that was imported, understood or not. Its constants
@@ -43,6 +44,25 @@ impl Graph {
     /// The serialized form of [`Self::to_meta_graph`].
     pub fn export_meta_graph(&self) -> Option<Vec<u8>> {
         self.to_meta_graph().map(|meta_graph| meta_graph.encode_to_vec())
+    }
+
+    /// The assets of a loaded model that a run of this node needs: each output that stands for a
+    /// path, and the file.
+    pub fn assets_needed_by(&self, target: u32) -> Result<Vec<(Endpoint, PathBuf)>> {
+        let contents = self.read();
+        let (Some((rest, _)), Some(folder)) = (&contents.meta_graph, contents.folders.first())
+        else {
+            return Ok(Vec::new());
+        };
+        let assets = meta_graph::assets(rest, folder)?;
+        let needed = needed_ids(&contents.nodes, &[], &[], &[target]);
+        drop(contents);
+
+        let located = assets.into_iter().filter_map(|asset| {
+            let output = self.find_output(&asset.tensor_name).ok()?;
+            needed.contains(&output.node).then_some((output, asset.path))
+        });
+        Ok(located.collect())
     }
 
     /// Records that the graph was loaded from a `MetaGraphDef`. `rest` is that message without its

@@ -19,6 +19,7 @@ mod diagonal;
 mod einsum;
 mod example;
 pub mod files;
+mod forests;
 mod formula;
 mod fourier;
 mod fractional_pool;
@@ -81,6 +82,7 @@ const FAMILIES: &[Table] = &[
     einsum::OPS,
     example::OPS,
     files::OPS,
+    forests::OPS,
     fourier::OPS,
     fractional_pool::OPS,
     fused_conv::OPS,

@@ -32,6 +32,9 @@ impl FileOp {
             "ReadFile" | "WriteFile" => Some(Self::Other),
             "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" => Some(Self::Other),
             "TextLineDataset" | "TFRecordDataset" | "TFRecordDatasetV2" => Some(Self::Other),
+            "SimpleMLLoadModelFromPath" | "SimpleMLLoadModelFromPathWithHandle" => {
+                Some(Self::Other)
+            }
             _ => None,
         }
     }
