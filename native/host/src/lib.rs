@@ -27,7 +27,6 @@
 //! | [`histogram`] | counts of values in bins |
 //! | [`image`] | resizing, crops, projective transforms, colour, patches, dilation, regions, drawing and non-maximum suppression |
 //! | [`index`] | gathers, scatters, slice updates and permutations |
-//! | [`linalg`] | decompositions of matrices, linear systems, and functions of matrices |
 //! | [`list`] | lists of tensors, and optionals |
 //! | [`lookup`] | lookup tables, and vocabulary files |
 //! | [`math`] | rare functions of one element, and cumulative log-sum-exp |
@@ -52,7 +51,7 @@
 //! | [`elements`] | making tensors, and moving elements of any type between them |
 //! | [`hash`] | TensorFlow's hashes of strings |
 //! | [`integers`] | reading and checking sizes and indices |
-//! | `parallel` | sharing the items of a batch among the session's threads |
+//! | [`parallel`] | sharing the items of a batch among the session's threads |
 //! | [`reduction`] | the shape that is left by a reduction over some axes |
 //! | [`tokens`] | running a tokenizer over a batch, and making tensors of its tokens |
 //! | [`unicode`] | normalisation, case folding and properties of characters |
@@ -96,11 +95,10 @@ pub mod index;
 mod inputs;
 pub mod integers;
 mod kernel;
-pub mod linalg;
 pub mod list;
 pub mod lookup;
 pub mod math;
-mod parallel;
+pub mod parallel;
 pub mod quantized;
 pub mod queue;
 pub mod ragged;

@@ -1,9 +1,9 @@
-//! Linear algebra, which [`tenon_host::linalg`] computes in float64 or complex128.
+//! Linear algebra, which [`tenon_linalg`] computes in float64 or complex128.
 //!
 //! The ops whose names start with `Batch` are those of TensorFlow before 1.0.
 
 use tenon_core::{DType, Error, Result, Shape, Value, ensure, refuse};
-use tenon_host::linalg::{Batched, Pivoting, Precision, Routine, SingularVectors, Triangle};
+use tenon_linalg::{Batched, Pivoting, Precision, Routine, SingularVectors, Triangle};
 
 use super::Rule::Many;
 use super::Table;

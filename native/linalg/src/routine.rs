@@ -1,18 +1,16 @@
 //! The routines: the shapes that each takes and gives, and the functions that compute it.
 
-use nalgebra::DMatrix;
+use faer::{Mat, MatRef};
 use tenon_core::{Dim, Result, ensure, error};
 
-use super::banded::{self, Pivoting};
-use super::cholesky::cholesky;
-use super::eigen::eigen;
-use super::hermitian::hermitian_eigen;
-use super::lu::Lu;
-use super::qr::{Qr, resized};
-use super::scalar::{Precision, Scalar};
-use super::svd::{SingularVectors, svd};
-use super::triangular::{self, Triangle};
-use super::{functions, least_squares};
+use crate::banded::{self, Pivoting};
+use crate::eigen::{eigen, hermitian_eigen};
+use crate::lu::Lu;
+use crate::qr::qr;
+use crate::scalar::{Precision, Scalar, map};
+use crate::svd::{SingularVectors, svd};
+use crate::triangular::{self, Triangle};
+use crate::{functions, least_squares};
 
 /// What is computed for each matrix A of a batch. A is `[n, n]` unless it says otherwise. The
 /// solvers take a second matrix B with as many rows, and give the X of `A X = B`.
@@ -29,7 +27,7 @@ pub enum Routine {
     LogDeterminant,
     /// L and U in one matrix, and for each row of their product the number of its row in A.
     Lu,
-    /// The inverse. Like `Lu` and `Solve`, it refuses a matrix with a pivot of exactly zero.
+    /// The inverse. Like `Lu` and `Solve`, it refuses a singular matrix.
     Inverse { adjoint: bool },
     /// A solver.
     Solve { adjoint: bool },
@@ -77,13 +75,13 @@ impl Routine {
         }
     }
 
-    pub(super) fn broadcasts(self) -> bool {
+    pub(crate) fn broadcasts(self) -> bool {
         matches!(self, Self::TriangularSolve { .. } | Self::BandedSolve { .. })
     }
 
     /// Checks the rows and columns of the inputs, and gives the axes of each output that follow the
     /// batch's.
-    pub(super) fn shapes(self, inputs: &[[Dim; 2]]) -> Result<Vec<Vec<Dim>>> {
+    pub(crate) fn shapes(self, inputs: &[[Dim; 2]]) -> Result<Vec<Vec<Dim>>> {
         let equal = |a: Dim, b: Dim, what: &str| {
             a.merge(b).ok_or_else(|| error!(InvalidArgument, "{what}, but {a} is not {b}"))
         };
@@ -148,87 +146,71 @@ impl Routine {
 
     /// The outputs for one item of a batch, of which at least one has elements. A vector is a
     /// column, and what follows the outputs of [`Self::shapes`] means nothing.
-    pub(super) fn apply<T: Scalar>(
+    pub(crate) fn apply<T: Scalar>(
         self,
-        input: &dyn Fn(usize) -> DMatrix<T>,
+        inputs: &[MatRef<T>],
         regularizer: f64,
         precision: Precision,
-    ) -> Result<Vec<DMatrix<T>>> {
-        let a = input(0);
+    ) -> Result<Vec<Mat<T>>> {
+        let a = inputs[0];
         let (rows, columns) = a.shape();
-        let scalar = |value| DMatrix::from_element(1, 1, value);
-        let factor =
-            |a: DMatrix<T>, adjoint| Lu::of_invertible(if adjoint { a.adjoint() } else { a });
-        let complex = |a: DMatrix<T>| a.map(T::to_complex);
-        let own_type = |result: DMatrix<_>| result.map(T::from_complex);
+        let b = || inputs[1].to_owned();
+        let scalar = |value| Mat::full(1, 1, value);
+        let factor = |adjoint| match adjoint {
+            true => Lu::of_invertible(a.adjoint().to_owned().as_ref()),
+            false => Lu::of_invertible(a),
+        };
+        let complex = || map(a, T::to_complex);
+        let own_type = |result: Mat<_>| map(result.as_ref(), T::from_complex);
 
         Ok(match self {
-            Self::Cholesky => {
-                let undefined = || DMatrix::from_element(rows, rows, T::NAN).lower_triangle();
-                vec![cholesky(a)?.unwrap_or_else(undefined)]
-            }
-            Self::Determinant => vec![scalar(Lu::new(a)?.determinant())],
+            Self::Cholesky => vec![triangular::cholesky(a)],
+            Self::Determinant => vec![scalar(Lu::new(a).determinant())],
             Self::LogDeterminant => {
-                let (sign, logarithm) = Lu::new(a)?.log_determinant();
+                let (sign, logarithm) = Lu::new(a).log_determinant();
                 vec![scalar(sign), scalar(T::from_real(logarithm))]
             }
-            Self::Lu => {
-                let lu = Lu::of_invertible(a)?;
-                let order = lu.row_order();
-                vec![lu.factors, order]
-            }
-            Self::Inverse { adjoint } => {
-                vec![factor(a, adjoint)?.solve(DMatrix::identity(rows, rows))?]
-            }
-            Self::Solve { adjoint } => vec![factor(a, adjoint)?.solve(input(1))?],
+            Self::Lu => factor(false)?.packed().into(),
+            Self::Inverse { adjoint } => vec![factor(adjoint)?.inverse()],
+            Self::Solve { adjoint } => vec![factor(adjoint)?.solve(b())],
             Self::TriangularSolve { triangle, adjoint } => {
-                vec![triangular::solve(&a, triangle, adjoint, input(1))?]
+                vec![triangular::solve(a, triangle, adjoint, b())]
             }
             Self::BandedSolve { triangle, adjoint } => {
-                vec![banded::solve_triangular(&a, triangle, adjoint, input(1))?]
+                vec![banded::solve_triangular(a, triangle, adjoint, b())?]
             }
             Self::TridiagonalSolve(pivoting) => {
-                vec![banded::solve_tridiagonal(&a, input(1), pivoting, precision)]
+                vec![banded::solve_tridiagonal(a, b(), pivoting, precision)]
             }
             Self::TridiagonalProduct => {
-                vec![banded::multiply_tridiagonal([&a, &input(1), &input(2)], &input(3))]
+                vec![banded::multiply_tridiagonal([a, inputs[1], inputs[2]], inputs[3])]
             }
             // With no equations, the shortest solution is zero.
-            Self::LeastSquares { .. } if rows == 0 => {
-                vec![DMatrix::zeros(columns, input(1).ncols())]
-            }
+            Self::LeastSquares { .. } if rows == 0 => vec![Mat::zeros(columns, inputs[1].ncols())],
             Self::LeastSquares { fast: true } => {
-                vec![least_squares::by_normal_equations(&a, input(1), regularizer)?]
+                vec![least_squares::by_normal_equations(a, b(), regularizer)?]
             }
             Self::LeastSquares { fast: false } => {
-                vec![least_squares::by_orthogonal_factors(a, input(1), precision)?]
+                vec![least_squares::by_singular_values(a, b(), precision)?]
             }
-            Self::Qr { full_matrices } => {
-                let inner = if full_matrices { rows } else { rows.min(columns) };
-                let qr = Qr::new(a)?;
-                vec![qr.q(inner)?, resized(&qr.r, inner, columns, T::zero())]
-            }
-            Self::Svd(vectors) => svd(a, vectors, precision)?,
-            Self::HermitianEigen { has_vectors } => {
-                hermitian_eigen(a, has_vectors, precision)?.into()
-            }
+            Self::Qr { full_matrices } => qr(a, full_matrices).into(),
+            Self::Svd(vectors) => svd(a, vectors)?.into(),
+            Self::HermitianEigen { has_vectors } => hermitian_eigen(a, has_vectors)?.into(),
             Self::StackedHermitianEigen => {
-                let [values, vectors] = hermitian_eigen(a, true, precision)?;
+                let [values, vectors] = hermitian_eigen(a, true)?;
                 let element = |row: usize, column: usize| match row {
-                    0 => values[column],
+                    0 => values[(column, 0)],
                     _ => vectors[(row - 1, column)],
                 };
-                vec![DMatrix::from_fn(rows + 1, rows, element)]
+                vec![Mat::from_fn(rows + 1, rows, element)]
             }
-            Self::Eigen { is_real, has_vectors } => {
-                eigen(complex(a), is_real, has_vectors, precision)?.map(own_type).into()
-            }
+            Self::Eigen { is_real, .. } => eigen(complex().as_ref(), is_real)?.map(own_type).into(),
             Self::SquareRoot => {
                 let is_real = !T::DTYPE.is_complex();
-                vec![own_type(functions::square_root(complex(a), is_real, precision)?)]
+                vec![own_type(functions::square_root(complex().as_ref(), is_real, precision)?)]
             }
             Self::Exponential => vec![functions::exponential(a)?],
-            Self::Logarithm => vec![own_type(functions::logarithm(complex(a), precision)?)],
+            Self::Logarithm => vec![own_type(functions::logarithm(complex().as_ref())?)],
         })
     }
 }

@@ -1,18 +1,18 @@
 //! The kernel that applies a routine to each matrix of a batch.
 
-use nalgebra::DMatrix;
+use faer::MatRef;
 use tenon_core::{
     Complex64, DType, Dim, Environment, Fact, Result, Shape, Strided, Tensor, Workers, ensure,
     error, refuse, stop,
 };
+use tenon_host::elements::room;
+use tenon_host::{HostKernel, parallel};
 
-use super::routine::Routine;
-use super::scalar::{Precision, Scalar};
-use crate::elements::room;
-use crate::{HostKernel, parallel};
+use crate::routine::Routine;
+use crate::scalar::{Precision, Scalar};
 
 /// No routine works with more than about this many times the elements of its inputs and outputs.
-const WORKSPACE_FACTOR: usize = 4;
+const WORKSPACE_FACTOR: usize = 8;
 
 /// The time that even the smallest matrix takes.
 const NANOS_PER_MATRIX: usize = 100;
@@ -100,16 +100,16 @@ impl Batched {
 
         let parts =
             parallel::map_ranges(workers, count, count.saturating_mul(item_nanos), |items| {
-                // nalgebra would abort where memory runs out, so its share is tried first.
+                // faer would abort where memory runs out, so its share is tried first.
                 room::<T>(elements.saturating_mul(WORKSPACE_FACTOR))?;
                 let parts = lengths.iter().map(|length| room(length * items.len()));
                 let mut parts = parts.collect::<Result<Vec<Vec<T>>>>()?;
                 for item in items {
                     stop::check()?;
-                    let input = |position: usize| sources[position].matrix(item);
-                    let results = self.routine.apply(&input, regularizer, self.precision)?;
+                    let inputs = Vec::from_iter(sources.iter().map(|source| source.matrix(item)));
+                    let results = self.routine.apply(&inputs, regularizer, self.precision)?;
                     for (part, result) in parts.iter_mut().zip(results) {
-                        append_by_row(part, &result);
+                        result.row_iter().for_each(|row| part.extend(row.iter()));
                     }
                 }
                 Ok(parts)
@@ -143,25 +143,9 @@ impl<'a> Source<'a> {
         Self { tensor, items: Strided::broadcast(own_batch, batch).coalesced(), rows, columns }
     }
 
-    fn matrix<T: Scalar>(&self, item: usize) -> DMatrix<T> {
+    fn matrix<T: Scalar>(&self, item: usize) -> MatRef<'a, T> {
         let length = self.rows * self.columns;
         let elements = &self.tensor.data()[self.items.offset_at(item) * length..][..length];
-        let mut by_column = Vec::with_capacity(length);
-        transpose(elements, self.columns, &mut by_column);
-        DMatrix::from_vec(self.rows, self.columns, by_column)
-    }
-}
-
-fn append_by_row<T: Scalar>(target: &mut Vec<T>, matrix: &DMatrix<T>) {
-    transpose(matrix.as_slice(), matrix.nrows(), target);
-}
-
-/// Appends the first element of each line, then the second of each, and so on.
-fn transpose<T: Copy>(lines: &[T], line_length: usize, target: &mut Vec<T>) {
-    if lines.is_empty() {
-        return;
-    }
-    for position in 0..line_length {
-        target.extend(lines.chunks_exact(line_length).map(|line| line[position]));
+        MatRef::from_row_major_slice(elements, self.rows, self.columns)
     }
 }
