@@ -19,6 +19,7 @@ Array = NDArray[Any]
 
 SUFFIX = ".cases.gz"
 DEFAULT_TOLERANCE = 1e-4
+LARGE_FILE_BYTES = 8 << 20
 
 
 def b64(data: bytes) -> str:
@@ -47,7 +48,10 @@ def step(
 
 def write(path: Path, lines: Iterable[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))
+    text = "".join(f"{line}\n" for line in lines).encode()
+    # The best compression suits a fixture, but would take minutes for a large sample.
+    level = 9 if len(text) < LARGE_FILE_BYTES else 1
+    path.write_bytes(gzip.compress(text, level, mtime=0))
 
 
 @dataclass

@@ -59,7 +59,7 @@ fn page() -> String {
 
 Tenon runs these {} ops of TensorFlow, [TensorFlow Text](text.md) and [decision forests](forests.md).
 A model may hold others, as long as a run does not need them. `missingOps` tells which a signature lacks, and you can
-[supply those in Java](java-api.md#ops-that-tenon-lacks).
+[supply those in Java](java-api.md#ops-that-tenon-lacks). A few [differ from TensorFlow's](differences.md).
 
 | | Ops |
 |---|---|

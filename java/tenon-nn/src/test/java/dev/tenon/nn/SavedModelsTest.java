@@ -157,6 +157,13 @@ class SavedModelsTest {
     }
   }
 
+  @Test
+  void refusesABaseWithADecisionForest() {
+    try (SavedModel model = SavedModel.load("tests/fixtures/extensions/forests/plain")) {
+      Examples.assertRefused("forest", () -> Pretrained.of(model, "serving_default", "output"));
+    }
+  }
+
   private static Set<String> changedByAStep(Model model, Tensor x) {
     Map<String, String> before = Examples.weights(model);
     Examples.trainer(model).trainOnBatch(x, Tensor.zeros(DataType.INT32, x.shape().size(0)));

@@ -131,6 +131,9 @@ public final class PretrainedGraph {
     Set<String> trainable = model.trainableWeights();
     for (Operation operation : copy.operations()) {
       String name = operation.name();
+      require(
+          !operation.type().startsWith("SimpleML"),
+          "the model has a decision forest, and a layer cannot take the forest's files along");
       if (VARIABLE_OPS.contains(operation.type())) {
         variables.add(new SavedVariable(operation, model.weight(name), trainable.contains(name)));
       } else if (operation.type().contains("HashTable")) {
