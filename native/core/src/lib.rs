@@ -9,7 +9,7 @@
 //! | Module | What it holds |
 //! |---|---|
 //! | `dtype`, `error`, `device` | [`DType`], [`Error`] and [`Device`] |
-//! | `process` | what all sessions share: memory [accounts](account), [limits](limit), the [stack], the [heap], [cancellation](stop), [`Workers`] |
+//! | `process` | what all sessions share: memory [accounts](account), [limits](limit), the [stack], the [heap], [cancellation](stop), [`Workers`], [subnormals](without_subnormals) |
 //! | `transaction` | a session's resources, and a run's pending changes to them |
 //! | `tensor` | [`Tensor`], its [`Storage`], and [`Strided`] iteration |
 //! | `shape` | what is known of a value before a run: [`Dim`], [`Shape`], [`Fact`] and shape [patterns](pattern) |
@@ -29,7 +29,7 @@
 //! | is a function of one or two elements | a variant of [`Unary`](op::Unary) or [`Binary`](op::Binary), and its formula in each back end |
 //! | is a new kind of heavy work | a file in `ops`, a variant in `graph/op.rs`, its cost in `graph/cost.rs`, and a general CPU kernel; a GPU declines it until it has a kernel too |
 
-// Only `heap` and `stack` call the operating system.
+// Only `heap` and `stack` call the operating system, and `subnormals` sets a register.
 #![deny(unsafe_code)]
 
 mod backend;
@@ -55,7 +55,10 @@ pub use graph::{
     Cost, Endpoint, Environment, FedPaths, FileAccess, Frontend, Graph, Node, Op, Origin, PathFeed,
     PathKind, Request, Value,
 };
-pub use process::{CallerAlone, Workers, account, heap, limit, lock, stack, stop, sweep};
+pub use process::{
+    CallerAlone, Workers, account, heap, limit, lock, stack, stop, sweep, with_subnormals,
+    without_subnormals,
+};
 pub use shape::{Dim, Fact, Shape, Symbol, pattern, resolve_axis};
 pub use tensor::{
     Bool, Complex32, Complex64, DeviceBuffer, Element, HostBuffer, Object, Sizes, Storage, Strided,

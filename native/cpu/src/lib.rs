@@ -9,7 +9,6 @@
 //! | `simd` | the vector trait, its implementations, and the choice among them by the CPU's features |
 //! | `threads` | the thread pool |
 //! | `scratch` | temporary memory that kernels borrow from their thread |
-//! | `subnormals` | the mode that flushes subnormal floats to zero, which all threads use during a run |
 //!
 //! A new op needs a kernel in `general`, and for speed may get one in `tuned`. A new instruction
 //! set or number type goes into `simd`, and a new fusion into `fused`. Each of those modules lists
@@ -20,7 +19,6 @@ mod general;
 mod passes;
 mod scratch;
 mod simd;
-mod subnormals;
 mod threads;
 mod tuned;
 
@@ -29,7 +27,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use simd::Isa;
-pub use subnormals::without_subnormals;
 use tenon_core::rewrite::{EarlyPass, Pass};
 use tenon_core::{
     Backend, DType, Fact, HostBuffer, Kernel, Op, Result, Storage, Stream, Tensor, Text, Workers,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tenon_core::{Device, Frontend, MemoryUse, Request, Result, Tensor, stack};
-use tenon_cpu::{CpuBackend, without_subnormals};
+use tenon_core::{Device, Frontend, MemoryUse, Request, Result, Tensor, stack, without_subnormals};
+use tenon_cpu::CpuBackend;
 use tenon_runtime::{Call, Devices, Interrupts, Machine, Poll, Report, RunOptions, Timing};
 
 use crate::graph::Graph;

@@ -6,7 +6,7 @@ use faer::{Mat, MatRef};
 use tenon_core::{Result, ensure, stop};
 
 use crate::scalar::{Precision, Scalar, undefined};
-use crate::triangular::{Triangle, is_invertible};
+use crate::triangular::Triangle;
 
 /// The X of `A X = B`, or of `Aᴴ X = B`, for a triangular A. Its diagonals are in their order from
 /// the top, so the main one is the first of a lower triangle and the last of an upper one.
@@ -19,7 +19,7 @@ pub fn solve_triangular<T: Scalar>(
     let (band_count, size) = bands.shape();
     let is_upper = triangle == Triangle::Upper;
     let main = if is_upper { band_count - 1 } else { 0 };
-    ensure!(is_invertible(bands.row(main).iter().copied()), "the matrix is not invertible");
+    ensure!(!bands.row(main).iter().any(T::is_zero), "the matrix is not invertible");
 
     let stored = |row: usize, column: usize| bands[(main + row - column, row)];
     let element =

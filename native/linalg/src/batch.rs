@@ -3,7 +3,7 @@
 use faer::MatRef;
 use tenon_core::{
     Complex64, DType, Dim, Environment, Fact, Result, Shape, Strided, Tensor, Workers, ensure,
-    error, refuse, stop,
+    error, refuse, stop, with_subnormals,
 };
 use tenon_host::elements::room;
 use tenon_host::{HostKernel, parallel};
@@ -107,7 +107,9 @@ impl Batched {
                 for item in items {
                     stop::check()?;
                     let inputs = Vec::from_iter(sources.iter().map(|source| source.matrix(item)));
-                    let results = self.routine.apply(&inputs, regularizer, self.precision)?;
+                    let apply = || self.routine.apply(&inputs, regularizer, self.precision);
+                    // faer's reciprocal of a complex number such as 1 + i passes through a subnormal.
+                    let results = with_subnormals(apply)?;
                     for (part, result) in parts.iter_mut().zip(results) {
                         result.row_iter().for_each(|row| part.extend(row.iter()));
                     }

@@ -52,7 +52,7 @@ pub fn square_root(
     if !a.is_all_finite() {
         return Ok(undefined(size, size));
     }
-    let schur = Schur::new(a);
+    let schur = Schur::new(a)?;
     let root = schur.restore(&triangular_root(schur.t.clone())?);
     // A zero eigenvalue that rounding has made negative leaves an imaginary part of up to this.
     let noise = (size as f64 * precision.epsilon).sqrt() * root.norm_l2();
@@ -67,7 +67,7 @@ pub fn logarithm(a: MatRef<Complex64>) -> Result<Mat<Complex64>> {
     if !a.is_all_finite() {
         return Ok(undefined(size, size));
     }
-    let schur = Schur::new(a);
+    let schur = Schur::new(a)?;
     let eigenvalues = Vec::from_iter(schur.t.diagonal().column_vector().iter().copied());
     let identity = Mat::<Complex64>::identity(size, size);
     let mut t = schur.t.clone();

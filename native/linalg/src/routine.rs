@@ -157,17 +157,17 @@ impl Routine {
         let b = || inputs[1].to_owned();
         let scalar = |value| Mat::full(1, 1, value);
         let factor = |adjoint| match adjoint {
-            true => Lu::of_invertible(a.adjoint().to_owned().as_ref()),
-            false => Lu::of_invertible(a),
+            true => Lu::of_invertible(a.adjoint().to_owned().as_ref(), precision),
+            false => Lu::of_invertible(a, precision),
         };
         let complex = || map(a, T::to_complex);
         let own_type = |result: Mat<_>| map(result.as_ref(), T::from_complex);
 
         Ok(match self {
             Self::Cholesky => vec![triangular::cholesky(a)],
-            Self::Determinant => vec![scalar(Lu::new(a).determinant())],
+            Self::Determinant => vec![scalar(Lu::new(a, precision).determinant())],
             Self::LogDeterminant => {
-                let (sign, logarithm) = Lu::new(a).log_determinant();
+                let (sign, logarithm) = Lu::new(a, precision).log_determinant();
                 vec![scalar(sign), scalar(T::from_real(logarithm))]
             }
             Self::Lu => factor(false)?.packed().into(),

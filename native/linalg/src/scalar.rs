@@ -63,15 +63,22 @@ impl Scalar for Complex64 {
 pub struct Precision {
     pub(crate) epsilon: f64,
     pub(crate) min_positive: f64,
+    /// A pivot below this share of the terms that gave it is only their rounding in float64. For
+    /// float32 there is room for a wide margin, since its own digits end long before.
+    pub(crate) pivot_noise: f64,
 }
 
 impl Precision {
     /// That of float64 for it and for complex128, and otherwise that of float32.
     pub fn of(dtype: DType) -> Self {
         if dtype.real_part() == DType::F64 {
-            Self { epsilon: f64::EPSILON, min_positive: f64::MIN_POSITIVE }
+            Self { epsilon: f64::EPSILON, min_positive: f64::MIN_POSITIVE, pivot_noise: 1e-14 }
         } else {
-            Self { epsilon: f32::EPSILON.into(), min_positive: f32::MIN_POSITIVE.into() }
+            Self {
+                epsilon: f32::EPSILON.into(),
+                min_positive: f32::MIN_POSITIVE.into(),
+                pivot_noise: 1e-11,
+            }
         }
     }
 }

@@ -32,11 +32,3 @@ pub fn cholesky<T: Scalar>(a: MatRef<T>) -> Mat<T> {
         Err(_) => Mat::from_fn(a.nrows(), a.ncols(), undefined),
     }
 }
-
-/// Whether a triangular matrix with this diagonal has an inverse. As in TensorFlow, a NaN counts
-/// against that only in the first place.
-pub fn is_invertible<T: Scalar>(diagonal: impl Iterator<Item = T>) -> bool {
-    let magnitudes = diagonal.map(|element| element.l1_norm());
-    let least = magnitudes.reduce(|least, next| if next < least { next } else { least });
-    least.is_none_or(|least| least > 0.0)
-}

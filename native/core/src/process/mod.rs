@@ -8,8 +8,10 @@ pub mod heap;
 pub mod limit;
 pub mod stack;
 pub mod stop;
+mod subnormals;
 mod sync;
 mod workers;
 
+pub use subnormals::{with_subnormals, without_subnormals};
 pub use sync::{lock, sweep};
 pub use workers::{CallerAlone, Workers};

@@ -18,7 +18,6 @@ use super::callers;
 use super::job::{JobSlot, Ticket};
 use super::sync::{self, AtomicBool, AtomicUsize, JoinHandle, Thread};
 use crate::scratch;
-use crate::subnormals::without_subnormals;
 
 /// So many callers at once can get help. Any further one has few cores to spare anyway.
 const MAX_SLOTS: usize = 8;
@@ -117,7 +116,8 @@ pub(super) fn spawn_all(state: &Arc<PoolState>) -> Vec<JoinHandle<()>> {
     let spawn = |thread: usize| {
         let mut worker = Worker { state: state.clone(), thread, seen: Default::default() };
         let builder = sync::Builder::new().name(format!("tenon-cpu-{thread}"));
-        let handle = builder.spawn(move || without_subnormals(|| worker.serve())).ok()?;
+        let handle =
+            builder.spawn(move || tenon_core::without_subnormals(|| worker.serve())).ok()?;
         state.sleepers[thread].thread.get_or_init(|| handle.thread().clone());
         Some(handle)
     };

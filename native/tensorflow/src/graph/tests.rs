@@ -129,13 +129,13 @@ fn an_export_from_jax_gets_advice() {
     assert!(error.contains(".keras") && error.contains("TFLiteConverter"), "{error}");
 }
 
-/// A graph with two kinds of unsupported op: `MatrixSquareRoot`, which Tenon lacks, and custom ops,
+/// A graph with two kinds of unsupported op: `RiscAbs`, which Tenon lacks, and custom ops,
 /// which TensorFlow lacks too.
 fn partly_supported() -> Graph {
     let nodes = [
         node("a", "CustomOp", &["x"]),
         node("b", "Neg", &["a"]),
-        node("c", "MatrixSquareRoot", &["b"]),
+        node("c", "RiscAbs", &["b"]),
         node("d", "Neg", &["c"]),
         node("aside", "OtherCustomOp", &["x"]),
         node("plain", "Neg", &["x"]),
@@ -147,7 +147,7 @@ fn partly_supported() -> Graph {
 fn all_the_unsupported_ops_of_a_run_are_listed() {
     let error = lower(&partly_supported(), &["x"], "d").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unimplemented);
-    assert!(error.message().ends_with(": CustomOp (node 'a'), MatrixSquareRoot (node 'c')"));
+    assert!(error.message().ends_with(": CustomOp (node 'a'), RiscAbs (node 'c')"));
 }
 
 #[test]

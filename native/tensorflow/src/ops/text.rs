@@ -1,6 +1,6 @@
 //! Ops on strings. Their kernels are in [`tenon_host::text`].
 
-use tenon_core::{DType, Result, Tensor, Text, Value, ensure, refuse};
+use tenon_core::{Result, Tensor, Text, Value, ensure, refuse};
 use tenon_formats::records::Compression;
 use tenon_host::hash::keyed;
 use tenon_host::text::{

@@ -12,8 +12,8 @@ mod submissions;
 use std::io::{self, Write};
 use std::sync::{Arc, LazyLock};
 
-use tenon_core::{Device, GpuOptions};
-use tenon_cpu::{CpuBackend, CpuOptions, without_subnormals};
+use tenon_core::{Device, GpuOptions, without_subnormals};
+use tenon_cpu::{CpuBackend, CpuOptions};
 use tenon_kernel_tester::{KernelTester, Runner, Target};
 
 use crate::backend::WgpuBackend;

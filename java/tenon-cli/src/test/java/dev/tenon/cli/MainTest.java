@@ -140,12 +140,12 @@ class MainTest {
 
   @Test
   void anUnsupportedOpIsShownAndThenRefused() throws IOException {
-    Path graph = graph("MatrixSquareRoot", DataType.FLOAT32, Shape.of(1, 1));
+    Path graph = graph("RiscAbs", DataType.FLOAT32, Shape.of(1, 1));
     Path dot = folder.resolve("model.dot");
     assertMentions(
-        tenon(0, "inspect", graph, "--dot", dot), "Unsupported ops: MatrixSquareRoot", "input  x");
-    assertMentions(Files.readString(dot), "y\\\"\\\\\\nMatrixSquareRoot");
-    assertMentions(tenon(3, "run", graph, "-i", "[[4]]"), "MatrixSquareRoot");
+        tenon(0, "inspect", graph, "--dot", dot), "Unsupported ops: RiscAbs", "input  x");
+    assertMentions(Files.readString(dot), "y\\\"\\\\\\nRiscAbs");
+    assertMentions(tenon(3, "run", graph, "-i", "[[4]]"), "RiscAbs");
   }
 
   @ParameterizedTest

@@ -4,9 +4,21 @@
 //! averages decay into that range. The mode is a register of each thread. That register is MXCSR on
 //! x86-64, and FPCR on AArch64.
 
+#![allow(unsafe_code)]
+
 /// Runs `work` with this thread's subnormals flushed to zero, and then restores the thread's mode.
 #[inline]
 pub fn without_subnormals<R>(work: impl FnOnce() -> R) -> R {
+    in_mode(mode::get() | mode::FLUSH, work)
+}
+
+/// Runs `work` with subnormals kept, for a library whose results are wrong without them.
+pub fn with_subnormals<R>(work: impl FnOnce() -> R) -> R {
+    in_mode(mode::get() & !mode::FLUSH, work)
+}
+
+#[inline]
+fn in_mode<R>(wanted: mode::Mode, work: impl FnOnce() -> R) -> R {
     /// Restores the mode even if the work panics.
     struct Restore(mode::Mode);
 
@@ -16,8 +28,8 @@ pub fn without_subnormals<R>(work: impl FnOnce() -> R) -> R {
         }
     }
 
-    let earlier = Restore(mode::get());
-    mode::set(earlier.0 | mode::FLUSH);
+    let _earlier = Restore(mode::get());
+    mode::set(wanted);
     work()
 }
 
@@ -90,5 +102,6 @@ fn the_mode_lasts_as_long_as_the_work() {
     use std::hint::black_box;
     let subnormal_bits = || black_box(black_box(f32::MIN_POSITIVE) / 2.0).to_bits();
     assert_eq!(without_subnormals(subnormal_bits), 0);
+    assert_ne!(without_subnormals(|| with_subnormals(subnormal_bits)), 0);
     assert_ne!(subnormal_bits(), 0);
 }
