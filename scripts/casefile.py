@@ -77,7 +77,9 @@ def read_workload(path: Path) -> Workload:
                     workload.feeds[name] = decode(dtype, dims, data)
                 case ["fetch", name, dtype, dims, data]:
                     workload.fetches[name] = decode(dtype, dims, data)
-    return workload
+    # A race checks the first result, which must be numbers.
+    by_type = sorted(workload.fetches.items(), key=lambda fetch: fetch[1].dtype == object)
+    return Workload(workload.model, workload.feeds, dict(by_type))
 
 
 def decode(dtype: str, dims: str, data: str) -> Array:

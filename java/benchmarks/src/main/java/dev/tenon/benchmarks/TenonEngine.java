@@ -54,7 +54,13 @@ public final class TenonEngine implements Engine {
   public void run(List<Value> results) {
     try (Result result = call(workload.feeds)) {
       for (int i = 0; i < results.size(); i++) {
-        result.get(i).copyTo(results.get(i).buffer());
+        Value place = results.get(i);
+        if (place.type == DataType.STRING) {
+          byte[][] strings = result.get(i).toByteStrings();
+          System.arraycopy(strings, 0, place.strings, 0, strings.length);
+        } else {
+          result.get(i).copyTo(place.buffer());
+        }
       }
     }
   }

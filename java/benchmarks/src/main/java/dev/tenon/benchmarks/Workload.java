@@ -6,6 +6,7 @@ import dev.tenon.replay.Value;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -25,7 +26,11 @@ public final class Workload {
   private Workload(Case recorded) {
     model = recorded.modelPath();
     feeds = List.copyOf(recorded.lastStep().feeds);
-    fetches = List.copyOf(recorded.lastStep().fetches);
+    // A race checks the first result, which must be numbers.
+    fetches =
+        recorded.lastStep().fetches.stream()
+            .sorted(Comparator.comparing(fetch -> fetch.type == DataType.STRING))
+            .collect(Collectors.toUnmodifiableList());
     tolerance = recorded.tolerance();
   }
 
@@ -38,8 +43,8 @@ public final class Workload {
     if (workload.model == null || workload.fetches.isEmpty()) {
       throw new IOException(caseFile + " names no model's file, or fetches nothing");
     }
-    if (workload.fetches.stream().anyMatch(fetch -> fetch.type == DataType.STRING)) {
-      throw new IOException(caseFile + " fetches strings, and only numbers are copied");
+    if (workload.fetches.get(0).type == DataType.STRING) {
+      throw new IOException(caseFile + " fetches only strings, and a result is checked as numbers");
     }
     return workload;
   }

@@ -68,9 +68,9 @@ public final class Value {
     return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
   }
 
-  /** Returns zeros of the same numeric type and shape. */
+  /** Returns a place for elements of the same type and shape. */
   public Value blank() {
-    return ofNumbers(name, type, shape, new byte[bytes.length]);
+    return new Value(name, type, shape, new byte[bytes.length], new byte[strings.length][]);
   }
 
   /** Changes the size of an axis, and fills the new shape by repeating the numbers. */
