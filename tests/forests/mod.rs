@@ -96,6 +96,20 @@ fn damaged_files_end_in_results_or_in_errors_that_name_a_file() {
 }
 
 #[test]
+fn a_header_that_is_cut_short_is_named() {
+    let folder = copy_of("binary_");
+    for (name, whole) in files_of("binary_").iter().filter(|file| file.0.ends_with("header.pb")) {
+        for length in 0..whole.len() {
+            fs::write(folder.path().join(name), &whole[..length]).unwrap();
+            if let Err(error) = load_and_run(folder.path(), "binary_") {
+                assert!(error.message().contains(name), "cut to {length}: {error}");
+            }
+        }
+        fs::write(folder.path().join(name), whole).unwrap();
+    }
+}
+
+#[test]
 fn a_missing_or_empty_file_is_named() {
     for (name, _) in files_of("sharded_") {
         let folder = copy_of("sharded_");

@@ -47,10 +47,10 @@ pub fn multiply_tridiagonal<T: Scalar>(
     Mat::from_fn(x.nrows(), x.ncols(), |row, column| {
         let mut sum = main[(0, row)] * x[(row, column)];
         if row > 0 {
-            sum = sum + below[(0, row)] * x[(row - 1, column)];
+            sum += below[(0, row)] * x[(row - 1, column)];
         }
         if row + 1 < x.nrows() {
-            sum = sum + above[(0, row)] * x[(row + 1, column)];
+            sum += above[(0, row)] * x[(row + 1, column)];
         }
         sum
     })
@@ -88,7 +88,8 @@ pub fn solve_tridiagonal<T: Scalar>(
         }
         let multiplier = if upper[0].is_zero() { T::zero() } else { lower[0].over(upper[0]) };
         for mut x in b.col_iter_mut() {
-            x[row] = x[row] - multiplier * x[row - 1];
+            let earlier = x[row - 1];
+            x[row] -= multiplier * earlier;
         }
         factor.push(upper);
         upper = [lower[1] - multiplier * upper[1], lower[2] - multiplier * upper[2], T::zero()];

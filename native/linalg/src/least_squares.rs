@@ -12,7 +12,7 @@ use crate::svd::{SingularVectors, svd};
 pub fn by_normal_equations<T: Scalar>(a: MatRef<T>, b: Mat<T>, regularizer: f64) -> Result<Mat<T>> {
     let solve = |mut gram: Mat<T>, mut b: Mat<T>| {
         for row in 0..gram.nrows() {
-            gram[(row, row)] = gram[(row, row)] + T::from_real(regularizer);
+            gram[(row, row)] += T::from_real(regularizer);
         }
         let Ok(factor) = gram.llt(Side::Lower) else {
             refuse!(

@@ -14,6 +14,9 @@ const MAX_STEPS_PER_VALUE: usize = 200;
 /// After each so many steps that find no eigenvalue, one takes another shift, to break a cycle.
 const STEPS_BEFORE_OTHER_SHIFT: usize = 10;
 
+/// After so many steps, the test for a negligible element becomes coarser.
+const STEPS_BEFORE_COARSE_TEST: usize = 50;
+
 /// `A = Q T Qᴴ`, where Q is unitary and T is upper triangular, with the eigenvalues on its diagonal.
 pub struct Schur {
     pub q: Mat<Complex64>,
@@ -47,8 +50,13 @@ impl Schur {
     fn isolate(&mut self, last: usize) -> Result<()> {
         for step in 1.. {
             stop::check()?;
-            // T has been scaled to a largest element of about 1.
-            let is_negligible = |&row: &usize| self.t[(row, row - 1)].norm() <= f64::EPSILON;
+            // An element is compared with its neighbours, so that a block of small ones keeps its
+            // digits. If that gets nowhere, it is compared with T's largest, which is about 1.
+            let least_scale = if step > STEPS_BEFORE_COARSE_TEST { 1.0 } else { 0.0 };
+            let is_negligible = |&row: &usize| {
+                let scale = self.t[(row - 1, row - 1)].norm() + self.t[(row, row)].norm();
+                self.t[(row, row - 1)].norm() <= f64::EPSILON * scale.max(least_scale)
+            };
             let first = (1..=last).rev().find(is_negligible).unwrap_or(0);
             if first > 0 {
                 self.t[(first, first - 1)] = Complex64::ZERO;

@@ -23,8 +23,8 @@ pub fn solve<T: Scalar>(a: MatRef<T>, triangle: Triangle, adjoint: bool, mut b: 
     b
 }
 
-/// The lower triangular L of `A = L Lᴴ`, from A's lower triangle. As in TensorFlow, that of a
-/// matrix that is not positive definite is NaN.
+/// The lower triangular L of `A = L Lᴴ`, from A's lower triangle. That of a matrix that is not
+/// positive definite is NaN.
 pub fn cholesky<T: Scalar>(a: MatRef<T>) -> Mat<T> {
     let undefined = |row, column| if row >= column { T::NAN } else { T::zero() };
     match a.llt(Side::Lower) {

@@ -198,8 +198,9 @@ fn hermitian_eigenvectors_are_unitary_and_give_the_matrix_back() {
 
 #[test]
 fn a_matrix_scales_its_eigenvectors() {
-    for seed in 0..SEEDS {
-        let a = hard_matrix(seed);
+    let chain = Matrix::new(40, 40, |i, j| f64::from(i + 1 == j));
+    let upper_ones = Matrix::new(40, 40, |i, j| f64::from(i <= j));
+    for (seed, a) in (0..).zip((0..SEEDS).map(hard_matrix).chain([chain, upper_ones])) {
         let routine = Routine::Eigen { is_real: a.is_real(), has_vectors: true };
         let [values, vectors] = apply(routine, &[&a]).unwrap();
         let gram = vectors.adjoint().times(&vectors);
@@ -255,4 +256,16 @@ fn equal_rows_make_a_matrix_singular_however_it_is_scaled() {
         let [determinant] = apply_for(DType::F32, Routine::Determinant, &[&singular]).unwrap();
         assert_eq!(determinant.largest(), 0.0, "seed {seed}");
     }
+}
+
+#[test]
+fn a_small_block_keeps_its_digits_beside_a_large_one() {
+    let of = |rows: [[f64; 3]; 3]| Matrix::new(3, 3, |i, j| rows[i][j]);
+    let a = of([[1e18, 0.0, 0.0], [0.0, 2.0, 1.0], [0.0, 1.0, 2.0]]);
+    let [root] = apply(Routine::SquareRoot, &[&a]).unwrap();
+    assert!((root.at(1, 1) - 3f64.sqrt().midpoint(1.0)).norm() < TOLERANCE);
+
+    let full_rank = of([[1e15, 2e15, 1e15], [1.0, 3.0, 2.0], [2.0, 1.0, 5.0]]);
+    let [_, r] = apply(Routine::Qr { full_matrices: false }, &[&full_rank]).unwrap();
+    assert!(r.at(1, 1).norm() > 1.0 && r.at(2, 2).norm() > 1.0);
 }

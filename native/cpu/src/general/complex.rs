@@ -27,7 +27,10 @@ impl Complex for Complex64 {
 
 /// `x / y` by Smith's method, which never squares a part of y.
 pub(super) fn divide(x: Complex64, y: Complex64) -> Complex64 {
-    if y.re.abs() >= y.im.abs() {
+    if y == Complex64::ZERO {
+        // Each part that is not zero becomes infinite, as a real number would.
+        x / y.re
+    } else if y.re.abs() >= y.im.abs() {
         let ratio = y.im / y.re;
         Complex64::new(x.re + x.im * ratio, x.im - x.re * ratio) / (y.re + y.im * ratio)
     } else {
@@ -97,4 +100,10 @@ pub(super) fn atan(z: Complex64) -> Complex64 {
 /// Swaps the parts. On both sides of an odd function, that turns it into its hyperbolic twin.
 fn mirrored(z: Complex64) -> Complex64 {
     Complex64::new(z.im, z.re)
+}
+
+#[test]
+fn a_division_by_zero_is_infinite() {
+    let quotient = divide(Complex64::new(1.0, -2.0), Complex64::ZERO);
+    assert_eq!(quotient, Complex64::new(f64::INFINITY, f64::NEG_INFINITY));
 }

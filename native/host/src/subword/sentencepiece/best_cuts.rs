@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::{iter, mem};
 
-use tenon_core::Result;
+use tenon_core::{Result, account};
 
 use super::lattice::{Cut, Lattice};
 use super::vocabulary::Segment;
@@ -46,6 +46,8 @@ pub fn best_cuts(lattice: &Lattice, count: usize) -> Result<Vec<Cut>> {
         Path { start: Some(lattice.text_length), first_link: None, score: 0.0, promise: 0.0 };
     let mut open = BinaryHeap::from([empty]);
     let mut watch = Watch::default();
+    let mut segment_count = 0;
+    let mut links_in_use = 0;
     while cuts.len() < count
         && let Some(path) = open.pop()
     {
@@ -56,6 +58,8 @@ pub fn best_cuts(lattice: &Lattice, count: usize) -> Result<Vec<Cut>> {
                 for link in iter::successors(path.first_link, |&link| links[link].next) {
                     push(&mut segments, links[link].segment)?;
                 }
+                segment_count += segments.capacity();
+                account::admit(segment_count * size_of::<Segment>())?;
                 cuts.push(Cut { segments, score: path.score });
             }
             // The score is summed from the end, so it is rounded unlike the promise. The path must
@@ -74,17 +78,23 @@ pub fn best_cuts(lattice: &Lattice, count: usize) -> Result<Vec<Cut>> {
             }
         }
         if open.len() >= MAX_OPEN_PATHS {
-            prune(&mut open, &mut links, MAX_KEPT_PATHS.min(count * KEPT_PATHS_PER_CUT));
+            let kept_count = MAX_KEPT_PATHS.min(count * KEPT_PATHS_PER_CUT);
+            let mut kept = Vec::from_iter(iter::from_fn(|| open.pop()).take(kept_count));
+            // Waiting until the links have doubled keeps the time for this linear.
+            if links.len() >= 2 * links_in_use {
+                drop_unused_links(&mut kept, &mut links);
+                links_in_use = links.len();
+            }
+            open.clear();
+            // One by one, since the heap's layout decides among ties.
+            kept.into_iter().for_each(|path| open.push(path));
         }
     }
     Ok(cuts)
 }
 
-/// Keeps only so many of the most promising paths, and the links that they use.
-fn prune(open: &mut BinaryHeap<Path>, links: &mut Vec<Link>, count: usize) {
-    let kept = Vec::from_iter(iter::from_fn(|| open.pop()).take(count));
-    open.clear();
-
+/// Keeps only the links that these paths use.
+fn drop_unused_links(kept: &mut [Path], links: &mut Vec<Link>) {
     // A link leads only to older ones. So one pass finds those in use, and another moves them.
     let mut is_used = vec![false; links.len()];
     for link in kept.iter().filter_map(|path| path.first_link) {
@@ -105,7 +115,7 @@ fn prune(open: &mut BinaryHeap<Path>, links: &mut Vec<Link>, count: usize) {
         }
     }
     for path in kept {
-        open.push(Path { first_link: path.first_link.map(|link| new_positions[link]), ..path });
+        path.first_link = path.first_link.map(|link| new_positions[link]);
     }
 }
 
