@@ -36,26 +36,14 @@ pub struct Storage {
     shard_count: i32,
     /// Whether the shards are YDF's own "blob sequences", and not `TFRecord` files.
     has_blobs: bool,
-    /// The file that says all this.
-    source: &'static str,
 }
 
 impl Storage {
-    pub fn new(
-        source: &'static str,
-        tree_count: i64,
-        shard_count: i32,
-        format: &[u8],
-    ) -> Result<Self> {
+    pub fn new(tree_count: i64, shard_count: i32, format: &[u8]) -> Result<Self> {
         let tree_count = usize::try_from(tree_count)
             .map_err(|_| error!(InvalidArgument, "there cannot be {tree_count} trees"))?;
         ensure!(shard_count > 0, "there cannot be {shard_count} files of nodes");
-        Ok(Self {
-            tree_count,
-            shard_count,
-            has_blobs: format.starts_with(b"BLOB_SEQUENCE"),
-            source,
-        })
+        Ok(Self { tree_count, shard_count, has_blobs: format.starts_with(b"BLOB_SEQUENCE") })
     }
 
     pub fn last_shard(&self) -> String {
@@ -103,16 +91,15 @@ impl<'a> Files<'a> {
         error.context(self.path(name).display())
     }
 
-    /// Names a file of nodes in an error, and the two headers. One that is cut between two fields
-    /// still decodes, and only the nodes then show that something is missing.
-    pub fn blame_nodes(&self, storage: &Storage, name: &str, error: Error) -> Error {
-        let error = self.blame(name, error);
+    /// Adds the other files that may be at fault to an error about one. A message that is cut
+    /// between two fields still decodes, and only another file then shows what is missing.
+    pub fn add_suspects(&self, own_header: &str, error: Error) -> Error {
         if error.kind() != ErrorKind::DataLoss {
             return error;
         }
-        let Self { prefix, .. } = self;
-        let headers = format!("{prefix}{HEADER} or {prefix}{}", storage.source);
-        error!(DataLoss, "{}; if that file is whole, {headers} is damaged", error.message())
+        let suspects = [HEADER, DATA_SPEC, own_header].map(|name| format!("{}{name}", self.prefix));
+        let message = error.message();
+        error!(DataLoss, "{message}; if that file is whole, see {}", suspects.join(", "))
     }
 
     /// Reads a file that is one message.
@@ -128,7 +115,7 @@ impl<'a> Files<'a> {
     ) -> Result<()> {
         for name in (0..storage.shard_count).map(|index| storage.shard(index)) {
             for_each_record(self.read(&name)?, storage.has_blobs, take)
-                .map_err(|error| self.blame_nodes(storage, &name, error))?;
+                .map_err(|error| self.blame(&name, error))?;
         }
         Ok(())
     }

@@ -33,11 +33,18 @@ impl Forest {
     /// takes its slow engine.
     pub fn load(files: &Files, is_for_leaves: bool) -> Result<Self> {
         let header: Header = files.message(HEADER)?;
-        let Kind { file, ensemble, storage } = Kind::read(files, &header)?;
+        let kind = Kind::read(files, &header)?;
+        let own_header = kind.file;
+        let forest = Self::assemble(files, &header, kind, is_for_leaves);
+        forest.map_err(|error| files.add_suspects(own_header, error))
+    }
+
+    fn assemble(files: &Files, header: &Header, kind: Kind, is_for_leaves: bool) -> Result<Self> {
+        let Kind { file, ensemble, storage } = kind;
         let spec: DataSpec = files.message(DATA_SPEC)?;
         let in_spec = |error| files.blame(DATA_SPEC, error);
         let features = Features::new(&spec, &header.input_features).map_err(in_spec)?;
-        let column_names = column_names(&header, &spec).map_err(in_spec)?;
+        let column_names = column_names(header, &spec).map_err(in_spec)?;
         let output = Output::new(ensemble, header.task, storage.tree_count, column_names.len())
             .map_err(|error| files.blame(file, error))?;
 

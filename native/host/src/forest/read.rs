@@ -34,8 +34,7 @@ impl Kind {
             b"GRADIENT_BOOSTED_TREES" => {
                 file = "gradient_boosted_trees_header.pb";
                 let own: BoostedHeader = files.message(file)?;
-                let storage =
-                    Storage::new(file, own.num_trees, own.num_node_shards, &own.node_format);
+                let storage = Storage::new(own.num_trees, own.num_node_shards, &own.node_format);
                 (storage, Ensemble::Boosted(own))
             }
             b"RANDOM_FOREST" => {
@@ -46,13 +45,12 @@ impl Kind {
                     task::CLASSIFICATION => Ensemble::Distributions,
                     _ => Ensemble::Mean,
                 };
-                (Storage::new(file, own.num_trees, own.num_node_shards, &own.node_format), ensemble)
+                (Storage::new(own.num_trees, own.num_node_shards, &own.node_format), ensemble)
             }
             b"ISOLATION_FOREST" => {
                 file = "isolation_forest_header.pb";
                 let own: IsolationHeader = files.message(file)?;
-                let storage =
-                    Storage::new(file, own.num_trees, own.num_node_shards, &own.node_format);
+                let storage = Storage::new(own.num_trees, own.num_node_shards, &own.node_format);
                 (storage, Ensemble::Isolation { examples_per_tree: own.num_examples_per_trees })
             }
             other => {
@@ -144,7 +142,7 @@ pub fn read_trees(
     if trees.len() < storage.tree_count {
         let error =
             error!(DataLoss, "it ends after {} of {} trees", trees.len(), storage.tree_count);
-        return Err(files.blame_nodes(storage, &storage.last_shard(), error));
+        return Err(files.blame(&storage.last_shard(), error));
     }
     leaves.terms.shrink_to_fit();
     leaves.rows.shrink_to_fit();
