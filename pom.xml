@@ -51,6 +51,16 @@
         <version>${project.version}</version>
       </dependency>
       <dependency>
+        <groupId>dev.tenon</groupId>
+        <artifactId>tenon-serving</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.micrometer</groupId>
+        <artifactId>micrometer-core</artifactId>
+        <version>1.18.0</version>
+      </dependency>
+      <dependency>
         <groupId>org.junit.jupiter</groupId>
         <artifactId>junit-jupiter</artifactId>
         <version>5.14.5</version>
@@ -71,6 +81,16 @@
       </dependency>
     </dependencies>
   </dependencyManagement>
+
+  <dependencies>
+    <!-- Kotlin and other tools read these annotations from the class files, without their jar. -->
+    <dependency>
+      <groupId>org.jspecify</groupId>
+      <artifactId>jspecify</artifactId>
+      <version>1.0.1</version>
+      <scope>provided</scope>
+    </dependency>
+  </dependencies>
 
   <build>
     <pluginManagement>
@@ -222,6 +242,7 @@
         <module>java/tenon-tf1</module>
         <module>java/tenon-tfjava</module>
         <module>java/tenon-nn</module>
+        <module>java/tenon-serving</module>
         <module>java/tenon-cli</module>
         <module>java/tenon-spark</module>
         <module>java/examples</module>

@@ -25,6 +25,7 @@ from tensorflow.core.protobuf import (
     trackable_object_graph_pb2,
 )
 from tensorflow.python.training.checkpoint_state_pb2 import CheckpointState
+from tensorflow_serving.apis import prediction_log_pb2
 
 import op_list
 
@@ -49,7 +50,11 @@ ROOTS = [
     config_pb2.RunOptions,
     config_pb2.RunMetadata,
     example_pb2.Example,
+    prediction_log_pb2.PredictionLog,
 ]
+
+# The structs of messages whose short names others have too.
+RENAMED = {"tensorflow.serving.PredictRequest.InputsEntry": "PredictInput"}
 
 # Messages that stay bytes where they are fields of others, and so survive an export unchanged.
 # One that is also among the roots can be decoded when it is needed.
@@ -58,6 +63,7 @@ OPAQUE = {
     "BoolValue",
     "CompositeTensor",
     "CooSparse",
+    "Example",
     "ExperimentalDebugInfo",
     "FullTypeDef",
     "FunctionAliasesEntry",
@@ -83,6 +89,7 @@ OPTIONAL_FIELDS = {"allow_soft_placement", "log_device_placement"}
 # Large messages of which Tenon needs only these fields. Decoding skips the others, so none of
 # these messages may be decoded and then encoded again.
 USED_FIELDS = {
+    "ClassifyLog": {"request"},
     "ConfigProto": {
         "allow_soft_placement",
         "device_count",
@@ -93,6 +100,9 @@ USED_FIELDS = {
     },
     "DeviceStepStats": {"device", "node_stats"},
     "GPUOptions": {"per_process_gpu_memory_fraction", "visible_device_list"},
+    "InferenceTask": {"model_spec"},
+    "ModelSpec": {"signature_name"},
+    "MultiInferenceLog": {"request"},
     "NodeExecStats": {
         "all_end_rel_micros",
         "all_end_rel_nanos",
@@ -104,6 +114,10 @@ USED_FIELDS = {
         "output",
         "timeline_label",
     },
+    "PredictLog": {"request"},
+    "PredictRequest": {"inputs", "model_spec"},
+    "PredictionLog": {"classify_log", "multi_inference_log", "predict_log", "regress_log"},
+    "RegressLog": {"request"},
     "RunMetadata": {"step_stats"},
     "RunOptions": {"timeout_in_ms", "trace_level"},
     "SavedObject": {"variable"},
@@ -130,6 +144,10 @@ SCALARS = {
 }
 
 
+def struct_name(message: Any) -> str:
+    return RENAMED.get(message.full_name, str(message.name))
+
+
 def rust_field(field: Any) -> str:
     """One field. A map is a list of its entries, and a oneof is its members, each optional."""
     message = field.message_type
@@ -140,9 +158,9 @@ def rust_field(field: Any) -> str:
     elif message.name in OPAQUE:
         wire, rust = SCALARS[FieldDescriptor.TYPE_BYTES]
     elif field.containing_oneof:
-        wire, rust = "message, boxed", f"Box<{message.name}>"
+        wire, rust = "message, boxed", f"Box<{struct_name(message)}>"
     else:
-        wire, rust = "message", message.name
+        wire, rust = "message", struct_name(message)
     if field.is_repeated:
         wire, rust = f"{wire}, repeated", f"Vec<{rust}>"
     elif field.has_presence or field.name in OPTIONAL_FIELDS:
@@ -167,10 +185,10 @@ def rust_messages() -> Iterator[str]:
     while pending:
         message = pending.pop()
         fields = "\n".join(rust_field(field) for field in used_fields(message))
-        if message.name not in structs:
+        if struct_name(message) not in structs:
             inner = (field.message_type for field in used_fields(message))
             pending += [each for each in inner if each and each.name not in OPAQUE]
-        if structs.setdefault(message.name, fields) != fields:
+        if structs.setdefault(struct_name(message), fields) != fields:
             raise ValueError(f"two different messages are called {message.name}")
     for name, fields in sorted(structs.items()):
         yield f"#[derive(Clone, PartialEq, prost::Message)]\npub struct {name} {{\n{fields}\n}}"

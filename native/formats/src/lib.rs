@@ -11,6 +11,7 @@
 //! | [`saved_model`] | writing a `SavedModel` |
 //! | [`records`] | lines of text and `TFRecord` files, compressed or not |
 //! | [`config`], [`example`], [`run_metadata`] | serialized options, `Example` records, and a run's timings |
+//! | [`warm_up`] | the requests with which TensorFlow Serving warms a model up |
 //!
 //! # What holds for every file
 //!
@@ -52,6 +53,7 @@ pub mod saved_model;
 mod spelling;
 mod strings;
 mod types;
+pub mod warm_up;
 
 pub use checkpoint::Checkpoint;
 pub use literal::Literal;

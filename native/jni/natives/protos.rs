@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use tenon_engine::Result;
-use tenon_engine::messages::{self, Feature, NodeExecution, RunConfig, SessionConfig};
+use tenon_engine::messages::{self, Feature, NodeExecution, RunConfig, SessionConfig, warm_up};
 
-use crate::messages::{FeatureValues, NamedFeature, NodeTiming, ParsedConfig, ParsedRunOptions};
+use crate::messages::{
+    FeatureValues, LoggedCall, NamedFeature, NamedTensor, NodeTiming, ParsedConfig,
+    ParsedRunOptions,
+};
 
 pub fn parse_config(config_proto: Vec<u8>) -> Result<ParsedConfig> {
     let config = SessionConfig::parse(&config_proto)?;
@@ -51,6 +54,19 @@ pub fn run_metadata(timings: Vec<NodeTiming>) -> Result<Vec<u8>> {
         });
     }
     Ok(messages::run_metadata(&executions))
+}
+
+pub fn warm_up_records(file: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    Ok(warm_up::records(&file)?.into_iter().map(Vec::from).collect())
+}
+
+pub fn parse_prediction_log(prediction_log: Vec<u8>) -> Result<Vec<LoggedCall>> {
+    let mut calls = Vec::new();
+    for warm_up::Call { signature, inputs } in warm_up::calls(&prediction_log)? {
+        let inputs = inputs.into_iter().map(|(name, tensor)| NamedTensor { name, tensor });
+        calls.push(LoggedCall { signature, inputs: inputs.collect() });
+    }
+    Ok(calls)
 }
 
 /// The timeout came from 64 bits of milliseconds, so it fits them.

@@ -1,9 +1,9 @@
-//! The native methods for the tensors whose bytes Java does not hold itself: large ones, and those
-//! on a GPU.
+//! The native methods for the tensors whose bytes Java does not hold itself: large ones, writable
+//! ones, and those on a GPU.
 
 use std::sync::Arc;
 
-use tenon_engine::{DataType, Device, Result, Tensor};
+use tenon_engine::{DataType, Device, Result, Tensor, WritableMemory, element_count, ensure};
 
 use super::machine::engine;
 use crate::handles::{self, Id};
@@ -12,6 +12,23 @@ use crate::wire::DirectBuffer;
 
 pub fn allocate(data_type: DataType, sizes: Vec<usize>) -> Result<Arc<Tensor>> {
     Ok(Arc::new(Tensor::zeros(data_type.dtype()?, &sizes)?))
+}
+
+/// Zeros that the program may write at any time. Whatever outlives a run keeps a snapshot of them.
+pub fn allocate_writable(data_type: DataType, sizes: Vec<usize>) -> Result<Arc<Tensor>> {
+    let dtype = data_type.dtype()?;
+    let memory = WritableMemory::zeroed(element_count(&sizes)?.saturating_mul(dtype.width()))?;
+    Ok(Arc::new(memory.view(dtype, &sizes)?))
+}
+
+/// Shows Java all of a writable tensor's bytes, until the id is released.
+pub fn writable_view(id: Id) -> Result<DirectBuffer> {
+    let tensor = handles::get::<Tensor>(id)?;
+    ensure!(tensor.is_writable(), "the tensor is not writable");
+    let bytes = tensor.bytes();
+    // SAFETY: the memory is made to be written from outside, and its types are valid for any bytes.
+    // Java's `TensorMemory` releases the id only once the buffer has become unreachable.
+    Ok(unsafe { DirectBuffer::new(bytes.as_ptr().cast_mut(), bytes.len()) })
 }
 
 /// A tensor over GPU memory that another library owns.
@@ -24,13 +41,13 @@ pub fn wrap(
     Ok(Arc::new(engine().adopt(device, address, data_type.dtype()?, &sizes)?))
 }
 
-/// Gives Java a second handle of the same tensor, since each `Arc` that is returned gets a new id.
+/// Gives Java a second handle of a tensor's present elements. Only a writable one is copied.
 pub fn share(tensor: Arc<Tensor>) -> Result<Arc<Tensor>> {
-    Ok(tensor)
+    Ok(Arc::new(tensor.snapshot()?))
 }
 
-/// Like `share`, but gives a bare id, which costs Java less and which it must release itself. The
-/// id keeps the memory alive if another thread closes the tensor meanwhile.
+/// Gives a bare id, which costs Java less than a handle and which it must release itself. The id
+/// keeps the memory alive if another thread closes the tensor meanwhile.
 pub fn pin(tensor: Arc<Tensor>) -> Result<Id> {
     Ok(handles::insert(tensor))
 }

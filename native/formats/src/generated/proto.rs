@@ -179,6 +179,20 @@ pub struct CheckpointState {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct ClassificationRequest {
+    #[prost(message, optional, tag = "1")]
+    pub model_spec: Option<ModelSpec>,
+    #[prost(message, optional, tag = "2")]
+    pub input: Option<Input>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ClassifyLog {
+    #[prost(message, optional, tag = "1")]
+    pub request: Option<ClassificationRequest>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct CollectionDef {
     #[prost(message, boxed, optional, tag = "1")]
     pub node_list: Option<Box<NodeList>>,
@@ -297,6 +311,20 @@ pub struct Example {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct ExampleList {
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub examples: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ExampleListWithContext {
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub examples: Vec<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "2")]
+    pub context: Option<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct Extent {
     #[prost(int64, tag = "1")]
     pub start: i64,
@@ -385,6 +413,20 @@ pub struct GraphDef {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct InferenceTask {
+    #[prost(message, optional, tag = "1")]
+    pub model_spec: Option<ModelSpec>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Input {
+    #[prost(message, boxed, optional, tag = "1")]
+    pub example_list: Option<Box<ExampleList>>,
+    #[prost(message, boxed, optional, tag = "2")]
+    pub example_list_with_context: Option<Box<ExampleListWithContext>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct InputsEntry {
     #[prost(string, tag = "1")]
     pub key: String,
@@ -454,6 +496,26 @@ pub struct MetaInfoDef {
     pub stripped_default_attrs: bool,
     #[prost(bytes = "vec", repeated, tag = "8")]
     pub function_aliases: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ModelSpec {
+    #[prost(string, tag = "3")]
+    pub signature_name: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct MultiInferenceLog {
+    #[prost(message, optional, tag = "1")]
+    pub request: Option<MultiInferenceRequest>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct MultiInferenceRequest {
+    #[prost(message, repeated, tag = "1")]
+    pub tasks: Vec<InferenceTask>,
+    #[prost(message, optional, tag = "2")]
+    pub input: Option<Input>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -554,6 +616,54 @@ pub struct OutputsEntry {
     pub key: String,
     #[prost(message, optional, tag = "2")]
     pub value: Option<TensorInfo>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PredictInput {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(message, optional, tag = "2")]
+    pub value: Option<TensorProto>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PredictLog {
+    #[prost(message, optional, tag = "1")]
+    pub request: Option<PredictRequest>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PredictRequest {
+    #[prost(message, optional, tag = "1")]
+    pub model_spec: Option<ModelSpec>,
+    #[prost(message, repeated, tag = "2")]
+    pub inputs: Vec<PredictInput>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PredictionLog {
+    #[prost(message, boxed, optional, tag = "2")]
+    pub classify_log: Option<Box<ClassifyLog>>,
+    #[prost(message, boxed, optional, tag = "3")]
+    pub regress_log: Option<Box<RegressLog>>,
+    #[prost(message, boxed, optional, tag = "6")]
+    pub predict_log: Option<Box<PredictLog>>,
+    #[prost(message, boxed, optional, tag = "4")]
+    pub multi_inference_log: Option<Box<MultiInferenceLog>>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct RegressLog {
+    #[prost(message, optional, tag = "1")]
+    pub request: Option<RegressionRequest>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct RegressionRequest {
+    #[prost(message, optional, tag = "1")]
+    pub model_spec: Option<ModelSpec>,
+    #[prost(message, optional, tag = "2")]
+    pub input: Option<Input>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

@@ -256,6 +256,15 @@ impl Decode for NamedTensor {
     }
 }
 
+impl Encode for NamedTensor {
+    #[inline]
+    fn encode(self, writer: &mut Writer) -> Result<()> {
+        writer.write(self.name)?;
+        writer.write(self.tensor)?;
+        Ok(())
+    }
+}
+
 /// The local path of a model, which may be that of a temporary copy.
 pub struct ModelPath {
     pub path: String,
@@ -1158,6 +1167,21 @@ impl Decode for NodeTiming {
             duration_nanos: reader.read()?,
             outputs: reader.read()?,
         })
+    }
+}
+
+/// A call that a record of a warm-up file asks for.
+pub struct LoggedCall {
+    pub signature: String,
+    pub inputs: Vec<NamedTensor>,
+}
+
+impl Encode for LoggedCall {
+    #[inline]
+    fn encode(self, writer: &mut Writer) -> Result<()> {
+        writer.write(self.signature)?;
+        writer.write(self.inputs)?;
+        Ok(())
     }
 }
 

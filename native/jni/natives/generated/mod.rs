@@ -261,6 +261,35 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_tensorAlloca
 }
 
 #[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_tensorAllocateWritable0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    message: JByteArray<'local>,
+) -> i64 {
+    guard(env, |env| {
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let data_type: tenon_engine::DataType = reader.read()?;
+        let sizes: Vec<usize> = reader.read()?;
+        let result: Arc<tenon_engine::Tensor> = super::tensor::allocate_writable(data_type, sizes)?;
+        result.into_java(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_tensorWritableView0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    id: i64,
+) -> JByteBuffer<'local> {
+    guard(env, |env| {
+        let id: i64 = FromJava::from_java(id, env)?;
+        let result: crate::wire::DirectBuffer = super::tensor::writable_view(id)?;
+        result.into_java(env)
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_tensorWrap0<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
@@ -1238,6 +1267,32 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_protosRunMet
         let timings: Vec<NodeTiming> = reader.read()?;
         let result: Vec<u8> = super::protos::run_metadata(timings)?;
         result.into_java(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_protosWarmUpRecords0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    file: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let file: Vec<u8> = FromJava::from_java(file, env)?;
+        let result: Vec<Vec<u8>> = super::protos::warm_up_records(file)?;
+        send_message(env, result)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_protosParsePredictionLog0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    prediction_log: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let prediction_log: Vec<u8> = FromJava::from_java(prediction_log, env)?;
+        let result: Vec<LoggedCall> = super::protos::parse_prediction_log(prediction_log)?;
+        send_message(env, result)
     })
 }
 

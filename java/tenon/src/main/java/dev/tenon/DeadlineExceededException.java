@@ -1,10 +1,11 @@
 package dev.tenon;
 
-/** A run took longer than its {@link RunOptions} allow. */
+/** A run, or the wait for one, took longer than it was allowed. */
 public final class DeadlineExceededException extends TenonException {
   private static final long serialVersionUID = 1L;
 
-  DeadlineExceededException(String message) {
+  /** Makes the exception, as code that queues runs does when a request has waited too long. */
+  public DeadlineExceededException(String message) {
     super(message);
   }
 }

@@ -328,6 +328,19 @@ public final class SavedModel implements AutoCloseable {
   }
 
   /**
+   * Makes the calls in a file of TensorFlow Serving's warm-up requests, which a model keeps as
+   * {@code assets.extra/tf_serving_warmup_requests}, and returns their number. They are real calls,
+   * so a stateful model's variables change. Requests to predict, classify and regress count, and
+   * any others are skipped.
+   *
+   * @throws TenonException if the file is missing or damaged, has more than 1,000 records, or a
+   *     call fails; the message names the record
+   */
+  public int replayWarmUp(Path file) {
+    return WarmUpRequests.replay(this, file);
+  }
+
+  /**
    * Returns the ops that a signature may need and lacks, as {@link Session.Runner#missingOps} does.
    */
   public Set<String> missingOps(String signature) {

@@ -81,7 +81,7 @@ public final class SavedModelWriter {
   public SavedModelWriter variable(Operation variable, Tensor value, boolean trainable) {
     NewVariable added = new NewVariable();
     added.node = variable.nodeIn(graph);
-    added.value = value.data;
+    added.value = value.isWritable() ? value.share().data : value.data;
     added.isTrainable = trainable;
     variables.put(added.node, added);
     return this;

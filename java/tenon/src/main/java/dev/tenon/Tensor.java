@@ -9,11 +9,15 @@ import dev.tenon.internal.tensor.TensorMemory;
 import dev.tenon.internal.tensor.TensorText;
 import java.nio.Buffer;
 import java.nio.BufferOverflowException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
 
 /**
- * An immutable array of any rank, in row-major order, that threads can share.
+ * An array of any rank, in row-major order, that threads can share. It is immutable, unless it was
+ * made {@link #writable}.
  *
  * <p>The factories copy their data. Those named {@code of} make a vector when given no shape, and
  * throw {@link IllegalArgumentException} if the data does not fill the shape exactly.
@@ -25,7 +29,7 @@ import java.util.Arrays;
  * complex128} two doubles. Reading as another type throws {@link IllegalStateException}.
  *
  * <p>A {@code ByteBuffer} carries any type's raw bytes. For elements of several bytes its order
- * must be {@link java.nio.ByteOrder#nativeOrder}, which a new buffer's usually is not; any other
+ * must be {@link ByteOrder#nativeOrder}, which a new buffer's usually is not; any other
  * throws {@link IllegalArgumentException}. Other buffers, in any order, carry the types of their
  * size and kind; a {@code ShortBuffer} also carries the bits of 16-bit floats. Buffers are used
  * from their position, which advances.
@@ -50,8 +54,16 @@ public final class Tensor implements AutoCloseable {
    */
   private boolean closed;
 
+  /** A writable tensor's bytes. It is null for any other, and once the tensor is closed. */
+  private ByteBuffer view;
+
   Tensor(DataType type, Shape shape, TensorData data) {
     this(type, shape, data, /* holdsPaths= */ false);
+  }
+
+  Tensor(DataType type, Shape shape, TensorData data, ByteBuffer view) {
+    this(type, shape, data);
+    this.view = view;
   }
 
   Tensor(DataType type, Shape shape, TensorData data, boolean holdsPaths) {
@@ -212,6 +224,16 @@ public final class Tensor implements AutoCloseable {
     return TensorFactory.fromNested(type, array);
   }
 
+  /**
+   * Returns a tensor on the host with the rows of all the parts, one after another. A row is an
+   * entry along the first axis. Paths become mere text.
+   *
+   * @throws IllegalArgumentException if their rows differ in type or shape, or there is no part
+   */
+  public static Tensor concat(List<Tensor> parts) {
+    return TensorRows.concat(parts);
+  }
+
   /** Returns a tensor of zeros, or of empty strings. With no shape, it is a scalar. */
   public static Tensor zeros(DataType type, long... shape) {
     return TensorFactory.zeros(type, Shape.of(shape));
@@ -222,6 +244,20 @@ public final class Tensor implements AutoCloseable {
     try (Tensor zeros = zeros(type, shape)) {
       return zeros.copyTo(device);
     }
+  }
+
+  /**
+   * Returns a tensor of zeros that the program fills through its {@link #buffer}, and that runs on
+   * the CPU read in place. With no shape, it is a scalar.
+   *
+   * <p>Refill it between runs. That changes nothing else: results, variables, attributes and copies
+   * keep the values that they were given. Its memory is freed by the garbage collector, once the
+   * tensor is closed and its buffers are unreachable, so make one for many runs.
+   *
+   * @throws IllegalArgumentException for strings, or if it would take 2 GiB or more
+   */
+  public static Tensor writable(DataType type, long... shape) {
+    return TensorFactory.writable(type, Shape.of(shape));
   }
 
   /**
@@ -256,6 +292,21 @@ public final class Tensor implements AutoCloseable {
       throw new IllegalStateException(describe() + " is on the host, and has no device pointer");
     }
     return Natives.tensorAddress(data.handle);
+  }
+
+  /**
+   * Returns a new buffer over all the bytes of a {@link #writable} tensor, in the machine's order.
+   * It and its views, such as {@code asFloatBuffer()}, stay valid after the tensor is closed.
+   *
+   * @throws IllegalStateException if the tensor is not writable, or is closed
+   */
+  public ByteBuffer buffer() {
+    ByteBuffer bytes = view;
+    checkOpen();
+    if (bytes == null) {
+      throw new IllegalStateException(describe() + " is immutable; Tensor.writable makes others");
+    }
+    return bytes.duplicate().order(ByteOrder.nativeOrder());
   }
 
   /** Returns the type of the elements. */
@@ -375,7 +426,8 @@ public final class Tensor implements AutoCloseable {
   }
 
   /**
-   * Returns a complete copy on any device, to be closed separately. Strings stay on the CPU.
+   * Returns a complete, immutable copy on any device, to be closed separately. Strings stay on the
+   * CPU.
    *
    * @throws IllegalStateException if the GPU is absent, switched off or out of memory
    */
@@ -386,6 +438,16 @@ public final class Tensor implements AutoCloseable {
     }
     NativeLibrary.load();
     return adopt(Natives.tensorCopy(data, device.code));
+  }
+
+  /**
+   * Returns a copy on the host of the rows from one index up to, but not including, another. Paths
+   * become mere text.
+   *
+   * @throws IndexOutOfBoundsException if the first axis has no such range
+   */
+  public Tensor rows(long from, long to) {
+    return TensorRows.rows(this, from, to);
   }
 
   /**
@@ -421,6 +483,7 @@ public final class Tensor implements AutoCloseable {
   @Override
   public void close() {
     closed = true;
+    view = null;
     TensorMemory.close(data);
   }
 
@@ -442,10 +505,18 @@ public final class Tensor implements AutoCloseable {
     return closed;
   }
 
-  /** The same elements, to be closed separately. */
+  boolean isWritable() {
+    return view != null;
+  }
+
+  /** The present elements, to be closed separately. Only those of a writable tensor are copied. */
   Tensor share() {
     checkOpen();
-    return new Tensor(type, shape, TensorMemory.share(data), holdsPaths);
+    TensorData shared = TensorMemory.share(data);
+    if (isWritable()) {
+      TensorMemory.count(shared, count * type.byteSize());
+    }
+    return new Tensor(type, shape, shared, holdsPaths);
   }
 
   /** Takes ownership of a tensor that the native library has handed over. */
@@ -490,7 +561,7 @@ public final class Tensor implements AutoCloseable {
     return sizes;
   }
 
-  private void checkOpen() {
+  void checkOpen() {
     if (closed) {
       throw new IllegalStateException("the Tensor " + describe() + " is closed");
     }
@@ -500,7 +571,7 @@ public final class Tensor implements AutoCloseable {
     return new IllegalStateException("cannot read " + describe() + " as " + what);
   }
 
-  private String describe() {
+  String describe() {
     return type.toString() + shape;
   }
 }

@@ -113,6 +113,17 @@ final class TensorFactory {
     return new Tensor(type, shape, TensorData.ofStrings(shape.sizes, strings));
   }
 
+  static Tensor writable(DataType type, Shape shape) {
+    long bytes = byteCount(type, shape);
+    if (bytes > Integer.MAX_VALUE) {
+      throw new IllegalArgumentException(
+          type.toString() + shape + " takes " + bytes + " bytes, more than a ByteBuffer can span");
+    }
+    NativeLibrary.load();
+    TensorData data = TensorMemory.allocateWritable(type.code(), shape.sizes);
+    return new Tensor(type, shape, data, TensorMemory.writableView(data));
+  }
+
   static Tensor wrap(Device device, long pointer, DataType type, Shape shape) {
     // Counting the bytes refuses strings and unknown sizes.
     byteCount(type, shape);

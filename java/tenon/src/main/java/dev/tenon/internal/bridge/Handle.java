@@ -32,6 +32,14 @@ public final class Handle<T> {
     cleanable = CLEANER.register(this, release);
   }
 
+  /** Releases an id, which holds so much host memory, once its user has been collected. */
+  public static void releaseAfter(Object user, long id, long bytes) {
+    Release release = new Release(id);
+    release.add(MemoryAccount.HOST, bytes);
+    CLEANER.register(user, release);
+    MemoryAccount.HOST.allocated(bytes);
+  }
+
   /**
    * Declares host memory that closing this handle frees. The garbage collector cannot see native
    * memory, so an account sums it up, and asks for a collection when it grows.

@@ -14,7 +14,8 @@ import java.nio.ByteBuffer;
  * Allocates, writes, reads and frees the bytes of tensors, wherever they lie.
  *
  * <p>A small tensor is a Java array. A large one is native memory, which runs use in place. Java
- * reaches it through windows: direct buffers that last for one copy and never leave this class.
+ * reaches it through windows: direct buffers that last for one copy and never leave this class. Only
+ * a writable tensor has a buffer that the program sees, and that buffer keeps its memory alive.
  */
 public final class TensorMemory {
   /** A buffer cannot span 2 GiB, so a larger tensor takes several windows. */
@@ -40,6 +41,23 @@ public final class TensorMemory {
     return TensorData.ofHandle(dataType, sizes, handle, Constants.CPU_CODE);
   }
 
+  /** Returns zeros that may be written at any time. Their {@link #writableView} is charged. */
+  public static TensorData allocateWritable(int dataType, long[] sizes) {
+    Handle<NativeTensor> handle = Natives.tensorAllocateWritable(dataType, sizes);
+    return TensorData.ofHandle(dataType, sizes, handle, Constants.CPU_CODE);
+  }
+
+  /**
+   * Returns a buffer over a writable tensor's bytes. Nothing can take a buffer back, so it has an id
+   * of its own, which lasts while the buffer is reachable. Its slices and views refer to it.
+   */
+  public static ByteBuffer writableView(TensorData tensor) {
+    long pinned = Natives.tensorPin(tensor.handle);
+    ByteBuffer view = Natives.tensorWritableView(pinned);
+    Handle.releaseAfter(view, pinned, view.capacity());
+    return view;
+  }
+
   /** A tensor over GPU memory of another library's. It is not counted, as Tenon cannot free it. */
   public static TensorData wrap(int device, long address, int dataType, long[] sizes) {
     Handle<NativeTensor> handle = Natives.tensorWrap(device, address, dataType, sizes);
@@ -56,7 +74,7 @@ public final class TensorMemory {
     }
   }
 
-  /** Returns the same elements, to be closed separately. */
+  /** Returns the present elements, to be closed separately. */
   public static TensorData share(TensorData tensor) {
     if (tensor.handle == null) {
       return tensor;
@@ -73,22 +91,38 @@ public final class TensorMemory {
 
   /** Copies bytes from a buffer, which advances, to a position in a tensor that is still new. */
   public static void write(TensorData tensor, long position, Buffer source, long bytes) {
-    if (tensor.handle == null) {
-      Buffers.fill(ByteBuffer.wrap(tensor.bytes, (int) position, (int) bytes), source);
-      return;
-    }
-    // No other thread can close a new tensor, so unlike a read this needs no id of its own. Only
-    // the garbage collector could free it, which the fence prevents.
     try {
       for (long done = 0; done < bytes; done += WINDOW_BYTES) {
-        int length = (int) Math.min(bytes - done, WINDOW_BYTES);
-        ByteBuffer window =
-            Natives.tensorWindow(tensor.handle.id, position + done, length, /* writable= */ true);
-        Buffers.fill(window, source);
+        Buffers.fill(writableWindow(tensor, position + done, bytes - done), source);
       }
     } finally {
       Reference.reachabilityFence(tensor);
     }
+  }
+
+  /** Copies bytes from a position in any tensor to one in a tensor that is still new. */
+  public static void copy(TensorData source, long from, TensorData target, long to, long bytes) {
+    try {
+      for (long done = 0; done < bytes; done += WINDOW_BYTES) {
+        ByteBuffer window = writableWindow(target, to + done, bytes - done);
+        read(source, from + done, window, window.remaining());
+      }
+    } finally {
+      Reference.reachabilityFence(target);
+    }
+  }
+
+  /**
+   * A window over so many bytes, or as many as a window spans. No other thread can close a new
+   * tensor, so unlike a read this needs no id of its own. Only the garbage collector could free it,
+   * which the caller's fence prevents.
+   */
+  private static ByteBuffer writableWindow(TensorData tensor, long position, long bytes) {
+    int length = (int) Math.min(bytes, WINDOW_BYTES);
+    if (tensor.handle == null) {
+      return ByteBuffer.wrap(tensor.bytes, (int) position, length);
+    }
+    return Natives.tensorWindow(tensor.handle.id, position, length, /* writable= */ true);
   }
 
   /** Copies bytes from a position in a tensor to a buffer, which advances. */

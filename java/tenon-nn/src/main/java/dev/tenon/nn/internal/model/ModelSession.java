@@ -13,7 +13,6 @@ import dev.tenon.Shape;
 import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
 import dev.tenon.nn.internal.checkpoints.NamedTensors;
-import dev.tenon.nn.internal.data.Concatenation;
 import dev.tenon.nn.internal.data.Table;
 import dev.tenon.nn.internal.graph.ForwardGraph;
 import dev.tenon.nn.internal.graph.Weight;
@@ -111,7 +110,7 @@ public final class ModelSession implements AutoCloseable {
     try {
       data.forEachBatch(
           batchSize, batch -> parts.add(predict(batch.inputs.toArray(new Tensor[0]))));
-      return Concatenation.of(parts);
+      return Tensor.concat(parts);
     } finally {
       weightsLock.readLock().unlock();
       parts.forEach(Tensor::close);

@@ -2,6 +2,7 @@
 
 package dev.tenon.internal.bridge.generated;
 
+import dev.tenon.internal.bridge.MessageReader;
 import dev.tenon.internal.bridge.MessageWriter;
 import dev.tenon.internal.bridge.TensorData;
 
@@ -11,6 +12,13 @@ public final class NamedTensor {
   public TensorData tensor;
 
   public NamedTensor() {}
+
+  public static NamedTensor read(MessageReader reader) {
+    NamedTensor message = new NamedTensor();
+    message.name = reader.readString();
+    message.tensor = reader.readTensor();
+    return message;
+  }
 
   public void write(MessageWriter writer) {
     writer.writeString(name);

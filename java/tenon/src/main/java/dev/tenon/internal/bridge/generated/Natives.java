@@ -172,6 +172,30 @@ public final class Natives {
 
   private static native long tensorAllocate0(byte[] message);
 
+  /** Returns zeros on the host that the program may write at any time. */
+  public static Handle<NativeTensor> tensorAllocateWritable(int dataType, long[] sizes) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeInt(dataType);
+    writer.writeInt(sizes.length);
+    for (int i = 0; i < sizes.length; i++) {
+      writer.writeLong(sizes[i]);
+    }
+    try {
+      return new Handle<>(tensorAllocateWritable0(writer.array()));
+    } finally {
+      Reference.reachabilityFence(sizes);
+    }
+  }
+
+  private static native long tensorAllocateWritable0(byte[] message);
+
+  /** Returns all the bytes of such a tensor. They are valid only until the id is released. */
+  public static ByteBuffer tensorWritableView(long id) {
+    return tensorWritableView0(id);
+  }
+
+  private static native ByteBuffer tensorWritableView0(long id);
+
   /** Returns a tensor over GPU memory that another library owns. */
   public static Handle<NativeTensor> tensorWrap(int device, long address, int dataType, long[] sizes) {
     MessageWriter writer = new MessageWriter();
@@ -190,7 +214,7 @@ public final class Natives {
 
   private static native long tensorWrap0(long address, byte[] message);
 
-  /** Returns a second handle of the same tensor. */
+  /** Returns a second handle of the same tensor, or of a copy if the tensor is writable. */
   public static Handle<NativeTensor> tensorShare(Handle<NativeTensor> tensor) {
     try {
       return new Handle<>(tensorShare0(tensor.id));
@@ -201,7 +225,7 @@ public final class Natives {
 
   private static native long tensorShare0(long tensor);
 
-  /** As share, but returns a bare id, which costs less and which the caller must release. */
+  /** Returns a second id of the same tensor, which the caller must release. */
   public static long tensorPin(Handle<NativeTensor> tensor) {
     try {
       return tensorPin0(tensor.id);
@@ -1017,6 +1041,31 @@ public final class Natives {
   }
 
   private static native byte[] protosRunMetadata0(byte[] message);
+
+  /** Returns the records of a warm-up file, each a serialized PredictionLog. */
+  public static List<byte[]> protosWarmUpRecords(byte[] file) {
+    MessageReader reader = new MessageReader(protosWarmUpRecords0(Objects.requireNonNull(file, "file")));
+    List<byte[]> result = new ArrayList<>();
+    for (int i = reader.readInt(); i > 0; i--) {
+      byte[] element0 = reader.readBytes();
+      result.add(element0);
+    }
+    return result;
+  }
+
+  private static native byte[] protosWarmUpRecords0(byte[] file);
+
+  public static List<LoggedCall> protosParsePredictionLog(byte[] predictionLog) {
+    MessageReader reader = new MessageReader(protosParsePredictionLog0(Objects.requireNonNull(predictionLog, "predictionLog")));
+    List<LoggedCall> result = new ArrayList<>();
+    for (int i = reader.readInt(); i > 0; i--) {
+      LoggedCall element0 = LoggedCall.read(reader);
+      result.add(element0);
+    }
+    return result;
+  }
+
+  private static native byte[] protosParsePredictionLog0(byte[] predictionLog);
 
   /** Returns a weak reference to a CustomOpCallback or a LayerCallback. */
   public static Handle<NativeCallback> callbackRegister(Object callback) {

@@ -1,0 +1,62 @@
+package dev.tenon.serving;
+
+import dev.tenon.DataType;
+import dev.tenon.Device;
+import dev.tenon.Shape;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import dev.tenon.Tensor;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the requests of a batch have in common: the signature, the device, the keys, types and shapes
+ * of their rows, and the values of their scalars. So nothing is ever padded or converted, and a
+ * request of a wrong type or shape meets only others that are as wrong.
+ */
+final class BatchKey {
+  private final List<Object> parts = new ArrayList<>();
+  private final int hash;
+
+  /** The inputs must be sorted by key. */
+  BatchKey(String signature, Optional<Device> device, Map<String, Tensor> inputs) {
+    parts.add(signature);
+    parts.add(device);
+    for (Map.Entry<String, Tensor> input : inputs.entrySet()) {
+      Tensor tensor = input.getValue();
+      parts.add(input.getKey());
+      parts.add(tensor.dataType());
+      parts.add(Rows.isScalar(tensor) ? bytesOf(tensor) : rowShapeOf(tensor));
+    }
+    hash = parts.hashCode();
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof BatchKey && parts.equals(((BatchKey) other).parts);
+  }
+
+  @Override
+  public int hashCode() {
+    return hash;
+  }
+
+  /** A scalar's bytes, in a buffer that equals those with the same bytes. */
+  private static ByteBuffer bytesOf(Tensor scalar) {
+    if (scalar.dataType() == DataType.STRING) {
+      return ByteBuffer.wrap(scalar.bytesValue());
+    }
+    ByteBuffer bytes = ByteBuffer.allocate(scalar.dataType().byteSize());
+    scalar.copyTo(bytes.order(ByteOrder.nativeOrder()));
+    return bytes.flip();
+  }
+
+  private static Shape rowShapeOf(Tensor tensor) {
+    long[] sizes = tensor.shape().toArray();
+    return Shape.of(Arrays.copyOfRange(sizes, 1, sizes.length));
+  }
+}

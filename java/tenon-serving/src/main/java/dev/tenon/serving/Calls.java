@@ -1,0 +1,229 @@
+package dev.tenon.serving;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.tenon.DeadlineExceededException;
+import dev.tenon.Signature;
+import dev.tenon.Tensor;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.function.BiConsumer;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** The callers' side: turns calls into requests, and sees to waiting, timeouts and cancelling. */
+final class Calls {
+  /** The threads of both pools end when they have been idle so long, so neither needs closing. */
+  private static final long IDLE_SECONDS = 2;
+
+  private final Scheduler scheduler;
+  private final Listeners listeners;
+
+  /** The most rows in a batch of each served signature. It is 1 for one that is not batched. */
+  private final Map<String, Integer> maxBatchRows = new TreeMap<>();
+
+  private final ScheduledThreadPoolExecutor alarms;
+
+  /**
+   * Completes the callers' futures, and so runs their callbacks. One that blocks, or that calls the
+   * model again, then holds up no worker and no other callback.
+   */
+  private final Executor callbacks;
+
+  Calls(
+      String modelName,
+      Contract contract,
+      ServingOptions options,
+      Scheduler scheduler,
+      Listeners listeners) {
+    this.scheduler = scheduler;
+    this.listeners = listeners;
+    for (Signature signature : contract.signatures.values()) {
+      maxBatchRows.put(signature.name(), maxBatchRowsOf(signature, options.maxBatchRows));
+    }
+
+    alarms = new ScheduledThreadPoolExecutor(1, Threads.named(modelName, "timer"));
+    alarms.setRemoveOnCancelPolicy(true);
+    alarms.setKeepAliveTime(IDLE_SECONDS, SECONDS);
+    alarms.allowCoreThreadTimeOut(true);
+    callbacks =
+        new ThreadPoolExecutor(
+            0,
+            Integer.MAX_VALUE,
+            IDLE_SECONDS,
+            SECONDS,
+            new SynchronousQueue<>(),
+            Threads.named(modelName, "callback"));
+  }
+
+  Response call(String signature, Map<String, Tensor> inputs, @Nullable Duration timeout) {
+    Request request = newRequest(signature, inputs, UnaryOperator.identity());
+    // A virtual thread in native code would pin its carrier, so it leaves the run to a worker.
+    start(request, timeout, /* mayRunHere= */ !Threads.isCurrentVirtual());
+    try {
+      return await(request);
+    } catch (ExecutionException e) {
+      throw Threads.causeOf(e);
+    }
+  }
+
+  CompletableFuture<Response> callAsync(
+      String signature, Map<String, Tensor> inputs, @Nullable Duration timeout) {
+    List<Tensor> copies = new ArrayList<>();
+    UnaryOperator<Tensor> copy =
+        tensor -> {
+          // On the host, this shares the elements of any tensor but a writable one.
+          Tensor own = tensor.copyTo(tensor.device());
+          copies.add(own);
+          return own;
+        };
+    Request request;
+    try {
+      request = newRequest(signature, inputs, copy);
+    } catch (RuntimeException e) {
+      copies.forEach(Tensor::close);
+      return CompletableFuture.failedFuture(e);
+    }
+    start(request, timeout, /* mayRunHere= */ false);
+
+    CompletableFuture<Response> future = new CompletableFuture<>();
+    // A refusal is there at once, and the caller has had no chance to add a callback.
+    Executor deliverer = request.response.isDone() ? Runnable::run : callbacks;
+    onEnd(
+        request.response,
+        (response, failure) -> {
+          copies.forEach(Tensor::close);
+          deliverer.execute(() -> deliver(future, response, failure));
+        });
+    // Whatever else completes the future, as cancel and orTimeout do, gives the request up.
+    onEnd(
+        future,
+        (response, failure) -> {
+          if (!request.hasEnded()) {
+            abandon(request, new CancellationException("the call was cancelled"));
+          }
+        });
+    return future;
+  }
+
+  /**
+   * Checks a call. If it throws, the listeners have heard of that.
+   *
+   * @param hold gives the tensor that the request holds for each of the caller's
+   */
+  private Request newRequest(
+      String signature, Map<String, Tensor> inputs, UnaryOperator<Tensor> hold) {
+    Integer maxRows = maxBatchRows.get(signature);
+    try {
+      if (maxRows == null) {
+        throw new IllegalArgumentException(
+            "no signature '" + signature + "' is served, only " + maxBatchRows.keySet());
+      }
+      Map<String, Tensor> own = new TreeMap<>();
+      for (Map.Entry<String, Tensor> input : inputs.entrySet()) {
+        Tensor tensor = input.getValue();
+        Objects.requireNonNull(tensor, () -> "the input '" + input.getKey() + "' is null");
+        own.put(input.getKey(), hold.apply(tensor));
+      }
+      return new Request(signature, own, maxRows, listeners);
+    } catch (RuntimeException e) {
+      // A name that a client has made up must not become a new series of metrics.
+      String name = maxRows == null ? ServingListener.UNKNOWN_SIGNATURE : signature;
+      listeners.tell(listener -> listener.callEnded(name, Duration.ZERO, e));
+      throw e;
+    }
+  }
+
+  private void start(Request request, @Nullable Duration timeout, boolean mayRunHere) {
+    try {
+      if (timeout != null) {
+        setAlarm(request, timeout);
+      }
+      scheduler.submit(request, mayRunHere);
+    } catch (RuntimeException | Error e) {
+      abandon(request, e);
+    }
+  }
+
+  private void setAlarm(Request request, Duration timeout) {
+    Runnable expire =
+        () -> {
+          String stage = request.run == null ? " in the queue" : " while the model ran";
+          String message = "the call's timeout of " + timeout.toMillis() + " ms passed" + stage;
+          abandon(request, new DeadlineExceededException(message));
+        };
+    // A budget that is used up already must not race with a quick run.
+    if (timeout.isNegative() || timeout.isZero()) {
+      expire.run();
+      return;
+    }
+    Future<?> alarm = alarms.schedule(expire, NANOSECONDS.convert(timeout), NANOSECONDS);
+    onEnd(request.response, (response, failure) -> alarm.cancel(false));
+  }
+
+  private Response await(Request request) throws ExecutionException {
+    try {
+      return request.response.get();
+    } catch (InterruptedException e) {
+      CancellationException interrupted = Threads.interrupted();
+      abandon(request, interrupted);
+      // The response may have come first, and nobody else would close it.
+      onEnd(request.response, (response, failure) -> closeIfAny(response));
+      throw interrupted;
+    }
+  }
+
+  /** Ends a request early, and stops the work that is done for it alone. */
+  private void abandon(Request request, Throwable reason) {
+    // Its place is free by the time that its caller hears of it, and may try again.
+    scheduler.withdraw(request);
+    if (request.fail(reason)) {
+      Run run = request.run;
+      if (run != null) {
+        run.cancelIfAbandoned();
+      }
+    }
+  }
+
+  private int maxBatchRowsOf(Signature signature, int asked) {
+    Optional<String> obstacle = asked > 1 ? Rows.obstacleIn(signature) : Optional.empty();
+    obstacle.ifPresent(reason -> listeners.warnUnbatched(signature.name(), reason));
+    return obstacle.isPresent() ? 1 : asked;
+  }
+
+  private static void deliver(
+      CompletableFuture<Response> future, @Nullable Response response, @Nullable Throwable failure) {
+    if (failure != null) {
+      future.completeExceptionally(failure);
+    } else if (!future.complete(response)) {
+      closeIfAny(response);
+    }
+  }
+
+  private static void closeIfAny(@Nullable Response response) {
+    if (response != null) {
+      response.close();
+    }
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // The failure goes to the action.
+  private static void onEnd(
+      CompletableFuture<Response> future,
+      BiConsumer<@Nullable Response, @Nullable Throwable> action) {
+    future.whenComplete(action);
+  }
+}

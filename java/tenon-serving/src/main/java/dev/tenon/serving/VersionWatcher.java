@@ -1,0 +1,230 @@
+package dev.tenon.serving;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Objects;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides which version serves: the pinned one, or else the newest in the folder that loads. After
+ * the constructor, only the model's watcher thread calls the methods that look at the folder.
+ */
+final class VersionWatcher {
+  /** A rejected version is tried again after so many looks, and then after twice as many. */
+  private static final long FIRST_RETRY_LOOKS = 60;
+
+  final ServingVersion serving;
+
+  private final Path folder;
+  private final VersionLoader loader;
+  private final Listeners listeners;
+
+  /** What the previous look found. A version that is still the same is taken to be fully copied. */
+  private final Map<Long, VersionFiles> lastSeen = new HashMap<>();
+
+  private final Map<Long, Rejection> rejections = new ConcurrentHashMap<>();
+  private volatile @Nullable Long pinned;
+  private volatile boolean isStopped;
+
+  /** Whether the previous look failed, so that an outage is logged once. */
+  private boolean isFolderUnreadable;
+
+  /** Loads the first version on the calling thread, and throws if none can be loaded. */
+  VersionWatcher(Path folder, VersionLoader loader, @Nullable Long pinned, Listeners listeners) {
+    this.folder = folder;
+    this.loader = loader;
+    this.pinned = pinned;
+    this.listeners = listeners;
+    serving = new ServingVersion(pinned == null ? loadNewest() : load(filesOf(pinned)));
+    listeners.inform("serving version " + serving.peek().number());
+  }
+
+  @Nullable Long pinned() {
+    return pinned;
+  }
+
+  SortedMap<Long, Throwable> rejections() {
+    SortedMap<Long, Throwable> causes = new TreeMap<>();
+    rejections.forEach((number, rejection) -> causes.put(number, rejection.cause));
+    return Collections.unmodifiableSortedMap(causes);
+  }
+
+  /** A regular look. It throws nothing, since that would end the looks that are to follow. */
+  void poll() {
+    try {
+      look(/* isForced= */ false);
+      isFolderUnreadable = false;
+    } catch (RuntimeException | Error e) {
+      if (!isFolderUnreadable && !isStopped) {
+        listeners.warn("cannot look for new versions, so the present one goes on serving", e);
+      }
+      isFolderUnreadable = true;
+    }
+  }
+
+  /** A look that the program has asked for. It waits for no copy to end, and for no retry. */
+  void refresh() {
+    look(/* isForced= */ true);
+  }
+
+  void pin(long number) {
+    if (number != serving.peek().number()) {
+      long start = System.nanoTime();
+      Version version = load(filesOf(number));
+      pinned = number;
+      switchTo(version, start);
+    } else {
+      pinned = number;
+    }
+  }
+
+  void unpin() {
+    pinned = null;
+    refresh();
+  }
+
+  /** From now on, a load that fails was interrupted by the closing, and is not reported. */
+  void stop() {
+    isStopped = true;
+  }
+
+  private void look(boolean isForced) {
+    NavigableMap<Long, Path> versions = versions();
+    lastSeen.keySet().retainAll(versions.keySet());
+    rejections.keySet().retainAll(versions.keySet());
+
+    for (Map.Entry<Long, Path> version : versions.entrySet()) {
+      long number = version.getKey();
+      // A listener may pin a version in the middle of this loop.
+      if (isStopped || (pinned != null && pinned != number)) {
+        continue;
+      }
+      VersionFiles files = VersionFiles.list(number, version.getValue());
+      boolean isSettled = files.equals(lastSeen.put(number, files)) || isForced;
+      VersionFiles served = serving.peek().files;
+      if (files.equals(served)) {
+        rejections.remove(number);
+        return;
+      }
+      if (isSettled && (isForced || isWorthTrying(files)) && tryToServe(files)) {
+        return;
+      }
+      // The model in memory is better than an older one, whatever has happened to its files. And
+      // if they are gone, the next one gets its time to settle before a still older one is tried.
+      if (number == served.number || (number < served.number && !isSettled)) {
+        return;
+      }
+    }
+  }
+
+  private boolean isWorthTrying(VersionFiles files) {
+    Rejection rejection = rejections.get(files.number);
+    return rejection == null || !rejection.files.equals(files) || --rejection.looksLeft <= 0;
+  }
+
+  private boolean tryToServe(VersionFiles files) {
+    long start = System.nanoTime();
+    Version version;
+    try {
+      version = load(files);
+    } catch (Exception | Error e) {
+      // It has been reported.
+      return false;
+    }
+    switchTo(version, start);
+    return true;
+  }
+
+  private void switchTo(Version version, long loadStartNanos) {
+    serving.replace(version);
+    Duration loading = Duration.ofNanos(System.nanoTime() - loadStartNanos);
+    long millis = loading.toMillis();
+    listeners.inform("serving version " + version.number() + ", loaded in " + millis + " ms");
+    listeners.tell(listener -> listener.versionLoaded(version.number(), loading));
+  }
+
+  /** Loads the newest version that can be. If none can, it throws what the newest has thrown. */
+  private Version loadNewest() {
+    RuntimeException ofNewest = null;
+    for (Map.Entry<Long, Path> version : versions().entrySet()) {
+      try {
+        return load(VersionFiles.list(version.getKey(), version.getValue()));
+      } catch (RuntimeException e) {
+        ofNewest = Objects.requireNonNullElse(ofNewest, e);
+      }
+    }
+    throw ofNewest != null
+        ? ofNewest
+        : new IllegalArgumentException(
+            folder + " has no versions: put the model in a subfolder with a number as its name");
+  }
+
+  /** Loads a version. A failure is reported, and thrown too. */
+  private Version load(VersionFiles files) {
+    try {
+      Version version = loader.load(files);
+      rejections.remove(files.number);
+      return version;
+    } catch (Exception | Error e) {
+      if (!isStopped) {
+        reject(files, e);
+      }
+      throw e;
+    }
+  }
+
+  private void reject(VersionFiles files, Throwable cause) {
+    Rejection earlier = rejections.get(files.number);
+    boolean isRetry = earlier != null && earlier.files.equals(files);
+    long looks = isRetry ? Math.min(2 * earlier.looks, Integer.MAX_VALUE) : FIRST_RETRY_LOOKS;
+    rejections.put(files.number, new Rejection(files, cause, looks));
+
+    listeners.warn("version " + files.number + " is rejected: " + cause);
+    listeners.tell(listener -> listener.versionRejected(files.number, cause));
+  }
+
+  private VersionFiles filesOf(long number) {
+    NavigableMap<Long, Path> versions = versions();
+    Path version = versions.get(number);
+    if (version == null) {
+      throw new IllegalArgumentException(
+          folder + " has no version " + number + "; it has " + versions.keySet());
+    }
+    return VersionFiles.list(number, version);
+  }
+
+  private NavigableMap<Long, Path> versions() {
+    try {
+      return VersionFiles.versionsIn(folder);
+    } catch (IOException e) {
+      throw new UncheckedIOException("cannot list the versions in " + folder + ": " + e, e);
+    }
+  }
+
+  /** Why some files were rejected. The cause may pass, as a lack of memory or of rights does. */
+  private static final class Rejection {
+    final VersionFiles files;
+    final Throwable cause;
+
+    /** How many looks lie between the failure and the next try. */
+    final long looks;
+
+    long looksLeft;
+
+    Rejection(VersionFiles files, Throwable cause, long looks) {
+      this.files = files;
+      this.cause = cause;
+      this.looks = looks;
+      this.looksLeft = looks;
+    }
+  }
+}
