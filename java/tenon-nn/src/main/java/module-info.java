@@ -2,6 +2,7 @@
 module dev.tenon.nn {
   requires transitive dev.tenon;
   requires static transitive java.desktop;
+  requires static org.jspecify;
 
   exports dev.tenon.nn;
 }

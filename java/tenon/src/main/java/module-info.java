@@ -5,6 +5,7 @@
 module dev.tenon {
   requires static transitive java.desktop;
   requires static java.management;
+  requires static org.jspecify;
 
   exports dev.tenon;
 }

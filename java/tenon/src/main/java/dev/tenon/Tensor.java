@@ -29,10 +29,10 @@ import java.util.List;
  * complex128} two doubles. Reading as another type throws {@link IllegalStateException}.
  *
  * <p>A {@code ByteBuffer} carries any type's raw bytes. For elements of several bytes its order
- * must be {@link ByteOrder#nativeOrder}, which a new buffer's usually is not; any other
- * throws {@link IllegalArgumentException}. Other buffers, in any order, carry the types of their
- * size and kind; a {@code ShortBuffer} also carries the bits of 16-bit floats. Buffers are used
- * from their position, which advances.
+ * must be {@link ByteOrder#nativeOrder}, which a new buffer's usually is not; any other throws
+ * {@link IllegalArgumentException}. Other buffers, in any order, carry the types of their size and
+ * kind; a {@code ShortBuffer} also carries the bits of 16-bit floats. Buffers are used from their
+ * position, which advances.
  *
  * <p>A tensor lies on the host unless it was {@linkplain #copyTo(Device) put on a GPU}. One on a
  * GPU is read like any other, and each read downloads what it asks for.

@@ -18,4 +18,7 @@
  * lacks, {@link java.lang.UnsupportedOperationException}; a missing or corrupt file, {@link
  * dev.tenon.TenonException}. A session stays usable after any of them.
  */
+@NullMarked
 package dev.tenon;
+
+import org.jspecify.annotations.NullMarked;

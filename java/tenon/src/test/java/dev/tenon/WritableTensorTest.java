@@ -8,7 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.lang.ref.Reference;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.file.Path;
@@ -53,14 +52,17 @@ class WritableTensorTest {
 
   @Test
   void eachRunReadsThePresentValues() {
-    Callable square = session.callable().feed("x").fetch(nodes.apply("MatMul", x, x).name()).build();
+    Callable square =
+        session.callable().feed("x").fetch(nodes.apply("MatMul", x, x).name()).build();
     for (int value = 1; value <= 5; value++) {
       fill(value);
       Fixtures.assertMatrix(SIDE, SIDE * value * value, square.call(input));
     }
   }
 
-  /** An op that Tenon lacks refills the tensor in the middle of a run, and the next op sees that. */
+  /**
+   * An op that Tenon lacks refills the tensor in the middle of a run, and the next op sees that.
+   */
   @Test
   void aRunReadsItInPlace() {
     CustomOp refill =
@@ -135,11 +137,10 @@ class WritableTensorTest {
     }
     System.gc();
     Thread.sleep(50);
-    view.put(count - 1, 5);
-    assertEquals(5, view.get(count - 1));
     long held = Tenon.liveHostBytes();
     assertTrue(held >= bytes);
-    Reference.reachabilityFence(view);
+    view.put(count - 1, 5);
+    assertEquals(5, view.get(count - 1));
 
     view = null;
     Fixtures.await(

@@ -3,6 +3,7 @@ package dev.tenon.examples;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
@@ -38,6 +39,7 @@ class SamplesTest {
           "README.md", Settings.Training.class,
           "training.md", Settings.Training.class,
           "loading.md", Settings.Loading.class,
+          "serving.md", Settings.Serving.class,
           "gpu.md", Settings.Gpus.class,
           "spark.md", Settings.Spark.class);
 
@@ -52,12 +54,34 @@ class SamplesTest {
   Stream<DynamicTest> samples() throws IOException {
     try (Stream<Path> docs = Files.list(ROOT.resolve("docs"))) {
       Stream<Path> pages =
-          docs.filter(page -> page.toString().endsWith(".md") && !page.endsWith("spark.md"));
+          docs.filter(page -> page.toString().endsWith(".md"))
+              .filter(page -> !page.endsWith("spark.md") && !page.endsWith("serving.md"));
       return compile(
           Stream.concat(Stream.of(ROOT.resolve("README.md")), pages.sorted())
               .collect(Collectors.toList()),
           "dev.tenon.nn.*");
     }
+  }
+
+  @TestFactory
+  Stream<DynamicTest> samplesOfServing() throws IOException {
+    Stream<DynamicTest> samples =
+        compile(
+            List.of(ROOT.resolve("docs/serving.md")),
+            "dev.tenon.serving.*",
+            "com.sun.net.httpserver.HttpServer",
+            "java.net.InetSocketAddress",
+            "java.nio.charset.StandardCharsets",
+            "java.util.concurrent.CompletableFuture",
+            "java.util.concurrent.Executors");
+    DynamicTest callTheService =
+        dynamicTest(
+            "the service answers",
+            () -> {
+              assertEquals("200 0.0 from version 2", Settings.Serving.get("/score?0,0"));
+              assertTrue(Settings.Serving.get("/score?1,2,3").startsWith("400 "));
+            });
+    return Stream.concat(samples, Stream.of(callTheService));
   }
 
   @TestFactory
@@ -77,6 +101,7 @@ class SamplesTest {
                 Stream.of(
                     "dev.tenon.*",
                     "java.awt.image.*",
+                    "java.nio.*",
                     "java.nio.file.*",
                     "java.time.*",
                     "java.util.*"),

@@ -11,8 +11,18 @@ import dev.tenon.nn.Dataset;
 import dev.tenon.nn.Input;
 import dev.tenon.nn.Layers;
 import dev.tenon.nn.Model;
+import dev.tenon.serving.ServedModel;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Comparator;
@@ -55,6 +65,8 @@ public final class Settings {
                 Input.of(224, 224, 3), Layers.globalAveragePooling(), Layers.dense(4));
         Model words = Model.sequential(Input.of(DataType.INT32, 3), Layers.embedding(5, 2))) {
       ranker.export(Path.of("models/ranker"));
+      ranker.export(Path.of("models/scorer/1"));
+      ranker.export(Path.of("models/scorer/2"));
       features.export(Path.of("mobilenet_features"));
       words.saveWeights(Path.of("training/model.ckpt-500"));
     }
@@ -64,6 +76,31 @@ public final class Settings {
     protected final SavedModel model = SavedModel.load("models/ranker");
     protected final Map<String, Tensor> inputs =
         Map.of("input", Tensor.zeros(DataType.FLOAT32, 1, 2));
+  }
+
+  public static class Serving extends Loading {
+    private static final int FREE_PORT = findFreePort();
+
+    protected final int port = FREE_PORT;
+    protected final ServedModel ranker = ServedModel.open(Path.of("models/scorer"));
+    protected final MeterRegistry registry = new SimpleMeterRegistry();
+
+    /** Returns the status and the body of the answer from the service that a sample has started. */
+    static String get(String path) throws IOException, InterruptedException {
+      URI address = URI.create("http://localhost:" + FREE_PORT + path);
+      HttpResponse<String> response =
+          HttpClient.newHttpClient()
+              .send(HttpRequest.newBuilder(address).build(), HttpResponse.BodyHandlers.ofString());
+      return response.statusCode() + " " + response.body();
+    }
+
+    private static int findFreePort() {
+      try (ServerSocket socket = new ServerSocket(0, 0, InetAddress.getLoopbackAddress())) {
+        return socket.getLocalPort();
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
   }
 
   public static class Api extends Loading {

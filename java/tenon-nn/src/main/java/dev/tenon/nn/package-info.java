@@ -15,4 +15,7 @@
  *
  * <p>This package only describes models and builds graphs; {@link dev.tenon} runs them.
  */
+@NullMarked
 package dev.tenon.nn;
+
+import org.jspecify.annotations.NullMarked;

@@ -3,20 +3,20 @@ package dev.tenon.serving;
 import dev.tenon.DataType;
 import dev.tenon.Device;
 import dev.tenon.Shape;
+import dev.tenon.Tensor;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Arrays;
-import dev.tenon.Tensor;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the requests of a batch have in common: the signature, the device, the keys, types and shapes
- * of their rows, and the values of their scalars. So nothing is ever padded or converted, and a
- * request of a wrong type or shape meets only others that are as wrong.
+ * What the requests of a batch have in common: the signature, the device, the keys, types and
+ * shapes of their rows, and the values of their scalars. So nothing is ever padded or converted,
+ * and a request of a wrong type or shape meets only others that are as wrong.
  */
 final class BatchKey {
   private final List<Object> parts = new ArrayList<>();

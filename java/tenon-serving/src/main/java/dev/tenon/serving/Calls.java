@@ -206,7 +206,9 @@ final class Calls {
   }
 
   private static void deliver(
-      CompletableFuture<Response> future, @Nullable Response response, @Nullable Throwable failure) {
+      CompletableFuture<Response> future,
+      @Nullable Response response,
+      @Nullable Throwable failure) {
     if (failure != null) {
       future.completeExceptionally(failure);
     } else if (!future.complete(response)) {

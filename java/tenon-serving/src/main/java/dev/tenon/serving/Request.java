@@ -10,8 +10,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One call, from its arrival to its end. Its run, its timeout and its caller may race to end it, and
- * only the first counts.
+ * One call, from its arrival to its end. Its run, its timeout and its caller may race to end it,
+ * and only the first counts.
  */
 final class Request {
   final String signature;

@@ -15,8 +15,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A model that follows a folder of numbered versions, for any number of threads to call. It opens no
- * port. It has threads of its own, so it must be closed.
+ * A model that follows a folder of numbered versions, for any number of threads to call. It opens
+ * no port. It has threads of its own, so it must be closed.
  *
  * <pre>{@code
  * ServedModel ranker = ServedModel.open(Path.of("models/ranker")); // holds 1/, 2/ and so on
@@ -26,8 +26,8 @@ import org.jspecify.annotations.Nullable;
  * }</pre>
  *
  * <p>A new version is loaded and warmed up in the background, and then gets all new runs. Those
- * under way finish on the old one, which is then freed. A version that is broken, half copied or has
- * other signatures is {@linkplain #rejectedVersions rejected}, and the old one goes on serving.
+ * under way finish on the old one, which is then freed. A version that is broken, half copied or
+ * has other signatures is {@linkplain #rejectedVersions rejected}, and the old one goes on serving.
  */
 public final class ServedModel implements AutoCloseable {
   private final String name;
@@ -61,8 +61,8 @@ public final class ServedModel implements AutoCloseable {
   }
 
   /**
-   * Loads and warms up the newest version that is fit to serve, and starts to watch the folder. If no
-   * version is fit, this throws what the newest has thrown.
+   * Loads and warms up the newest version that is fit to serve, and starts to watch the folder. If
+   * no version is fit, this throws what the newest has thrown.
    *
    * @param folder on any file system; its subfolders with numbers as their names each hold a model
    *     that {@link dev.tenon.SavedModel#load(Path, String...)} takes

@@ -20,8 +20,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reports a served model to Micrometer, which the program must have on its class path or module
- * path: {@code new ServingMetrics(model).bindTo(registry)}. In Spring Boot it is enough to declare it
- * as a bean.
+ * path: {@code new ServingMetrics(model).bindTo(registry)}. In Spring Boot it is enough to declare
+ * it as a bean.
  */
 @SuppressWarnings("exports") // A program that uses this class requires Micrometer itself.
 public final class ServingMetrics implements MeterBinder {

@@ -71,8 +71,9 @@ public final class ServingOptions {
   }
 
   /**
-   * Joins requests along the first axis of their inputs, and gives each its own rows of the outputs.
-   * Ask for this only if a row's results do not depend on the other rows, or on earlier calls.
+   * Joins requests along the first axis of their inputs, and gives each its own rows of the
+   * outputs. Ask for this only if a row's results do not depend on the other rows, or on earlier
+   * calls.
    *
    * @param maxRows the most rows in a batch; a request with as many or more runs alone
    * @param maxDelay how long a request may wait for others while another run is under way; if none

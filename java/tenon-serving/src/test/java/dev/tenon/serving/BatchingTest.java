@@ -36,7 +36,8 @@ class BatchingTest {
   private static final Duration FOR_EVER = Duration.ofDays(1);
 
   private final Gate gate = new Gate();
-  private final ServingOptions unbatched = Models.ON_DEMAND.withLoader(gate::load).withConcurrency(1);
+  private final ServingOptions unbatched =
+      Models.ON_DEMAND.withLoader(gate::load).withConcurrency(1);
   private final ServingOptions batched = unbatched.withBatching(8, FOR_EVER);
   private final List<Integer> requestsOfRuns = new CopyOnWriteArrayList<>();
 
@@ -99,7 +100,8 @@ class BatchingTest {
     CompletableFuture<Response> badValue = model.callAsync(row(Gate.BAD));
     CompletableFuture<Response> badType = model.callAsync(Map.of("x", Tensor.of(new int[1], 1, 1)));
     CompletableFuture<Response> badRank = model.callAsync(Map.of("x", Tensor.of(new float[1])));
-    CompletableFuture<Response> badKey = model.callAsync(Map.of("w", Tensor.of(new float[1], 1, 1)));
+    CompletableFuture<Response> badKey =
+        model.callAsync(Map.of("w", Tensor.of(new float[1], 1, 1)));
     for (int i = 1; i < 5; i++) {
       good.add(model.callAsync(row(i)));
     }

@@ -19,8 +19,9 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 
 /**
- * An op that passes its input on and notes its shape. It holds up each run that has the value {@link
- * #HOLD} until it is opened, and fails each that has {@link #BAD}. So a test decides what waits.
+ * An op that passes its input on and notes its shape. It holds up each run that has the value
+ * {@link #HOLD} until it is opened, and fails each that has {@link #BAD}. So a test decides what
+ * waits.
  */
 final class Gate implements CustomOp {
   static final float HOLD = -1;

@@ -76,7 +76,11 @@ final class Models {
   }
 
   static Output constant(Graph graph, Tensor value) {
-    return op(graph, "Const").attr("dtype", value.dataType()).attr("value", value).build().output(0);
+    return op(graph, "Const")
+        .attr("dtype", value.dataType())
+        .attr("value", value)
+        .build()
+        .output(0);
   }
 
   static Output apply(Graph graph, String type, Output... inputs) {

@@ -174,7 +174,8 @@ class ReloadTest {
     writeScaler(versions, 3, 1);
     writeScaler(versions, 4, 2);
     assertEquals(1, model.refresh());
-    assertMentions(assertThrows(IllegalArgumentException.class, () -> model.pin(7)), "[4, 3, 2, 1]");
+    assertMentions(
+        assertThrows(IllegalArgumentException.class, () -> model.pin(7)), "[4, 3, 2, 1]");
     assertThrows(IllegalArgumentException.class, () -> model.pin(4));
     assertEquals(OptionalLong.of(1), model.pinnedVersion());
     assertServes(1);

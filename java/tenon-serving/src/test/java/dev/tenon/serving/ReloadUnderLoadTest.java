@@ -83,7 +83,9 @@ class ReloadUnderLoadTest {
     while (!isOver) {
       try (Tensor x = Tensor.of(filled(caller), 1, WIDTH);
           Response response =
-              caller % 2 == 0 ? model.call(Map.of("x", x)) : model.callAsync(Map.of("x", x)).join()) {
+              caller % 2 == 0
+                  ? model.call(Map.of("x", x))
+                  : model.callAsync(Map.of("x", x)).join()) {
         float[] expected = filled(caller * (int) response.version());
         assertArrayEquals(expected, response.get("y").toFloatArray());
         assertArrayEquals(expected, response.get("z").toFloatArray());

@@ -14,8 +14,9 @@ import java.nio.ByteBuffer;
  * Allocates, writes, reads and frees the bytes of tensors, wherever they lie.
  *
  * <p>A small tensor is a Java array. A large one is native memory, which runs use in place. Java
- * reaches it through windows: direct buffers that last for one copy and never leave this class. Only
- * a writable tensor has a buffer that the program sees, and that buffer keeps its memory alive.
+ * reaches it through windows: direct buffers that last for one copy and never leave this class.
+ * Only a writable tensor has a buffer that the program sees, and that buffer keeps its memory
+ * alive.
  */
 public final class TensorMemory {
   /** A buffer cannot span 2 GiB, so a larger tensor takes several windows. */
@@ -48,8 +49,8 @@ public final class TensorMemory {
   }
 
   /**
-   * Returns a buffer over a writable tensor's bytes. Nothing can take a buffer back, so it has an id
-   * of its own, which lasts while the buffer is reachable. Its slices and views refer to it.
+   * Returns a buffer over a writable tensor's bytes. Nothing can take a buffer back, so it has an
+   * id of its own, which lasts while the buffer is reachable. Its slices and views refer to it.
    */
   public static ByteBuffer writableView(TensorData tensor) {
     long pinned = Natives.tensorPin(tensor.handle);
