@@ -337,6 +337,8 @@
               </annotationProcessorPaths>
               <compilerArgs combine.children="append">
                 <arg>-Xlint:all</arg>
+                <!-- It would have users' modules require JSpecify and Micrometer, which are optional. -->
+                <arg>-Xlint:-exports</arg>
                 <arg>-Xdoclint:all,-missing</arg>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>

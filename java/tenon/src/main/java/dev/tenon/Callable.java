@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.Handle;
 import dev.tenon.internal.bridge.generated.NativeCallable;
@@ -31,7 +32,7 @@ public final class Callable implements AutoCloseable {
   private final Endpoint[] feeds;
 
   /** Where each feed's tensor must lie. An entry is null if any device will do. */
-  private final Device[] feedDevices;
+  private final @Nullable Device[] feedDevices;
 
   private final String[] fetchNames;
 
@@ -144,7 +145,7 @@ public final class Callable implements AutoCloseable {
   public static final class Builder {
     private final Session session;
     private final RunRequest request = new RunRequest();
-    private final List<Device> feedDevices = new ArrayList<>();
+    private final List<@Nullable Device> feedDevices = new ArrayList<>();
     private final List<Integer> fetchDeviceCodes = new ArrayList<>();
 
     Builder(Session session) {
@@ -164,7 +165,7 @@ public final class Callable implements AutoCloseable {
       return addFeed(name, Objects.requireNonNull(device, "device"));
     }
 
-    private Builder addFeed(String name, Device device) {
+    private Builder addFeed(String name, @Nullable Device device) {
       Endpoint feed = session.endpoint(name);
       if (request.feeds.contains(feed)) {
         throw new IllegalArgumentException("'" + name + "' is a feed already");

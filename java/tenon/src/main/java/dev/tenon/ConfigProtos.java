@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.bridge.generated.ParsedConfig;
 import dev.tenon.internal.bridge.generated.ParsedRunOptions;
@@ -58,7 +59,7 @@ final class ConfigProtos {
     return Natives.protosParseConfig(Objects.requireNonNull(configProto, "configProto"));
   }
 
-  private static RunOptions withTimeout(RunOptions options, Long millis) {
+  private static RunOptions withTimeout(RunOptions options, @Nullable Long millis) {
     return millis == null ? options : options.withTimeout(Duration.ofMillis(millis));
   }
 

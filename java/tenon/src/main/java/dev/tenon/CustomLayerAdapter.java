@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import java.util.Objects;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.LayerCallback;
 import dev.tenon.internal.bridge.generated.LayerRequest;
@@ -38,7 +39,8 @@ final class CustomLayerAdapter extends LayerCallback {
   @Override
   protected List<Endpoint> build(LayerRequest request) {
     try (Graph graph = new Graph(request.graph)) {
-      return graph.endpointsOf(layers.get(request.suppliedAs).build(new LayerCall(request, graph)));
+      CustomLayer layer = Objects.requireNonNull(layers.get(request.suppliedAs));
+      return graph.endpointsOf(layer.build(new LayerCall(request, graph)));
     }
   }
 }

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Constants;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.settings.Settings;
@@ -148,7 +149,7 @@ public final class Device {
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof Device && ((Device) other).code == code;
   }
 
@@ -168,12 +169,12 @@ public final class Device {
   }
 
   /** The code of a device, or null for null. */
-  static Integer codeOf(Device device) {
+  static @Nullable Integer codeOf(@Nullable Device device) {
     return device == null ? null : device.code;
   }
 
   /** The device that {@code tenon.device} names, or null for {@code auto}. */
-  static Device ofProperty() {
+  static @Nullable Device ofProperty() {
     String value = System.getProperty("tenon.device", "").trim();
     if (value.isEmpty() || value.equalsIgnoreCase("auto")) {
       return null;
@@ -189,12 +190,12 @@ public final class Device {
   }
 
   /** This thread's current device, or null. */
-  static Device ofThread() {
+  static @Nullable Device ofThread() {
     Scope scope = innermostScope();
     return scope == null ? null : scope.device;
   }
 
-  private static Scope innermostScope() {
+  private static @Nullable Scope innermostScope() {
     Scope scope = SCOPES.get();
     while (scope != null && scope.closed) {
       scope = scope.outer;
@@ -205,10 +206,10 @@ public final class Device {
   /** The time for which a device is a thread's current one. See {@link #makeCurrent}. */
   public static final class Scope implements AutoCloseable {
     private final Device device;
-    private final Scope outer;
+    private final @Nullable Scope outer;
     private volatile boolean closed;
 
-    private Scope(Device device, Scope outer) {
+    private Scope(Device device, @Nullable Scope outer) {
       this.device = device;
       this.outer = outer;
     }

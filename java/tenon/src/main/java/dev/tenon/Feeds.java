@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.TensorData;
 import dev.tenon.internal.bridge.generated.RunInputs;
@@ -17,7 +18,7 @@ import java.util.List;
 final class Feeds {
   private Feeds() {}
 
-  static void checkNotNull(Endpoint feed, Tensor tensor) {
+  static void checkNotNull(Endpoint feed, @Nullable Tensor tensor) {
     if (tensor == null) {
       throw new NullPointerException("the tensor fed to '" + feed.name + "' is null");
     }

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.CheckOutcome;
 import dev.tenon.internal.bridge.generated.CheckVerdict;
 import dev.tenon.internal.bridge.generated.FamilyCheck;
@@ -21,8 +22,8 @@ public final class GpuVerdict {
   private final Map<String, String> failures = new LinkedHashMap<>();
   private final boolean usable;
   private final double seconds;
-  private final DeviceSpeed speed;
-  private final DeviceSpeed cpuSpeed;
+  private final @Nullable DeviceSpeed speed;
+  private final @Nullable DeviceSpeed cpuSpeed;
 
   GpuVerdict(CheckVerdict verdict) {
     for (FamilyCheck check : verdict.families) {

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.DeviceOverrides;
 import dev.tenon.internal.bridge.generated.ImportConfig;
 import java.nio.file.Path;
@@ -140,7 +141,7 @@ public final class ImportOptions {
   }
 
   /** Null unless {@link #withWeights} has named a file. */
-  Path weights() {
+  @Nullable Path weights() {
     return values.weights;
   }
 
@@ -185,12 +186,12 @@ public final class ImportOptions {
   /** What each {@code with} method describes. The collections are never changed in place. */
   private static final class Values {
     boolean clearDevices;
-    Device defaultDevice;
+    @Nullable Device defaultDevice;
     RunOptions startup = RunOptions.defaults();
     Map<String, Output> inputs = Collections.emptyMap();
     List<String> outputs = Collections.emptyList();
     String sharedNamePrefix = "";
-    Path weights;
+    @Nullable Path weights;
     Map<String, CustomLayer> layers = Collections.emptyMap();
 
     Values copy() {

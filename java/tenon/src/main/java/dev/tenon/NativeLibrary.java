@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.loader.EngineSetup;
 import dev.tenon.internal.loader.LibrarySearch;
@@ -23,7 +24,7 @@ public final class NativeLibrary {
   private static final String SWITCHED_OFF = "GPUs are not looked for, since tenon.gpu is false";
 
   /** The loaded library's file. It is null until the library is both loaded and set up. */
-  private static volatile String path;
+  private static volatile @Nullable String path;
 
   private NativeLibrary() {}
 

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.eager.EagerSession;
 import dev.tenon.internal.eager.OpGraphBuilder;
 import java.lang.reflect.Array;
@@ -30,7 +31,7 @@ public final class OpCall {
   private final List<Integer> lengths = new ArrayList<>();
 
   private final Map<String, Object> attrs = new HashMap<>();
-  private Device device;
+  private @Nullable Device device;
 
   OpCall(String type) {
     this.type = Objects.requireNonNull(type, "type");

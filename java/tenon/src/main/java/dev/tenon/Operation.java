@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.generated.AttrValue;
 import dev.tenon.internal.bridge.generated.Natives;
@@ -148,7 +149,7 @@ public final class Operation {
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof Operation
         && ((Operation) other).graph == graph
         && ((Operation) other).node == node;

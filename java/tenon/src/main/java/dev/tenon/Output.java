@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.generated.NamedEndpoint;
 import java.util.ArrayList;
@@ -42,7 +43,7 @@ public final class Output {
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof Output
         && ((Output) other).operation.equals(operation)
         && ((Output) other).index == index;

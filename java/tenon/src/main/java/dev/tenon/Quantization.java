@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.QuantizationInfo;
 import java.util.Arrays;
 
@@ -60,7 +61,7 @@ public final class Quantization {
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     if (!(other instanceof Quantization)) {
       return false;
     }

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.MemoryAccount;
 import dev.tenon.internal.bridge.TensorData;
@@ -13,9 +14,9 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
   private final Tensor[] tensors;
 
   /** Null unless one was asked for. */
-  private final Profile profile;
+  private final @Nullable Profile profile;
 
-  private Result(String[] names, TensorData[] fetches, Profile profile, SessionOptions options) {
+  private Result(String[] names, TensorData[] fetches, @Nullable Profile profile, SessionOptions options) {
     // Near a session's memory limit, this collects garbage to free earlier results that were never
     // closed. It comes before the new results are counted, since no collection could free those.
     MemoryAccount.keepWithinLimits(options.memoryLimit(), options.gpuMemoryLimit());

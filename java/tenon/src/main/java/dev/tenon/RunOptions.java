@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.tenon.internal.bridge.generated.StopConditions;
@@ -21,15 +22,14 @@ import java.util.concurrent.CancellationException;
 public final class RunOptions {
   private static final RunOptions DEFAULTS = new RunOptions(null, null, null, false);
 
-  // Each of these three is null if it is not set.
-  private final Duration timeout;
-  private final Instant deadline;
-  private final Cancellation cancellation;
+  private final @Nullable Duration timeout;
+  private final @Nullable Instant deadline;
+  private final @Nullable Cancellation cancellation;
 
   private final boolean profile;
 
   private RunOptions(
-      Duration timeout, Instant deadline, Cancellation cancellation, boolean profile) {
+      @Nullable Duration timeout, @Nullable Instant deadline, @Nullable Cancellation cancellation, boolean profile) {
     this.timeout = timeout;
     this.deadline = deadline;
     this.cancellation = cancellation;
@@ -93,7 +93,7 @@ public final class RunOptions {
   }
 
   /** What can end a run that starts now, or null if only an interrupt can. */
-  StopConditions stopConditions() {
+  @Nullable StopConditions stopConditions() {
     if (timeout == null && deadline == null && cancellation == null) {
       return null;
     }

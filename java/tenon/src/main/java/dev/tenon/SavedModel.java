@@ -147,7 +147,8 @@ public final class SavedModel implements AutoCloseable {
     LoadRequest request = new LoadRequest();
     request.tags = Arrays.asList(tags);
     request.devices = imports.forSavedModel();
-    if (imports.weights() == null) {
+    Path weightsFile = imports.weights();
+    if (weightsFile == null) {
       return loadFrom(source, request, options, imports);
     }
     // The weights may need a local copy too, which lasts while the model is loaded.
@@ -157,7 +158,7 @@ public final class SavedModel implements AutoCloseable {
         request.weights = weights.location();
         return loadFrom(source, request, options, imports);
       }
-    }.readFrom(ModelSource.of(imports.weights()));
+    }.readFrom(ModelSource.of(weightsFile));
   }
 
   private static SavedModel loadFrom(

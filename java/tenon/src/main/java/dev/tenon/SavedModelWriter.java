@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.bridge.generated.NewAsset;
 import dev.tenon.internal.bridge.generated.NewModel;
@@ -39,7 +40,7 @@ public final class SavedModelWriter {
   private List<String> tags = List.of("serve");
 
   /** The number of the node that loading runs last, or null if there is none. */
-  private Integer initOp;
+  private @Nullable Integer initOp;
 
   /** Starts a model with all the operations that the graph has when it is written. */
   public SavedModelWriter(Graph graph) {

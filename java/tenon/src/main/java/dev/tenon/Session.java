@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.Handle;
 import dev.tenon.internal.bridge.generated.MissingOp;
@@ -47,7 +48,7 @@ public final class Session implements AutoCloseable {
   private final Handle<NativeGraph> graphHandle;
 
   /** Null unless placement is logged. */
-  private final PlacementLog placementLog;
+  private final @Nullable PlacementLog placementLog;
 
   // A name is looked up only once, so that a run takes one native call.
   private final ConcurrentHashMap<String, Endpoint> endpoints = new ConcurrentHashMap<>();
@@ -145,7 +146,7 @@ public final class Session implements AutoCloseable {
       runKey.add(feed.shape());
       runKey.add(feed.device());
     }
-    placementLog.printIfNew(runKey, () -> describe(placement.get()));
+    Objects.requireNonNull(placementLog).printIfNew(runKey, () -> describe(placement.get()));
   }
 
   private String describe(List<Placement> placement) {

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.CustomOpCallback;
 import dev.tenon.internal.bridge.generated.SessionConfig;
 import dev.tenon.internal.session.SessionSettings;
@@ -326,7 +327,7 @@ public final class SessionOptions {
   }
 
   /** The code of the default device of a run that starts now, or null if its work decides. */
-  Integer deviceOfRun() {
+  @Nullable Integer deviceOfRun() {
     if (settings.device != null) {
       return settings.device;
     }

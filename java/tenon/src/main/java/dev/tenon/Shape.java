@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import java.util.Arrays;
 import java.util.Objects;
 import java.util.StringJoiner;
@@ -16,15 +17,15 @@ public final class Shape {
    * The sizes, or null if the rank is unknown. The array is not copied when it is sent to the
    * native library, so nothing may change it.
    */
-  final long[] sizes;
+  final long @Nullable [] sizes;
 
   /** Takes the array as its own; null is an unknown rank. */
-  Shape(long[] sizes) {
+  Shape(long @Nullable [] sizes) {
     this.sizes = sizes;
   }
 
   /** As the constructor, but every unknown shape is the same object. */
-  static Shape wrap(long[] sizes) {
+  static Shape wrap(long @Nullable [] sizes) {
     return sizes == null ? UNKNOWN : new Shape(sizes);
   }
 
@@ -99,7 +100,7 @@ public final class Shape {
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof Shape && Arrays.equals(sizes, ((Shape) other).sizes);
   }
 

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import java.util.Objects;
 import java.util.Map;
 import java.util.Set;
 
@@ -38,7 +39,7 @@ final class SignatureCalls {
 
   /** Zeros that fit one of the signature's inputs. */
   static Tensor exampleInput(Signature signature, String key) {
-    TensorSpec input = signature.inputs().get(key);
+    TensorSpec input = Objects.requireNonNull(signature.inputs().get(key));
     if (input.shape().rank() < 0) {
       throw badInput(signature, "gives '" + key + "' no rank, so pass example inputs");
     }

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.CustomOpCallback;
 
 /**
@@ -18,7 +19,7 @@ public class TenonException extends RuntimeException {
     super(message, CustomOpCallback.causeOf(message));
   }
 
-  TenonException(String message, Throwable cause) {
+  TenonException(@Nullable String message, Throwable cause) {
     super(message, cause);
   }
 }

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.TensorData;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.tensor.Buffers;
@@ -55,7 +56,7 @@ public final class Tensor implements AutoCloseable {
   private boolean closed;
 
   /** A writable tensor's bytes. It is null for any other, and once the tensor is closed. */
-  private ByteBuffer view;
+  private @Nullable ByteBuffer view;
 
   Tensor(DataType type, Shape shape, TensorData data) {
     this(type, shape, data, /* holdsPaths= */ false);

@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.KeyedOutput;
 import dev.tenon.internal.bridge.generated.TensorInfo;
 import java.util.ArrayList;
@@ -17,17 +18,17 @@ public final class TensorSpec {
   private final Shape shape;
 
   /** Null unless it is quantised. */
-  private final Quantization quantization;
+  private final @Nullable Quantization quantization;
 
   TensorSpec(TensorInfo info) {
     this(info, null);
   }
 
-  private TensorSpec(TensorInfo info, Quantization quantization) {
+  private TensorSpec(TensorInfo info, @Nullable Quantization quantization) {
     this(info.name, DataType.ofCode(info.dataType), Shape.wrap(info.shape), quantization);
   }
 
-  private TensorSpec(String name, DataType type, Shape shape, Quantization quantization) {
+  private TensorSpec(String name, DataType type, Shape shape, @Nullable Quantization quantization) {
     this.name = Objects.requireNonNull(name, "name");
     this.type = Objects.requireNonNull(type, "type");
     this.shape = Objects.requireNonNull(shape, "shape");

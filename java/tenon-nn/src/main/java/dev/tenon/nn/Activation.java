@@ -1,5 +1,7 @@
 package dev.tenon.nn;
 
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 import dev.tenon.Output;
 
 /** An activation function. All but {@link #SOFTMAX} apply to each element on its own. */
@@ -30,9 +32,9 @@ public enum Activation {
   SOFTMAX("Softmax");
 
   /** The TensorFlow op that computes it, or null if it needs no op or several. */
-  private final String op;
+  private final @Nullable String op;
 
-  Activation(String op) {
+  Activation(@Nullable String op) {
     this.op = op;
   }
 
@@ -49,7 +51,7 @@ public enum Activation {
       case SILU:
         return ops.apply("Mul", x, SIGMOID.apply(ops, x));
       default:
-        return ops.apply(op, x);
+        return ops.apply(Objects.requireNonNull(op), x);
     }
   }
 }

@@ -49,7 +49,7 @@ final class Architecture {
         results.put(input, builder.addInput(nameOf(input), input.type, input.shape));
       }
       for (Symbol symbol : layerApplications()) {
-        Layer layer = symbol.layer;
+        Layer layer = Objects.requireNonNull(symbol.layer);
         LayerHandle handle = new LayerHandle(nameOf(symbol), layer::isTrainable);
         List<LayerResult> sources =
             symbol.sources.stream().map(results::get).collect(Collectors.toList());
@@ -62,7 +62,7 @@ final class Architecture {
 
   /** Keeps the layers' settings from changing, since later graphs must match the first. */
   void markLayersBuilt() {
-    layerApplications().forEach(symbol -> symbol.layer.markBuilt());
+    layerApplications().forEach(symbol -> Objects.requireNonNull(symbol.layer).markBuilt());
   }
 
   private List<Symbol> layerApplications() {
@@ -96,7 +96,7 @@ final class Architecture {
     Set<String> taken = new HashSet<>();
     for (Symbol symbol : symbols) {
       String given = symbol.givenName();
-      if (given != null && nameOf(symbol) == null) {
+      if (given != null && !names.containsKey(ownerOf(symbol))) {
         require(taken.add(given), "two layers or inputs are named '%s'", given);
         names.put(ownerOf(symbol), given);
       }
@@ -109,7 +109,7 @@ final class Architecture {
     Map<String, Integer> counts = new HashMap<>();
     for (Symbol symbol : symbols) {
       String kind = symbol.layer == null ? "input" : symbol.layer.kind;
-      while (nameOf(symbol) == null) {
+      while (!names.containsKey(ownerOf(symbol))) {
         int earlier = counts.merge(kind, 1, Integer::sum) - 1;
         String name = earlier == 0 ? kind : kind + "_" + earlier;
         if (taken.add(name)) {
@@ -120,7 +120,7 @@ final class Architecture {
   }
 
   private String nameOf(Symbol symbol) {
-    return names.get(ownerOf(symbol));
+    return Objects.requireNonNull(names.get(ownerOf(symbol)));
   }
 
   private static Object ownerOf(Symbol symbol) {

@@ -1,5 +1,6 @@
 package dev.tenon.nn;
 
+import org.jspecify.annotations.Nullable;
 import static dev.tenon.nn.internal.support.Checks.require;
 
 import dev.tenon.Images;
@@ -161,7 +162,7 @@ public final class Dataset {
     return size() + " examples" + (classNames.isEmpty() ? "" : " of " + classNames);
   }
 
-  private static Dataset ofColumns(List<Column> inputs, Column labels) {
+  private static Dataset ofColumns(List<Column> inputs, @Nullable Column labels) {
     return new Dataset(Table.of(inputs, labels), List.of());
   }
 

@@ -1,5 +1,6 @@
 package dev.tenon.nn;
 
+import java.util.Objects;
 import dev.tenon.nn.internal.plots.Plot;
 import dev.tenon.nn.internal.support.Metrics;
 import dev.tenon.nn.internal.training.MetricHistory;
@@ -62,7 +63,7 @@ public final class History {
     Plot plot = new Plot(history.valuesByMetric());
     try {
       byte[] bytes = name.endsWith(".svg") ? plot.toSvg() : plot.toPng();
-      Path folder = file.toAbsolutePath().getParent();
+      Path folder = Objects.requireNonNull(file.toAbsolutePath().getParent());
       // On older JDKs, createDirectories fails on a link to a folder.
       if (!Files.isDirectory(folder)) {
         Files.createDirectories(folder);

@@ -1,5 +1,6 @@
 package dev.tenon.nn;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.DataType;
 import dev.tenon.Shape;
 import dev.tenon.nn.internal.support.Checks;
@@ -16,9 +17,9 @@ public final class Input extends Symbol {
   final Shape shape;
 
   /** Null if the model chooses it. */
-  final String name;
+  final @Nullable String name;
 
-  private Input(DataType type, Shape shape, String name) {
+  private Input(DataType type, Shape shape, @Nullable String name) {
     super(null, List.of());
     this.type = Objects.requireNonNull(type, "type");
     this.shape = shape;

@@ -1,5 +1,6 @@
 package dev.tenon.nn;
 
+import org.jspecify.annotations.Nullable;
 import static dev.tenon.nn.internal.support.Checks.require;
 
 import dev.tenon.Output;
@@ -17,7 +18,7 @@ public abstract class Layer {
   /** What its name starts with, such as {@code dense}, unless a name is given. */
   final String kind;
 
-  private String name;
+  private @Nullable String name;
   private boolean trainable = true;
 
   /** Whether it is in a model, after which its settings are fixed. */
@@ -75,7 +76,7 @@ public abstract class Layer {
   }
 
   /** Returns the name that the program gave it, or null if the model chooses one. */
-  final String givenName() {
+  final @Nullable String givenName() {
     return name;
   }
 

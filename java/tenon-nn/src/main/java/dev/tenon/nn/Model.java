@@ -105,7 +105,7 @@ public final class Model implements AutoCloseable {
   /** Returns the present value of one of the {@link #weights}, on the host. */
   public Tensor weight(String name) {
     checkHasWeight(name);
-    return runtime.variables.read(List.of(name)).byName.get(name);
+    return Objects.requireNonNull(runtime.variables.read(List.of(name)).byName.get(name));
   }
 
   /** Replaces one of the {@link #weights} by a tensor of its type and shape. */

@@ -1,5 +1,6 @@
 package dev.tenon.nn;
 
+import java.util.Objects;
 import static dev.tenon.nn.internal.support.Checks.require;
 
 import dev.tenon.Output;
@@ -128,6 +129,6 @@ public final class Pretrained extends Layer {
     Map<String, Signature> all = model.signatures();
     require(
         all.containsKey(name), "the model has no signature '%s'; it has %s", name, all.keySet());
-    return all.get(name);
+    return Objects.requireNonNull(all.get(name));
   }
 }

@@ -1,15 +1,16 @@
 package dev.tenon.nn;
 
+import org.jspecify.annotations.Nullable;
 import java.util.List;
 
 /** A value in the description of a model: an {@link Input}, or what a layer makes of others. */
 public class Symbol {
   /** Null for an input. */
-  final Layer layer;
+  final @Nullable Layer layer;
 
   final List<Symbol> sources;
 
-  Symbol(Layer layer, List<Symbol> sources) {
+  Symbol(@Nullable Layer layer, List<Symbol> sources) {
     this.layer = layer;
     this.sources = sources;
   }
@@ -24,7 +25,7 @@ public class Symbol {
   }
 
   /** The name that the program gave this input, or the layer that makes this value; else null. */
-  final String givenName() {
+  final @Nullable String givenName() {
     return layer == null ? ((Input) this).name : layer.givenName();
   }
 }

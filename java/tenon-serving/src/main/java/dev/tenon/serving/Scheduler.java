@@ -167,6 +167,7 @@ final class Scheduler {
     }
   }
 
+  @SuppressWarnings("WaitNotInLoop") // The loop is the caller's.
   private void sleep(long nanos) {
     sleepingWorkers++;
     try {

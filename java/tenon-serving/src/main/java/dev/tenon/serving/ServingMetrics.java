@@ -23,7 +23,6 @@ import org.jspecify.annotations.Nullable;
  * path: {@code new ServingMetrics(model).bindTo(registry)}. In Spring Boot it is enough to declare
  * it as a bean.
  */
-@SuppressWarnings("exports") // A program that uses this class requires Micrometer itself.
 public final class ServingMetrics implements MeterBinder {
   private final ServedModel model;
 

@@ -184,8 +184,10 @@ final class VersionWatcher {
 
   private void reject(VersionFiles files, Throwable cause) {
     Rejection earlier = rejections.get(files.number);
-    boolean isRetry = earlier != null && earlier.files.equals(files);
-    long looks = isRetry ? Math.min(2 * earlier.looks, Integer.MAX_VALUE) : FIRST_RETRY_LOOKS;
+    long looks = FIRST_RETRY_LOOKS;
+    if (earlier != null && earlier.files.equals(files)) {
+      looks = Math.min(2 * earlier.looks, Integer.MAX_VALUE);
+    }
     rejections.put(files.number, new Rejection(files, cause, looks));
 
     listeners.warn("version " + files.number + " is rejected: " + cause);
