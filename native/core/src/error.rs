@@ -36,6 +36,15 @@ pub enum ErrorKind {
     Internal,
 }
 
+/// One of a run's feeds or fetches, by its position in the request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    /// A tensor that the run is given.
+    Feed(usize),
+    /// A tensor that the run returns.
+    Fetch(usize),
+}
+
 /// An error with its kind, its message and, where there is one, the node that raised it.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
@@ -45,8 +54,10 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    /// The node that raised the error, with its op and inputs, as the message shows it.
-    node: Option<String>,
+    /// What the message starts with: as a rule the node that raised the error, with its op and
+    /// inputs.
+    place: Option<String>,
+    port: Option<Port>,
     is_from_driver: bool,
     needs_floats: bool,
     refused_type: Option<DType>,
@@ -60,7 +71,8 @@ impl Error {
         Self(Box::new(Details {
             kind,
             message,
-            node: None,
+            place: None,
+            port: None,
             is_from_driver: false,
             needs_floats: false,
             refused_type: None,
@@ -127,7 +139,7 @@ impl Error {
         op: &str,
         inputs: impl IntoIterator<Item = impl fmt::Display>,
     ) -> Self {
-        self.0.node.get_or_insert_with(|| {
+        self.0.place.get_or_insert_with(|| {
             let inputs: Vec<_> = inputs.into_iter().map(|input| input.to_string()).collect();
             match inputs.as_slice() {
                 [] => format!("node '{name}' ({op})"),
@@ -135,6 +147,34 @@ impl Error {
             }
         });
         self
+    }
+
+    /// Says that the error concerns one of the run's feeds or fetches.
+    #[must_use]
+    pub fn at_port(mut self, port: Port) -> Self {
+        self.0.port = Some(port);
+        self
+    }
+
+    /// The feed or the fetch that it concerns, for a caller who has names of its own for those.
+    pub fn port(&self) -> Option<Port> {
+        self.0.port
+    }
+
+    /// Names something in place of the node.
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.place = Some(place.to_string());
+        self
+    }
+
+    /// Names something that the node is a part of, before the node.
+    #[must_use]
+    pub fn inside(mut self, whole: impl fmt::Display) -> Self {
+        match self.0.place.take() {
+            Some(part) => self.at(format_args!("{whole}, {part}")),
+            None => self.at(whole),
+        }
     }
 
     /// Prefixes the message with what was being done.
@@ -147,8 +187,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.node {
-            Some(node) => write!(f, "{node}: {}", self.0.message),
+        match &self.0.place {
+            Some(place) => write!(f, "{place}: {}", self.0.message),
             None => f.write_str(&self.0.message),
         }
     }

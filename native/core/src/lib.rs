@@ -10,7 +10,7 @@
 //! |---|---|
 //! | `dtype`, `error`, `device` | [`DType`], [`Error`] and [`Device`] |
 //! | `process` | what all sessions share: memory [accounts](account), [limits](limit), the [stack], the [heap], [cancellation](stop), [`Workers`], [subnormals](without_subnormals) |
-//! | `transaction` | a session's resources, and a run's pending changes to them |
+//! | `resources`, `transaction` | a session's resources, and a run's pending changes to them |
 //! | `tensor` | [`Tensor`], its [`Storage`], and [`Strided`] iteration |
 //! | `shape` | what is known of a value before a run: [`Dim`], [`Shape`], [`Fact`] and shape [patterns](pattern) |
 //! | `ops` | each op's attributes, shape rule and index arithmetic |
@@ -39,6 +39,7 @@ mod error;
 mod graph;
 mod ops;
 mod process;
+mod resources;
 pub mod rewrite;
 mod shape;
 mod tensor;
@@ -50,7 +51,7 @@ pub use backend::{
 };
 pub use device::Device;
 pub use dtype::DType;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Port, Result};
 pub use graph::{
     Cost, Endpoint, Environment, FedPaths, FileAccess, Frontend, Graph, Node, Op, Origin, PathFeed,
     PathKind, Request, Value,
@@ -59,12 +60,13 @@ pub use process::{
     CallerAlone, Workers, account, heap, limit, lock, stack, stop, sweep, with_subnormals,
     without_subnormals,
 };
+pub use resources::{Resource, Resources};
 pub use shape::{Dim, Fact, Shape, Symbol, pattern, resolve_axis};
 pub use tensor::{
     Bool, Complex32, Complex64, DeviceBuffer, Element, HostBuffer, Object, Sizes, Storage, Strided,
     Tensor, Text, WritableMemory, bf16, element_count, f16,
 };
-pub use transaction::{Resources, Staged, Transaction, Version};
+pub use transaction::{Staged, Transaction, Version};
 
 pub mod op {
     //! The attributes and the geometry of each kind of [`Op`](crate::Op).

@@ -1,39 +1,15 @@
-//! A session's resources, and a run's pending changes to them.
+//! A run's pending changes to its session's [`Resources`](crate::Resources).
 //!
 //! A run takes effect whole or not at all. So an op never changes a resource such as a lookup table
 //! directly. It stages the change in the run's [`Transaction`], which is committed once the run has
 //! succeeded and dropped if the run fails.
 
-use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{Result, lock};
-
-/// State that lasts as long as a session, such as tables and random generators.
-#[derive(Default)]
-pub struct Resources(Mutex<HashMap<String, HashMap<TypeId, Resource>>>);
-
-type Resource = Arc<dyn Any + Send + Sync>;
-
-impl Resources {
-    /// The resource of this type and name, which starts out as the type's default.
-    pub fn get<T: Any + Default + Send + Sync>(&self, name: &str) -> Arc<T> {
-        let mut by_name = lock(&self.0);
-        let by_type = by_name.entry(name.to_owned()).or_default();
-        let resource =
-            by_type.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default())).clone();
-        resource.downcast().expect("the key holds the type")
-    }
-
-    /// Forgets the resources of a name.
-    pub fn remove(&self, name: &str) {
-        let removed = lock(&self.0).remove(name);
-        // Freeing takes a while, so it is done after the lock is released.
-        drop(removed);
-    }
-}
 
 /// One run's changes to one resource. Dropping it must leave the resource as it was.
 pub trait Staged: Any + Send {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tenon_core::{Endpoint, Frontend, Request, Result, Shape, stack};
 use tenon_keras::LayerGraph;
 use tenon_tensorflow::{
-    Function, FunctionSpec, GradientOptions, ImportOptions, MissingOp, Node, NodeSpec,
+    Function, FunctionSpec, GradientOptions, ImportOptions, MissingOp, Node, NodeSpec, OutputInfo,
 };
 
 /// TensorFlow's nodes. A graph only grows, and a clone is the same graph.
@@ -148,6 +148,30 @@ impl Graph {
     /// The output with a name such as `node:1`. A node's bare name is its first output.
     pub fn find_output(&self, name: &str) -> Result<Endpoint> {
         self.nodes.find_output(name)
+    }
+
+    /// The id by which a request names a node of the graph, or one inside a call: `call/node`.
+    ///
+    /// The name of the latter may lack its first parts, if no other name ends in the same way.
+    /// Unless `within` is empty, only the calls that those outputs need count for that.
+    pub fn resolve(&self, name: &str, within: &[Endpoint]) -> Result<u32> {
+        self.nodes.resolve(name, within)
+    }
+
+    /// As [`Self::resolve`], for an output with a name such as `call/node:1`.
+    pub fn resolve_output(&self, name: &str, within: &[Endpoint]) -> Result<Endpoint> {
+        stack::with_room(stack::BASE_BYTES, || self.nodes.resolve_output(name, within))
+    }
+
+    /// The full names that [`Self::resolve`] finds. Unless `within` is empty, they are only those of
+    /// the nodes that these outputs need, and of the nodes inside those.
+    pub fn resolvable_names(&self, within: &[Endpoint]) -> Result<Vec<String>> {
+        self.nodes.resolvable_names(within)
+    }
+
+    /// The full name, the type and the shape of an output that a request can name.
+    pub fn describe_output(&self, output: Endpoint) -> Result<OutputInfo> {
+        stack::with_room(self.nodes.stack_bytes(), || self.nodes.describe_output(output))
     }
 
     /// What is known of an output's shape without running the graph.

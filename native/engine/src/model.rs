@@ -73,7 +73,8 @@ impl Model {
         request.fetches = signature.outputs.iter().map(|output| output.endpoint).collect();
 
         let call = self.session.call(request);
-        let results = self.session.run(&call, &feeds, RunOptions::default())?;
+        let blame = |error| signature.blame(error, call.request(), &self.graph.nodes);
+        let results = self.session.run(&call, &feeds, RunOptions::default()).map_err(blame)?;
         let names = signature.outputs.iter().map(|output| output.name.clone());
         Ok(names.zip(results).collect())
     }
@@ -90,7 +91,7 @@ fn start_session(
     ensure!(uses_weights, "only a Keras model can be given a separate file of weights");
 
     let graph = Graph { nodes: saved.graph.clone() };
-    let session = Session::open(machine, &graph, &options.session);
+    let mut session = Session::open(machine, &graph, &options.session);
     let interrupts = match options.startup_timeout {
         Some(timeout) => options.interrupts.with_timeout(timeout),
         None => options.interrupts,
@@ -105,6 +106,7 @@ fn start_session(
         };
         session.run(&session.call(startup.request.clone()), &startup.feeds, run_options)?;
     }
+    session.finish_loading(saved.signatures.clone());
     Ok(session)
 }
 

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use tenon_core::{Device, Frontend, MemoryUse, Request, Result, Tensor, stack, without_subnormals};
+use tenon_core::{
+    Device, Error, Frontend, MemoryUse, Request, Result, Tensor, stack, without_subnormals,
+};
 use tenon_cpu::CpuBackend;
 use tenon_runtime::{Call, Devices, Interrupts, Machine, Poll, Report, RunOptions, Timing};
+use tenon_tensorflow::Signature;
 
 use crate::graph::Graph;
 use crate::memory_limit::default_memory_limit;
@@ -14,6 +17,8 @@ use crate::options::SessionOptions;
 pub struct Session {
     runtime: tenon_runtime::Session,
     graph: Graph,
+    /// Those of the model that it was loaded for.
+    signatures: Vec<Signature>,
 }
 
 impl Session {
@@ -36,7 +41,13 @@ impl Session {
                 .with_precision(options.precision)
                 .with_file_access(files)
                 .with_memory_limit(memory_limit.try_into().unwrap_or(usize::MAX));
-        Self { runtime, graph: graph.clone() }
+        Self { runtime, graph: graph.clone(), signatures: Vec::new() }
+    }
+
+    /// Ends the loading of a model: its present state is what [`Self::reset`] brings back.
+    pub(crate) fn finish_loading(&mut self, signatures: Vec<Signature>) {
+        self.runtime.keep_state_as_initial();
+        self.signatures = signatures;
     }
 
     /// The call for a request: the handle under which the session caches the plans for those feeds,
@@ -68,10 +79,29 @@ impl Session {
         as_run(options.interrupts, || self.runtime.placement(call, feeds, options))
     }
 
+    /// Restates a call's error in the terms of a signature, given its position among the
+    /// [model's](crate::Model::signatures). The error then names inputs and outputs by their keys.
+    #[cold]
+    pub fn blame_signature(&self, error: Error, position: usize, call: &Call) -> Error {
+        let Some(signature) = self.signatures.get(position) else { return error };
+        let blame = || Ok(signature.blame(error.clone(), call.request(), &self.graph.nodes));
+        stack::with_room(stack::BASE_BYTES, blame).unwrap_or(error)
+    }
+
+    /// Puts variables, tables, queues, iterators and seeded random streams back as they were when
+    /// the model had been loaded, all at once. A bare graph's become uninitialised.
+    ///
+    /// A run that is under way finishes on the old state, and its changes are dropped. The reset
+    /// waits for one that updates variables, and only that wait can be interrupted.
+    pub fn reset(&self, interrupts: Interrupts) -> Result<()> {
+        as_run(interrupts, || self.runtime.reset(interrupts))
+    }
+
     /// Frees the variables whose names have a prefix, and the plans that use such nodes.
     pub fn discard(&self, prefix: &str) {
         let has_prefix = |name: &str| name.starts_with(prefix);
-        let node_has_prefix = |id| self.graph.node(id).is_ok_and(|node| has_prefix(node.name()));
+        let node_has_prefix =
+            |id| self.graph.nodes.full_name(id).is_ok_and(|name| has_prefix(&name));
         self.runtime.discard(has_prefix, node_has_prefix);
     }
 

@@ -1,8 +1,10 @@
 //! Kernels that check or print tensors. Most have no outputs, and run for their effects.
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use log::Level;
 use tenon_core::{
     Bool, Complex32, Complex64, DType, Environment, Fact, Result, Shape, Tensor, Text, dispatch,
     ensure, refuse,
@@ -98,7 +100,7 @@ impl Inspection for CheckNumerics {
     }
 }
 
-/// Prints a line to standard error, with a message and all inputs but the first. The first is the
+/// Prints a line as to standard error, with a message and all inputs but the first. The first is the
 /// tensor that TensorFlow's `Print` passes on.
 pub struct PrintTensors {
     /// What the line starts with.
@@ -138,20 +140,36 @@ impl Inspection for PrintText {
     }
 }
 
-/// One of the process's streams.
+/// Offers printed text to the program's log, and says whether that has taken it.
+pub type PrintLog = Box<dyn Fn(Level, &[u8]) -> bool + Send + Sync>;
+
+static PRINT_LOG: OnceLock<PrintLog> = OnceLock::new();
+
+/// Has all that graphs print offered to a log first. Only the first call in a process counts.
+pub fn set_print_log(log: PrintLog) {
+    PRINT_LOG.get_or_init(|| log);
+}
+
+/// Where text is printed, unless the [`PrintLog`] takes it.
 #[derive(Clone, Copy)]
 pub enum OutputStream {
     /// Standard output.
     Stdout,
     /// Standard error.
     Stderr,
+    /// TensorFlow's log, which is written to standard error.
+    Log(Level),
 }
 
 impl OutputStream {
     fn write(self, bytes: &[u8]) {
+        let level = if let Self::Log(level) = self { level } else { Level::Info };
+        if PRINT_LOG.get().is_some_and(|log| log(level, bytes)) {
+            return;
+        }
         let stream: &mut dyn Write = match self {
             Self::Stdout => &mut io::stdout(),
-            Self::Stderr => &mut io::stderr(),
+            Self::Stderr | Self::Log(_) => &mut io::stderr(),
         };
         // A closed stream is no reason to fail a run.
         stream.write_all(bytes).and_then(|()| stream.flush()).ok();

@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use tenon_engine::{Endpoint, Error, ErrorKind, Graph, Result, Shape, Subgraph};
+use tenon_engine::{Endpoint, Error, ErrorKind, Graph, OutputInfo, Result, Shape, Subgraph};
 
 use super::files::read_model;
 use super::machine::engine;
 use crate::messages::{
     AttrValue, ImportConfig, MissingOp, ModelPath, NewGradients, NewLoop, NewNode, NodeDescription,
-    RunRequest,
+    RunRequest, TensorInfo,
 };
 
 pub fn create() -> Result<Arc<Graph>> {
@@ -50,8 +50,21 @@ pub fn require_node(graph: Arc<Graph>, name: String) -> Result<u32> {
     graph.find(&name).map_err(as_bad_name)
 }
 
-pub fn require_output(graph: Arc<Graph>, name: String) -> Result<Endpoint> {
-    graph.find_output(&name).map_err(as_bad_name)
+pub fn resolve_node(graph: Arc<Graph>, name: String, within: Vec<Endpoint>) -> Result<u32> {
+    graph.resolve(&name, &within).map_err(as_bad_name)
+}
+
+pub fn resolve_output(graph: Arc<Graph>, name: String, within: Vec<Endpoint>) -> Result<Endpoint> {
+    graph.resolve_output(&name, &within).map_err(as_bad_name)
+}
+
+pub fn resolvable_names(graph: Arc<Graph>, within: Vec<Endpoint>) -> Result<Vec<String>> {
+    graph.resolvable_names(&within)
+}
+
+pub fn describe_output(graph: Arc<Graph>, output: Endpoint) -> Result<TensorInfo> {
+    let OutputInfo { name, data_type, shape } = graph.describe_output(output)?;
+    Ok(TensorInfo { name, data_type, shape })
 }
 
 pub fn describe(graph: Arc<Graph>, node: u32) -> Result<NodeDescription> {

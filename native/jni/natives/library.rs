@@ -2,9 +2,9 @@
 //! handles.
 
 use jni::{Env, jni_sig, jni_str};
-use log::{LevelFilter, Log, Metadata, Record};
+use log::{Level, LevelFilter, Log, Metadata, Record};
 use tenon_engine::identity::{FACTS, VERSION};
-use tenon_engine::{OP_LIST, Result};
+use tenon_engine::{OP_LIST, Result, set_print_log};
 
 use crate::handles::{self, Id};
 use crate::jvm::{GlobalObject, with_java};
@@ -27,11 +27,16 @@ pub fn op_list() -> Result<Vec<u8>> {
 }
 
 pub fn start_logging(log: GlobalObject, debug: bool) -> Result<()> {
+    // The reference is never freed. It keeps its class loader, and so this library, from being
+    // unloaded.
+    let log: &'static GlobalObject = Box::leak(Box::new(log));
+    set_print_log(Box::new(|level, text| {
+        with_java(|env| offer_printed(env, log, level, text)).unwrap_or(false)
+    }));
+
     // Either logger fails to start only if there is one already, which then stays.
     if std::env::var_os(LOG_FILTER).is_some() {
         let _ = env_logger::try_init_from_env(LOG_FILTER);
-        // The reference keeps its class loader, and so this library, from being unloaded.
-        std::mem::forget(log);
         return Ok(());
     }
     let _ = log::set_boxed_logger(Box::new(JavaLogger { log }));
@@ -45,16 +50,28 @@ pub fn release(id: Id) -> Result<()> {
     Ok(())
 }
 
+/// Offers what a graph prints to Java's class `Log`, and says whether that has logged it.
+fn offer_printed(
+    env: &mut Env,
+    log: &GlobalObject,
+    level: Level,
+    text: &[u8],
+) -> jni::errors::Result<bool> {
+    let text = env.byte_array_from_slice(text)?;
+    let arguments = [(level as i32).into(), (&text).into()];
+    env.call_method(log, jni_str!("offerPrinted"), jni_sig!("(I[B)Z"), &arguments)?.z()
+}
+
 /// Hands records to an instance of Java's class `Log`.
 struct JavaLogger {
-    log: GlobalObject,
+    log: &'static GlobalObject,
 }
 
 impl JavaLogger {
     fn forward(&self, env: &mut Env, record: &Record) -> jni::errors::Result<()> {
         let text = env.byte_array_from_slice(record.args().to_string().as_bytes())?;
         let arguments = [(record.level() as i32).into(), (&text).into()];
-        env.call_method(&self.log, jni_str!("write"), jni_sig!("(I[B)V"), &arguments)?;
+        env.call_method(self.log, jni_str!("write"), jni_sig!("(I[B)V"), &arguments)?;
         Ok(())
     }
 }

@@ -32,18 +32,28 @@ impl SessionCall<'_> {
         Ok(self.with_options(inputs, place)?.into())
     }
 
-    /// Gives work the options of a run, which include the interrupts of its Java thread.
+    /// Gives work the options of a run, which include the interrupts of its Java thread. The
+    /// error of a signature's call is stated in that signature's terms.
     #[inline]
-    fn with_options<T>(&self, inputs: &RunInputs, work: impl FnOnce(RunOptions) -> T) -> T {
+    fn with_options<T>(
+        &self,
+        inputs: &RunInputs,
+        work: impl FnOnce(RunOptions) -> Result<T>,
+    ) -> Result<T> {
         let paths = inputs.paths();
-        interruptibly(StopConditions::interrupts(inputs.stop.as_ref()), |interrupts| {
-            work(RunOptions {
-                device: inputs.default_device,
-                fetch_devices: self.fetch_devices,
-                paths: &paths,
-                allows_any_path: false,
-                interrupts,
-            })
+        let outcome =
+            interruptibly(StopConditions::interrupts(inputs.stop.as_ref()), |interrupts| {
+                work(RunOptions {
+                    device: inputs.default_device,
+                    fetch_devices: self.fetch_devices,
+                    paths: &paths,
+                    allows_any_path: false,
+                    interrupts,
+                })
+            });
+        outcome.map_err(|error| match inputs.signature {
+            Some(position) => self.session.blame_signature(error, position as usize, self.call),
+            None => error,
         })
     }
 }

@@ -7,13 +7,14 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use tenon_engine::{
-    CpuOptions, CustomOps, Device, Error, FileAccess, GpuOptions, Graph, Policy, Result, Session,
-    SessionOptions, Tensor, Threshold,
+    CpuOptions, CustomOps, Device, Error, FileAccess, GpuOptions, Graph, Interrupts, Policy,
+    Result, Session, SessionOptions, Tensor, Threshold,
 };
 
 use super::custom_op::JavaOp;
 use super::machine::engine;
 use super::run::SessionCall;
+use crate::jvm::interruptibly;
 use crate::messages::{
     PlacementReport, PoolState, ProfiledRun, RunInputs, RunRequest, SessionConfig,
 };
@@ -48,6 +49,10 @@ pub fn place(
 pub fn discard(session: Arc<Session>, prefix: String) -> Result<()> {
     session.discard(&prefix);
     Ok(())
+}
+
+pub fn reset(session: Arc<Session>) -> Result<()> {
+    interruptibly(Interrupts::default(), |interrupts| session.reset(interrupts))
 }
 
 /// The bytes in the session's memory pool on a device.

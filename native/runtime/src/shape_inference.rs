@@ -36,6 +36,17 @@ pub(crate) fn infer_shapes(
     Ok(facts)
 }
 
+/// Refuses feeds of other types or shapes than a graph takes.
+pub(crate) fn check_feeds(graph: &Graph, feeds: &[Tensor]) -> Result<()> {
+    for node in graph.nodes() {
+        if let Op::Input(input) = &node.op {
+            let no_inputs: &[&Fact] = &[];
+            input.check(&feeds[input.position]).map_err(|error| node.blame(error, no_inputs))?;
+        }
+    }
+    Ok(())
+}
+
 /// Turns an error of the optimised graph into the one that the model's own node would give.
 ///
 /// A fused step stands for many nodes, and has other inputs than any of them, so its error would

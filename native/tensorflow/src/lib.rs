@@ -48,7 +48,7 @@ pub use function::Function;
 pub use gradients::{GradientOptions, GradientRequest, differentiable_ops};
 pub use graph::{
     Declaration, DeviceFields, FunctionSpec, Graph, ImportOptions, InputSpec, MissingOp, NodeSpec,
-    OpSpec, Operand, SingleOp, Subgraph,
+    OpSpec, Operand, OutputInfo, SingleOp, Subgraph,
 };
 pub use node::Node;
 pub use op_def::{OP_LIST, registered_ops};
@@ -56,3 +56,4 @@ pub use ops::{supported_ops, uses_files};
 pub use saved_model::{
     ModelBuilder, Quantization, SavedModel, Signature, SignatureTensor, StartupRun, Weight,
 };
+pub use tenon_host::debug::set_print_log;

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::{DType, Fact, Result, Shape, Tensor, ensure};
+use crate::{DType, Fact, Port, Result, Shape, Tensor, ensure, error};
 
 /// A value that the caller supplies.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,9 +21,12 @@ impl Input {
     /// Refuses a tensor of another type or shape.
     #[inline]
     pub fn check(&self, fed: &Tensor) -> Result<()> {
-        let fits = fed.dtype() == self.dtype && self.shape.admits(fed.shape());
-        ensure!(fits, "it takes {}{}, but was fed {fed}", self.dtype, self.shape);
-        Ok(())
+        let Self { position, dtype, shape } = self;
+        if fed.dtype() == *dtype && shape.admits(fed.shape()) {
+            return Ok(());
+        }
+        let misfit = error!(InvalidArgument, "it takes {dtype}{shape}, but was fed {fed}");
+        Err(misfit.at_port(Port::Feed(*position)))
     }
 }
 

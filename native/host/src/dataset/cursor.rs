@@ -32,6 +32,12 @@ impl Cursor {
         Ok(Self { dataset: variant.clone(), epoch, free: Mutex::new(free) })
     }
 
+    /// A cursor at the same place, which moves on by itself.
+    pub fn fork(&self) -> Self {
+        let free = Mutex::new(lock(&self.free).clone());
+        Self { dataset: self.dataset.clone(), epoch: self.epoch, free }
+    }
+
     /// Takes the next element for a run, if there is one.
     pub fn next(self: &Arc<Self>, run: &Transaction) -> Result<Option<Vec<Tensor>>> {
         let Some(position) = self.take_position() else { return Ok(None) };

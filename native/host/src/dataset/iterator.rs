@@ -3,7 +3,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use tenon_core::{Environment, Fact, Result, Shape, Staged, Tensor, Transaction, error, lock};
+use tenon_core::{
+    Environment, Fact, Resource, Result, Shape, Staged, Tensor, Transaction, error, lock,
+};
 
 use super::cursor::Cursor;
 use super::recipe::Dataset;
@@ -15,6 +17,13 @@ use crate::list::optional_of;
 /// An iterator's cursor as successful runs have left it. There is none until it is started.
 #[derive(Default)]
 struct Committed(Mutex<Option<Arc<Cursor>>>);
+
+impl Resource for Committed {
+    fn fork(&self) -> Self {
+        let cursor = lock(&self.0).as_ref().map(|cursor| Arc::new(cursor.fork()));
+        Self(Mutex::new(cursor))
+    }
+}
 
 /// The object inside the variant that is an iterator's handle.
 struct Handle {

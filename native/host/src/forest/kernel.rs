@@ -6,7 +6,8 @@
 use std::sync::{Arc, Mutex};
 
 use tenon_core::{
-    Dim, Environment, Fact, Result, Shape, Staged, Tensor, Text, Version, ensure, error, lock,
+    Dim, Environment, Fact, Resource, Result, Shape, Staged, Tensor, Text, Version, ensure, error,
+    lock,
 };
 
 use super::batch;
@@ -17,6 +18,12 @@ use crate::kernel::HostKernel;
 /// A session's forest, if a run has loaded one, and the version of that run's commit.
 #[derive(Default)]
 struct Store(Mutex<(Option<Arc<Forest>>, Version)>);
+
+impl Resource for Store {
+    fn fork(&self) -> Self {
+        Self(Mutex::new(lock(&self.0).clone()))
+    }
+}
 
 /// A forest that a run has loaded.
 struct Loaded {

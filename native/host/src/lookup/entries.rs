@@ -34,6 +34,16 @@ impl Entries {
         Self { map: HashMap::new(), row_bytes: 0, longest_key: 0, charge: Charge::empty_on_host() }
     }
 
+    /// The same entries in memory of their own, if the session can afford it.
+    pub fn duplicate(&self) -> Result<Self> {
+        let mut copy = Self::new();
+        copy.reserve(self.len())?;
+        for (key, value) in self.iter() {
+            copy.insert(key, value)?;
+        }
+        Ok(copy)
+    }
+
     /// No key has more bytes.
     pub fn longest_key(&self) -> usize {
         self.longest_key

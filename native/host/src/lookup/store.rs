@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use tenon_core::{Result, Staged, Version, error};
+use tenon_core::{Resource, Result, Staged, Version, error};
 
 use super::entries::Entries;
 
@@ -15,13 +15,19 @@ use super::entries::Entries;
 pub(super) struct Store(RwLock<Committed>);
 
 /// What successful runs have written.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Committed {
-    /// `None` until something is written.
-    pub entries: Option<Entries>,
+    /// `None` until something is written. A forked table shares them until it is changed.
+    pub entries: Option<Arc<Entries>>,
     /// The version of the latest commit. Runs note it when they read, so that the session can tell
     /// whether the entries are newer than the variables that a run has seen.
     pub version: Version,
+}
+
+impl Resource for Store {
+    fn fork(&self) -> Self {
+        Self(RwLock::new(self.read().clone()))
+    }
 }
 
 impl Store {
@@ -106,12 +112,17 @@ impl Staged for PendingChanges {
         let Some(entries) = &mut committed.entries else { return Ok(()) };
         match &self.static_name {
             // Another run has filled the static table since this one found it empty.
-            Some(name) if **entries != *self.added => Err(error!(
+            Some(name) if ***entries != *self.added => Err(error!(
                 FailedPrecondition,
                 "table {name} was initialized meanwhile, with other entries"
             )),
             // The commit cannot fail, so the room for it is made here.
-            None if !self.replaces_all => entries.reserve_for(&self.added),
+            None if !self.replaces_all => {
+                if Arc::get_mut(entries).is_none() {
+                    *entries = Arc::new(entries.duplicate()?);
+                }
+                unshared(entries).reserve_for(&self.added)
+            }
             _ => Ok(()),
         }
     }
@@ -122,12 +133,19 @@ impl Staged for PendingChanges {
         committed.version = Version::next();
         match &mut committed.entries {
             Some(entries) if !replaces_all => {
+                let entries = unshared(entries);
                 entries.absorb(added);
                 removed.iter().for_each(|key| entries.remove(key));
             }
-            entries => *entries = Some(added),
+            entries => *entries = Some(Arc::new(added)),
         }
     }
+}
+
+/// A table is forked only once no run uses it. So entries that `prepare` has found or made unshared
+/// stay so.
+fn unshared(entries: &mut Arc<Entries>) -> &mut Entries {
+    Arc::get_mut(entries).expect("shared entries are copied before they are changed")
 }
 
 /// The entries as one run sees them: the committed ones, with its own changes on top.

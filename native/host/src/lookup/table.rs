@@ -249,7 +249,7 @@ impl LookupTable {
             let committed = store.read();
             // This lets the session tell whether the entries are newer than the run's variables.
             environment.transaction.note_read(committed.version);
-            let entries = VisibleEntries::new(committed.entries.as_ref(), changes);
+            let entries = VisibleEntries::new(committed.entries.as_deref(), changes);
             if self.kind == TableKind::Static && !entries.were_written() {
                 return Err(self.state_error("is not initialized: run its initializer first"));
             }

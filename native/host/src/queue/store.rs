@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use tenon_core::{Result, Staged, Tensor, error, lock};
+use tenon_core::{Resource, Result, Staged, Tensor, error, lock};
 
 pub(super) type Element = Vec<Tensor>;
 
@@ -16,7 +16,13 @@ pub(super) type Element = Vec<Tensor>;
 #[derive(Default)]
 pub(super) struct Store(Mutex<Shared>);
 
-#[derive(Default)]
+impl Resource for Store {
+    fn fork(&self) -> Self {
+        Self(Mutex::new(lock(&self.0).clone()))
+    }
+}
+
+#[derive(Clone, Default)]
 struct Shared {
     /// Keyed by a ticket, which counts the elements that were committed before.
     elements: BTreeMap<u64, Element>,

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use tenon_core::{Staged, Transaction};
+use tenon_core::{Resource, Staged, Transaction};
 
 use super::philox::{Philox, Words};
 
@@ -19,6 +19,13 @@ const UNSEEDED: [u64; 2] = [0, 0];
 pub struct Generator {
     start: OnceLock<Philox>,
     used_blocks: AtomicU64,
+}
+
+impl Resource for Generator {
+    /// The start is worked out anew. So a fork repeats a seeded stream, but not an unseeded one.
+    fn fork(&self) -> Self {
+        Self { start: OnceLock::new(), used_blocks: self.used_blocks.load(Relaxed).into() }
+    }
 }
 
 impl Generator {

@@ -666,6 +666,8 @@ pub struct RunInputs {
     /// The device of the nodes that name none. Without it, the amount of work decides.
     pub default_device: Option<tenon_engine::Device>,
     pub stop: Option<StopConditions>,
+    /// The position among the model's signatures of the one in whose terms errors are stated.
+    pub signature: Option<u32>,
 }
 
 impl Decode for RunInputs {
@@ -677,6 +679,7 @@ impl Decode for RunInputs {
             saver_prefixes: reader.read()?,
             default_device: reader.read()?,
             stop: reader.read()?,
+            signature: reader.read()?,
         })
     }
 }

@@ -666,7 +666,25 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphRequire
 }
 
 #[unsafe(no_mangle)]
-extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphRequireOutput0<'local>(
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphResolveNode0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    graph: i64,
+    message: JByteArray<'local>,
+) -> i32 {
+    guard(env, |env| {
+        let graph: Arc<tenon_engine::Graph> = FromJava::from_java(graph, env)?;
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let name: String = reader.read()?;
+        let within: Vec<tenon_engine::Endpoint> = reader.read()?;
+        let result: u32 = super::graph::resolve_node(graph, name, within)?;
+        result.into_java(env)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphResolveOutput0<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     graph: i64,
@@ -677,7 +695,42 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphRequire
         let message = copy_from_java(env, &message)?;
         let mut reader = Reader::new(&message);
         let name: String = reader.read()?;
-        let result: tenon_engine::Endpoint = super::graph::require_output(graph, name)?;
+        let within: Vec<tenon_engine::Endpoint> = reader.read()?;
+        let result: tenon_engine::Endpoint = super::graph::resolve_output(graph, name, within)?;
+        send_message(env, result)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphResolvableNames0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    graph: i64,
+    message: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let graph: Arc<tenon_engine::Graph> = FromJava::from_java(graph, env)?;
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let within: Vec<tenon_engine::Endpoint> = reader.read()?;
+        let result: Vec<String> = super::graph::resolvable_names(graph, within)?;
+        send_message(env, result)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_graphDescribeOutput0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    graph: i64,
+    message: JByteArray<'local>,
+) -> JByteArray<'local> {
+    guard(env, |env| {
+        let graph: Arc<tenon_engine::Graph> = FromJava::from_java(graph, env)?;
+        let message = copy_from_java(env, &message)?;
+        let mut reader = Reader::new(&message);
+        let output: tenon_engine::Endpoint = reader.read()?;
+        let result: TensorInfo = super::graph::describe_output(graph, output)?;
         send_message(env, result)
     })
 }
@@ -938,6 +991,19 @@ extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_sessionDisca
         let mut reader = Reader::new(&message);
         let prefix: String = reader.read()?;
         let () = super::session::discard(session, prefix)?;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_dev_tenon_internal_bridge_generated_Natives_sessionReset0<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    session: i64,
+) {
+    guard(env, |env| {
+        let session: Arc<tenon_engine::Session> = FromJava::from_java(session, env)?;
+        let () = super::session::reset(session)?;
         Ok(())
     })
 }

@@ -83,6 +83,11 @@ impl Call {
         }
     }
 
+    /// What it feeds, fetches and targets.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
     /// The frontend's nodes that the request feeds, fetches or targets.
     pub(super) fn named_nodes(&self) -> impl Iterator<Item = u32> {
         let Request { feeds, fetches, targets, .. } = &self.request;

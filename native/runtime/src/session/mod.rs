@@ -20,6 +20,7 @@ mod call;
 mod compile;
 mod constants;
 mod report;
+mod reset;
 mod run;
 
 use std::sync::Arc;
@@ -41,6 +42,7 @@ use crate::housekeeping::Watched;
 use crate::interrupts::Interrupts;
 use crate::passes::Passes;
 use crate::placement::Policy;
+use crate::shape_inference::check_feeds;
 use crate::variables::Variables;
 
 /// Runs a model. Any number of threads may do so at once, and only runs that write variables
@@ -56,8 +58,9 @@ pub struct Session {
     memory: Arc<Account>,
     variables: Watched<Variables>,
     writer_lock: parking_lot::Mutex<()>,
-    /// What host ops keep between runs, such as lookup tables.
-    resources: Resources,
+    /// What host ops keep between runs, such as lookup tables. A reset replaces it, and runs under
+    /// way keep the one that they began with.
+    resources: parking_lot::RwLock<Arc<Resources>>,
     calls: Watched<CallCache>,
     constants: SharedConstants,
 }
@@ -97,7 +100,7 @@ impl Session {
             memory: Arc::new(Account::with_limit(usize::MAX)),
             variables: Watched::default(),
             writer_lock: parking_lot::Mutex::default(),
-            resources: Resources::default(),
+            resources: parking_lot::RwLock::default(),
             calls: Watched::default(),
             constants: SharedConstants::default(),
         }
@@ -160,6 +163,7 @@ impl Session {
     pub fn placement(&self, call: &Call, feeds: &[Tensor], options: RunOptions) -> Result<Report> {
         self.memory.pay_for(|| {
             let executable = self.executable(call, feeds, options)?;
+            check_feeds(&executable.lowered, feeds)?;
             let default_reason = match &executable.default.reason {
                 Some(reason) => reason.clone(),
                 None => self.explain_choice(call, feeds)?,
@@ -191,7 +195,7 @@ impl Session {
     /// Frees the variable or the resource of a name.
     pub fn free_state(&self, name: &str) {
         self.variables.remove(name);
-        self.resources.remove(name);
+        self.resources.read().remove(name);
     }
 
     /// Frees the values of some variables, and the plans of the requests that name some nodes.

@@ -4,7 +4,9 @@
 //! the variables, and stages changes to resources, such as lookup tables, in a transaction. Both
 //! are committed only if the run succeeds.
 
-use tenon_core::{Environment, Error, ErrorKind, FedPaths, Result, Tensor, Transaction};
+use std::sync::Arc;
+
+use tenon_core::{Environment, Error, ErrorKind, FedPaths, Resources, Result, Tensor, Transaction};
 
 use super::call::{Call, Executable};
 use super::{RunOptions, Session};
@@ -74,14 +76,14 @@ impl Session {
 
         let outcome = self.devices.lend_streams(|streams| {
             let transaction = Transaction::begin();
-            let variables = Snapshot::take(&self.variables, &plan.accesses);
+            let (resources, variables) = self.take_state(plan);
             // The variables that the plan has as constants must be of the snapshot's moment too.
             if executable.outdated.is_set() {
                 return Ok(Attempt::Outdated);
             }
 
             let environment = Environment {
-                resources: &self.resources,
+                resources: &resources,
                 transaction: &transaction,
                 files: &self.files,
                 fed: FedPaths {
@@ -108,7 +110,7 @@ impl Session {
 
             let variables = run.variables;
             let results = streams.finish(enqueued)?;
-            self.commit(plan, variables, transaction, streams, interrupts)?;
+            self.commit(plan, &resources, variables, transaction, streams, interrupts)?;
             Ok(Attempt::Finished(results))
         });
         outcome.map_err(|error: Error| {
@@ -120,11 +122,19 @@ impl Session {
         })
     }
 
+    /// The resources and the variables that a run starts with. No reset comes between the two.
+    #[inline]
+    fn take_state<'a>(&'a self, plan: &'a Plan) -> (Arc<Resources>, Snapshot<'a>) {
+        let resources = self.resources.read();
+        (resources.clone(), Snapshot::take(&self.variables, &plan.accesses))
+    }
+
     /// Publishes what a run has written to variables and resources.
     #[inline]
     fn commit(
         &self,
         plan: &Plan,
+        resources: &Arc<Resources>,
         variables: Snapshot,
         transaction: Transaction,
         streams: &mut Streams,
@@ -139,6 +149,10 @@ impl Session {
         let holds_writer_lock = plan.updates_variables;
         let _writer =
             if holds_writer_lock { None } else { Some(interrupts.lock(&self.writer_lock)?) };
+        // A run that began before a reset counts as having come before it, so its writes are undone.
+        if !Arc::ptr_eq(resources, &self.resources.read()) {
+            return Ok(());
+        }
         let replaced = variables.commit(commit_resources)?;
         // The old values' memory is kept for the next run's new values. That run asks for it in the
         // same order, and the pool searches from the end, hence the reversal.

@@ -29,6 +29,8 @@ pub(crate) struct VariableCell(Mutex<State>);
 struct State {
     /// `None` until the variable is initialised.
     value: Option<Tensor>,
+    /// The value that a reset brings back. While it is the present one too, it costs no memory.
+    initial: Option<Tensor>,
     /// An earlier value. A sparse update (a `Patch`) is written into its memory while other runs
     /// still read the present one.
     spare: Option<Spare>,
@@ -73,8 +75,11 @@ impl VariableCell {
 
     /// Replaces the value by one that differs from it in few elements. The old one becomes the spare.
     pub(super) fn write_keeping_spare(&self, value: Tensor, difference: Difference) {
-        let spare = self.write(value).and_then(|old| Spare::new(old, difference));
-        lock(&self.0).spare = spare;
+        let old = self.write(value);
+        let mut state = lock(&self.0);
+        // The initial value is never let go, so no update could write into it.
+        let old = old.filter(|old| !is_same(Some(old), state.initial.as_ref()));
+        state.spare = old.and_then(|old| Spare::new(old, difference));
     }
 
     /// Changes the value in place. No one else may hold it.
@@ -88,7 +93,23 @@ impl VariableCell {
         }
     }
 
-    /// Makes the variable uninitialised again.
+    /// Makes the present value the one that [`Self::reset`] brings back.
+    pub(super) fn keep_as_initial(&self) {
+        let mut state = lock(&self.0);
+        state.initial = state.value.clone();
+    }
+
+    /// Brings the initial value back. If it is still there, the plans that use it stay valid.
+    pub(super) fn reset(&self) {
+        let mut state = lock(&self.0);
+        if !is_same(state.value.as_ref(), state.initial.as_ref()) {
+            state.outdate_dependents();
+            state.spare = None;
+            state.value = state.initial.clone();
+        }
+    }
+
+    /// Makes the variable uninitialised, and forgets its initial value.
     pub(super) fn clear(&self) {
         std::mem::take(&mut *lock(&self.0)).outdate_dependents();
     }
@@ -100,6 +121,18 @@ impl VariableCell {
     /// Takes the spare if no update has used it for a long time.
     pub(super) fn take_old_spare(&self) -> Option<Spare> {
         lock(&self.0).spare.take_if(|spare| spare.made_at.is_long_ago())
+    }
+}
+
+/// Whether two values are one tensor, or are both absent.
+fn is_same(first: Option<&Tensor>, second: Option<&Tensor>) -> bool {
+    match (first, second) {
+        (Some(first), Some(second)) => {
+            Arc::ptr_eq(first.storage(), second.storage())
+                && first.dtype() == second.dtype()
+                && first.shape() == second.shape()
+        }
+        (first, second) => first.is_none() && second.is_none(),
     }
 }
 

@@ -59,6 +59,18 @@ impl Variables {
         self.cell(variable).freeze(outdated)
     }
 
+    /// Makes the present values those that [`Self::reset`] brings back. They are not copied.
+    pub fn keep_as_initial(&self) {
+        let _writing = self.lock_for_writing();
+        lock(&self.cells).values().for_each(|cell| cell.keep_as_initial());
+    }
+
+    /// Brings all initial values back at once. The caller holds the session's writer lock.
+    pub fn reset(&self) {
+        let _writing = self.lock_for_writing();
+        lock(&self.cells).values().for_each(|cell| cell.reset());
+    }
+
     /// Makes the chosen variables uninitialised again, and outdates what was derived from them.
     pub fn clear(&self, is_chosen: impl Fn(&str) -> bool) {
         let _writing = self.lock_for_writing();

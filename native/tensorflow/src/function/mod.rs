@@ -14,6 +14,7 @@ use prost::Message;
 use tenon_core::{Result, ensure, error};
 use tenon_formats::proto::{FunctionDef, FunctionDefLibrary};
 
+use crate::node::OpKind;
 use crate::op_def::OpDef;
 use crate::{Attr, Node, attr};
 
@@ -52,6 +53,24 @@ impl Library {
     /// As [`Self::function`], with an error if there is none.
     pub fn find_function(&self, name: &str) -> Result<&Function> {
         self.function(name).ok_or_else(|| error!(NotFound, "there is no function '{name}'"))
+    }
+
+    /// The function that a node has for its op.
+    pub fn function_as_op(&self, node: &Node) -> Option<&Function> {
+        self.function(&node.op).filter(|_| OpDef::registered(&node.op).is_none())
+    }
+
+    /// Whether a node does nothing but call one function once, unlike a loop or a branch.
+    pub fn is_plain_call(&self, node: &Node) -> bool {
+        node.kind() == OpKind::PartitionedCall || self.function_as_op(node).is_some()
+    }
+
+    /// The functions that a node may call itself.
+    pub fn functions_of(&self, node: &Node) -> impl Iterator<Item = &Function> {
+        let as_op = self.function_as_op(node);
+        // A call by name only passes its attributes on.
+        let attrs = node.function_attrs().filter(move |_| as_op.is_none());
+        as_op.into_iter().chain(attrs.filter_map(|function| self.function(&function.name)))
     }
 
     /// The definition of one of TensorFlow's ops, or else the signature of one of these functions.
@@ -153,6 +172,11 @@ impl Function {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its nodes as they were given: without inputs, and without their ops' definitions.
+    pub(crate) fn nodes(&self) -> impl DoubleEndedIterator<Item = &Node> {
+        self.nodes.iter().map(|own| &own.node)
     }
 
     /// The function as a serialized `FunctionDef`.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tenon_core::{Frontend, Request, Result, stack};
 
 use super::{Graph, lazy_tables, rules_with};
+use crate::function::NodeList;
 use crate::{CustomOps, lower, ops};
 
 impl Graph {
@@ -20,11 +21,11 @@ impl Graph {
         custom_ops: Arc<CustomOps>,
     ) -> Result<tenon_core::Graph> {
         let contents = self.read();
-        contents.check_request(request)?;
+        let flat = self.flatten(&contents, request)?;
+        let source = NodeList { nodes: &flat.nodes, library: &contents.library };
         let rules = rules_with(custom_ops);
         let objects = lower::Objects::Refused;
-        let lowered =
-            lower::request(contents.node_list(), rules.clone(), request, feed_ranks, objects)?;
+        let lowered = lower::request(source, rules.clone(), &flat.request, feed_ranks, objects)?;
 
         // The runs that load a model are fed the paths of its own files. Feeding a path permits a
         // run to write there, so these runs must have no op that writes files.
@@ -36,7 +37,7 @@ impl Graph {
         if contents.has_init_op {
             return Ok(lowered);
         }
-        lazy_tables::prepend_initializers(contents.node_list(), &rules, request, lowered)
+        lazy_tables::prepend_initializers(source, &rules, &flat.request, lowered)
     }
 }
 

@@ -47,9 +47,7 @@ impl GraphEditor {
             node.attrs.retain(|(name, _)| name != "_class");
             // This prefixes the node's name, and that of any loop which it enters.
             move_into(&scope, &mut node);
-            if node.device.is_empty() {
-                node.device.clone_from(&call.device);
-            }
+            node.inherit_from(&call);
             contents.push_with_free_name(node);
         }
 
@@ -123,13 +121,11 @@ impl Contents {
             let FunctionRef { name, attrs } = node.attr::<&FunctionRef>("f")?;
             return Ok(Some((name, attrs)));
         }
-        let op_is_function =
-            self.library.function(&node.op).is_some() && OpDef::registered(&node.op).is_none();
-        Ok(op_is_function.then_some((&node.op, &node.attrs)))
+        Ok(self.library.function_as_op(node).map(|_| (node.op(), &node.attrs)))
     }
 
     /// The body that a node calls, once its arguments and results are checked against the node's.
-    fn body_of(&self, call: &Node) -> Result<Option<Body>> {
+    pub(super) fn body_of(&self, call: &Node) -> Result<Option<Body>> {
         let Some((name, attrs)) = self.callee(call)? else { return Ok(None) };
         let body = self.library.find_function(name)?.instantiate(attrs, &self.library)?;
 
@@ -155,7 +151,7 @@ impl Contents {
 }
 
 /// An `IdentityN` of these types, with this node's name, device and inputs.
-fn into_identity_n(node: Node, types: &[DataType]) -> Result<Node> {
+pub(super) fn into_identity_n(node: Node, types: &[DataType]) -> Result<Node> {
     let attrs = vec![("T".into(), Attr::List(types.iter().copied().map(Attr::Type).collect()))];
     let mut node = Node { op: "IdentityN".into(), attrs, full_type: None, ..node };
     node.define(OpDef::registered("IdentityN"))?;

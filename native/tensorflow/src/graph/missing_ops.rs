@@ -7,8 +7,7 @@ use tenon_core::{Request, Result};
 use tenon_formats::DataType;
 
 use super::{Graph, rules_with};
-use crate::attr::Attrs;
-use crate::function::Library;
+use crate::function::{Library, NodeList};
 use crate::node::needed_ids;
 use crate::{Node, lower, ops};
 
@@ -25,7 +24,9 @@ impl Graph {
     /// The ops that a request may need, in any branch or function, and that Tenon does not have.
     pub fn missing_ops(&self, request: &Request) -> Result<BTreeSet<MissingOp>> {
         let contents = self.read();
-        contents.check_request(request)?;
+        let flat = self.flatten(&contents, request)?;
+        let request = &*flat.request;
+        let source = NodeList { nodes: &flat.nodes, library: &contents.library };
 
         let mut search = Search {
             library: &contents.library,
@@ -33,14 +34,14 @@ impl Graph {
             visited_functions: HashSet::new(),
             missing: BTreeSet::new(),
         };
-        let needed =
-            needed_ids(&contents.nodes, &request.feeds, &request.fetches, &request.targets);
-        search.schedule(&contents.nodes, needed);
+        let needed = needed_ids(source.nodes, &request.feeds, &request.fetches, &request.targets);
+        search.schedule(source.nodes, needed);
         while let Some(node) = search.pending.pop() {
             search.visit(&node)?;
         }
         for &feed in &request.feeds {
-            search.check_type(contents.node(feed.node)?, contents.output_type(feed)?);
+            let node = source.node(feed.node);
+            search.check_type(node, node.output_type(feed.index)?);
         }
 
         // The search finds only the types that Tenon lacks altogether. Whether an op takes one of
@@ -48,7 +49,7 @@ impl Graph {
         // shapes.
         let mut missing = search.missing;
         let rules = rules_with(Arc::default());
-        for (op, dtype) in lower::refused_types(contents.node_list(), rules, request) {
+        for (op, dtype) in lower::refused_types(source, rules, request) {
             missing.insert(MissingOp { op, data_type: Some(dtype.to_string()) });
         }
         Ok(missing)
@@ -70,7 +71,9 @@ impl Search<'_> {
 
     fn visit(&mut self, node: &Node) -> Result<()> {
         let calls = if ops::rule(&node.op).is_some() {
-            functions_in_attrs(node)
+            node.function_attrs()
+                .map(|function| (function.name.as_str(), &function.attrs))
+                .collect()
         } else if self.library.function(&node.op).is_some() {
             vec![(node.op(), &node.attrs)]
         } else {
@@ -105,12 +108,4 @@ impl Search<'_> {
             self.missing.insert(MissingOp { op: node.op.clone(), data_type });
         }
     }
-}
-
-/// The functions that a node's attributes name, each with its own attributes.
-fn functions_in_attrs(node: &Node) -> Vec<(&str, &Attrs)> {
-    // Attributes that start with an underscore are hints for TensorFlow's own optimisers.
-    let attrs = node.attrs.iter().filter(|(name, _)| !name.starts_with('_'));
-    let functions = attrs.flat_map(|(_, attr)| attr.functions());
-    functions.map(|function| (function.name.as_str(), &function.attrs)).collect()
 }

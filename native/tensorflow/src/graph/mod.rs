@@ -7,6 +7,7 @@
 //! | `builder`, `while_loop` | adding a node, and adding a loop |
 //! | `editor`, `inline` | changing many nodes at once, as gradients do |
 //! | `frontend`, `lazy_tables` | lowering a request |
+//! | `inner` | feeding and fetching the nodes inside calls |
 //! | `to_function` | making a function of some nodes |
 //! | `single_op` | the graph of an op that runs eagerly |
 //! | `missing_ops` | listing what a request needs and Tenon lacks |
@@ -18,6 +19,7 @@ mod frontend;
 mod graph_def;
 mod import;
 mod inline;
+mod inner;
 mod input_map;
 mod lazy_tables;
 #[cfg(test)]
@@ -38,6 +40,7 @@ pub use builder::{InputSpec, NodeSpec};
 pub use devices::DeviceFields;
 pub(crate) use editor::GraphEditor;
 pub use import::ImportOptions;
+pub use inner::OutputInfo;
 pub use missing_ops::MissingOp;
 pub use single_op::{Declaration, OpSpec, Operand, SingleOp};
 use tenon_core::{Endpoint, Request, Result, Shape, error, limit, lock};
@@ -46,6 +49,7 @@ use tenon_formats::{DataType, suggestion};
 pub use to_function::FunctionSpec;
 pub use while_loop::Subgraph;
 
+use self::inner::InnerNodes;
 use crate::function::{Library, NodeList};
 use crate::lower::{Rules, ShapeInference};
 use crate::node::{OpKind, split_output_name};
@@ -56,6 +60,8 @@ pub struct Graph {
     /// The shapes that have been inferred so far. Whoever needs both locks takes this one first.
     inference: Mutex<ShapeInference>,
     contents: RwLock<Contents>,
+    /// The nodes inside calls that requests may name. No other lock is taken while this is held.
+    inner_nodes: Mutex<InnerNodes>,
 }
 
 /// All that a graph holds, apart from inferred shapes.
@@ -145,7 +151,11 @@ pub(crate) fn inference_without_sizes() -> ShapeInference {
 
 impl Default for Graph {
     fn default() -> Self {
-        Self { inference: Mutex::new(new_inference()), contents: RwLock::default() }
+        Self {
+            inference: Mutex::new(new_inference()),
+            contents: RwLock::default(),
+            inner_nodes: Mutex::default(),
+        }
     }
 }
 

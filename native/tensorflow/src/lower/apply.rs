@@ -77,7 +77,8 @@ impl Lowering {
         let origin = node.origin(frame.caller.as_deref());
         // Errors and profiles will give this node's name for the ops that its rule adds.
         self.attribute_to(&origin);
-        let Frame { depth, is_for_xla, .. } = *frame;
+        let depth = frame.depth;
+        let is_for_xla = frame.is_for_xla || node.is_for_xla;
         let cx = Context { lowering: self, library, node, origin, depth, is_for_xla, inputs };
         self.within(scope, || self.apply_rule(&cx, scope)).map_err(|error| cx.blame(error))
     }

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use tenon_core::op::{Host, Input};
-use tenon_core::{DType, Endpoint, Fact, Graph, Op, Request, Result, Shape, Tensor, Value, ensure};
+use tenon_core::{
+    DType, Endpoint, Fact, Graph, Op, Port, Request, Result, Shape, Tensor, Value, ensure,
+};
 use tenon_formats::DataType;
 
 use super::frame::Frame;
@@ -46,16 +48,16 @@ pub fn request(
         };
         input
             .and_then(|input| add_feed(&lowering, &mut frame, node, feed, input))
-            .map_err(|error| node.blame(error))?;
+            .map_err(|error| node.blame(error).at_port(Port::Feed(position)))?;
     }
     lowering.lower_needed(source, &mut frame, &request.fetches, &request.targets)?;
 
-    let fetch = |&at: &Endpoint| {
+    let fetch = |(position, &at): (usize, &Endpoint)| {
         let node = source.node(at.node);
         fetched_value(&lowering, node, at.index, frame.output(at), objects)
-            .map_err(|error| node.blame(error))
+            .map_err(|error| node.blame(error).at_port(Port::Fetch(position)))
     };
-    let outputs: Result<_> = request.fetches.iter().map(fetch).collect();
+    let outputs: Result<_> = request.fetches.iter().enumerate().map(fetch).collect();
     // A fetch may fail only because a node before it did, so the nodes' errors come first.
     let mut graph = lowering.finish()?;
     graph.outputs = outputs?;

@@ -43,7 +43,9 @@ impl OpKind {
             "Placeholder" | "PlaceholderV2" => Self::Placeholder,
             "PlaceholderWithDefault" => Self::PlaceholderWithDefault,
             "Identity" | "RefIdentity" => Self::Identity,
-            "PartitionedCall" | "StatefulPartitionedCall" => Self::PartitionedCall,
+            "PartitionedCall" | "StatefulPartitionedCall" | "BatchFunction" => {
+                Self::PartitionedCall
+            }
             "Switch" | "RefSwitch" => Self::Switch,
             "Merge" | "RefMerge" => Self::Merge,
             "ControlTrigger" => Self::ControlTrigger,

@@ -16,7 +16,7 @@ use tenon_core::{Device, Endpoint, Error, Origin, Result, Shape, ensure, error, 
 use tenon_formats::DataType;
 use tenon_formats::proto::{ArgDef, NodeDef};
 
-use crate::attr::{self, Attr, AttrKind, Attrs, FromAttr};
+use crate::attr::{self, Attr, AttrKind, Attrs, FromAttr, FunctionRef};
 use crate::op_def::{AttrDef, OpDef};
 
 /// An op that TensorFlow does not register is taken to have at most this many outputs.
@@ -44,6 +44,10 @@ pub struct Node {
     pub(crate) output_types: Vec<DataType>,
     /// For an undefined op inside a function: the name by which each output is read.
     pub(crate) named_outputs: Vec<NamedOutput>,
+    /// Whether it is a function's node that was inlined in place of a call.
+    pub(crate) is_inlined: bool,
+    /// Whether it was inlined from a call that TensorFlow would have XLA compile.
+    pub(crate) is_for_xla: bool,
     // These two messages are kept only for export.
     pub(crate) debug_info: Option<Vec<u8>>,
     pub(crate) full_type: Option<Vec<u8>>,
@@ -253,6 +257,22 @@ impl Node {
 
     pub(crate) fn is_placeholder(&self) -> bool {
         self.kind() == OpKind::Placeholder
+    }
+
+    /// The functions that its attributes name.
+    pub(crate) fn function_attrs(&self) -> impl Iterator<Item = &FunctionRef> {
+        // Attributes that start with an underscore are hints for TensorFlow's own optimisers.
+        let attrs = self.attrs.iter().filter(|(name, _)| !name.starts_with('_'));
+        attrs.flat_map(|(_, attr)| attr.functions())
+    }
+
+    /// Gives a function's node what it would have from its call, which it is to replace.
+    pub(crate) fn inherit_from(&mut self, call: &Self) {
+        if self.device.is_empty() {
+            self.device.clone_from(&call.device);
+        }
+        self.is_inlined = true;
+        self.is_for_xla = call.is_for_xla || call.attr(MUST_COMPILE).unwrap_or(false);
     }
 
     /// The nodes that must run first, its control inputs before the others.

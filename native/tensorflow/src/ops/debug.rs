@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use tenon_core::{Result, Value, error};
 use tenon_host::clock::Timestamp;
 use tenon_host::debug::{
-    Assert, CheckNumerics, Inspect, Inspection, OutputStream, PrintTensors, PrintText,
+    Assert, CheckNumerics, Inspect, Inspection, Level, OutputStream, PrintTensors, PrintText,
 };
 
 use super::Rule::{Many, One};
@@ -51,7 +51,10 @@ fn print_text(cx: &Context) -> Result<Vec<Value>> {
     let end = cx.attr::<&str>("end")?.to_owned();
     let stream = match cx.attr("output_stream")? {
         "stdout" => OutputStream::Stdout,
-        "stderr" | "log(info)" | "log(warning)" | "log(error)" => OutputStream::Stderr,
+        "stderr" => OutputStream::Stderr,
+        "log(info)" => OutputStream::Log(Level::Info),
+        "log(warning)" => OutputStream::Log(Level::Warn),
+        "log(error)" => OutputStream::Log(Level::Error),
         other => return Err(error!(Unimplemented, "printing to '{other}' is not supported")),
     };
     cx.on_host(Inspect(PrintText { stream, end }))

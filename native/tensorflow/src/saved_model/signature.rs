@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
-use tenon_core::{Dim, Endpoint, Shape};
+use tenon_core::{Dim, Endpoint, Error, ErrorKind, Port, Request, Shape, error};
 use tenon_formats::DataType;
 use tenon_formats::proto::{CompositeTensor, CooSparse, SignatureDef, TensorInfo};
 
@@ -63,6 +63,45 @@ impl Signature {
             outputs: tensors(outputs, graph),
         }
     }
+
+    /// Restates the error of a request in this signature's terms. If it concerns an input or an
+    /// output, it names that key in place of the node.
+    #[cold]
+    pub fn blame(&self, error: Error, request: &Request, graph: &Graph) -> Error {
+        let at_key = |error: Error, role: &str, tensor: Option<&SignatureTensor>| match tensor {
+            Some(tensor) => error.at(format_args!("{role} '{}'", tensor.name)),
+            None => error,
+        };
+        let error = match error.port() {
+            Some(Port::Feed(position)) => {
+                at_key(error, "input", find(&self.inputs, request.feeds.get(position)))
+            }
+            Some(Port::Fetch(position)) => {
+                at_key(error, "output", find(&self.outputs, request.fetches.get(position)))
+            }
+            None if error.kind() == ErrorKind::InvalidArgument => {
+                self.unfed_input(request, graph).unwrap_or(error)
+            }
+            None => error,
+        };
+        error.inside(format_args!("signature '{}'", self.name))
+    }
+
+    /// The error for an input that a request needs and does not feed, if there is one.
+    fn unfed_input(&self, request: &Request, graph: &Graph) -> Option<Error> {
+        let mut unfed = self.inputs.iter().filter(|input| !request.feeds.contains(&input.endpoint));
+        // A call of the whole signature feeds all, and is spared the search through the graph.
+        unfed.clone().next()?;
+        let needed = graph.unfed_placeholders(request).ok()?;
+        let SignatureTensor { name, data_type, shape, .. } =
+            unfed.find(|input| needed.contains(&input.endpoint.node))?;
+        let error = error!(InvalidArgument, "it must be fed a tensor of {data_type}{shape}");
+        Some(error.at(format_args!("input '{name}'")))
+    }
+}
+
+fn find<'a>(tensors: &'a [SignatureTensor], at: Option<&Endpoint>) -> Option<&'a SignatureTensor> {
+    tensors.iter().find(|tensor| Some(&tensor.endpoint) == at)
 }
 
 /// A signature's inputs or its outputs, sorted by key. One that the graph lacks is left out.

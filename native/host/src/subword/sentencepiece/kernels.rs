@@ -30,7 +30,7 @@ pub struct Declaration {
 
 impl Declaration {
     fn model(&self, environment: Environment) -> Result<Arc<Model>> {
-        let slot = environment.resources.get::<Mutex<Option<Arc<Model>>>>(&self.name);
+        let slot = environment.resources.cache::<Mutex<Option<Arc<Model>>>>(&self.name);
         let mut slot = lock(&slot);
         if let Some(model) = &*slot {
             return Ok(model.clone());

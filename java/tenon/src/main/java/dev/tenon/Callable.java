@@ -28,6 +28,7 @@ import java.util.Objects;
  */
 public final class Callable implements AutoCloseable {
   private final Session session;
+  private final RunNames names;
   private final Handle<NativeCallable> handle;
   private final Endpoint[] feeds;
 
@@ -38,6 +39,7 @@ public final class Callable implements AutoCloseable {
 
   private Callable(Builder builder) {
     session = builder.session;
+    names = builder.names;
     feeds = builder.request.feeds.toArray(new Endpoint[0]);
     feedDevices = builder.feedDevices.toArray(new Device[0]);
     fetchNames = Result.namesOf(builder.request.fetches);
@@ -109,10 +111,9 @@ public final class Callable implements AutoCloseable {
 
   /** Builds the message that takes one call's tensors to the native library. */
   private RunInputs inputs(Tensor[] tensors) {
-    RunInputs inputs =
-        Feeds.newInputs(feeds.length, session.options, session.options.saverPrefixes());
+    RunInputs inputs = Feeds.newInputs(feeds.length, session.options, names);
     for (int i = 0; i < feeds.length; i++) {
-      Feeds.put(inputs, i, feeds[i], tensors[i]);
+      Feeds.put(inputs, i, names, feeds[i], tensors[i]);
     }
     return inputs;
   }
@@ -121,19 +122,24 @@ public final class Callable implements AutoCloseable {
     session.checkOpen();
     if (tensors.length != feeds.length) {
       throw new IllegalArgumentException(
-          "the Callable takes a tensor for each of " + List.of(feeds) + ", not " + tensors.length);
+          names.message(
+              "the Callable takes a tensor for each of "
+                  + List.of(feeds)
+                  + ", not "
+                  + tensors.length));
     }
     for (int i = 0; i < feeds.length; i++) {
-      Feeds.checkNotNull(feeds[i], tensors[i]);
+      Feeds.checkNotNull(names, feeds[i], tensors[i]);
       Device wanted = feedDevices[i];
       if (wanted != null && !wanted.equals(tensors[i].device())) {
         throw new IllegalArgumentException(
-            "'"
-                + feeds[i]
-                + "' takes a tensor on "
-                + wanted
-                + ", not one on "
-                + tensors[i].device());
+            names.message(
+                "'"
+                    + feeds[i]
+                    + "' takes a tensor on "
+                    + wanted
+                    + ", not one on "
+                    + tensors[i].device()));
       }
     }
   }
@@ -144,12 +150,14 @@ public final class Callable implements AutoCloseable {
    */
   public static final class Builder {
     private final Session session;
+    private final RunNames names;
     private final RunRequest request = new RunRequest();
     private final List<@Nullable Device> feedDevices = new ArrayList<>();
     private final List<Integer> fetchDeviceCodes = new ArrayList<>();
 
-    Builder(Session session) {
+    Builder(Session session, RunNames names) {
       this.session = session;
+      this.names = names;
       request.feeds = new ArrayList<>();
       request.fetches = new ArrayList<>();
       request.targets = new ArrayList<>();
@@ -166,7 +174,7 @@ public final class Callable implements AutoCloseable {
     }
 
     private Builder addFeed(String name, @Nullable Device device) {
-      Endpoint feed = session.endpoint(name);
+      Endpoint feed = names.feed(name);
       if (request.feeds.contains(feed)) {
         throw new IllegalArgumentException("'" + name + "' is a feed already");
       }
@@ -182,7 +190,7 @@ public final class Callable implements AutoCloseable {
 
     /** Adds an output to the result, on this device. */
     public Builder fetch(String name, Device device) {
-      Endpoint fetch = session.endpoint(name);
+      Endpoint fetch = names.fetch(name);
       fetchDeviceCodes.add(Objects.requireNonNull(device, "device").code);
       request.fetches.add(fetch);
       return this;
@@ -190,7 +198,7 @@ public final class Callable implements AutoCloseable {
 
     /** Runs an operation for its effect alone. */
     public Builder target(String name) {
-      request.targets.add(session.node(name));
+      request.targets.add(names.target(name));
       return this;
     }
 

@@ -18,35 +18,36 @@ import java.util.List;
 final class Feeds {
   private Feeds() {}
 
-  static void checkNotNull(Endpoint feed, @Nullable Tensor tensor) {
+  static void checkNotNull(RunNames names, Endpoint feed, @Nullable Tensor tensor) {
     if (tensor == null) {
-      throw new NullPointerException("the tensor fed to '" + feed.name + "' is null");
+      throw new NullPointerException(
+          names.message("the tensor fed to '" + feed.name + "' is null"));
     }
   }
 
   /**
    * Starts the message for a run on this thread, whose current device may become the run's default.
    * The caller must {@link #put} each feed.
-   *
-   * @param saverPrefixes as in {@link SessionOptions#withSaverPrefixes}
    */
-  static RunInputs newInputs(int feedCount, SessionOptions options, boolean saverPrefixes) {
+  static RunInputs newInputs(int feedCount, SessionOptions options, RunNames names) {
     RunInputs inputs = new RunInputs();
     inputs.feeds = new TensorData[feedCount];
     inputs.pathFeeds = List.of();
-    inputs.saverPrefixes = saverPrefixes;
+    inputs.saverPrefixes = names.allowSaverPrefixes();
+    inputs.signature = names.signaturePosition;
     inputs.defaultDevice = options.deviceOfRun();
     return inputs;
   }
 
   /**
-   * Puts a tensor into the slot of the feed at this position. {@code feed} only names it in an
-   * error. If the tensor was made from paths, the position is also noted in {@code pathFeeds},
-   * which lets the run's file ops use those files.
+   * Puts a tensor into the slot of the feed at this position. {@code names} and {@code feed} only
+   * name it in an error. If the tensor was made from paths, the position is also noted in {@code
+   * pathFeeds}, which lets the run's file ops use those files.
    */
-  static void put(RunInputs inputs, int position, Endpoint feed, Tensor tensor) {
+  static void put(RunInputs inputs, int position, RunNames names, Endpoint feed, Tensor tensor) {
     if (tensor.isClosed()) {
-      throw new IllegalStateException("the Tensor fed to '" + feed.name + "' is closed");
+      throw new IllegalStateException(
+          names.message("the Tensor fed to '" + feed.name + "' is closed"));
     }
     inputs.feeds[position] = tensor.data;
 

@@ -4,7 +4,6 @@ import dev.tenon.internal.bridge.generated.LoadRequest;
 import dev.tenon.internal.bridge.generated.LoadedModel;
 import dev.tenon.internal.bridge.generated.NamedTensor;
 import dev.tenon.internal.bridge.generated.Natives;
-import dev.tenon.internal.bridge.generated.SignatureInfo;
 import dev.tenon.internal.files.ModelFiles;
 import dev.tenon.internal.files.ModelSource;
 import dev.tenon.internal.settings.Settings;
@@ -34,6 +33,10 @@ public final class SavedModel implements AutoCloseable {
   private final Graph graph;
   private final Session session;
   private final Map<String, Signature> signatures;
+
+  /** For each signature, the names that its runs use. */
+  private final Map<String, RunNames> runNames = new TreeMap<>();
+
   private final Map<String, TensorSpec> weights;
   private final OptionalLong version;
 
@@ -56,8 +59,10 @@ public final class SavedModel implements AutoCloseable {
     graph = new Graph(loaded.graph);
     session = new Session(graph, loaded.session, options);
     Map<String, Signature> byName = new TreeMap<>();
-    for (SignatureInfo signature : loaded.signatures) {
-      byName.put(signature.name, new Signature(signature));
+    for (int position = 0; position < loaded.signatures.size(); position++) {
+      Signature signature = new Signature(loaded.signatures.get(position));
+      byName.put(signature.name(), signature);
+      runNames.put(signature.name(), new RunNames(session, signature, position));
     }
     signatures = Collections.unmodifiableMap(byName);
     weights = TensorSpec.byKey(loaded.weights);
@@ -283,7 +288,7 @@ public final class SavedModel implements AutoCloseable {
    * output keys. A string is only text: to name a file, feed {@link Tensor#scalar(Path)}.
    *
    * @throws IllegalArgumentException if the signature or a key is unknown, or an input is missing
-   *     or has the wrong type or shape
+   *     or has the wrong type or shape; the message names the signature and the key
    */
   public Result call(String signature, Map<String, Tensor> inputs) {
     return call(signature, inputs, RunOptions.defaults());
@@ -291,7 +296,52 @@ public final class SavedModel implements AutoCloseable {
 
   /** As {@link #call(String, Map)}, with a deadline, a cancellation or a profile. */
   public Result call(String signature, Map<String, Tensor> inputs, RunOptions options) {
-    return SignatureCalls.runner(session, signature(signature), inputs).run(options);
+    return SignatureCalls.runner(session, namesOf(signature), inputs).run(options);
+  }
+
+  /** Starts a run of the signature that {@link #call(Map)} calls; see {@link #runner(String)}. */
+  public Session.Runner runner() {
+    return runner(defaultSignature());
+  }
+
+  /**
+   * Starts to describe a run of a part of a signature, such as its layers before the last.
+   *
+   * <pre>{@code
+   * model.runner("serving_default").feed("image", image).fetch("pool/Mean").run()
+   * }</pre>
+   *
+   * <p>It takes the signature's keys, and then the names that any {@link Session.Runner} takes. The
+   * end of a node's name need only be unique within this signature. Errors name the signature and
+   * its keys, and a string is only text, as in {@link #call(String, Map)}.
+   *
+   * @throws IllegalArgumentException if the signature is unknown
+   */
+  public Session.Runner runner(String signature) {
+    return session.runner(namesOf(signature));
+  }
+
+  /** Starts to describe a {@link Callable}, with the names that {@link #runner(String)} takes. */
+  public Callable.Builder callable(String signature) {
+    return new Callable.Builder(session, namesOf(signature));
+  }
+
+  /**
+   * Puts the model back as it was just after loading, all at once: its variables, such as the
+   * states of recurrent layers, its tables, queues and iterators, and its seeded random streams. It
+   * reads no file, and weights that have not changed stay as they were prepared.
+   *
+   * <p>Other threads may go on calling. A call that is under way finishes on the old state, and its
+   * changes are dropped. The reset waits for one that updates variables.
+   *
+   * @throws IllegalStateException if the model is closed
+   * @throws java.util.concurrent.CancellationException if the thread is interrupted; nothing is
+   *     reset then
+   */
+  public void reset() {
+    session.checkOpen();
+    RunOptions.checkNotInterrupted();
+    Natives.sessionReset(session.handle);
   }
 
   /** Prepares the signature that {@link #call(Map)} calls, as {@link #warmUp(String)} does. */
@@ -325,7 +375,7 @@ public final class SavedModel implements AutoCloseable {
    */
   public void warmUp(String signature, Map<String, Tensor> examples) {
     // Asking for the placement prepares the plan, and runs nothing.
-    SignatureCalls.runner(session, signature(signature), examples).placement();
+    SignatureCalls.runner(session, namesOf(signature), examples).placement();
   }
 
   /**
@@ -391,6 +441,10 @@ public final class SavedModel implements AutoCloseable {
 
   private Signature signature(String name) {
     return named(signatures, "signature", name);
+  }
+
+  private RunNames namesOf(String signature) {
+    return named(runNames, "signature", signature);
   }
 
   private static Set<String> sortedSet(List<String> names) {

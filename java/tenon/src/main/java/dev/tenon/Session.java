@@ -18,7 +18,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /**
@@ -45,14 +44,12 @@ public final class Session implements AutoCloseable {
   private final Graph graph;
 
   /** The session's own hold on the graph, which outlives {@link Graph#close}. */
-  private final Handle<NativeGraph> graphHandle;
+  final Handle<NativeGraph> graphHandle;
 
   /** Null unless placement is logged. */
   private final @Nullable PlacementLog placementLog;
 
-  // A name is looked up only once, so that a run takes one native call.
-  private final ConcurrentHashMap<String, Endpoint> endpoints = new ConcurrentHashMap<>();
-  private final ConcurrentHashMap<String, Integer> targetNodes = new ConcurrentHashMap<>();
+  private final RunNames nodeNames = new RunNames(this);
 
   private volatile boolean closed;
 
@@ -80,20 +77,16 @@ public final class Session implements AutoCloseable {
 
   /** Starts to describe a run. */
   public Runner runner() {
-    return new Runner(options.saverPrefixes());
+    return runner(nodeNames);
   }
 
-  /**
-   * Starts the run for a call of a signature. Its strings may be untrusted text, so they never
-   * count as a checkpoint's prefix, whatever {@link SessionOptions#withSaverPrefixes} says.
-   */
-  Runner signatureRunner() {
-    return new Runner(/* saverPrefixes= */ false);
+  Runner runner(RunNames names) {
+    return new Runner(names);
   }
 
   /** Starts to describe a run that is made many times, or whose results stay on a GPU. */
   public Callable.Builder callable() {
-    return new Callable.Builder(this);
+    return new Callable.Builder(this, nodeNames);
   }
 
   /**
@@ -157,28 +150,6 @@ public final class Session implements AutoCloseable {
     return lines.toString();
   }
 
-  /** Looks up the output of this name. The result keeps the name, for errors and for results. */
-  Endpoint endpoint(String name) {
-    Endpoint endpoint = endpoints.get(name);
-    if (endpoint == null) {
-      checkOpen();
-      endpoint = Natives.graphRequireOutput(graphHandle, name).named(name);
-      endpoints.put(name, endpoint);
-    }
-    return endpoint;
-  }
-
-  /** The number of the node of this name. */
-  Integer node(String name) {
-    Integer node = targetNodes.get(name);
-    if (node == null) {
-      checkOpen();
-      node = Natives.graphRequireNode(graphHandle, name);
-      targetNodes.put(name, node);
-    }
-    return node;
-  }
-
   void checkOpen() {
     if (closed) {
       throw new IllegalStateException("the Session is closed");
@@ -191,6 +162,11 @@ public final class Session implements AutoCloseable {
    *
    * <p>An output is named {@code operation:index}, or just {@code operation} for its first. An
    * unknown name throws {@link IllegalArgumentException} at once, and suggests the nearest.
+   *
+   * <p>A node inside a function is named {@code call/node}, as in placements and profiles. The end
+   * of that name, such as {@code dense/Relu}, is enough if no other ends in the same way. Fetching
+   * it runs only what it needs, and not the rest of the call. A node inside a loop or a branch
+   * cannot be named.
    */
   public final class Runner {
     /** Most runs feed and fetch no more than this. */
@@ -201,10 +177,10 @@ public final class Session implements AutoCloseable {
     /** The tensor for each of the request's feeds. */
     private final List<Tensor> tensors = new ArrayList<>(USUAL_COUNT);
 
-    private final boolean saverPrefixes;
+    private final RunNames names;
 
-    private Runner(boolean saverPrefixes) {
-      this.saverPrefixes = saverPrefixes;
+    private Runner(RunNames names) {
+      this.names = names;
       request.feeds = new ArrayList<>(USUAL_COUNT);
       request.fetches = new ArrayList<>(USUAL_COUNT);
       request.targets = new ArrayList<>();
@@ -212,7 +188,7 @@ public final class Session implements AutoCloseable {
 
     /** Uses a tensor in place of an output, or of the one fed before. The caller still owns it. */
     public Runner feed(String name, Tensor tensor) {
-      return feed(endpoint(name), tensor);
+      return feed(names.feed(name), tensor);
     }
 
     /** Uses a tensor in place of an output, or of the one fed before. The caller still owns it. */
@@ -221,7 +197,7 @@ public final class Session implements AutoCloseable {
     }
 
     private Runner feed(Endpoint feed, Tensor tensor) {
-      Feeds.checkNotNull(feed, tensor);
+      Feeds.checkNotNull(names, feed, tensor);
       int position = request.feeds.indexOf(feed);
       if (position < 0) {
         request.feeds.add(feed);
@@ -234,7 +210,7 @@ public final class Session implements AutoCloseable {
 
     /** Adds an output to the result. */
     public Runner fetch(String name) {
-      request.fetches.add(endpoint(name));
+      request.fetches.add(names.fetch(name));
       return this;
     }
 
@@ -244,15 +220,9 @@ public final class Session implements AutoCloseable {
       return this;
     }
 
-    /** Adds an output that the result has under a key, in place of its name. */
-    Runner fetchAs(String key, String name) {
-      request.fetches.add(endpoint(name).named(key));
-      return this;
-    }
-
     /** Runs an operation for its effect alone. */
     public Runner target(String name) {
-      request.targets.add(node(name));
+      request.targets.add(names.target(name));
       return this;
     }
 
@@ -285,12 +255,12 @@ public final class Session implements AutoCloseable {
       RunInputs inputs = inputs();
       RunOptions.checkNotInterrupted();
       inputs.stop = runOptions.stopConditions();
-      String[] names = Result.namesOf(request.fetches);
+      String[] fetchNames = Result.namesOf(request.fetches);
       try {
         if (runOptions.profile()) {
-          return Result.of(names, Natives.sessionProfile(handle, request, inputs), options);
+          return Result.of(fetchNames, Natives.sessionProfile(handle, request, inputs), options);
         }
-        return Result.of(names, Natives.sessionRun(handle, request, inputs), options);
+        return Result.of(fetchNames, Natives.sessionRun(handle, request, inputs), options);
       } finally {
         // The native library refers to custom ops only weakly. This runner keeps them from being
         // collected during the run, through its session's options.
@@ -314,9 +284,26 @@ public final class Session implements AutoCloseable {
       return Collections.unmodifiableSet(missing);
     }
 
+    /**
+     * Returns the full names of the nodes that can be fed, fetched or targeted, each call followed
+     * by the nodes of its function. A {@linkplain SavedModel#runner signature's runner} lists only
+     * that signature's.
+     */
+    public List<String> nodeNames() {
+      return names.nodeNames();
+    }
+
+    /**
+     * Returns the full name, the type and the shape of the output that {@link #fetch(String)} would
+     * add for a name.
+     */
+    public TensorSpec spec(String name) {
+      return names.spec(name);
+    }
+
     /** Says that an output will be fed, for {@link #missingOps} alone. */
     void assumeFed(String name) {
-      request.feeds.add(endpoint(name));
+      request.feeds.add(names.feed(name));
     }
 
     /** Returns where {@link #run} would run each node, and why, without running any. */
@@ -343,9 +330,9 @@ public final class Session implements AutoCloseable {
 
     /** Builds the message that takes the fed tensors to the native library. */
     private RunInputs inputs() {
-      RunInputs inputs = Feeds.newInputs(tensors.size(), options, saverPrefixes);
+      RunInputs inputs = Feeds.newInputs(tensors.size(), options, names);
       for (int i = 0; i < tensors.size(); i++) {
-        Feeds.put(inputs, i, request.feeds.get(i), tensors.get(i));
+        Feeds.put(inputs, i, names, request.feeds.get(i), tensors.get(i));
       }
       return inputs;
     }

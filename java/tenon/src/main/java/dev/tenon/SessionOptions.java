@@ -96,7 +96,10 @@ public final class SessionOptions {
     return new SessionOptions(changed);
   }
 
-  /** Sets whether the nodes' devices are printed to standard output, once for each placement. */
+  /**
+   * Sets whether the nodes' devices are printed, once for each placement. They go to the logger
+   * {@code dev.tenon} if the program has set up logging, and otherwise to standard output.
+   */
   public SessionOptions withLogPlacement(boolean logPlacement) {
     SessionSettings changed = settings.copy();
     changed.logPlacement = logPlacement;

@@ -16,23 +16,24 @@ final class SignatureCalls {
   private SignatureCalls() {}
 
   /** A runner that is fed each of the signature's inputs, and fetches each output under its key. */
-  static Session.Runner runner(Session session, Signature signature, Map<String, Tensor> inputs) {
+  static Session.Runner runner(Session session, RunNames names, Map<String, Tensor> inputs) {
+    Signature signature = names.signature;
     for (String key : inputs.keySet()) {
       if (!signature.inputs().containsKey(key)) {
         throw badInput(signature, "has no input '" + key + "'");
       }
     }
 
-    Session.Runner runner = session.signatureRunner();
-    for (Map.Entry<String, TensorSpec> input : signature.inputs().entrySet()) {
-      Tensor tensor = inputs.get(input.getKey());
+    Session.Runner runner = session.runner(names);
+    for (String key : signature.inputs().keySet()) {
+      Tensor tensor = inputs.get(key);
       if (tensor == null) {
-        throw badInput(signature, "needs the input '" + input.getKey() + "'");
+        throw badInput(signature, "needs the input '" + key + "'");
       }
-      runner.feed(input.getValue().name(), tensor);
+      runner.feed(key, tensor);
     }
-    for (Map.Entry<String, TensorSpec> output : signature.outputs().entrySet()) {
-      runner.fetchAs(output.getKey(), output.getValue().name());
+    for (String key : signature.outputs().keySet()) {
+      runner.fetch(key);
     }
     return runner;
   }

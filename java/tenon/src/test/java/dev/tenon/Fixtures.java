@@ -8,7 +8,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.BiFunction;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
@@ -18,6 +20,9 @@ import org.junit.jupiter.api.function.Executable;
 final class Fixtures {
   static final Path SQUARE = Path.of("graph.pb");
   static final Path AFFINE = Path.of("java", "fixtures", "affine");
+  static final Path RANKER = Path.of("java", "fixtures", "ranker");
+  static final Path STATEFUL = Path.of("java", "fixtures", "stateful");
+  static final Path MODEL_FILES = Path.of("tests", "fixtures", "model_files");
   static final Path FILES = Path.of("tests", "fixtures", "files");
   static final Path FORMATS = Path.of("tests", "fixtures", "formats");
 
@@ -68,6 +73,22 @@ final class Fixtures {
     try (result) {
       assertArrayEquals(filled(side, value), result.get(0).toFloatArray());
     }
+  }
+
+  /** For each input of a signature, halves or integers of 1. An open size is 2. */
+  static Map<String, Tensor> inputsOf(Signature signature) {
+    Map<String, Tensor> inputs = new HashMap<>();
+    signature
+        .inputs()
+        .forEach(
+            (key, spec) -> {
+              long[] sizes =
+                  Arrays.stream(spec.shape().toArray()).map(n -> n < 0 ? 2 : n).toArray();
+              double value = spec.dataType() == DataType.FLOAT32 ? 0.5 : 1;
+              Tensor values = Ops.add(Tensor.zeros(DataType.FLOAT32, sizes), value);
+              inputs.put(key, Ops.cast(values, spec.dataType()));
+            });
+    return inputs;
   }
 
   static Placement placementOf(String name, List<Placement> placements) {

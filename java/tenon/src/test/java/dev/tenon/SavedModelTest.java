@@ -55,7 +55,6 @@ class SavedModelTest {
           bad, () -> model.call("predict", Map.of()), "'predict'", "bias", "serving_default");
       assertRefused(bad, () -> model.call(Map.of("x", x)), "'scale'", "x=float32[?, 3]");
       assertRefused(bad, () -> model.call(Map.of("X", x, "scale", two)), "'X'", "x=float32[?, 3]");
-      assertRefused(bad, () -> model.call(Map.of("x", two, "scale", two)), "serving_default_x");
     }
     assertRefused(
         TenonException.class, () -> SavedModel.load(Fixtures.AFFINE, "train"), "train", "serve");

@@ -16,7 +16,7 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Pattern;
+import java.util.Set;
 
 /**
  * A SavedModel or a bare graph, with the inputs and the outputs that a command is about.
@@ -26,9 +26,6 @@ import java.util.regex.Pattern;
  * placeholders that they need.
  */
 final class LoadedModel implements AutoCloseable {
-  /** The colon in {@code node:1}. What follows it must fit in an int. */
-  private static final Pattern BEFORE_OUTPUT_INDEX = Pattern.compile(":(?=\\d{1,9}$)");
-
   /** Null for a bare graph. */
   final SavedModel saved;
 
@@ -44,12 +41,16 @@ final class LoadedModel implements AutoCloseable {
   /** By key, and chosen in the same way as the inputs. */
   final Map<String, TensorSpec> outputs;
 
+  /** Whether runs are the signature's. They are not if the user has named nodes to feed. */
+  private final boolean runsSignature;
+
   private LoadedModel(SavedModel saved, Graph graph, Session session, ModelOptions options) {
     this.saved = saved;
     this.graph = graph;
     this.session = session;
     try {
       signature = chooseSignature(options.signature);
+      runsSignature = signature != null && options.feeds.isEmpty();
       // The likely inputs depend on the outputs.
       outputs = chooseOutputs(options.fetches);
       inputs = chooseInputs(options.feeds);
@@ -96,12 +97,19 @@ final class LoadedModel implements AutoCloseable {
     return saved == null ? Map.of() : saved.signatures();
   }
 
+  /** The keys of the inputs that must be given. A node inside a call may need only some. */
+  Set<String> requiredInputs() {
+    boolean areOwnNodes =
+        outputs.values().stream().allMatch(it -> graph.findOperation(nodeName(it)).isPresent());
+    return areOwnNodes ? inputs.keySet() : Set.of();
+  }
+
   /** A run that takes these feeds, and gives the outputs in their order. */
   Session.Runner runner(Feeds feeds) {
     if (outputs.isEmpty()) {
       throw new IllegalArgumentException("the model has no likely output: name one with --fetch");
     }
-    Session.Runner runner = session.runner();
+    Session.Runner runner = runsSignature ? saved.runner(signature.name()) : session.runner();
     feeds.tensors.forEach((key, tensor) -> runner.feed(inputs.get(key).name(), tensor));
     outputs.values().forEach(output -> runner.fetch(output.name()));
     return runner;
@@ -134,32 +142,48 @@ final class LoadedModel implements AutoCloseable {
 
   private Map<String, TensorSpec> chooseOutputs(List<String> names) {
     if (!names.isEmpty()) {
-      return byKey(findAll(names));
+      return findAll(names, signature == null ? Map.of() : signature.outputs());
     }
     return signature != null ? signature.outputs() : byKey(LikelyEndpoints.outputs(graph));
   }
 
   private Map<String, TensorSpec> chooseInputs(List<String> names) {
     if (!names.isEmpty()) {
-      return byKey(findAll(names));
+      return findAll(names, signature == null ? Map.of() : signature.inputs());
     }
     if (signature != null) {
       return signature.inputs();
     }
     List<Operation> results =
-        outputs.values().stream().map(output -> find(output.name()).operation()).collect(toList());
+        outputs.values().stream().map(output -> outerNode(nodeName(output))).collect(toList());
     return byKey(LikelyEndpoints.inputs(graph, results));
   }
 
-  private List<Output> findAll(List<String> names) {
-    return names.stream().map(this::find).collect(toList());
+  /** Finds the tensors that the user has named. A node of the graph goes before one of the keys. */
+  private Map<String, TensorSpec> findAll(List<String> names, Map<String, TensorSpec> keys) {
+    Session.Runner runner = signature == null ? session.runner() : saved.runner(signature.name());
+    Map<String, TensorSpec> specs = new LinkedHashMap<>();
+    for (String name : names) {
+      TensorSpec spec = keys.get(name);
+      if (graph.findOperation(name).isPresent()) {
+        spec = runner.spec(name + ":0");
+      } else if (spec == null) {
+        spec = runner.spec(name);
+      }
+      specs.put(name.replaceFirst(":0$", ""), spec);
+    }
+    return specs;
   }
 
-  /** Finds {@code node:index}, or a node's first output by the node's name. */
-  private Output find(String name) {
-    String[] parts = BEFORE_OUTPUT_INDEX.split(name, 2);
-    int index = parts.length > 1 ? Integer.parseInt(parts[1]) : 0;
-    return graph.operation(parts[0]).output(index);
+  private static String nodeName(TensorSpec output) {
+    return output.name().substring(0, output.name().lastIndexOf(':'));
+  }
+
+  /** The graph's node of this name, or else the call that such a node is inside. */
+  private Operation outerNode(String name) {
+    return graph
+        .findOperation(name)
+        .orElseGet(() -> outerNode(name.substring(0, name.lastIndexOf('/'))));
   }
 
   /** The key of a node's first output is the node's plain name. */

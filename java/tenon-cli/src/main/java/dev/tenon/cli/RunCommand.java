@@ -36,7 +36,7 @@ final class RunCommand extends Subcommand {
       // A mistake in the destinations is reported before the run, which may be long.
       Map<Path, Set<String>> keysByFile = parseDestinations(model.outputs.keySet());
       inputs.readInto(feeds);
-      for (String key : model.inputs.keySet()) {
+      for (String key : model.requiredInputs()) {
         String complaint = "Missing --input " + key + "=SOURCE, of " + model.inputs.get(key);
         require(feeds.tensors.containsKey(key), complaint);
       }

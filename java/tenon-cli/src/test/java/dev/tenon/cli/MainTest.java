@@ -204,6 +204,25 @@ class MainTest {
   }
 
   @Test
+  void runFeedsAndFetchesNodesInsideFunctions() {
+    String ranker = "java/fixtures/ranker";
+    assertEquals(
+        "{\"pool/Mean\":[[0.0,1.0,0.75]]}",
+        tenon(0, "run", ranker, "-i", "words=[0,3]", "--fetch", "pool/Mean", "--json"));
+
+    String head = " --feed pool/Mean --feed price -i pool/Mean=[0,1,0.75] -i price=[0.5] --json";
+    Object[] arguments = ("run " + ranker + head).split(" ");
+    assertEquals("[[-0.453125,1.28125]]", only(tenon(0, arguments)));
+
+    assertMentions(
+        tenon(1, "run", ranker, "-i", "words=[0,3]", "--fetch", "join/concat"),
+        "signature 'serving_default', input 'price'");
+    assertMentions(
+        tenon(1, "run", ranker, "-i", "words=[0,99]", "-i", "price=[1]"),
+        "signature 'serving_default', node '");
+  }
+
+  @Test
   void npyMayBeBigEndianAndByColumns() throws IOException {
     String header = "{'descr': '>f8', 'fortran_order': True, 'shape': (2, 2), }\n";
     ByteBuffer bytes = ByteBuffer.allocate(10 + header.length() + 32);

@@ -67,7 +67,8 @@ final class VersionLoader {
     Optional<Path> requests = files.warmUpRequests();
     if (requests.isPresent()) {
       model.replayWarmUp(requests.get());
-      // RESET
+      // The requests are made up, so a stateful model must forget them.
+      model.reset();
     }
   }
 }

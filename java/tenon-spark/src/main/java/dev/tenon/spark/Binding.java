@@ -16,9 +16,11 @@ import org.apache.spark.sql.types.StructType;
  *
  * <p>A key is the name of an input or an output in the signature.
  *
+ * @param signature the signature's name
  * @param schema that of the result: the DataFrame's own columns, and then one for each output
  */
-record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType schema)
+record Binding(
+    String signature, List<InputColumn> inputs, List<OutputColumn> outputs, StructType schema)
     implements Serializable {
 
   /**
@@ -50,7 +52,12 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
     for (Map.Entry<String, TensorSpec> input : denseInputs.entrySet()) {
       String key = input.getKey();
       inputs.add(
-          InputColumn.of(key, input.getValue(), inputColumns.getOrDefault(key, key), sources));
+          InputColumn.of(
+              signature.name(),
+              key,
+              input.getValue(),
+              inputColumns.getOrDefault(key, key),
+              sources));
     }
 
     List<OutputColumn> outputs = new ArrayList<>();
@@ -67,7 +74,7 @@ record Binding(List<InputColumn> inputs, List<OutputColumn> outputs, StructType 
       outputs.add(output);
       schema = schema.add(column, output.sparkType());
     }
-    return new Binding(inputs, outputs, schema);
+    return new Binding(signature.name(), inputs, outputs, schema);
   }
 
   /** How many columns the DataFrame had. */

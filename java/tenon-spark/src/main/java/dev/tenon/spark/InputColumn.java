@@ -25,15 +25,19 @@ final class InputColumn implements Serializable {
   /** The column's name, for error messages. */
   private final String name;
 
+  /** The input's signature, key, type and shape, for error messages. */
+  private final String description;
+
   /** The column's position in the rows that {@link #read} is given. */
   private final int position;
 
   /** The input's sizes, of which an unknown one is negative. Null if its rank is unknown. */
   private final long[] sizes;
 
-  private InputColumn(TensorSpec input, String name, int position) {
+  private InputColumn(TensorSpec input, String description, String name, int position) {
     this.node = input.name();
     this.type = input.dataType();
+    this.description = description;
     this.name = name;
     this.position = position;
     this.sizes = input.shape().rank() < 0 ? null : input.shape().toArray();
@@ -44,8 +48,9 @@ final class InputColumn implements Serializable {
    *
    * @throws IllegalArgumentException if there is none, or its type cannot feed the input
    */
-  static InputColumn of(String key, TensorSpec input, String name, Sources sources) {
-    String description = "the input '" + key + "', " + input;
+  static InputColumn of(
+      String signature, String key, TensorSpec input, String name, Sources sources) {
+    String description = "the input '" + key + "' of signature '" + signature + "', " + input;
     int position;
     try {
       position = sources.resolve(name);
@@ -65,7 +70,7 @@ final class InputColumn implements Serializable {
           "the column '%s' is %s, which cannot feed %s"
               .formatted(name, columnType.simpleString(), description));
     }
-    return new InputColumn(input, name, position);
+    return new InputColumn(input, description, name, position);
   }
 
   /** The rows that the input takes at a time, or 0 if it takes any number. */
@@ -86,7 +91,8 @@ final class InputColumn implements Serializable {
       }
       return value;
     } catch (IllegalArgumentException e) {
-      throw new IllegalArgumentException("a row's column '" + name + "' " + e.getMessage(), e);
+      throw new IllegalArgumentException(
+          "a row's column '" + name + "' " + e.getMessage() + "; it feeds " + description, e);
     }
   }
 

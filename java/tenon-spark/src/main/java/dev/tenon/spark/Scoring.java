@@ -176,7 +176,7 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows
     /** Runs the model once, on rows whose inputs have the same shapes, and fills their outputs. */
     private void score(List<PendingRow> group) {
       int runSize = Math.max(group.size(), binding.fixedBatchSize());
-      Session.Runner runner = model().session().runner();
+      Session.Runner runner = model().runner(binding.signature());
       List<Tensor> feeds = new ArrayList<>();
       Device.Scope scope = deviceOf(task.resourcesJMap()).makeCurrent();
       try {

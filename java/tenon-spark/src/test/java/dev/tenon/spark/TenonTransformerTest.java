@@ -143,6 +143,17 @@ class TenonTransformerTest {
   }
 
   @Test
+  void errorsNameTheSignature() {
+    TenonTransformer stage = TenonTransformer.of(spark, "java/fixtures/ranker");
+    Dataset<Row> tooShort = spark.sql("SELECT array(0) AS words, 1 AS price");
+    assertRefused(
+        () -> stage.transform(tooShort).collect(), "input 'words' of signature 'serving_default'");
+    Dataset<Row> unknownWord = spark.sql("SELECT array(0, 99) AS words, 1 AS price");
+    assertRefused(
+        () -> stage.transform(unknownWord).collect(), "signature 'serving_default', node '");
+  }
+
+  @Test
   void aSavedPipelineCarriesItsModel() throws IOException {
     Path original = folder.resolve("versions");
     Fixtures.doubling(Input.of(2), original.resolve("9"));

@@ -1,13 +1,15 @@
 package dev.tenon.internal.session;
 
+import dev.tenon.internal.logging.Log;
+import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /**
- * Prints each of a session's placements to standard output, once. A placement is the list of the
- * devices that a run's nodes are on.
+ * Prints each of a session's placements once: to the logger if the program has set up logging, and
+ * otherwise to standard output. A placement is the list of the devices that a run's nodes are on.
  */
 public final class PlacementLog {
   private static final int MAX_REMEMBERED_RUNS = 1024;
@@ -33,7 +35,7 @@ public final class PlacementLog {
       return;
     }
     String lines = placement.get();
-    if (printed.add(lines)) {
+    if (printed.add(lines) && !Log.offer(Level.INFO, lines)) {
       System.out.print(lines);
     }
 

@@ -495,20 +495,84 @@ public final class Natives {
 
   private static native int graphRequireNode0(long graph, byte[] message);
 
-  /** Returns the output named "node:index", or "node" for its first. */
-  public static Endpoint graphRequireOutput(Handle<NativeGraph> graph, String name) {
+  /**
+   * Returns the number by which a run names a node, which may be inside a call. The end of such a
+   * node's name is enough, if it is unique among the calls that the outputs within need.
+   */
+  public static int graphResolveNode(Handle<NativeGraph> graph, String name, List<Endpoint> within) {
     MessageWriter writer = new MessageWriter();
     writer.writeString(name);
+    writer.writeInt(within.size());
+    for (int i = 0; i < within.size(); i++) {
+      writer.writeEndpoint(within.get(i));
+    }
     try {
-      MessageReader reader = new MessageReader(graphRequireOutput0(graph.id, writer.array()));
+      return graphResolveNode0(graph.id, writer.array());
+    } finally {
+      Reference.reachabilityFence(graph);
+      Reference.reachabilityFence(within);
+    }
+  }
+
+  private static native int graphResolveNode0(long graph, byte[] message);
+
+  /** As resolveNode, for the output named "node:index", or "node" for its first. */
+  public static Endpoint graphResolveOutput(Handle<NativeGraph> graph, String name, List<Endpoint> within) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeString(name);
+    writer.writeInt(within.size());
+    for (int i = 0; i < within.size(); i++) {
+      writer.writeEndpoint(within.get(i));
+    }
+    try {
+      MessageReader reader = new MessageReader(graphResolveOutput0(graph.id, writer.array()));
       Endpoint result = reader.readEndpoint();
+      return result;
+    } finally {
+      Reference.reachabilityFence(graph);
+      Reference.reachabilityFence(within);
+    }
+  }
+
+  private static native byte[] graphResolveOutput0(long graph, byte[] message);
+
+  /** Returns the full names that resolveNode finds, of the nodes that the outputs within need. */
+  public static List<String> graphResolvableNames(Handle<NativeGraph> graph, List<Endpoint> within) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeInt(within.size());
+    for (int i = 0; i < within.size(); i++) {
+      writer.writeEndpoint(within.get(i));
+    }
+    try {
+      MessageReader reader = new MessageReader(graphResolvableNames0(graph.id, writer.array()));
+      List<String> result = new ArrayList<>();
+      for (int i = reader.readInt(); i > 0; i--) {
+        String element0 = reader.readString();
+        result.add(element0);
+      }
+      return result;
+    } finally {
+      Reference.reachabilityFence(graph);
+      Reference.reachabilityFence(within);
+    }
+  }
+
+  private static native byte[] graphResolvableNames0(long graph, byte[] message);
+
+  /** Describes an output that resolveOutput has given. */
+  public static TensorInfo graphDescribeOutput(Handle<NativeGraph> graph, Endpoint output) {
+    MessageWriter writer = new MessageWriter();
+    writer.writeEndpoint(output);
+    try {
+      MessageReader reader = new MessageReader(graphDescribeOutput0(graph.id, writer.array()));
+      TensorInfo result = TensorInfo.read(reader);
       return result;
     } finally {
       Reference.reachabilityFence(graph);
     }
   }
 
-  private static native byte[] graphRequireOutput0(long graph, byte[] message);
+  private static native byte[] graphDescribeOutput0(long graph, byte[] message);
 
   public static NodeDescription graphDescribe(Handle<NativeGraph> graph, int node) {
     try {
@@ -748,6 +812,17 @@ public final class Natives {
   }
 
   private static native void sessionDiscard0(long session, byte[] message);
+
+  /** Brings back the state that loading has left. */
+  public static void sessionReset(Handle<NativeSession> session) {
+    try {
+      sessionReset0(session.id);
+    } finally {
+      Reference.reachabilityFence(session);
+    }
+  }
+
+  private static native void sessionReset0(long session);
 
   public static PoolState sessionPool(Handle<NativeSession> session, int device) {
     MessageWriter writer = new MessageWriter();

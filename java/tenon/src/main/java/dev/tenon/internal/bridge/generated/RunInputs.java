@@ -20,6 +20,11 @@ public final class RunInputs {
   public Integer defaultDevice;
   /** It may be null. */
   public StopConditions stop;
+  /**
+   * The position among the model's signatures of the one in whose terms errors are stated.
+   * It may be null.
+   */
+  public Integer signature;
 
   public RunInputs() {}
 
@@ -40,6 +45,10 @@ public final class RunInputs {
     writer.writeBoolean(stop != null);
     if (stop != null) {
       stop.write(writer);
+    }
+    writer.writeBoolean(signature != null);
+    if (signature != null) {
+      writer.writeInt(signature);
     }
   }
 }
