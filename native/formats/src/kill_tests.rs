@@ -233,6 +233,68 @@ fn an_open_checkpoint_keeps_its_weights_when_it_is_replaced() {
 }
 
 #[test]
+fn a_reader_of_the_staged_copy_does_not_hold_up_the_next_save() {
+    let write = |generation| move |at: &Path| save_one(&at.join("m"), &["a", "b"], generation);
+    let is_only_staged = |state: &State| {
+        state.contains_key(Path::new("m.index.tenon-staged"))
+            && !state.contains_key(Path::new("m.index"))
+    };
+    let folder =
+        folder_in(&states_from(&State::new(), write(1)).into_iter().find(is_only_staged).unwrap());
+    let opened = Checkpoint::find(folder.path()).unwrap();
+    write(2)(folder.path());
+    assert_eq!(read_checkpoint(folder.path()).unwrap(), 2);
+    assert_eq!(opened.weight("a").unwrap(), Tensor::scalar(1));
+    drop(opened);
+    assert_eq!(state_of(folder.path()).len(), 2);
+}
+
+/// Virus scanners and indexers open new files for a moment, and let nobody remove them meanwhile.
+#[cfg(windows)]
+#[test]
+fn a_save_waits_for_a_program_that_has_a_file_open() {
+    use std::os::windows::fs::OpenOptionsExt;
+    const FILE_SHARE_READ: u32 = 1;
+    let folder = TempDir::new().unwrap();
+    let prefix = &folder.path().join("m");
+    save_one(prefix, &["a", "b"], 1);
+    let index = prefix.with_extension("index");
+    let scanned = fs::File::options().read(true).share_mode(FILE_SHARE_READ).open(index).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| save_one(prefix, &["a", "b"], 2));
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        drop(scanned);
+    });
+    assert_eq!(read_checkpoint(prefix).unwrap(), 2);
+}
+
+#[cfg(windows)]
+#[test]
+fn a_save_clears_what_a_killed_removal_has_left() {
+    let folder = folder_in(&State::from([(".tenon-removed-7-0".into(), Some("old".into()))]));
+    save_one(&folder.path().join("m"), &["a"], 1);
+    assert_eq!(state_of(folder.path()).len(), 2);
+}
+
+#[test]
+fn writers_of_one_file_take_turns() {
+    let folder = TempDir::new().unwrap();
+    let file = &folder.path().join("file");
+    replace::replace_file(file, &[0; 100]).unwrap();
+    let before = folder.path().join("before");
+    fs::hard_link(file, &before).unwrap();
+    std::thread::scope(|scope| {
+        for writer in 1..5 {
+            let write = move |_| replace::replace_file(file, &[writer; 100]).unwrap();
+            scope.spawn(move || (0..20).for_each(write));
+        }
+    });
+    // No writer has written into the old file.
+    assert_eq!(fs::read(before).unwrap(), [0; 100]);
+    assert_eq!(state_of(folder.path()).len(), 2);
+}
+
+#[test]
 fn a_folder_in_the_way_is_refused_and_kept() {
     for name in ["m.index", "m.data-00000-of-00001"] {
         let notes = Path::new(name).join("notes");

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
-use super::folder_of;
+use super::{folder_of, open_files};
 
 // The suffixes of the temporary files and folders beside a file. They carry Tenon's name, so that
 // nothing of the user's is taken for one of them and removed.
@@ -49,13 +49,23 @@ pub fn link_or_copy(file: &Path, name: &Path) -> io::Result<()> {
 
 /// Removes a file, or one of Tenon's own draft or staged folders, if there is one.
 pub fn remove(path: &Path) -> io::Result<()> {
-    let removed =
-        if is_own_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    ignore_missing(kill_point(removed))
+    if !is_own_folder(path) {
+        return remove_file(path, folder_of(path));
+    }
+    // Windows may not remove a folder while a file in it is open.
+    for file in files_in(path)? {
+        ignore_missing(open_files::remove_file(&file, folder_of(path)))?;
+    }
+    ignore_missing(kill_point(fs::remove_dir_all(path)))
+}
+
+/// Removes a file, if there is one. On Windows it lies in `folder` until nobody has it open.
+pub fn remove_file(file: &Path, folder: &Path) -> io::Result<()> {
+    ignore_missing(kill_point(open_files::remove_file(file, folder)))
 }
 
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    kill_point(fs::rename(from, to))
+    kill_point(open_files::rename(from, to))
 }
 
 pub fn create_folder(path: &Path) -> io::Result<()> {
@@ -104,7 +114,7 @@ fn sync_file(file: &File) -> io::Result<()> {
 }
 
 /// Counts it as success if the file was not there.
-pub fn ignore_missing(outcome: io::Result<()>) -> io::Result<()> {
+fn ignore_missing(outcome: io::Result<()>) -> io::Result<()> {
     match outcome {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other,
@@ -144,6 +154,6 @@ impl WriteLock {
 
 impl Drop for WriteLock {
     fn drop(&mut self) {
-        fs::remove_file(&self.path).ok();
+        open_files::remove_file(&self.path, folder_of(&self.path)).ok();
     }
 }

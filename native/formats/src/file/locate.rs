@@ -8,7 +8,8 @@
 //! can start again with an older one. `replace::exists` and `replace::current` also find a file
 //! that an unfinished save has so far put only in its staged folder.
 
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::{self, Component, Path, PathBuf};
 
 use tenon_core::{Error, Result, error, refuse};
 
@@ -132,8 +133,18 @@ pub fn checkpoint_of_meta_graph(file: &Path) -> Result<PathBuf> {
 
 /// A path that a file states, if it is relative and cannot lead out of its folder.
 pub fn inside(relative: &str) -> Option<PathBuf> {
-    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    let is_plain = |part| match part {
+        Component::Normal(name) => !cfg!(windows) || names_a_file_on_windows(name),
+        other => other == Component::CurDir,
+    };
     Path::new(relative).components().all(is_plain).then(|| relative.into())
+}
+
+/// In any folder of Windows, a name such as `NUL` or `COM1` is a device, and `file:stream` is a
+/// hidden part of a file. Which names are devices differs between versions, so Windows is asked.
+fn names_a_file_on_windows(name: &OsStr) -> bool {
+    let is_kept = path::absolute(name).is_ok_and(|full| full.file_name() == Some(name));
+    is_kept && !name.as_encoded_bytes().contains(&b':')
 }
 
 /// Has `look` search a folder. Until it finds something, this goes on down into the newest of the

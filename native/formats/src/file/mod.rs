@@ -14,6 +14,7 @@ pub mod keras;
 pub mod locate;
 pub mod message;
 mod node_count;
+mod open_files;
 pub mod replace;
 #[cfg(test)]
 mod tests;

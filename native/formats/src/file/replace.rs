@@ -6,13 +6,14 @@
 //! 1. The new set is written to a hidden draft folder, which is then renamed `KEY.tenon-staged`.
 //! 2. The old files are removed, the key file first.
 //! 3. The new files are linked into place, the key file last.
-//! 4. The staged folder is removed.
+//! 4. The staged folder is removed, its key file first.
 //!
 //! Whenever the key file exists, the set around it is whole. While it does not, TensorFlow fails
 //! and Tenon reads the staged copy. The next writer finishes or clears what a killed one has left.
 //!
 //! The tests stop after each change to the disk, load what is there, and write again from there.
 
+use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ use tenon_core::{Result, error};
 pub(crate) use super::disk::link_or_copy;
 use super::disk::{self, DRAFT, WriteLock};
 pub use super::disk::{STAGED, remove, write_new};
-use super::{create_parent_folders, folder_of, with_suffix, write_error};
+use super::{create_parent_folders, folder_of, open_files, with_suffix, write_error};
 
 /// How often a set is read before Tenon gives up on a writer that keeps replacing it.
 const MAX_READS: usize = 8;
@@ -39,12 +40,16 @@ pub fn replace_set(
 ) -> Result<()> {
     let unwritable = |cause| write_error(key, &cause);
     create_parent_folders(key)?;
-    for path in old_files().into_iter().chain([key.to_owned()]) {
-        if disk::is_folder(&path) && !disk::is_own_folder(&path) {
-            return Err(write_error(&path, &io::ErrorKind::IsADirectory.into()));
+    let in_place = Vec::from_iter(old_files().into_iter().chain([key.to_owned()]));
+    for path in &in_place {
+        if disk::is_folder(path) && !disk::is_own_folder(path) {
+            return Err(write_error(path, &io::ErrorKind::IsADirectory.into()));
         }
     }
     let _lock = WriteLock::acquire(key).map_err(unwritable)?;
+    for folder in BTreeSet::from_iter(in_place.iter().map(|path| folder_of(path))) {
+        open_files::remove_leftovers(folder);
+    }
 
     // A writer that was killed may have left the only whole set in the staged folder.
     if current(key) != key {
@@ -97,12 +102,14 @@ fn publish(key: &Path, old_files: &[PathBuf]) -> io::Result<()> {
 
 /// Removes the staged folder and the draft folder, if they exist.
 fn discard_staged(key: &Path) -> io::Result<()> {
-    let draft = disk::hidden(key, DRAFT);
-    remove(&draft)?;
-    // Removing a folder takes many steps, and no reader must find half of the staged one. So it is
-    // renamed first.
-    disk::ignore_missing(disk::rename(&staged_folder(key), &draft))?;
-    remove(&draft)
+    remove(&disk::hidden(key, DRAFT))?;
+    let staged = staged_folder(key);
+    // Removing a folder takes many steps, and no reader must take half of the staged one for a set.
+    // So its key file goes first. Windows would not rename the folder while a reader is in it.
+    if disk::is_folder(&staged) {
+        disk::remove_file(&staged_key(key), folder_of(key))?;
+    }
+    remove(&staged)
 }
 
 /// Replaces a single file. What is no plain file, such as a pipe or a link, is written in place.

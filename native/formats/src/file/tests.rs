@@ -69,3 +69,14 @@ fn a_zip_cannot_write_outside_its_folder() {
     writer.finish().unwrap();
     assert!(unpack(&zip, &inner).is_err() && !absolute.exists());
 }
+
+#[test]
+fn a_stated_path_names_no_drive_device_or_stream() {
+    for name in ["C:file", r"C:\file", r"..\file", r"\\host\share", "a/NUL", "con", "file:stream"] {
+        // Elsewhere these are names like any other.
+        assert_eq!(locate::inside(name).is_none(), cfg!(windows), "{name}");
+    }
+    for name in ["a/b.txt", "./a", "console", "größe 語.txt", ".hidden"] {
+        assert_eq!(locate::inside(name), Some(name.into()));
+    }
+}
