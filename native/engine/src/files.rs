@@ -35,18 +35,36 @@ pub fn local_path(location: &str) -> Result<PathBuf> {
         _ => return Ok(location.into()),
     };
 
-    // As in TensorFlow, a host's name is ignored.
-    let mut path = match rest.strip_prefix("//") {
-        Some(host_and_path) => host_and_path.trim_start_matches(|c| c != '/'),
-        None => rest,
-    };
-    if cfg!(windows) && path.get(2..3) == Some(":") {
-        path = &path[1..];
-    }
+    let path = if cfg!(windows) { windows_path(rest) } else { without_host(rest) };
     if Path::new(path).exists() {
         return Ok(path.into());
     }
     Ok(percent_decode_str(path).decode_utf8_lossy().into_owned().into())
+}
+
+/// The path in what follows `file:`. As in TensorFlow, a host's name is ignored.
+fn without_host(rest: &str) -> &str {
+    match rest.strip_prefix("//") {
+        Some(host_and_path) => host_and_path.trim_start_matches(|c| c != '/'),
+        None => rest,
+    }
+}
+
+/// The same on Windows. There `Path.toUri` writes a network share's server as the host, and
+/// `"file://" + path` puts a drive in the host's place.
+fn windows_path(rest: &str) -> &str {
+    let starts_with_drive = |path: &str| path.get(1..2) == Some(":");
+    if let Some(host_and_path) = rest.strip_prefix("//") {
+        let host = host_and_path.split('/').next().unwrap_or_default();
+        if starts_with_drive(host) || host.starts_with('\\') {
+            return host_and_path;
+        }
+        if !host.is_empty() && !host.eq_ignore_ascii_case("localhost") {
+            return rest;
+        }
+    }
+    let path = without_host(rest);
+    path.strip_prefix('/').filter(|path| starts_with_drive(path)).unwrap_or(path)
 }
 
 /// Those of a folder's subfolders that are numbered versions, in the order that loading tries them.
@@ -89,7 +107,19 @@ mod tests {
         assert!(local_path("gs://bucket/model").unwrap_err().message().contains("scheme 'gs'"));
     }
 
-    #[cfg(unix)]
+    #[test]
+    fn a_uri_of_windows_keeps_its_drive_or_its_server() {
+        for rest in ["/C:/m", "//C:/m", "///C:/m", "//localhost/C:/m"] {
+            assert_eq!(windows_path(rest), "C:/m");
+        }
+        for rest in ["//server/share/m", "////server/share/m"] {
+            assert_eq!(windows_path(rest), "//server/share/m");
+        }
+        for path in [r"C:\m", r"\\server\share\m", r"\\?\C:\m"] {
+            assert_eq!(windows_path(&format!("//{path}")), path);
+        }
+    }
+
     #[test]
     fn a_file_whose_name_looks_escaped_is_found() {
         let folder = tempfile::tempdir().unwrap();

@@ -2,6 +2,7 @@ package dev.tenon.internal.files;
 
 import java.io.File;
 import java.io.InputStream;
+import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URL;
 import java.nio.file.FileSystems;
@@ -54,14 +55,13 @@ public final class ModelSource {
   }
 
   public static ModelSource of(URL url) throws URISyntaxException {
-    switch (url.getProtocol()) {
-      case "jar":
-        return new ModelSource(null, null, null, url);
-      case "file":
-        return of(new File(url.toURI()).getPath());
-      default:
-        return of(Path.of(url.toURI()));
+    if (url.getProtocol().equals("jar")) {
+      return new ModelSource(null, null, null, url);
     }
+    URI uri = url.toURI();
+    // File refuses a URI with a host, which is how Windows names a network share.
+    boolean isLocalFile = url.getProtocol().equals("file") && uri.getAuthority() == null;
+    return isLocalFile ? of(new File(uri).getPath()) : of(Path.of(uri));
   }
 
   /** The URL of a model that is named as for {@link Class#getResource}, or null. */
