@@ -8,6 +8,7 @@ import dev.tenon.Device;
 import dev.tenon.Tensor;
 import dev.tenon.nn.internal.checkpoints.NamedTensors;
 import java.io.BufferedReader;
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.file.Files;
@@ -45,6 +46,19 @@ class CheckpointsTest {
 
   private static List<Map<String, String>> train(Path checkpoints, int epochs) {
     return train(checkpoints, epochs, (epoch, metrics) -> {});
+  }
+
+  /** Windows does not remove a file that a {@link FileInputStream} has open. */
+  @Test
+  void anOldCheckpointThatIsOpenDoesNotEndTheRun() throws IOException {
+    train(folder, 1);
+    Path first = folder.resolve("checkpoint-1");
+    try (FileInputStream open = new FileInputStream(first.resolve("model.index").toFile())) {
+      train(folder, 3);
+      assertTrue(open.available() > 0 && Files.exists(folder.resolve("checkpoint-3")));
+    }
+    train(folder, 4);
+    assertTrue(Files.notExists(first));
   }
 
   /** Trains in a process of its own, which says when each epoch is done. */

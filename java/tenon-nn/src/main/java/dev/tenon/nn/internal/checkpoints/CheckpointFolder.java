@@ -4,6 +4,7 @@ import dev.tenon.TenonException;
 import dev.tenon.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
@@ -12,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -36,6 +38,9 @@ public final class CheckpointFolder {
 
   /** The one before the newest is kept in case that one is damaged. */
   private static final int KEPT_CHECKPOINTS = 2;
+
+  private static final int RENAME_ATTEMPTS = 100;
+  private static final long RENAME_PAUSE_NANOS = 20_000_000;
 
   private final Path folder;
 
@@ -67,7 +72,7 @@ public final class CheckpointFolder {
                 "cannot resume from %s: %s; give a new run a folder of its own, and to start the"
                     + " same model from these weights, first call"
                     + " model.loadWeights(Path.of(\"%s\"))",
-                checkpoint, e.getMessage(), checkpoint),
+                checkpoint, e.getMessage(), checkpoint.toString().replace("\\", "\\\\")),
             e);
       }
     }
@@ -83,13 +88,36 @@ public final class CheckpointFolder {
 
       // A checkpoint of this epoch that is there already is one that could not be read.
       deleteRecursively(checkpoint);
-      Files.move(draft, checkpoint, StandardCopyOption.ATOMIC_MOVE);
-
-      for (Path old : checkpointsByEpoch().headMap(epoch - KEPT_CHECKPOINTS, true).values()) {
-        deleteRecursively(old);
-      }
+      rename(draft, checkpoint);
     } catch (IOException e) {
       throw new UncheckedIOException("cannot write " + checkpoint, e);
+    }
+
+    for (Path old : checkpointsByEpoch().headMap(epoch - KEPT_CHECKPOINTS, true).values()) {
+      try {
+        deleteRecursively(old);
+      } catch (IOException e) {
+        // Windows keeps a file that another program has open. The next save tries again.
+        LOG.log(System.Logger.Level.WARNING, "cannot remove " + old + ": " + e);
+      }
+    }
+  }
+
+  /**
+   * Windows denies renaming a folder while a file in it is open, and virus scanners open each new
+   * file for a moment. So this tries again for a while.
+   */
+  private static void rename(Path from, Path to) throws IOException {
+    for (int attempt = 1; ; attempt++) {
+      try {
+        Files.move(from, to, StandardCopyOption.ATOMIC_MOVE);
+        return;
+      } catch (AccessDeniedException e) {
+        if (attempt == RENAME_ATTEMPTS) {
+          throw e;
+        }
+        LockSupport.parkNanos(RENAME_PAUSE_NANOS);
+      }
     }
   }
 
