@@ -42,12 +42,14 @@ def write_affine() -> None:
 
 
 def write_tally() -> None:
-    """A model that adds up all that it is given, and so shows which warm-up requests have run."""
+    """A model with warm-up requests. It adds up all that it is given, and prints each new total."""
     model = tf.Module()
     model.total = tf.Variable(0.0)
 
     def add(x: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"total": model.total.assign_add(tf.reduce_sum(x))}
+        total = model.total.assign_add(tf.reduce_sum(x))
+        tf.print(total)
+        return {"total": total}
 
     def add_examples(inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         number = tf.io.FixedLenFeature([], tf.float32, default_value=0.0)
@@ -66,7 +68,7 @@ def write_tally() -> None:
 
 
 def tally_requests() -> list[PredictionLog]:
-    """A request of each kind. Each adds to a digit of its own, and all of them add 22,423."""
+    """A request of each kind. Their calls add 3, 20, 2,400, 10,000 and 10,000."""
     predict, classify, regress, multi, session = (PredictionLog() for _ in range(5))
     predict.predict_log.request.inputs["x"].CopyFrom(tf.make_tensor_proto([1.0, 2.0]))
 

@@ -48,6 +48,7 @@ impl SessionCall<'_> {
                     fetch_devices: self.fetch_devices,
                     paths: &paths,
                     allows_any_path: false,
+                    is_dry_run: inputs.is_dry_run,
                     interrupts,
                 })
             });

@@ -665,6 +665,8 @@ pub struct RunInputs {
     pub saver_prefixes: bool,
     /// The device of the nodes that name none. Without it, the amount of work decides.
     pub default_device: Option<tenon_engine::Device>,
+    /// Whether the run's changes to variables and tables are dropped.
+    pub is_dry_run: bool,
     pub stop: Option<StopConditions>,
     /// The position among the model's signatures of the one in whose terms errors are stated.
     pub signature: Option<u32>,
@@ -678,6 +680,7 @@ impl Decode for RunInputs {
             path_feeds: reader.read()?,
             saver_prefixes: reader.read()?,
             default_device: reader.read()?,
+            is_dry_run: reader.read()?,
             stop: reader.read()?,
             signature: reader.read()?,
         })

@@ -77,6 +77,8 @@ pub struct RunOptions<'a> {
     pub paths: &'a [PathFeed],
     /// Whether ops may use any file. That is for a graph of which no part came from a file.
     pub allows_any_path: bool,
+    /// Whether its changes to variables and resources are dropped, as those of a failed run are.
+    pub is_dry_run: bool,
     /// What can end the run early.
     pub interrupts: Interrupts<'a>,
 }

@@ -110,7 +110,9 @@ impl Session {
 
             let variables = run.variables;
             let results = streams.finish(enqueued)?;
-            self.commit(plan, &resources, variables, transaction, streams, interrupts)?;
+            if !options.is_dry_run {
+                self.commit(plan, &resources, variables, transaction, streams, interrupts)?;
+            }
             Ok(Attempt::Finished(results))
         });
         outcome.map_err(|error: Error| {

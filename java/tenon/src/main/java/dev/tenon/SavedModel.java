@@ -380,9 +380,9 @@ public final class SavedModel implements AutoCloseable {
 
   /**
    * Makes the calls in a file of TensorFlow Serving's warm-up requests, which a model keeps as
-   * {@code assets.extra/tf_serving_warmup_requests}, and returns their number. They are real calls,
-   * so a stateful model's variables change. Requests to predict, classify and regress count, and
-   * any others are skipped.
+   * {@code assets.extra/tf_serving_warmup_requests}, and returns their number. Their changes to
+   * variables, tables and random streams are dropped. Requests to predict, classify and regress
+   * count, and any others are skipped.
    *
    * @throws TenonException if the file is missing or damaged, has more than 1,000 records, or a
    *     call fails; the message names the record
@@ -424,6 +424,11 @@ public final class SavedModel implements AutoCloseable {
     session.close();
     graph.close();
     keptCopy.clean();
+  }
+
+  /** Calls a signature, and keeps neither its results nor its changes. */
+  void dryRun(String signature, Map<String, Tensor> inputs) {
+    SignatureCalls.runner(session, namesOf(signature), inputs).dryRun().run().close();
   }
 
   private String defaultSignature() {

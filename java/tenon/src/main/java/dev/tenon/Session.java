@@ -179,6 +179,8 @@ public final class Session implements AutoCloseable {
 
     private final RunNames names;
 
+    private boolean isDryRun;
+
     private Runner(RunNames names) {
       this.names = names;
       request.feeds = new ArrayList<>(USUAL_COUNT);
@@ -254,6 +256,7 @@ public final class Session implements AutoCloseable {
 
       RunInputs inputs = inputs();
       RunOptions.checkNotInterrupted();
+      inputs.isDryRun = isDryRun;
       inputs.stop = runOptions.stopConditions();
       String[] fetchNames = Result.namesOf(request.fetches);
       try {
@@ -299,6 +302,12 @@ public final class Session implements AutoCloseable {
      */
     public TensorSpec spec(String name) {
       return names.spec(name);
+    }
+
+    /** Has the run drop its changes to variables and tables, as a run that fails does. */
+    Runner dryRun() {
+      isDryRun = true;
+      return this;
     }
 
     /** Says that an output will be fed, for {@link #missingOps} alone. */

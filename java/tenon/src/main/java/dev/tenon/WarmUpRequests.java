@@ -50,7 +50,7 @@ final class WarmUpRequests {
           adopted.add(tensor);
           inputs.put(input.name, tensor);
         }
-        model.call(call.signature, inputs).close();
+        model.dryRun(call.signature, inputs);
       }
       return calls.size();
     } finally {

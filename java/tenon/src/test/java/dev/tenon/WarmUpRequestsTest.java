@@ -8,29 +8,55 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
+import java.util.logging.Handler;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import java.util.logging.StreamHandler;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The fixture adds up its inputs. TensorFlow Serving's own classes wrote its five records. */
+/** The fixture adds up its inputs, and prints the total. TensorFlow Serving's own classes wrote its five records. */
 class WarmUpRequestsTest {
   private static final Path TALLY = Path.of("java", "fixtures", "tally");
   private static final Path REQUESTS = TALLY.resolve("assets.extra/tf_serving_warmup_requests");
 
   private final SavedModel model = SavedModel.load(TALLY);
 
+  private final List<String> printed = new ArrayList<>();
+  private final Logger logger = Logger.getLogger("dev.tenon");
+  private final Handler handler =
+      new StreamHandler() {
+        @Override
+        public synchronized void publish(LogRecord record) {
+          printed.add(record.getMessage());
+        }
+      };
+
   @TempDir Path folder;
 
+  @BeforeEach
+  void listen() {
+    logger.addHandler(handler);
+    logger.setUseParentHandlers(false);
+  }
+
   @AfterEach
-  void closeTheModel() {
+  void closeAll() {
+    logger.removeHandler(handler);
+    logger.setUseParentHandlers(true);
     model.close();
   }
 
   @Test
-  void eachKindOfRequestIsCalled() {
+  void eachKindOfRequestIsCalledAndChangesNothing() {
     assertEquals(5, model.replayWarmUp(REQUESTS));
-    assertEquals(22_423, total());
+    assertEquals(List.of("3", "20", "2400", "10000", "10000"), printed);
+    assertEquals(0, model.call(Map.of("x", Tensor.of(new float[1]))).get("total").floatValue());
   }
 
   @Test
@@ -50,7 +76,7 @@ class WarmUpRequestsTest {
 
     Path absent = folder.resolve("absent");
     assertRefused(TenonException.class, () -> model.replayWarmUp(absent), absent.toString());
-    assertEquals(0, total());
+    assertEquals(List.of(), printed);
   }
 
   @Test
@@ -72,10 +98,6 @@ class WarmUpRequestsTest {
     try (SavedModel other = SavedModel.load(Fixtures.AFFINE)) {
       assertRefused(TenonException.class, () -> other.replayWarmUp(REQUESTS), "record 1", "scale");
     }
-  }
-
-  private float total() {
-    return model.call(Map.of("x", Tensor.of(new float[1]))).get("total").floatValue();
   }
 
   private Path write(byte[] contents) throws IOException {

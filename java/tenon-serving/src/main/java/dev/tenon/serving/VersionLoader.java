@@ -2,9 +2,7 @@ package dev.tenon.serving;
 
 import dev.tenon.SavedModel;
 import dev.tenon.Signature;
-import java.nio.file.Path;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -33,7 +31,7 @@ final class VersionLoader {
       for (Signature signature : expected.signatures.values()) {
         prepare(model, signature);
       }
-      replayWarmUp(model, files);
+      files.warmUpRequests().ifPresent(model::replayWarmUp);
 
       // An asset has no checksum, so only this shows that a vocabulary was read half copied.
       if (files.hasChanged()) {
@@ -60,15 +58,6 @@ final class VersionLoader {
     // A plan is compiled for its inputs' ranks. If one is open, only a request can tell it.
     if (signature.inputs().values().stream().allMatch(input -> input.shape().rank() >= 0)) {
       model.warmUp(signature.name());
-    }
-  }
-
-  private static void replayWarmUp(SavedModel model, VersionFiles files) {
-    Optional<Path> requests = files.warmUpRequests();
-    if (requests.isPresent()) {
-      model.replayWarmUp(requests.get());
-      // The requests are made up, so a stateful model must forget them.
-      model.reset();
     }
   }
 }

@@ -18,6 +18,8 @@ public final class RunInputs {
    * It may be null.
    */
   public Integer defaultDevice;
+  /** Whether the run's changes to variables and tables are dropped. */
+  public boolean isDryRun;
   /** It may be null. */
   public StopConditions stop;
   /**
@@ -42,6 +44,7 @@ public final class RunInputs {
     if (defaultDevice != null) {
       writer.writeInt(defaultDevice);
     }
+    writer.writeBoolean(isDryRun);
     writer.writeBoolean(stop != null);
     if (stop != null) {
       stop.write(writer);
