@@ -5,6 +5,8 @@ module dev.tenon.cli {
   requires dev.tenon;
   requires dev.tenon.nn;
   requires info.picocli;
+  requires org.apache.commons.csv;
+  requires org.apache.commons.io;
   requires static java.desktop;
 
   // Picocli fills the commands' fields by reflection.

@@ -8,6 +8,7 @@ import dev.tenon.cli.formats.OutputFiles;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
+import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -57,7 +58,7 @@ final class BenchCommand extends Subcommand {
 
     try (LoadedModel model = LoadedModel.load(options);
         Feeds feeds = new Feeds(model.inputs)) {
-      inputs.readInto(feeds);
+      inputs.readInto(feeds, /* keptColumns= */ List.of());
       generated.complete(feeds);
 
       Runnable run = () -> model.runner(feeds).run().close();

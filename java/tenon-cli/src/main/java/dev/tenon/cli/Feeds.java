@@ -25,6 +25,9 @@ final class Feeds implements AutoCloseable {
   /** The tensors so far, by key. */
   final Map<String, Tensor> tensors = new LinkedHashMap<>();
 
+  /** The columns of tables that are copied to the results, as strings, by name. */
+  final Map<String, Tensor> keptColumns = new LinkedHashMap<>();
+
   Feeds(Map<String, TensorSpec> inputs) {
     this.inputs = inputs;
   }
@@ -52,10 +55,14 @@ final class Feeds implements AutoCloseable {
     throw noSuchInput("there is no input '" + name + "'");
   }
 
+  boolean has(String key) {
+    return tensors.containsKey(key);
+  }
+
   /** Decodes a tensor for the input that {@link #keyOf} finds, and fits it to that input. */
   void add(String name, TensorSink.Decoder decoder) throws IOException {
     String key = keyOf(name);
-    if (tensors.containsKey(key)) {
+    if (has(key)) {
       throw new IllegalArgumentException("the input '" + key + "' is given twice");
     }
     try (Tensor given = decoder.decodeFor(inputs.get(key))) {
@@ -66,6 +73,7 @@ final class Feeds implements AutoCloseable {
   @Override
   public void close() {
     tensors.values().forEach(Tensor::close);
+    keptColumns.values().forEach(Tensor::close);
   }
 
   /**

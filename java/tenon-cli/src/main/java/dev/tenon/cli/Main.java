@@ -8,6 +8,7 @@ import java.io.PrintWriter;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
+import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 
 /** The {@code tenon} command. */
@@ -18,9 +19,11 @@ import picocli.CommandLine.ScopeType;
       DevicesCommand.class,
       InspectCommand.class,
       RunCommand.class,
-      BenchCommand.class
+      BenchCommand.class,
+      HelpCommand.class
     },
     mixinStandardHelpOptions = true,
+    abbreviateSynopsis = true,
     versionProvider = Main.Version.class,
     scope = ScopeType.INHERIT,
     exitCodeListHeading = "%nExit codes:%n",
@@ -49,8 +52,16 @@ public final class Main {
   static int run(PrintWriter out, PrintWriter err, String... args) {
     // An input such as @name is text, which picocli would take for a file of arguments.
     CommandLine line = new CommandLine(new Main()).setExpandAtFiles(false);
+    line.setOut(out).setErr(err).setCaseInsensitiveEnumValuesAllowed(true);
+    line.setParameterExceptionHandler(HelpCommand::complain);
     try {
-      return line.setOut(out).setErr(err).execute(args);
+      // Picocli would call an unknown command an unmatched argument, and with --help ignore it.
+      if (args.length > 0 && !args[0].startsWith("-")) {
+        HelpCommand.find(line, args[0]);
+      }
+      return line.execute(args);
+    } catch (ParameterException e) {
+      return HelpCommand.complain(e, args);
     } finally {
       out.flush();
       err.flush();

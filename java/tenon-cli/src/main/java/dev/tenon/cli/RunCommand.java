@@ -26,8 +26,16 @@ final class RunCommand extends Subcommand {
   @Option(
       names = {"-o", "--output"},
       paramLabel = "[NAME=]FILE",
-      description = "An .npz or .json file for all outputs, or a .npy or image file for one.")
+      description =
+          "An .npz, .json, .csv or .tsv file for all outputs, or a .npy or image file for one.")
   private List<String> destinations = new ArrayList<>();
+
+  @Option(
+      names = "--keep",
+      paramLabel = "COLUMN",
+      split = ",",
+      description = "Columns of a CSV input, such as an id, to copy to a CSV output.")
+  private List<String> keptColumns = new ArrayList<>();
 
   @Override
   void run(PrintWriter out) throws IOException {
@@ -35,10 +43,17 @@ final class RunCommand extends Subcommand {
         Feeds feeds = new Feeds(model.inputs)) {
       // A mistake in the destinations is reported before the run, which may be long.
       Map<Path, Set<String>> keysByFile = parseDestinations(model.outputs.keySet());
-      inputs.readInto(feeds);
+      require(
+          keptColumns.isEmpty() || keysByFile.keySet().stream().anyMatch(RunCommand::isTable),
+          "--keep needs an --output that ends in .csv or .tsv");
+      for (String name : keptColumns) {
+        require(!model.outputs.containsKey(name), "--keep " + name + " has an output's name");
+      }
+
+      String columns = inputs.readInto(feeds, keptColumns);
       for (String key : model.requiredInputs()) {
         String complaint = "Missing --input " + key + "=SOURCE, of " + model.inputs.get(key);
-        require(feeds.tensors.containsKey(key), complaint);
+        require(feeds.has(key), complaint + columns);
       }
 
       try (Result result = model.runner(feeds).run()) {
@@ -47,19 +62,27 @@ final class RunCommand extends Subcommand {
         for (String key : model.outputs.keySet()) {
           outputs.put(key, result.get(position++));
         }
-        writeFiles(outputs, keysByFile);
+        writeFiles(outputs, keysByFile, feeds);
         print(outputs, out);
       }
     }
   }
 
-  private void writeFiles(Map<String, Tensor> outputs, Map<Path, Set<String>> keysByFile)
+  private void writeFiles(
+      Map<String, Tensor> outputs, Map<Path, Set<String>> keysByFile, Feeds feeds)
       throws IOException {
     for (Map.Entry<Path, Set<String>> file : keysByFile.entrySet()) {
-      Map<String, Tensor> chosen = new LinkedHashMap<>(outputs);
-      chosen.keySet().retainAll(file.getValue());
+      Map<String, Tensor> chosen = new LinkedHashMap<>();
+      if (isTable(file.getKey())) {
+        keptColumns.forEach(name -> chosen.put(name, feeds.keptColumns.get(name)));
+      }
+      file.getValue().forEach(key -> chosen.put(key, outputs.get(key)));
       OutputFiles.writeTensors(file.getKey(), chosen, inputs::images);
     }
+  }
+
+  private static boolean isTable(Path file) {
+    return FileFormat.of(file.toString()) == FileFormat.CSV;
   }
 
   private void print(Map<String, Tensor> outputs, PrintWriter out) throws IOException {
@@ -90,7 +113,7 @@ final class RunCommand extends Subcommand {
       FileFormat format = FileFormat.of(file);
       require(
           format != FileFormat.OTHER,
-          file + " must end in .npy, .npz, .json, .png, .jpg, .bmp or .gif");
+          file + " must end in .npy, .npz, .json, .csv, .tsv, .png, .jpg, .bmp or .gif");
       require(
           format.holdsSeveral() || keys.size() == 1,
           file + " holds one output: say which of " + allKeys + ", as in NAME=" + file);

@@ -1,21 +1,23 @@
 package dev.tenon.cli;
 
+import static dev.tenon.cli.Commands.assertMentions;
+import static dev.tenon.cli.Commands.tenon;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_16LE;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import dev.tenon.DataType;
 import dev.tenon.Device;
 import dev.tenon.Graph;
+import dev.tenon.Images;
 import dev.tenon.Output;
 import dev.tenon.Shape;
+import dev.tenon.nn.ImageFiles;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
-import java.io.PrintWriter;
-import java.io.StringWriter;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
@@ -24,6 +26,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import javax.imageio.ImageIO;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Test;
@@ -37,21 +40,6 @@ class MainTest {
   private static final String FORMATS = "tests/fixtures/formats/";
 
   @TempDir Path folder;
-
-  /** Returns what it prints; after a failure, its complaint. */
-  private static String tenon(int code, Object... args) {
-    StringWriter out = new StringWriter();
-    StringWriter err = new StringWriter();
-    String[] words = Arrays.stream(args).map(String::valueOf).toArray(String[]::new);
-    assertEquals(code, Main.run(new PrintWriter(out), new PrintWriter(err), words), err::toString);
-    assertFalse(err.toString().contains("\tat "), err::toString);
-    return (code == 0 ? out : err).toString().strip();
-  }
-
-  private static void assertMentions(String text, String... words) {
-    Arrays.stream(words)
-        .forEach(word -> assertTrue(text.contains(word), () -> word + " in " + text));
-  }
 
   /** A graph of one op, from {@code x} to a node with an awkward name. */
   private Path graph(String op, DataType type, Shape shape) throws IOException {
@@ -258,6 +246,42 @@ class MainTest {
   }
 
   @Test
+  void anImageIsStretchedCroppedOrPadded() throws IOException {
+    BufferedImage image = new BufferedImage(4, 2, BufferedImage.TYPE_BYTE_GRAY);
+    image.getRaster().setPixels(0, 0, 4, 2, new int[] {0, 70, 140, 210, 0, 70, 140, 210});
+    Path file = folder.resolve("ramp.png");
+    ImageIO.write(image, "png", file.toFile());
+    Path graph = graph("Identity", DataType.UINT8, Shape.of(2, 2, 1));
+    Map.of(
+            "--image-fit=stretch", "[[[50],[160]],[[50],[160]]]",
+            "--image-antialias=false", "[[[35],[175]],[[35],[175]]]",
+            "--image-method=nearest", "[[[70],[210]],[[70],[210]]]",
+            "--image-fit=crop", "[[[70],[140]],[[70],[140]]]",
+            "--image-fit=pad", "[[[50],[160]],[[0],[0]]]")
+        .forEach(
+            (option, pixels) ->
+                assertEquals(pixels, only(tenon(0, "run", graph, "-i", file, option, "--json"))));
+    assertMentions(tenon(2, "run", graph, "--image-method=cubic"), "'cubic'", "bicubic");
+  }
+
+  @Test
+  void anImageIsResizedAsForTraining() throws IOException {
+    BufferedImage noise = new BufferedImage(61, 47, BufferedImage.TYPE_INT_RGB);
+    noise.setRGB(0, 0, 61, 47, new Random(0).ints(61 * 47).toArray(), 0, 61);
+    Path file = folder.resolve("noise.png");
+    ImageIO.write(noise, "png", file.toFile());
+    Path graph = graph("Identity", DataType.FLOAT32, Shape.of(9, 7, 3));
+    String json = only(tenon(0, "run", graph, "-i", file, "--image-range=0,255", "--json"));
+    String[] levels = json.replaceAll("[\\[\\]]", "").split(",", -1);
+
+    // A dataset rounds to whole levels.
+    assertArrayEquals(
+        Images.rgb().withRange(0, 255).toTensor(ImageFiles.read(file, 9, 7)).toDoubleArray(),
+        Arrays.stream(levels).mapToDouble(Double::parseDouble).toArray(),
+        0.501);
+  }
+
+  @Test
   void badInputIsNamedAndLeavesTheOutputAlone() throws IOException {
     Path graph = graph("Identity", DataType.INT8, Shape.of(-1, 2));
     Path kept = Files.writeString(folder.resolve("kept.png"), "old");
@@ -293,6 +317,25 @@ class MainTest {
     assertMentions(tenon(2, "bench", AFFINE, "--callers", 0), "--callers");
     assertMentions(tenon(1, "inspect", folder.resolve("absent")), "absent");
     assertMentions(tenon(0, "bench", "--help"), "--trace");
+  }
+
+  @Test
+  void helpExplainsTheCommands() {
+    assertEquals(tenon(0, "--help"), tenon(0, "help"));
+    for (String command : List.of("devices", "inspect", "run", "bench", "help")) {
+      assertMentions(tenon(0, "help"), "  " + command + " ");
+      assertMentions(tenon(0, "help", command), "Usage: tenon " + command);
+      assertEquals(tenon(0, command, "--help"), tenon(0, "help", command));
+    }
+  }
+
+  @Test
+  void anUnknownCommandOrOptionIsNamed() {
+    String complaint = tenon(2, "predict", AFFINE);
+    assertMentions(complaint, "no command 'predict'", "inspect, run", "See 'tenon help'.");
+    assertEquals(complaint, tenon(2, "help", "predict"));
+    assertEquals(complaint, tenon(2, "predict", "--help"));
+    assertMentions(tenon(2, "run", AFFINE, "--inptu=1"), "--inptu", "--input", "'tenon help run'");
   }
 
   @Test

@@ -107,7 +107,8 @@ public final class Dataset {
    * The formats are those of {@code ImageIO}: JPEG, PNG, GIF, BMP, TIFF and any plug-in's. If the
    * engine fails to resize one, the batch throws as {@link ImageFiles#read} does.
    *
-   * @param format the channels and range, such as {@code Images.grey().withRange(-1, 1)}
+   * @param format the channels and range, such as {@code Images.grey().withRange(-1, 1)}; any steps
+   *     that it has apply after the image is stretched
    * @throws java.io.UncheckedIOException naming the images that are damaged, in another format, or
    *     larger than 250 million pixels; damage after the header is reported with its batch
    */

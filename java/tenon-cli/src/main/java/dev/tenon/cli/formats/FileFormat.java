@@ -10,6 +10,8 @@ public enum FileFormat {
   NPZ,
   /** One tensor, or named ones. */
   JSON,
+  /** A table, whatever separates its cells. */
+  CSV,
   /** An image of a kind that Java can write. */
   IMAGE,
   /** Anything else. */
@@ -24,6 +26,9 @@ public enum FileFormat {
         return NPZ;
       case "json":
         return JSON;
+      case "csv":
+      case "tsv":
+        return CSV;
       case "png":
       case "jpg":
       case "jpeg":
@@ -37,7 +42,7 @@ public enum FileFormat {
 
   /** Returns whether one file can hold several tensors. */
   public boolean holdsSeveral() {
-    return this == NPZ || this == JSON;
+    return this == NPZ || this == JSON || this == CSV;
   }
 
   static String extension(String fileName) {

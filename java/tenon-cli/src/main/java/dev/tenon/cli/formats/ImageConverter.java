@@ -3,6 +3,7 @@ package dev.tenon.cli.formats;
 import dev.tenon.DataType;
 import dev.tenon.Images;
 import dev.tenon.Ops;
+import dev.tenon.ResizeMethod;
 import dev.tenon.Shape;
 import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
@@ -23,16 +24,20 @@ public final class ImageConverter {
   private static final int RGB = 3;
 
   /** As a height or a width, it keeps the file's own. */
-  private static final long ANY_SIZE = -1;
+  private static final int ANY_SIZE = -1;
 
   private static final Pattern RANGE =
       Pattern.compile("(?<black>-?\\d+(\\.\\d+)?),(?<white>-?\\d+(\\.\\d+)?)");
 
   private final String range;
+  private final ImageFit fit;
+  private final ResizeMethod method;
 
   /** Takes the floats for black and white, such as {@code -1,1}. They are checked when used. */
-  public ImageConverter(String range) {
+  public ImageConverter(String range, ImageFit fit, ResizeMethod method) {
     this.range = range;
+    this.fit = fit;
+    this.method = method;
   }
 
   /** Reads an image, with the height, the width and the channels that an input asks for. */
@@ -54,15 +59,14 @@ public final class ImageConverter {
     DataType type = input.dataType();
     int rank = shape.rank();
     if (rank < 0) {
-      BufferedImage image = load(file, ANY_SIZE, ANY_SIZE);
-      return images(RGB, type).toBatch(List.of(image));
+      return images(RGB, type).toBatch(List.of(load(file)));
     }
 
     if (rank == 3 && shape.size(2) > RGB) {
       // The last axis is too long to be the channels, so the input is [batch, height, width]: a
       // batch of grey images, as for MNIST.
-      BufferedImage image = load(file, shape.size(1), shape.size(2));
-      try (Tensor withChannel = images(GREY, type).toTensor(image)) {
+      try (Tensor withChannel =
+          readAtSize(file, images(GREY, type), shape.size(1), shape.size(2))) {
         // This gives [height, width]. The caller adds the axis of the batch.
         return Ops.reshape(withChannel, withChannel.shape().size(0), -1);
       }
@@ -71,12 +75,29 @@ public final class ImageConverter {
     boolean hasImageRank = rank == 3 || rank == 4;
     if (!hasImageRank || shape.size(rank - 1) == 2 || shape.size(rank - 1) > RGB) {
       throw new IllegalArgumentException(
-          "it is no .npy, .npz or .json file, and "
+          "it is no .npy, .npz, .json or .csv file, and "
               + input
               + " is no image with its channels last");
     }
-    BufferedImage image = load(file, shape.size(rank - 3), shape.size(rank - 2));
-    return images(shape.size(rank - 1), type).toTensor(image);
+    Images images = images(shape.size(rank - 1), type);
+    return readAtSize(file, images, shape.size(rank - 3), shape.size(rank - 2));
+  }
+
+  private Tensor readAtSize(Path file, Images images, long wantedHeight, long wantedWidth) {
+    BufferedImage image = load(file);
+    if (wantedHeight == ANY_SIZE && wantedWidth == ANY_SIZE) {
+      return images.toTensor(image);
+    }
+    int height = wantedHeight == ANY_SIZE ? image.getHeight() : (int) wantedHeight;
+    int width = wantedWidth == ANY_SIZE ? image.getWidth() : (int) wantedWidth;
+    switch (fit) {
+      case CROP:
+        return images.resizeWithCrop(height, width, method).toTensor(image);
+      case PAD:
+        return images.resizeWithPad(height, width, method).toTensor(image);
+      default:
+        return images.resize(height, width, method).toTensor(image);
+    }
   }
 
   /** Writes one grey or RGB image, in a format that Java knows by this name. */
@@ -113,8 +134,9 @@ public final class ImageConverter {
     return hasBatchAxis && sizes[0] == 1 ? Arrays.copyOfRange(sizes, 1, sizes.length) : sizes;
   }
 
-  private static BufferedImage load(Path file, long height, long width) {
-    return ImageFiles.read(file, (int) height, (int) width);
+  /** Returns an image upright and over white, at its own size. */
+  private static BufferedImage load(Path file) {
+    return ImageFiles.read(file, ANY_SIZE, ANY_SIZE);
   }
 
   /** The conversion for a type and so many channels. An unknown number of them is taken for RGB. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.io.JsonEOFException;
 import dev.tenon.DataType;
 import dev.tenon.Ops;
 import dev.tenon.Tensor;
@@ -22,6 +23,7 @@ import java.util.stream.LongStream;
  */
 public final class JsonTensorReader {
   private static final int UNKNOWN = -1;
+  private static final int PEEKED_BYTES = 4096;
 
   private final JsonParser parser;
   private final DataType type;
@@ -65,6 +67,24 @@ public final class JsonTensorReader {
     } catch (JsonProcessingException e) {
       String line = e.getLocation() == null ? "" : ", in line " + e.getLocation().getLineNr();
       throw new IllegalArgumentException("bad JSON" + line + ": " + e.getOriginalMessage(), e);
+    }
+  }
+
+  /**
+   * Whether a stream has JSON rather than CSV: an array, an object, or one value and nothing more.
+   * It must support marks, and is left where it was.
+   */
+  public static boolean startsLikeJson(InputStream in) throws IOException {
+    in.mark(PEEKED_BYTES);
+    byte[] start = in.readNBytes(PEEKED_BYTES);
+    in.reset();
+    try (JsonParser parser = Json.FACTORY.createParser(start)) {
+      JsonToken first = parser.nextToken();
+      return first == null || first.isStructStart() || parser.nextToken() == null;
+    } catch (JsonEOFException longString) {
+      return true;
+    } catch (JsonProcessingException e) {
+      return false;
     }
   }
 

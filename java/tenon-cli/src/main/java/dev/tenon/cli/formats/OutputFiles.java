@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.Tensor;
 import java.io.BufferedOutputStream;
+import java.io.BufferedWriter;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.OutputStreamWriter;
@@ -49,9 +50,19 @@ public final class OutputFiles {
       case JSON:
         replace(path, file -> writeJson(tensors, file));
         break;
+      case CSV:
+        writeTable(path, new CsvTensorWriter(tensors));
+        break;
       default:
         replace(path, file -> images.get().write(first, FileFormat.extension(name), file));
     }
+  }
+
+  private static void writeTable(Path path, CsvTensorWriter table) throws IOException {
+    char separator = FileFormat.extension(path.toString()).equals("tsv") ? '\t' : ',';
+    replace(
+        path,
+        file -> table.write(new BufferedWriter(new OutputStreamWriter(file, UTF_8)), separator));
   }
 
   private static void writeJson(Map<String, Tensor> tensors, OutputStream file) throws IOException {

@@ -1,0 +1,34 @@
+package dev.tenon.cli.table;
+
+import java.nio.charset.Charset;
+
+/** What the user says about a file. A field that is null is left to the reader to find. */
+public final class Dialect {
+  /** As the {@link #headerLine}, this says that the first line has values. */
+  public static final int NO_HEADER = 0;
+
+  /** That of a file without a byte-order mark. Null means UTF-8, and that it is checked. */
+  public Charset encoding;
+
+  public Character separator;
+
+  /** A point or a comma. The other one then groups thousands. */
+  public Character decimalMark;
+
+  /** Whether a quote at the start of a cell encloses it, or is a character like any other. */
+  public boolean hasQuotes = true;
+
+  /** Counted from 1. */
+  public Integer headerLine;
+
+  /** The rows right below the header that are no data, such as one of units. */
+  public int skippedRows;
+
+  /** The rows at the end that are no data. If it is null, a row of totals is refused. */
+  public Integer footerRows;
+
+  /** How a user changes a setting, for messages. This is the only place that spells the options. */
+  static String option(String setting, Object value) {
+    return "--csv-" + setting + "=" + value;
+  }
+}

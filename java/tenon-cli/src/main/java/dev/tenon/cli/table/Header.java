@@ -1,0 +1,118 @@
+package dev.tenon.cli.table;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toList;
+
+import java.text.Normalizer;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** The names of a table's columns, which are counted from 0. */
+public final class Header {
+  /** What a decoder puts for bytes that are no text in its encoding. */
+  static final char UNDECODABLE = '\uFFFD';
+
+  private static final Pattern BETWEEN_WORDS = Pattern.compile("[\\s\\p{Z}_-]+");
+
+  /** NumPy writes a header as a comment. */
+  private static final Pattern COMMENT_SIGN = Pattern.compile("^#\\s*");
+
+  /** The end of a simplified name such as {@code x_7}, {@code x7}, {@code x.7} or {@code x[7]}. */
+  private static final Pattern NUMBER_AT_END = Pattern.compile("[ .]?\\[?(\\d{1,9})]?");
+
+  private static final int MOST_LISTED = 12;
+
+  private final List<String> names;
+  private final List<String> simpleNames = new ArrayList<>();
+  private final Map<String, List<Integer>> columnsBySimpleName = new HashMap<>();
+
+  private Header(List<String> names) {
+    this.names = names;
+    for (int column = 0; column < names.size(); column++) {
+      String simple = simplify(names.get(column));
+      simpleNames.add(simple);
+      columnsBySimpleName.computeIfAbsent(simple, unused -> new ArrayList<>()).add(column);
+    }
+  }
+
+  static Header of(Row row) {
+    return new Header(IntStream.range(0, row.size()).mapToObj(row::cell).collect(toList()));
+  }
+
+  /** The header of a file that has none. Its columns are called 1, 2, 3 and so on. */
+  static Header numbered(int size) {
+    return new Header(IntStream.rangeClosed(1, size).mapToObj(String::valueOf).collect(toList()));
+  }
+
+  /** Returns a column's name, as the file has it. */
+  public String name(int column) {
+    return names.get(column);
+  }
+
+  /** Returns the columns that have a name, unlike the index that pandas writes. */
+  public List<Integer> namedColumns() {
+    return IntStream.range(0, size()).filter(i -> !name(i).isEmpty()).boxed().collect(toList());
+  }
+
+  /**
+   * Returns the columns of exactly this name. If there are none, it returns those that differ only
+   * in case, in the encoding of accents, or in the spaces, hyphens and underscores between words.
+   */
+  public List<Integer> find(String name) {
+    List<Integer> similar = columnsBySimpleName.getOrDefault(simplify(name), List.of());
+    List<Integer> exact = similar.stream().filter(i -> name(i).equals(name)).collect(toList());
+    return exact.isEmpty() ? List.copyOf(similar) : exact;
+  }
+
+  /** Returns each column whose name is a stem and a number, such as x_7, with that number. */
+  public Map<Integer, Integer> numbersAfter(String stem) {
+    String start = simplify(stem);
+    Map<Integer, Integer> numbers = new HashMap<>();
+    for (int column = 0; column < size(); column++) {
+      String name = simpleNames.get(column);
+      if (name.startsWith(start)) {
+        Matcher end = NUMBER_AT_END.matcher(name.substring(start.length()));
+        if (end.matches()) {
+          numbers.put(column, Integer.valueOf(end.group(1)));
+        }
+      }
+    }
+    return numbers;
+  }
+
+  /** Returns the names of some columns, for a message. */
+  public String describe(List<Integer> columns) {
+    String listed =
+        columns.stream().limit(MOST_LISTED).map(i -> Row.quote(name(i))).collect(joining(", "));
+    int unlisted = columns.size() - MOST_LISTED;
+    return unlisted > 0 ? listed + " and " + unlisted + " more" : listed;
+  }
+
+  /** Returns the names, for a message about one that is missing. */
+  @Override
+  public String toString() {
+    boolean isGarbled = names.stream().anyMatch(name -> name.indexOf(UNDECODABLE) >= 0);
+    return describe(namedColumns()) + (isGarbled ? " (" + encodingAdvice() + ")" : "");
+  }
+
+  static String encodingAdvice() {
+    return "if the file is no UTF-8, name its encoding, as in "
+        + Dialect.option("encoding", "windows-1252");
+  }
+
+  int size() {
+    return names.size();
+  }
+
+  private static String simplify(String name) {
+    String folded = Normalizer.normalize(name, Normalizer.Form.NFKC).toLowerCase(Locale.ROOT);
+    String words = COMMENT_SIGN.matcher(folded).replaceFirst("");
+    return BETWEEN_WORDS.matcher(words).replaceAll(" ").strip();
+  }
+}
