@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.generated.Natives;
 import java.util.ArrayList;
@@ -14,10 +15,10 @@ import java.util.concurrent.ConcurrentHashMap;
  */
 final class RunNames {
   /** Null for a session's own names. */
-  final Signature signature;
+  final @Nullable Signature signature;
 
   /** The signature's position among those that the native library has loaded, or null. */
-  final Integer signaturePosition;
+  final @Nullable Integer signaturePosition;
 
   private final Session session;
 
@@ -30,7 +31,7 @@ final class RunNames {
     this(session, null, null);
   }
 
-  RunNames(Session session, Signature signature, Integer signaturePosition) {
+  RunNames(Session session, @Nullable Signature signature, @Nullable Integer signaturePosition) {
     this.session = session;
     this.signature = signature;
     this.signaturePosition = signaturePosition;
@@ -58,8 +59,9 @@ final class RunNames {
   }
 
   TensorSpec spec(String name) {
-    if (signature != null && signature.outputs().containsKey(name)) {
-      return signature.outputs().get(name);
+    TensorSpec keyed = signature == null ? null : signature.outputs().get(name);
+    if (keyed != null) {
+      return keyed;
     }
     session.checkOpen();
     return new TensorSpec(Natives.graphDescribeOutput(session.graphHandle, fetch(name)));
