@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.Handle;
 import dev.tenon.internal.bridge.generated.NativeCallable;
@@ -12,6 +11,7 @@ import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A run whose feeds, fetches and targets are fixed. It is the fastest way to run, and the way to

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.bridge.generated.ParsedConfig;
 import dev.tenon.internal.bridge.generated.ParsedRunOptions;
@@ -8,6 +7,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Turns TensorFlow's serialized options, which the engine parses, into Tenon's. */
 final class ConfigProtos {

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import java.util.Objects;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.LayerCallback;
 import dev.tenon.internal.bridge.generated.LayerRequest;
@@ -11,6 +10,7 @@ import dev.tenon.internal.bridge.generated.SuppliedLayers;
 import java.lang.ref.Reference;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /** Lets the native library call the {@link CustomLayer}s of one load. */
 final class CustomLayerAdapter extends LayerCallback {

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Constants;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.settings.Settings;
@@ -8,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A place where operations run and tensors lie: the CPU, or a GPU by its number.

@@ -1,11 +1,11 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.TensorData;
 import dev.tenon.internal.bridge.generated.RunInputs;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Checks the tensors that are fed to a run, and collects them in {@link RunInputs}, the message

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.CheckOutcome;
 import dev.tenon.internal.bridge.generated.CheckVerdict;
 import dev.tenon.internal.bridge.generated.FamilyCheck;
@@ -11,6 +10,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the check of a GPU has found: which families of kernels gave the CPU's answers, and how fast

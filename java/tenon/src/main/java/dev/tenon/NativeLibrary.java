@@ -1,12 +1,12 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.loader.EngineSetup;
 import dev.tenon.internal.loader.LibrarySearch;
 import dev.tenon.internal.logging.Log;
 import dev.tenon.internal.settings.Settings;
 import java.lang.System.Logger.Level;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Loads Tenon's native library, which happens by itself on first use.

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.eager.EagerSession;
 import dev.tenon.internal.eager.OpGraphBuilder;
 import java.lang.reflect.Array;
@@ -9,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Describes an immediate call of any op; see {@link Ops#op}. It belongs to one thread, and can be

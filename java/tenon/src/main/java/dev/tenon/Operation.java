@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.generated.AttrValue;
 import dev.tenon.internal.bridge.generated.Natives;
@@ -10,6 +9,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
 
 /** A node of a {@link Graph}. It is immutable, and equal to others that stand for the same node. */
 public final class Operation {

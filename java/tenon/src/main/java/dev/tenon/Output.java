@@ -1,11 +1,11 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.generated.NamedEndpoint;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** One of the tensors that an {@link Operation} produces. Any output can be fed or fetched. */
 public final class Output {

@@ -1,8 +1,8 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.QuantizationInfo;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the integers of a quantised tensor stand for: {@code q} means {@code scale * (q -

@@ -1,12 +1,12 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.MemoryAccount;
 import dev.tenon.internal.bridge.TensorData;
 import dev.tenon.internal.bridge.generated.ProfiledRun;
 import java.util.Iterator;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** The tensors of one run, in the order that they were fetched. Closing it closes them all. */
 public final class Result implements AutoCloseable, Iterable<Tensor> {
@@ -16,7 +16,8 @@ public final class Result implements AutoCloseable, Iterable<Tensor> {
   /** Null unless one was asked for. */
   private final @Nullable Profile profile;
 
-  private Result(String[] names, TensorData[] fetches, @Nullable Profile profile, SessionOptions options) {
+  private Result(
+      String[] names, TensorData[] fetches, @Nullable Profile profile, SessionOptions options) {
     // Near a session's memory limit, this collects garbage to free earlier results that were never
     // closed. It comes before the new results are counted, since no collection could free those.
     MemoryAccount.keepWithinLimits(options.memoryLimit(), options.gpuMemoryLimit());

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.Endpoint;
 import dev.tenon.internal.bridge.generated.Natives;
 import java.util.ArrayList;
@@ -8,6 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The names in which runs are described: those of a session's nodes, and perhaps the keys of one

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.tenon.internal.bridge.generated.StopConditions;
@@ -8,6 +7,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What can end a run early, and whether it is profiled. Options are immutable: start from {@link
@@ -29,7 +29,10 @@ public final class RunOptions {
   private final boolean profile;
 
   private RunOptions(
-      @Nullable Duration timeout, @Nullable Instant deadline, @Nullable Cancellation cancellation, boolean profile) {
+      @Nullable Duration timeout,
+      @Nullable Instant deadline,
+      @Nullable Cancellation cancellation,
+      boolean profile) {
     this.timeout = timeout;
     this.deadline = deadline;
     this.cancellation = cancellation;

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.bridge.generated.NewAsset;
 import dev.tenon.internal.bridge.generated.NewModel;
@@ -14,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Writes a {@link Graph} as a SavedModel, which Tenon and every version of TensorFlow load.

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.CustomOpCallback;
 import dev.tenon.internal.bridge.generated.SessionConfig;
 import dev.tenon.internal.session.SessionSettings;
@@ -13,6 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How a {@link Session} runs. Options are immutable: start from {@link #defaults}, and each {@code

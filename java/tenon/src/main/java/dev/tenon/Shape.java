@@ -1,9 +1,9 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import java.util.Arrays;
 import java.util.Objects;
 import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The sizes of a tensor's axes. In a graph, a size or even the rank may be unknown, which is

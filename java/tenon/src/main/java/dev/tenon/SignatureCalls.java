@@ -1,7 +1,7 @@
 package dev.tenon;
 
-import java.util.Objects;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 
 /** Turns the keys of a {@link Signature} into the feeds and fetches of a run. */

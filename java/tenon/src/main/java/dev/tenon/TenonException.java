@@ -1,7 +1,7 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.CustomOpCallback;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A failure that no standard exception describes: a file is missing or corrupt, a {@link CustomOp}

@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.TensorData;
 import dev.tenon.internal.bridge.generated.Natives;
 import dev.tenon.internal.tensor.Buffers;
@@ -15,6 +14,7 @@ import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An array of any rank, in row-major order, that threads can share. It is immutable, unless it was

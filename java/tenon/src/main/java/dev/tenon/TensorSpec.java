@@ -1,6 +1,5 @@
 package dev.tenon;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.internal.bridge.generated.KeyedOutput;
 import dev.tenon.internal.bridge.generated.TensorInfo;
 import java.util.ArrayList;
@@ -10,6 +9,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** What is known of a weight, or of an input or output such as a {@link Signature}'s. */
 public final class TensorSpec {

@@ -7,20 +7,23 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.logging.Handler;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import java.util.logging.StreamHandler;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The fixture adds up its inputs, and prints the total. TensorFlow Serving's own classes wrote its five records. */
+/**
+ * The fixture adds up its inputs, and prints the total. TensorFlow Serving's own classes wrote its
+ * five records.
+ */
 class WarmUpRequestsTest {
   private static final Path TALLY = Path.of("java", "fixtures", "tally");
   private static final Path REQUESTS = TALLY.resolve("assets.extra/tf_serving_warmup_requests");

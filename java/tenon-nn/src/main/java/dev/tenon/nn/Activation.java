@@ -1,8 +1,8 @@
 package dev.tenon.nn;
 
+import dev.tenon.Output;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
-import dev.tenon.Output;
 
 /** An activation function. All but {@link #SOFTMAX} apply to each element on its own. */
 public enum Activation {

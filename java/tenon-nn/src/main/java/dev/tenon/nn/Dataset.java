@@ -1,6 +1,5 @@
 package dev.tenon.nn;
 
-import org.jspecify.annotations.Nullable;
 import static dev.tenon.nn.internal.support.Checks.require;
 
 import dev.tenon.Images;
@@ -16,6 +15,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Examples in an order, each with one or more inputs and usually a label. A dataset is immutable

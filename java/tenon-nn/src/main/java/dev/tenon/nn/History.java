@@ -1,6 +1,5 @@
 package dev.tenon.nn;
 
-import java.util.Objects;
 import dev.tenon.nn.internal.plots.Plot;
 import dev.tenon.nn.internal.support.Metrics;
 import dev.tenon.nn.internal.training.MetricHistory;
@@ -10,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Set;
 
 /** The metrics of each epoch of a training run. Those of validation start with {@code val_}. */

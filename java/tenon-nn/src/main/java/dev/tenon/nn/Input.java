@@ -1,6 +1,5 @@
 package dev.tenon.nn;
 
-import org.jspecify.annotations.Nullable;
 import dev.tenon.DataType;
 import dev.tenon.Shape;
 import dev.tenon.nn.internal.support.Checks;
@@ -8,6 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /** One of the tensors that a model takes. Its first axis is that of the batch. */
 public final class Input extends Symbol {

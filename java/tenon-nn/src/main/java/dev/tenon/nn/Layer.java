@@ -1,12 +1,12 @@
 package dev.tenon.nn;
 
-import org.jspecify.annotations.Nullable;
 import static dev.tenon.nn.internal.support.Checks.require;
 
 import dev.tenon.Output;
 import dev.tenon.nn.internal.support.Checks;
 import java.util.List;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A step of a model. {@link Layers} has the usual ones; for another, implement {@link #build}.

@@ -1,6 +1,5 @@
 package dev.tenon.nn;
 
-import java.util.Objects;
 import static dev.tenon.nn.internal.support.Checks.require;
 
 import dev.tenon.Output;
@@ -13,6 +12,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 

@@ -1,7 +1,7 @@
 package dev.tenon.nn;
 
-import org.jspecify.annotations.Nullable;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A value in the description of a model: an {@link Input}, or what a layer makes of others. */
 public class Symbol {
