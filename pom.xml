@@ -66,6 +66,11 @@
         <version>5.14.5</version>
         <scope>test</scope>
       </dependency>
+      <dependency>
+        <groupId>com.fasterxml.jackson.jr</groupId>
+        <artifactId>jackson-jr-objects</artifactId>
+        <version>2.23.0</version>
+      </dependency>
       <!-- Maven would pick an older one than Spark needs. -->
       <dependency>
         <groupId>org.scala-lang</groupId>

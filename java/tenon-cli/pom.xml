@@ -35,7 +35,6 @@
     <dependency>
       <groupId>com.fasterxml.jackson.jr</groupId>
       <artifactId>jackson-jr-objects</artifactId>
-      <version>2.23.0</version>
     </dependency>
     <dependency>
       <groupId>org.apache.commons</groupId>

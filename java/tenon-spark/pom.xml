@@ -18,10 +18,20 @@
     <module.name>dev.tenon.spark</module.name>
     <!-- Spark's jars split packages, so they cannot be on a module path together. -->
     <javadoc.classPathMode>true</javadoc.classPathMode>
-    <maven.compiler.release>17</maven.compiler.release>
     <test.options>${spark.options}</test.options>
     <excludedGroups>cluster</excludedGroups>
   </properties>
+
+  <dependencyManagement>
+    <dependencies>
+      <!-- For Spark 3.5 Maven would pick version 1, with which Spark logs nothing. -->
+      <dependency>
+        <groupId>org.slf4j</groupId>
+        <artifactId>slf4j-api</artifactId>
+        <version>2.0.17</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
 
   <dependencies>
     <dependency>

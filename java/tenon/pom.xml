@@ -32,10 +32,18 @@
       <groupId>org.tensorflow</groupId>
       <artifactId>proto</artifactId>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.jr</groupId>
+      <artifactId>jackson-jr-objects</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
     <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
       <!-- The library for this machine, unless a release gives the folder of those that it built. -->
       <resource>
         <directory>${tenon.natives}</directory>

@@ -59,8 +59,12 @@ fn describe_panic(payload: &(dyn Any + Send)) -> Error {
 fn throw(env: &mut Env, error: &Error) {
     // An exception that the JVM has raised already, such as `OutOfMemoryError`, says more.
     if !env.exception_check() {
+        // Given a name, `throw_new` would ask the thread's context class loader, which may have
+        // another copy of Tenon. `find_class` asks the loader of the native method.
+        let message = JNIString::new(error.to_string());
+        let class = env.find_class(exception_class(error.kind()));
         // Success and failure both leave an exception pending, so there is nothing to handle.
-        let _ = env.throw_new(exception_class(error.kind()), JNIString::new(error.to_string()));
+        let _ = class.and_then(|class| env.throw_new(class, message));
     }
 }
 

@@ -26,7 +26,7 @@ abstract class ModelReader<T> {
     }
     try {
       return ModelSource.of(url);
-    } catch (URISyntaxException e) {
+    } catch (IOException | URISyntaxException e) {
       throw new TenonException("cannot read " + url, e);
     }
   }

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.ref.Reference;
+import java.lang.reflect.InvocationTargetException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.MappedByteBuffer;
@@ -65,9 +66,24 @@ class DeploymentTest {
         ClassLoader loader = new URLClassLoader(classes, ClassLoader.getPlatformClassLoader());
         Class<?> square = loader.loadClass(Square.class.getName());
         square.getMethod("main", String[].class).invoke(null, (Object) args);
+        requireOwnException(loader);
       }
       ObjectName all = new ObjectName("dev.tenon:type=NativeMemory,*");
       System.out.println(ManagementFactory.getPlatformMBeanServer().queryNames(all, null).size());
+    }
+
+    /** The thread's context class loader has a copy of Tenon too, which must not be used. */
+    private static void requireOwnException(ClassLoader loader) throws Exception {
+      Class<?> model = loader.loadClass(SavedModel.class.getName());
+      Class<?> thrown = null;
+      try {
+        model.getMethod("load", String.class, String[].class).invoke(null, "absent", new String[0]);
+      } catch (InvocationTargetException e) {
+        thrown = e.getCause().getClass();
+      }
+      if (thrown != loader.loadClass(TenonException.class.getName())) {
+        throw new AssertionError("not its own exception: " + thrown);
+      }
     }
   }
 

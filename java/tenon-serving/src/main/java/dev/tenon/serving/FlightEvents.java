@@ -29,9 +29,12 @@ final class FlightEvents implements ServingListener, FlightRecorderListener {
   }
 
   static void follow(ServedModel model) {
-    FlightEvents events = new FlightEvents(model);
-    model.addListener(events);
-    FlightRecorder.addListener(events);
+    // A native image, or a JVM other than HotSpot, may have the module and no recorder.
+    if (FlightRecorder.isAvailable()) {
+      FlightEvents events = new FlightEvents(model);
+      model.addListener(events);
+      FlightRecorder.addListener(events);
+    }
   }
 
   @Override

@@ -15,13 +15,26 @@ import org.apache.spark.sql.types.StructType;
  * only those have one value for each row.
  *
  * <p>A key is the name of an input or an output in the signature.
- *
- * @param signature the signature's name
- * @param schema that of the result: the DataFrame's own columns, and then one for each output
  */
-record Binding(
-    String signature, List<InputColumn> inputs, List<OutputColumn> outputs, StructType schema)
-    implements Serializable {
+final class Binding implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  /** The signature's name. */
+  final String signature;
+
+  final List<InputColumn> inputs;
+  final List<OutputColumn> outputs;
+
+  /** The result's schema: the DataFrame's own columns, and then one for each output. */
+  final StructType schema;
+
+  private Binding(
+      String signature, List<InputColumn> inputs, List<OutputColumn> outputs, StructType schema) {
+    this.signature = signature;
+    this.inputs = inputs;
+    this.outputs = outputs;
+    this.schema = schema;
+  }
 
   /**
    * Finds a column for each input, and adds one for each chosen output.
@@ -67,8 +80,9 @@ record Binding(
       String column = outputColumns.getOrDefault(key, key);
       if (Arrays.stream(schema.fieldNames()).anyMatch(name -> sources.areSame(name, column))) {
         throw new IllegalArgumentException(
-            "there is a column '%s' already: name another with setOutput(\"%s\", …)"
-                .formatted(column, key));
+            String.format(
+                "there is a column '%s' already: name another with setOutput(\"%s\", …)",
+                column, key));
       }
       OutputColumn output = OutputColumn.of(key, denseOutputs.get(key), prefersVectors);
       outputs.add(output);

@@ -1,7 +1,6 @@
 package dev.tenon.spark;
 
 import static org.apache.spark.sql.functions.array;
-import static org.apache.spark.sql.functions.array_compact;
 import static org.apache.spark.sql.functions.date_from_unix_date;
 import static org.apache.spark.sql.functions.get;
 import static org.apache.spark.sql.functions.lit;
@@ -12,10 +11,10 @@ import static org.apache.spark.sql.functions.timestamp_micros;
 import static org.apache.spark.sql.functions.transform;
 import static org.apache.spark.sql.functions.unix_date;
 import static org.apache.spark.sql.functions.unix_micros;
+import static org.apache.spark.sql.functions.when;
 
 import java.util.Arrays;
 import java.util.Locale;
-import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.types.ArrayType;
@@ -39,6 +38,10 @@ import org.apache.spark.sql.types.YearMonthIntervalType;
  * those travel as days, microseconds, bytes and arrays of entries, at any depth. Intervals only
  * forget their units, which a cast gives back.
  *
+ * <p>A struct that may be null travels in an array of one, and the array is null in its place.
+ * Spark takes each field that is read from a nullable struct for nullable too, but not one that is
+ * read from an element of such an array.
+ *
  * <p>The form in which a value travels is called its carrier.
  */
 final class Carriers {
@@ -55,15 +58,45 @@ final class Carriers {
       return unix_micros(value);
     } else if (type instanceof StringType) {
       return value.cast(DataTypes.BinaryType);
-    } else if (type instanceof MapType map) {
-      return pack(map_entries(value), entriesOf(map));
-    } else if (type instanceof ArrayType array) {
-      return transform(value, element -> pack(element, elementOf(array)));
-    } else if (type instanceof StructType struct) {
-      return unlessNull(value, field, present -> packFields(present, struct));
+    } else if (type instanceof MapType) {
+      return pack(map_entries(value), entriesOf((MapType) type));
+    } else if (type instanceof ArrayType) {
+      return transform(value, element -> pack(element, elementOf((ArrayType) type)));
+    } else if (type instanceof StructType) {
+      Column packed = packFields(value, (StructType) type);
+      return field.nullable() ? when(value.isNotNull(), array(packed)) : packed;
     }
     // An interval travels as it is.
     return value;
+  }
+
+  /**
+   * The type of what {@link #pack} gives. Spark would infer one that admits more nulls than the
+   * field does, and {@link #unpack} could not take those back.
+   */
+  static DataType typeOf(StructField field) {
+    DataType type = field.dataType();
+    if (!needsCarrier(type)) {
+      return type;
+    } else if (type instanceof DateType) {
+      return DataTypes.IntegerType;
+    } else if (type instanceof TimestampType) {
+      return DataTypes.LongType;
+    } else if (type instanceof StringType) {
+      return DataTypes.BinaryType;
+    } else if (type instanceof MapType) {
+      return typeOf(entriesOf((MapType) type));
+    } else if (type instanceof ArrayType) {
+      StructField element = elementOf((ArrayType) type);
+      return DataTypes.createArrayType(typeOf(element), element.nullable());
+    } else if (type instanceof StructType) {
+      StructType packed = new StructType();
+      for (StructField inner : ((StructType) type).fields()) {
+        packed = packed.add(numbered(packed.length()), typeOf(inner), inner.nullable());
+      }
+      return field.nullable() ? DataTypes.createArrayType(packed, false) : packed;
+    }
+    return type;
   }
 
   /** The inverse of {@link #pack}, with the field's name and its metadata, such as a watermark. */
@@ -78,10 +111,11 @@ final class Carriers {
 
   /** Whether a type, or any inside it, would change on the way through Java objects. */
   private static boolean needsCarrier(DataType type) {
-    if (type instanceof ArrayType array) {
-      return needsCarrier(array.elementType());
-    } else if (type instanceof StructType struct) {
-      return Arrays.stream(struct.fields()).anyMatch(field -> needsCarrier(field.dataType()));
+    if (type instanceof ArrayType) {
+      return needsCarrier(((ArrayType) type).elementType());
+    } else if (type instanceof StructType) {
+      StructField[] fields = ((StructType) type).fields();
+      return Arrays.stream(fields).anyMatch(field -> needsCarrier(field.dataType()));
     }
     return type instanceof DateType
         || type instanceof TimestampType
@@ -99,12 +133,15 @@ final class Carriers {
       return date_from_unix_date(carrier);
     } else if (type instanceof TimestampType) {
       return timestamp_micros(carrier);
-    } else if (type instanceof MapType map) {
-      return map_from_entries(unpackValue(carrier, entriesOf(map)));
-    } else if (type instanceof ArrayType array) {
-      return transform(carrier, element -> unpackValue(element, elementOf(array)));
-    } else if (type instanceof StructType struct) {
-      return unlessNull(carrier, field, present -> unpackFields(present, struct));
+    } else if (type instanceof MapType) {
+      return map_from_entries(unpackValue(carrier, entriesOf((MapType) type)));
+    } else if (type instanceof ArrayType) {
+      return transform(carrier, element -> unpackValue(element, elementOf((ArrayType) type)));
+    } else if (type instanceof StructType) {
+      StructType struct = (StructType) type;
+      return field.nullable()
+          ? get(transform(carrier, present -> unpackFields(present, struct)), lit(0))
+          : unpackFields(carrier, struct);
     }
     // A string or an interval only needs its type back.
     return carrier.cast(type);
@@ -124,19 +161,6 @@ final class Carriers {
     Column[] unpacked = new Column[type.length()];
     Arrays.setAll(unpacked, i -> unpack(carrier.getField(numbered(i)), type.fields()[i]));
     return struct(unpacked);
-  }
-
-  /**
-   * Converts a struct, and keeps a null as null. It takes a detour through an array, since Spark
-   * would mark every field of the result as nullable after a plain test for null.
-   */
-  private static Column unlessNull(Column value, StructField field, UnaryOperator<Column> convert) {
-    if (!field.nullable()) {
-      return convert.apply(value);
-    }
-    // The array is empty for a null, and the first element of an empty array is null again.
-    Column noneOrOne = array_compact(array(value));
-    return get(transform(noneOrOne, present -> convert.apply(present)), lit(0));
   }
 
   private static StructField elementOf(ArrayType array) {

@@ -56,8 +56,9 @@ final class InputColumn implements Serializable {
       position = sources.resolve(name);
     } catch (IllegalArgumentException e) {
       throw new IllegalArgumentException(
-          "there is no column '%s' for %s; choose among %s with setInput: %s"
-              .formatted(name, description, sources.names(), e.getMessage()),
+          String.format(
+              "there is no column '%s' for %s; choose among %s with setInput: %s",
+              name, description, sources.names(), e.getMessage()),
           e);
     }
 
@@ -67,8 +68,9 @@ final class InputColumn implements Serializable {
     var columnType = sources.field(position).dataType();
     if (!canFeed(columnType, input.dataType())) {
       throw new IllegalArgumentException(
-          "the column '%s' is %s, which cannot feed %s"
-              .formatted(name, columnType.simpleString(), description));
+          String.format(
+              "the column '%s' is %s, which cannot feed %s",
+              name, columnType.simpleString(), description));
     }
     return new InputColumn(input, description, name, position);
   }
@@ -102,18 +104,25 @@ final class InputColumn implements Serializable {
    */
   private static boolean canFeed(org.apache.spark.sql.types.DataType column, DataType input) {
     var element = column;
-    while (element instanceof ArrayType array) {
-      element = array.elementType();
+    while (element instanceof ArrayType) {
+      element = ((ArrayType) element).elementType();
     }
-    return switch (input) {
-      case STRING -> element instanceof StringType || element instanceof BinaryType;
-      case BOOL -> element instanceof BooleanType;
-      case COMPLEX64, COMPLEX128, RESOURCE, VARIANT, OTHER -> false;
-      default ->
-          element instanceof NumericType
-              || element instanceof BinaryType
-              || element.equals(SQLDataTypes.VectorType());
-    };
+    switch (input) {
+      case STRING:
+        return element instanceof StringType || element instanceof BinaryType;
+      case BOOL:
+        return element instanceof BooleanType;
+      case COMPLEX64:
+      case COMPLEX128:
+      case RESOURCE:
+      case VARIANT:
+      case OTHER:
+        return false;
+      default:
+        return element instanceof NumericType
+            || element instanceof BinaryType
+            || element.equals(SQLDataTypes.VectorType());
+    }
   }
 
   /** Returns the shape that the input gives to a value of this shape. */

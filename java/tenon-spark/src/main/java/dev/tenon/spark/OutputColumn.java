@@ -13,15 +13,9 @@ import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.types.DataTypes;
 
-/**
- * A column that is filled by one of the model's outputs, whose first axis counts the rows.
- *
- * @param key the output's name in the signature
- * @param node its name in the graph
- * @param rank its rank, which is negative if it is unknown
- */
-record OutputColumn(String key, String node, DataType type, int rank, Layout layout)
-    implements Serializable {
+/** A column that is filled by one of the model's outputs, whose first axis counts the rows. */
+final class OutputColumn implements Serializable {
+  private static final long serialVersionUID = 1;
 
   /** What a row's value is. */
   enum Layout {
@@ -31,6 +25,27 @@ record OutputColumn(String key, String node, DataType type, int rank, Layout lay
     FLAT_ARRAY,
     /** A Spark ML vector of all the row's elements. */
     VECTOR
+  }
+
+  /** The output's name in the graph. */
+  final String node;
+
+  /** The output's name in the signature. */
+  private final String key;
+
+  private final DataType type;
+
+  /** The output's rank, which is negative if it is unknown. */
+  private final int rank;
+
+  private final Layout layout;
+
+  private OutputColumn(String key, TensorSpec output, Layout layout) {
+    this.node = output.name();
+    this.key = key;
+    this.type = output.dataType();
+    this.rank = output.shape().rank();
+    this.layout = layout;
   }
 
   /** Describes the column. With {@code prefersVector}, several numbers in a row are a vector. */
@@ -49,7 +64,7 @@ record OutputColumn(String key, String node, DataType type, int rank, Layout lay
     } else {
       layout = rank < 0 ? Layout.FLAT_ARRAY : Layout.NESTED;
     }
-    return new OutputColumn(key, output.name(), type, rank, layout);
+    return new OutputColumn(key, output, layout);
   }
 
   org.apache.spark.sql.types.DataType sparkType() {
@@ -69,8 +84,9 @@ record OutputColumn(String key, String node, DataType type, int rank, Layout lay
   Object[] split(Tensor batch, int rows) {
     if (batch.shape().rank() < 1 || batch.shape().size(0) != rows) {
       throw new IllegalArgumentException(
-          "the output '%s' has the shape %s for %s rows: choose others with setOutput"
-              .formatted(key, batch.shape(), rows));
+          String.format(
+              "the output '%s' has the shape %s for %s rows: choose others with setOutput",
+              key, batch.shape(), rows));
     }
     if (type == DataType.STRING) {
       requireText(batch);
@@ -86,17 +102,30 @@ record OutputColumn(String key, String node, DataType type, int rank, Layout lay
   }
 
   private org.apache.spark.sql.types.DataType elementType() {
-    return switch (type) {
-      case FLOAT16, BFLOAT16, FLOAT32 -> DataTypes.FloatType;
-      case FLOAT64 -> DataTypes.DoubleType;
-      case INT8, INT16, UINT8, UINT16, INT32 -> DataTypes.IntegerType;
-      case UINT32, INT64 -> DataTypes.LongType;
-      case BOOL -> DataTypes.BooleanType;
-      case STRING -> DataTypes.StringType;
-      default ->
-          throw new IllegalArgumentException(
-              "Spark has no type for the output '" + key + "', of " + type);
-    };
+    switch (type) {
+      case FLOAT16:
+      case BFLOAT16:
+      case FLOAT32:
+        return DataTypes.FloatType;
+      case FLOAT64:
+        return DataTypes.DoubleType;
+      case INT8:
+      case INT16:
+      case UINT8:
+      case UINT16:
+      case INT32:
+        return DataTypes.IntegerType;
+      case UINT32:
+      case INT64:
+        return DataTypes.LongType;
+      case BOOL:
+        return DataTypes.BooleanType;
+      case STRING:
+        return DataTypes.StringType;
+      default:
+        throw new IllegalArgumentException(
+            "Spark has no type for the output '" + key + "', of " + type);
+    }
   }
 
   private Object toFlatRows(Tensor batch, int rows) {
@@ -127,8 +156,9 @@ record OutputColumn(String key, String node, DataType type, int rank, Layout lay
     for (byte[] bytes : batch.toByteStrings()) {
       if (!Arrays.equals(bytes, new String(bytes, UTF_8).getBytes(UTF_8))) {
         throw new IllegalArgumentException(
-            "the output '%s' holds bytes that are no UTF-8, which a string column would lose"
-                .formatted(key));
+            String.format(
+                "the output '%s' holds bytes that are no UTF-8, which a string column would lose",
+                key));
       }
     }
   }

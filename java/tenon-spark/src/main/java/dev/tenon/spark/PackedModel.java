@@ -1,6 +1,7 @@
 package dev.tenon.spark;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toList;
 
 import dev.tenon.Device;
 import dev.tenon.IncompleteModelException;
@@ -76,7 +77,7 @@ final class PackedModel {
     FileSystem files = filesOf(spark, folder);
     ChunkedBytes zip = ModelArchive.read(files, new Path(folder, ZIP_FILE));
     try (InputStream file = files.open(new Path(folder, TAGS_FILE))) {
-      List<String> tags = new String(file.readAllBytes(), UTF_8).lines().toList();
+      List<String> tags = new String(file.readAllBytes(), UTF_8).lines().collect(toList());
       return new PackedModel(zip, tags, folder);
     }
   }

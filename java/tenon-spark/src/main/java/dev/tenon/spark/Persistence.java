@@ -45,8 +45,9 @@ final class Persistence {
         stage.model = PackedModel.restore(sparkSession(), new Path(path, MODEL_FOLDER));
       } catch (IOException e) {
         throw new UncheckedIOException(
-            "the stage in %s is incomplete, or was saved by a later Tenon: %s"
-                .formatted(path, e.getMessage()),
+            String.format(
+                "the stage in %s is incomplete, or was saved by a later Tenon: %s",
+                path, e.getMessage()),
             e);
       }
       return stage;

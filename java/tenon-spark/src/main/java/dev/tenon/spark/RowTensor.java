@@ -1,5 +1,7 @@
 package dev.tenon.spark;
 
+import static java.util.stream.Collectors.toList;
+
 import dev.tenon.DataType;
 import dev.tenon.Ops;
 import dev.tenon.Shape;
@@ -58,7 +60,7 @@ final class RowTensor {
       return Tensor.ofByteStrings(strings, shape);
     }
 
-    List<ByteBuffer> parts = rows.stream().map(RowTensor::numbersFromStart).toList();
+    List<ByteBuffer> parts = rows.stream().map(RowTensor::numbersFromStart).collect(toList());
     Tensor stored = Tensor.ofParts(storedAs(type), parts, Shape.of(shape));
     if (stored.dataType() == type) {
       return stored;
@@ -81,14 +83,15 @@ final class RowTensor {
   private static long[] shapeOf(Object value, DataType type) {
     LongStream.Builder sizes = LongStream.builder();
     Object first = value;
-    while (first instanceof Seq<?> items) {
+    while (first instanceof Seq) {
+      Seq<?> items = (Seq<?>) first;
       sizes.add(items.size());
       first = items.isEmpty() ? null : items.head();
     }
-    if (first instanceof Vector vector) {
-      sizes.add(vector.size());
-    } else if (first instanceof byte[] bytes && type != DataType.STRING) {
-      sizes.add(bytes.length);
+    if (first instanceof Vector) {
+      sizes.add(((Vector) first).size());
+    } else if (first instanceof byte[] && type != DataType.STRING) {
+      sizes.add(((byte[]) first).length);
     }
     return sizes.build().toArray();
   }
@@ -98,10 +101,7 @@ final class RowTensor {
    * kept as float32, and {@link #stack} casts the whole batch.
    */
   private static DataType storedAs(DataType type) {
-    return switch (type) {
-      case FLOAT16, BFLOAT16 -> DataType.FLOAT32;
-      default -> type;
-    };
+    return type == DataType.FLOAT16 || type == DataType.BFLOAT16 ? DataType.FLOAT32 : type;
   }
 
   /** A buffer with a position of its own, since one row may be in a batch several times. */
@@ -112,9 +112,10 @@ final class RowTensor {
   /** Appends the elements of a value that has the axes from this one on. */
   private void add(Object value, int axis) {
     require(value != null, "holds a null");
-    if (value instanceof Seq<?> items) {
-      addArray(items, axis);
-    } else if (value instanceof Vector vector) {
+    if (value instanceof Seq) {
+      addArray((Seq<?>) value, axis);
+    } else if (value instanceof Vector) {
+      Vector vector = (Vector) value;
       requireLength(vector.size(), axis);
       for (double number : vector.toArray()) {
         addReal(number);
@@ -122,17 +123,18 @@ final class RowTensor {
     } else if (type == DataType.STRING) {
       // A string column arrives as bytes too: it is cast to binary before the rows are read.
       strings.add((byte[]) value);
-    } else if (value instanceof byte[] bytes) {
+    } else if (value instanceof byte[]) {
       // For numbers, a binary column is a row of unsigned bytes, such as pixels.
+      byte[] bytes = (byte[]) value;
       requireLength(bytes.length, axis);
       for (byte unsigned : bytes) {
         addReal(Byte.toUnsignedInt(unsigned));
       }
-    } else if (value instanceof Boolean truth) {
-      numbers.put((byte) (truth ? 1 : 0));
-    } else if (value instanceof Long integer && !isFloat()) {
+    } else if (value instanceof Boolean) {
+      numbers.put((byte) ((Boolean) value ? 1 : 0));
+    } else if (value instanceof Long && !isFloat()) {
       // A long skips addReal, since a double cannot hold every long exactly.
-      addInteger(integer);
+      addInteger((Long) value);
     } else {
       addReal(((Number) value).doubleValue());
     }
@@ -143,8 +145,8 @@ final class RowTensor {
     for (Iterator<?> each = items.iterator(); each.hasNext(); ) {
       Object item = each.next();
       // The most common case skips the tests in add.
-      if (type == DataType.FLOAT32 && item instanceof Float number) {
-        numbers.putFloat(number);
+      if (type == DataType.FLOAT32 && item instanceof Float) {
+        numbers.putFloat((Float) item);
       } else {
         add(item, axis + 1);
       }
@@ -168,11 +170,14 @@ final class RowTensor {
     if (!(isUnsigned() ? fitsUnsigned(number, bits) : fitsSigned(number, bits))) {
       throw outOfRange(number);
     }
-    switch (bits) {
-      case Byte.SIZE -> numbers.put((byte) number);
-      case Short.SIZE -> numbers.putShort((short) number);
-      case Integer.SIZE -> numbers.putInt((int) number);
-      default -> numbers.putLong(number);
+    if (bits == Byte.SIZE) {
+      numbers.put((byte) number);
+    } else if (bits == Short.SIZE) {
+      numbers.putShort((short) number);
+    } else if (bits == Integer.SIZE) {
+      numbers.putInt((int) number);
+    } else {
+      numbers.putLong(number);
     }
   }
 

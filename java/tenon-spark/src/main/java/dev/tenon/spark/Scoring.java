@@ -1,5 +1,6 @@
 package dev.tenon.spark;
 
+import static java.util.stream.Collectors.toList;
 import static org.apache.spark.sql.functions.col;
 
 import dev.tenon.Device;
@@ -32,8 +33,20 @@ import org.apache.spark.sql.types.StructType;
  * <p>{@code shipped} loads the model on the executor, and {@code binding} says which columns feed
  * its inputs and which take its outputs. The given columns are those that the DataFrame had before.
  */
-record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows invalidRows)
-    implements MapPartitionsFunction<Row, Row> {
+final class Scoring implements MapPartitionsFunction<Row, Row> {
+  private static final long serialVersionUID = 1;
+
+  private final ShippedModel shipped;
+  private final Binding binding;
+  private final int batchSize;
+  private final InvalidRows invalidRows;
+
+  Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows invalidRows) {
+    this.shipped = shipped;
+    this.binding = binding;
+    this.batchSize = batchSize;
+    this.invalidRows = invalidRows;
+  }
 
   @Override
   public Iterator<Row> call(Iterator<Row> rows) {
@@ -42,8 +55,7 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows
 
   /** Scores the rows of the sources that the binding was made with. */
   Dataset<Row> applyTo(Sources sources) {
-    Dataset<Row> packed = sources.packed();
-    StructField[] fields = binding.schema().fields();
+    StructField[] fields = binding.schema.fields();
 
     // mapPartitions would alter dates, strings and maps, so the given columns pass through it
     // packed in lossless forms, their carriers, and are unpacked after it. The outputs are new, and
@@ -53,14 +65,14 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows
     for (int i = 0; i < fields.length; i++) {
       String name = Carriers.numbered(i);
       if (i < binding.givenColumns()) {
-        carried = carried.add(packed.schema().apply(i));
+        carried = carried.add(name, Carriers.typeOf(fields[i]), fields[i].nullable());
         unpacked[i] = Carriers.unpack(col(name), fields[i]);
       } else {
         carried = carried.add(name, fields[i].dataType());
         unpacked[i] = col(name).as(fields[i].name());
       }
     }
-    return packed.mapPartitions(this, Encoders.row(carried)).select(unpacked);
+    return sources.packed().mapPartitions(this, Encoders.row(carried)).select(unpacked);
   }
 
   /**
@@ -149,20 +161,21 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows
       // Padding sequences to one length could change their results, so each length has its own run.
       while (!unscored.isEmpty()) {
         PendingRow first = unscored.get(0);
-        score(unscored.stream().filter(first::hasShapesOf).toList());
+        score(unscored.stream().filter(first::hasShapesOf).collect(toList()));
         unscored.removeIf(first::hasShapesOf);
       }
     }
 
     private PendingRow read(Row row) {
-      Object[] fields = new Object[binding.schema().length()];
+      Object[] fields = new Object[binding.schema.length()];
       int givenColumns = binding.givenColumns();
       for (int i = 0; i < givenColumns; i++) {
         fields[i] = row.get(i);
       }
 
       try {
-        List<RowTensor> inputs = binding.inputs().stream().map(input -> input.read(row)).toList();
+        List<RowTensor> inputs =
+            binding.inputs.stream().map(input -> input.read(row)).collect(toList());
         return new PendingRow(fields, inputs);
       } catch (IllegalArgumentException e) {
         if (invalidRows == InvalidRows.ERROR) {
@@ -176,16 +189,16 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows
     /** Runs the model once, on rows whose inputs have the same shapes, and fills their outputs. */
     private void score(List<PendingRow> group) {
       int runSize = Math.max(group.size(), binding.fixedBatchSize());
-      Session.Runner runner = model().runner(binding.signature());
+      Session.Runner runner = model().runner(binding.signature);
       List<Tensor> feeds = new ArrayList<>();
       Device.Scope scope = deviceOf(task.resourcesJMap()).makeCurrent();
       try {
-        for (int input = 0; input < binding.inputs().size(); input++) {
+        for (int input = 0; input < binding.inputs.size(); input++) {
           Tensor feed = stackInput(group, input, runSize);
           feeds.add(feed);
-          runner.feed(binding.inputs().get(input).node, feed);
+          runner.feed(binding.inputs.get(input).node, feed);
         }
-        binding.outputs().forEach(output -> runner.fetch(output.node()));
+        binding.outputs.forEach(output -> runner.fetch(output.node));
         try (Result result = runner.run()) {
           fillOutputs(group, result, runSize);
         }
@@ -207,7 +220,7 @@ record Scoring(ShippedModel shipped, Binding binding, int batchSize, InvalidRows
 
     private void fillOutputs(List<PendingRow> group, Result result, int runSize) {
       for (int output = 0; output < result.size(); output++) {
-        Object[] values = binding.outputs().get(output).split(result.get(output), runSize);
+        Object[] values = binding.outputs.get(output).split(result.get(output), runSize);
         int column = binding.givenColumns() + output;
         for (int row = 0; row < group.size(); row++) {
           group.get(row).fields[column] = values[row];

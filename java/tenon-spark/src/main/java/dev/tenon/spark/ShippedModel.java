@@ -17,14 +17,13 @@ final class ShippedModel implements Serializable {
   /** The most loaded models that one JVM caches. */
   private static final int MOST_KEPT = 8;
 
-  /** A model is loaded once for each number of threads, since that is a setting of its session. */
-  private record CacheKey(UUID model, int threads) {}
-
   /**
    * This JVM's models, with the least recently used first. One that is dropped is not closed, since
    * a task may still use it: it is freed once none has it.
+   *
+   * <p>A key is a model's id and a number of threads, since that is a setting of its session.
    */
-  private static final Map<CacheKey, SavedModel> LOADED =
+  private static final Map<Map.Entry<UUID, Integer>, SavedModel> LOADED =
       new LinkedHashMap<>(MOST_KEPT, /* loadFactor= */ 1, /* accessOrder= */ true);
 
   private final UUID id = UUID.randomUUID();
@@ -43,7 +42,7 @@ final class ShippedModel implements Serializable {
   SavedModel get(int threads) {
     synchronized (LOADED) {
       SavedModel model =
-          LOADED.computeIfAbsent(new CacheKey(id, threads), key -> loadForTasks(threads));
+          LOADED.computeIfAbsent(Map.entry(id, threads), key -> loadForTasks(threads));
       if (LOADED.size() > MOST_KEPT) {
         LOADED.remove(LOADED.keySet().iterator().next());
       }

@@ -20,6 +20,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.NullMarked;
 
 /**
  * Adds a model's outputs to each row of a DataFrame. It holds the model's files, so a saved
@@ -33,6 +34,7 @@ import org.apache.spark.sql.types.StructType;
  *         .transform(rows);
  * }</pre>
  */
+@NullMarked
 public final class TenonTransformer extends Transformer implements MLWritable {
   private static final long serialVersionUID = 1;
   private static final int DEFAULT_BATCH_SIZE = 64;
@@ -57,7 +59,8 @@ public final class TenonTransformer extends Transformer implements MLWritable {
   public TenonTransformer(String uid) {
     this.uid = uid;
     signature =
-        new Param<>(uid, "signature", "the signature; if empty, the only one or serving_default");
+        StringParams.of(
+            uid, "signature", "the signature; if empty, the only one or serving_default");
     inputKeys = new StringArrayParam(this, "inputKeys", "inputs of the signature");
     inputCols = new StringArrayParam(this, "inputCols", "the column of each of inputKeys");
     outputKeys =
@@ -67,7 +70,7 @@ public final class TenonTransformer extends Transformer implements MLWritable {
     vectorOutputs =
         new BooleanParam(uid, "vectorOutputs", "whether arrays of numbers become vectors");
     handleInvalid =
-        new Param<>(
+        StringParams.of(
             uid,
             "handleInvalid",
             "what becomes of a row that does not fit the model: error, skip or keep",
@@ -190,7 +193,7 @@ public final class TenonTransformer extends Transformer implements MLWritable {
   public StructType transformSchema(StructType schema) {
     // Spark resolves the names of columns only on a DataFrame.
     Dataset<Row> empty = SparkSession.active().createDataFrame(List.<Row>of(), schema);
-    return bind(schema, new Sources(empty)).schema();
+    return bind(schema, new Sources(empty)).schema;
   }
 
   @Override

@@ -7,6 +7,10 @@
  * broadcast as a {@code ShippedModel}, which each executor loads once. There {@code Scoring} runs
  * on batches of rows inside {@code mapPartitions}.
  *
+ * <p>One jar serves Spark 3.5 and 4, with Scala 2.12 and 2.13. So this package is Java 11, and
+ * calls only methods that have the same descriptor in all of them: none that takes or returns a
+ * Scala {@code Seq}, and nothing of json4s. {@code scripts/check-spark} checks that.
+ *
  * <p>A saved stage records the name of its class and of its parameters, and has the layout that
  * {@code Persistence} describes. None of these may change, since later releases must open it.
  */

@@ -1,5 +1,6 @@
 package dev.tenon.spark;
 
+import static java.util.stream.Collectors.toList;
 import static org.apache.spark.sql.functions.udf;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -62,8 +63,8 @@ class ClusterTest {
 
       List<Row> written = spark.read().parquet(folder + "/scored").sort("id").collectAsList();
       assertEquals(
-          LongStream.range(0, ROWS).boxed().toList(),
-          written.stream().map(row -> row.getLong(0)).toList());
+          LongStream.range(0, ROWS).boxed().collect(toList()),
+          written.stream().map(row -> row.getLong(0)).collect(toList()));
       written.forEach(row -> assertEquals(List.of(row.getLong(0) + 10f), row.getList(1)));
       assertTrue(new File(victim).exists());
       int processes = executors.toFile().list().length;
@@ -120,7 +121,7 @@ class ClusterTest {
                   file ->
                       file.getFileName().toString().startsWith("std")
                           && file.toString().contains(application))
-              .toList()) {
+              .collect(toList())) {
         lines += Files.readAllLines(log).stream().filter(line -> line.contains(text)).count();
       }
     }

@@ -19,6 +19,8 @@ final class Fixtures {
         .config("spark.driver.host", "127.0.0.1")
         .config("spark.driver.bindAddress", "127.0.0.1")
         .config("spark.ui.enabled", false)
+        // The default, Snappy, loads the wrong library on a machine that has musl beside glibc.
+        .config("spark.sql.parquet.compression.codec", "none")
         .config("spark.sql.shuffle.partitions", 2)
         .config("spark.sql.warehouse.dir", "target/spark-warehouse");
   }

@@ -1,5 +1,6 @@
 package dev.tenon.spark;
 
+import static java.util.stream.Collectors.toList;
 import static org.apache.spark.sql.functions.col;
 import static org.apache.spark.sql.functions.count;
 import static org.apache.spark.sql.functions.expr;
@@ -10,6 +11,7 @@ import static org.apache.spark.sql.functions.window;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import java.nio.file.Path;
 import java.util.List;
@@ -56,7 +58,7 @@ class OtherColumnsTest {
   private static List<String> texts(Dataset<Row> rows, String expression) {
     return rows.selectExpr("CAST(" + expression + " AS string)").collectAsList().stream()
         .map(row -> String.valueOf(row.getString(0)))
-        .toList();
+        .collect(toList());
   }
 
   @ParameterizedTest
@@ -67,12 +69,11 @@ class OtherColumnsTest {
         "TIMESTAMP'1582-10-10 01:02:03.000004'",
         "TIMESTAMP_NTZ'1582-10-10 01:02:03.000004'",
         "CAST(X'61FF' AS string)",
-        "'Élan' COLLATE UNICODE_CI",
         "map(9, 1, 8, 2, 7, 3, 6, 4, 5, 5, 4, 6)",
         "map(DATE'1582-10-10', named_struct('a.b', array(CAST(X'FF' AS string), NULL)))",
         "named_struct('a', DATE'1582-10-10', 'a', 1, 'n', named_struct('x', 2))",
         "array(named_struct('day', DATE'1582-10-10', 'none', NULL), NULL)",
-        "named_struct('v', parse_json('[1, null]'), 's', 'x')",
+        "named_struct('in', IF(id = 2, NULL, named_struct('s', 'x', 'm', map('k', struct('v')))))",
         "array(1.000000000000000000000000000001BD)",
         "named_struct('i', INTERVAL '1-2' YEAR TO MONTH, 'j', INTERVAL '1.000001' SECOND)"
       })
@@ -87,6 +88,17 @@ class OtherColumnsTest {
     assertEquals(texts(rows, bytes), texts(scored, bytes));
     assertEquals(rows.schema(), scored.drop("output").schema());
     assertEquals(stage.transformSchema(rows.schema()), scored.schema());
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "'Élan' COLLATE UNICODE_CI",
+        "named_struct('v', parse_json('[1, null]'), 's', 'x')"
+      })
+  void soDoCollationsAndVariants(String value) {
+    assumeFalse(spark.version().startsWith("3."), "they are new in Spark 4");
+    aValueAndItsTypeStayExact(value);
   }
 
   @Test

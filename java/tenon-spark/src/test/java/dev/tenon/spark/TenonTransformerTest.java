@@ -1,5 +1,6 @@
 package dev.tenon.spark;
 
+import static java.util.stream.Collectors.toList;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -52,7 +53,7 @@ class TenonTransformerTest {
   private static List<String> outputs(Dataset<Row> scored) {
     return scored.selectExpr("coalesce(CAST(output AS string), 'none')").collectAsList().stream()
         .map(row -> row.getString(0))
-        .toList();
+        .collect(toList());
   }
 
   private static void assertRefused(Executable action, String words) {

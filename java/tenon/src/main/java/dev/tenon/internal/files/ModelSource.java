@@ -1,13 +1,16 @@
 package dev.tenon.internal.files;
 
 import java.io.File;
+import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URL;
+import java.nio.file.FileSystemAlreadyExistsException;
 import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 
 /** Where a user has said that a model is. Exactly one of the four fields is not null. */
@@ -54,14 +57,37 @@ public final class ModelSource {
     return new ModelSource(null, null, Objects.requireNonNull(stream, "stream"), null);
   }
 
-  public static ModelSource of(URL url) throws URISyntaxException {
-    if (url.getProtocol().equals("jar")) {
-      return new ModelSource(null, null, null, url);
+  public static ModelSource of(URL url) throws IOException, URISyntaxException {
+    switch (url.getProtocol()) {
+      case "jar":
+        return new ModelSource(null, null, null, url);
+      case "file":
+        // File refuses a URI with a host, which is how Windows names a network share.
+        URI file = url.toURI();
+        return file.getAuthority() == null ? of(new File(file).getPath()) : of(Path.of(file));
+      case "jrt":
+        // Java 11 would turn this URL of a jlink image into a path that lacks the top folder.
+        URI image = URI.create("jrt:/");
+        return of(FileSystems.getFileSystem(image).getPath("/modules", url.toURI().getPath()));
+      case "resource":
+        return of(inNativeImage(url.toURI()));
+      default:
+        return of(Path.of(url.toURI()));
     }
-    URI uri = url.toURI();
-    // File refuses a URI with a host, which is how Windows names a network share.
-    boolean isLocalFile = url.getProtocol().equals("file") && uri.getAuthority() == null;
-    return isLocalFile ? of(new File(uri).getPath()) : of(Path.of(uri));
+  }
+
+  /**
+   * The resources of a GraalVM native image have one file system, which somebody has to open first.
+   * It then stays open, since other threads may be using it.
+   */
+  private static Path inNativeImage(URI resource) throws IOException {
+    try {
+      return FileSystems.newFileSystem(resource.resolve("/"), Map.of())
+          .provider()
+          .getPath(resource);
+    } catch (FileSystemAlreadyExistsException e) {
+      return Path.of(resource);
+    }
   }
 
   /** The URL of a model that is named as for {@link Class#getResource}, or null. */
