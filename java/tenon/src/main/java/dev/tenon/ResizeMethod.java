@@ -1,6 +1,7 @@
 package dev.tenon;
 
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How {@link Images} computes the pixels of a resized image: the {@code method} and the {@code
@@ -42,21 +43,22 @@ public final class ResizeMethod {
   private final String name;
 
   /** The op that is made for this method, or null. None of those ops antialiases. */
-  private final String op;
+  private final @Nullable String op;
 
   /** This method's {@code kernel_type} in the op {@code ScaleAndTranslate}, or null. */
-  private final String kernel;
+  private final @Nullable String kernel;
 
   private final boolean isAntialiased;
 
-  private ResizeMethod(String name, String op, String kernel, boolean isAntialiased) {
+  private ResizeMethod(
+      String name, @Nullable String op, @Nullable String kernel, boolean isAntialiased) {
     this.name = name;
     this.op = op;
     this.kernel = kernel;
     this.isAntialiased = isAntialiased;
   }
 
-  private static ResizeMethod withOp(String name, String op, String kernel) {
+  private static ResizeMethod withOp(String name, String op, @Nullable String kernel) {
     return new ResizeMethod(name, op, kernel, /* isAntialiased= */ false);
   }
 

@@ -384,11 +384,12 @@ public final class SavedModel implements AutoCloseable {
    * variables, tables and random streams are dropped. Requests to predict, classify and regress
    * count, and any others are skipped.
    *
+   * @param signatures if any are given, the requests for all others are skipped too
    * @throws TenonException if the file is missing or damaged, has more than 1,000 records, or a
    *     call fails; the message names the record
    */
-  public int replayWarmUp(Path file) {
-    return WarmUpRequests.replay(this, file);
+  public int replayWarmUp(Path file, String... signatures) {
+    return WarmUpRequests.replay(this, file, List.of(signatures));
   }
 
   /**

@@ -17,7 +17,7 @@ final class SignatureCalls {
 
   /** A runner that is fed each of the signature's inputs, and fetches each output under its key. */
   static Session.Runner runner(Session session, RunNames names, Map<String, Tensor> inputs) {
-    Signature signature = names.signature;
+    Signature signature = Objects.requireNonNull(names.signature);
     for (String key : inputs.keySet()) {
       if (!signature.inputs().containsKey(key)) {
         throw badInput(signature, "has no input '" + key + "'");

@@ -17,7 +17,7 @@ final class WarmUpRequests {
   private WarmUpRequests() {}
 
   /** Returns the number of calls. Only one record's tensors are in memory at a time. */
-  static int replay(SavedModel model, Path file) {
+  static int replay(SavedModel model, Path file, List<String> signatures) {
     List<byte[]> records;
     try {
       records = Natives.protosWarmUpRecords(Files.readAllBytes(file));
@@ -28,7 +28,7 @@ final class WarmUpRequests {
     int calls = 0;
     for (int i = 0; i < records.size(); i++) {
       try {
-        calls += replayRecord(model, records.get(i));
+        calls += replayRecord(model, records.get(i), signatures);
       } catch (CancellationException e) {
         throw e;
       } catch (RuntimeException e) {
@@ -39,9 +39,10 @@ final class WarmUpRequests {
     return calls;
   }
 
-  private static int replayRecord(SavedModel model, byte[] record) {
+  private static int replayRecord(SavedModel model, byte[] record, List<String> signatures) {
     List<LoggedCall> calls = Natives.protosParsePredictionLog(record);
     List<Tensor> adopted = new ArrayList<>();
+    int made = 0;
     try {
       for (LoggedCall call : calls) {
         Map<String, Tensor> inputs = new HashMap<>();
@@ -50,9 +51,12 @@ final class WarmUpRequests {
           adopted.add(tensor);
           inputs.put(input.name, tensor);
         }
-        model.dryRun(call.signature, inputs);
+        if (signatures.isEmpty() || signatures.contains(call.signature)) {
+          model.dryRun(call.signature, inputs);
+          made++;
+        }
       }
-      return calls.size();
+      return made;
     } finally {
       adopted.forEach(Tensor::close);
     }

@@ -63,6 +63,12 @@ class WarmUpRequestsTest {
   }
 
   @Test
+  void onlyTheChosenSignaturesAreCalled() {
+    assertEquals(1, model.replayWarmUp(REQUESTS, "serving_default"));
+    assertEquals(List.of("3"), printed);
+  }
+
+  @Test
   void anEmptyFileAsksForNothing() throws IOException {
     assertEquals(0, model.replayWarmUp(write(new byte[0])));
   }

@@ -1,6 +1,5 @@
 package dev.tenon.serving;
 
-import dev.tenon.DataType;
 import dev.tenon.Result;
 import dev.tenon.Tensor;
 import java.util.ArrayList;
@@ -22,8 +21,11 @@ final class Batch implements AutoCloseable {
 
   /** Returns the inputs of the run, which last until the batch is closed. */
   Map<String, Tensor> joinInputs() {
-    Map<String, Tensor> inputs = new HashMap<>(requests.get(0).inputs);
-    inputs.replaceAll((key, first) -> Rows.isScalar(first) ? shared(first) : join(key));
+    Request first = requests.get(0);
+    Map<String, Tensor> inputs = new HashMap<>(Objects.requireNonNull(first.batchKey).scalars);
+    for (String key : first.inputs.keySet()) {
+      inputs.computeIfAbsent(key, this::join);
+    }
     return inputs;
   }
 
@@ -51,11 +53,6 @@ final class Batch implements AutoCloseable {
   @Override
   public void close() {
     joined.forEach(Tensor::close);
-  }
-
-  /** All the requests have this scalar. But the right to use a file is one caller's alone. */
-  private static Tensor shared(Tensor scalar) {
-    return scalar.dataType() == DataType.STRING ? Tensor.scalar(scalar.bytesValue()) : scalar;
   }
 
   private Tensor join(String key) {

@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -19,6 +20,12 @@ import org.jspecify.annotations.Nullable;
  * and a request of a wrong type or shape meets only others that are as wrong.
  */
 final class BatchKey {
+  /**
+   * Copies of the scalars, for a batch to be fed. No caller can refill or close these, and a path
+   * has become mere text, since the right to use a file is one caller's alone.
+   */
+  final Map<String, Tensor> scalars = new HashMap<>();
+
   private final List<Object> parts = new ArrayList<>();
   private final int hash;
 
@@ -30,7 +37,7 @@ final class BatchKey {
       Tensor tensor = input.getValue();
       parts.add(input.getKey());
       parts.add(tensor.dataType());
-      parts.add(Rows.isScalar(tensor) ? bytesOf(tensor) : rowShapeOf(tensor));
+      parts.add(Rows.isScalar(tensor) ? copyScalar(input.getKey(), tensor) : rowShapeOf(tensor));
     }
     hash = parts.hashCode();
   }
@@ -45,14 +52,17 @@ final class BatchKey {
     return hash;
   }
 
-  /** A scalar's bytes, in a buffer that equals those with the same bytes. */
-  private static ByteBuffer bytesOf(Tensor scalar) {
+  /** Keeps a copy, and returns its bytes in a buffer that equals those with the same bytes. */
+  private ByteBuffer copyScalar(String key, Tensor scalar) {
     if (scalar.dataType() == DataType.STRING) {
-      return ByteBuffer.wrap(scalar.bytesValue());
+      byte[] text = scalar.bytesValue();
+      scalars.put(key, Tensor.scalar(text));
+      return ByteBuffer.wrap(text);
     }
     ByteBuffer bytes = ByteBuffer.allocate(scalar.dataType().byteSize());
     scalar.copyTo(bytes.order(ByteOrder.nativeOrder()));
-    return bytes.flip();
+    scalars.put(key, Tensor.of(scalar.dataType(), bytes.rewind(), Shape.scalar()));
+    return bytes.rewind();
   }
 
   private static Shape rowShapeOf(Tensor tensor) {

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -67,7 +68,8 @@ final class BatchRunner {
   /** Returns whether the requests have been answered. */
   private boolean tryTogether(Version version, List<Request> requests) {
     String signature = requests.get(0).signature;
-    if (version.unsplittable.contains(signature)) {
+    BatchKey kind = Objects.requireNonNull(requests.get(0).batchKey);
+    if (version.unsplittable.contains(kind)) {
       return false;
     }
     List<Map<String, Tensor>> shares;
@@ -75,7 +77,11 @@ final class BatchRunner {
         Result result = call(version, requests, batch.joinInputs())) {
       Optional<String> unsplittable = batch.findUnsplittable(result);
       if (unsplittable.isPresent()) {
-        stopBatching(version, signature, unsplittable.get());
+        if (version.unsplittable.add(signature, kind)) {
+          listeners.warnUnbatched(
+              signature,
+              "its output '" + unsplittable.get() + "' has no row for each row of input");
+        }
         return false;
       }
       shares = batch.splitOutputs(result);
@@ -87,13 +93,6 @@ final class BatchRunner {
       requests.get(i).answer(new Response(version.number(), shares.get(i)));
     }
     return true;
-  }
-
-  private void stopBatching(Version version, String signature, String output) {
-    if (version.unsplittable.add(signature)) {
-      listeners.warnUnbatched(
-          signature, "its output '" + output + "' has no row for each row of input");
-    }
   }
 
   @SuppressWarnings("try") // The scope does its work by being open.

@@ -4,76 +4,55 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.tenon.DeadlineExceededException;
-import dev.tenon.Signature;
 import dev.tenon.Tensor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
-import java.util.concurrent.SynchronousQueue;
-import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** The callers' side: turns calls into requests, and sees to waiting, timeouts and cancelling. */
 final class Calls {
-  /** The threads of both pools end when they have been idle so long, so neither needs closing. */
-  private static final long IDLE_SECONDS = 2;
-
+  private final Set<String> signatures;
+  private final BatchPolicy batching;
   private final Scheduler scheduler;
+  private final Callbacks callbacks;
   private final Listeners listeners;
-
-  /** The most rows in a batch of each served signature. It is 1 for one that is not batched. */
-  private final Map<String, Integer> maxBatchRows = new TreeMap<>();
-
   private final ScheduledThreadPoolExecutor alarms;
-
-  /**
-   * Completes the callers' futures, and so runs their callbacks. One that blocks, or that calls the
-   * model again, then holds up no worker and no other callback.
-   */
-  private final Executor callbacks;
 
   Calls(
       String modelName,
-      Contract contract,
-      ServingOptions options,
+      Set<String> signatures,
+      BatchPolicy batching,
       Scheduler scheduler,
+      Callbacks callbacks,
       Listeners listeners) {
+    this.signatures = signatures;
+    this.batching = batching;
     this.scheduler = scheduler;
+    this.callbacks = callbacks;
     this.listeners = listeners;
-    for (Signature signature : contract.signatures.values()) {
-      maxBatchRows.put(signature.name(), maxBatchRowsOf(signature, options.maxBatchRows));
-    }
-
     alarms = new ScheduledThreadPoolExecutor(1, Threads.named(modelName, "timer"));
     alarms.setRemoveOnCancelPolicy(true);
-    alarms.setKeepAliveTime(IDLE_SECONDS, SECONDS);
+    alarms.setKeepAliveTime(Threads.IDLE_SECONDS, SECONDS);
     alarms.allowCoreThreadTimeOut(true);
-    callbacks =
-        new ThreadPoolExecutor(
-            0,
-            Integer.MAX_VALUE,
-            IDLE_SECONDS,
-            SECONDS,
-            new SynchronousQueue<>(),
-            Threads.named(modelName, "callback"));
   }
 
   Response call(String signature, Map<String, Tensor> inputs, @Nullable Duration timeout) {
     Request request = newRequest(signature, inputs, UnaryOperator.identity());
-    // A virtual thread in native code would pin its carrier, so it leaves the run to a worker.
-    start(request, timeout, /* mayRunHere= */ !Threads.isCurrentVirtual());
+    // Inside a kernel, a thread could not return at its timeout, and a virtual one would pin its
+    // carrier. So those leave the run to a worker.
+    start(request, timeout, /* mayRunHere= */ timeout == null && !Threads.isCurrentVirtual());
     try {
       return await(request);
     } catch (ExecutionException e) {
@@ -91,24 +70,33 @@ final class Calls {
           copies.add(own);
           return own;
         };
-    Request request;
+    Request request = null;
     try {
       request = newRequest(signature, inputs, copy);
+      callbacks.reserve();
     } catch (RuntimeException e) {
       copies.forEach(Tensor::close);
+      if (request != null) {
+        request.fail(e);
+      }
       return CompletableFuture.failedFuture(e);
     }
     start(request, timeout, /* mayRunHere= */ false);
+    onEnd(request.response, (response, failure) -> copies.forEach(Tensor::close));
+    return futureOf(request);
+  }
 
+  /** The caller's own future, which it may cancel. The request has a place among the callbacks. */
+  private CompletableFuture<Response> futureOf(Request request) {
+    if (request.response.isDone()) {
+      // As after a refusal, nothing is left to cancel, and callbacks run on the caller's thread.
+      callbacks.release();
+      return request.response;
+    }
     CompletableFuture<Response> future = new CompletableFuture<>();
-    // A refusal is there at once, and the caller has had no chance to add a callback.
-    Executor deliverer = request.response.isDone() ? Runnable::run : callbacks;
     onEnd(
         request.response,
-        (response, failure) -> {
-          copies.forEach(Tensor::close);
-          deliverer.execute(() -> deliver(future, response, failure));
-        });
+        (response, failure) -> callbacks.run(() -> deliver(future, response, failure)));
     // Whatever else completes the future, as cancel and orTimeout do, gives the request up.
     onEnd(
         future,
@@ -127,11 +115,11 @@ final class Calls {
    */
   private Request newRequest(
       String signature, Map<String, Tensor> inputs, UnaryOperator<Tensor> hold) {
-    Integer maxRows = maxBatchRows.get(signature);
+    boolean isServed = signatures.contains(signature);
     try {
-      if (maxRows == null) {
+      if (!isServed) {
         throw new IllegalArgumentException(
-            "no signature '" + signature + "' is served, only " + maxBatchRows.keySet());
+            "no signature '" + signature + "' is served, only " + signatures);
       }
       Map<String, Tensor> own = new TreeMap<>();
       for (Map.Entry<String, Tensor> input : inputs.entrySet()) {
@@ -139,10 +127,10 @@ final class Calls {
         Objects.requireNonNull(tensor, () -> "the input '" + input.getKey() + "' is null");
         own.put(input.getKey(), hold.apply(tensor));
       }
-      return new Request(signature, own, maxRows, listeners);
+      return new Request(signature, own, batching, listeners);
     } catch (RuntimeException e) {
       // A name that a client has made up must not become a new series of metrics.
-      String name = maxRows == null ? ServingListener.UNKNOWN_SIGNATURE : signature;
+      String name = isServed ? signature : ServingListener.UNKNOWN_SIGNATURE;
       listeners.tell(listener -> listener.callEnded(name, Duration.ZERO, e));
       throw e;
     }
@@ -197,12 +185,6 @@ final class Calls {
         run.cancelIfAbandoned();
       }
     }
-  }
-
-  private int maxBatchRowsOf(Signature signature, int asked) {
-    Optional<String> obstacle = asked > 1 ? Rows.obstacleIn(signature) : Optional.empty();
-    obstacle.ifPresent(reason -> listeners.warnUnbatched(signature.name(), reason));
-    return obstacle.isPresent() ? 1 : asked;
   }
 
   private static void deliver(

@@ -40,7 +40,7 @@ final class Listeners {
   }
 
   void warnUnbatched(String signature, String reason) {
-    warn("the calls of signature '" + signature + "' run one by one, since " + reason);
+    warn("calls of signature '" + signature + "' run one by one, since " + reason);
   }
 
   void warn(String message, Throwable cause) {

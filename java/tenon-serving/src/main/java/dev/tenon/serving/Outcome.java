@@ -3,6 +3,8 @@ package dev.tenon.serving;
 import dev.tenon.DeadlineExceededException;
 import java.util.Locale;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +29,8 @@ public enum Outcome {
   public static Outcome of(@Nullable Throwable failure) {
     if (failure == null) {
       return SUCCESS;
+    } else if (isWrapper(failure) && failure.getCause() != null) {
+      return of(failure.getCause());
     } else if (failure instanceof IllegalArgumentException) {
       return INVALID;
     } else if (failure instanceof RejectedExecutionException) {
@@ -37,6 +41,11 @@ public enum Outcome {
       return CANCELLED;
     }
     return ERROR;
+  }
+
+  /** A future wraps its failure for those who wait for it, or depend on it. */
+  private static boolean isWrapper(Throwable failure) {
+    return failure instanceof CompletionException || failure instanceof ExecutionException;
   }
 
   /** Returns the name in lower case, as metrics and events have it. */

@@ -37,17 +37,13 @@ final class Request {
   private final Listeners listeners;
   private final AtomicBoolean hasEnded = new AtomicBoolean();
 
-  /**
-   * Takes a map of inputs, sorted by key, as its own.
-   *
-   * @param maxBatchRows 1 if its signature is not batched
-   */
-  Request(String signature, Map<String, Tensor> inputs, int maxBatchRows, Listeners listeners) {
+  /** Takes a map of inputs, sorted by key, as its own. */
+  Request(String signature, Map<String, Tensor> inputs, BatchPolicy batching, Listeners listeners) {
     this.signature = signature;
     this.inputs = inputs;
     this.listeners = listeners;
-    rows = maxBatchRows > 1 ? Rows.commonCount(inputs.values()) : 0;
-    batchKey = rows > 0 && rows < maxBatchRows ? new BatchKey(signature, device, inputs) : null;
+    batchKey = batching.keyOf(signature, device, inputs);
+    rows = batchKey == null ? 0 : Rows.commonCount(inputs.values());
   }
 
   boolean hasEnded() {

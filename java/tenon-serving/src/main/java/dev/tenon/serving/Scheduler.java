@@ -3,6 +3,7 @@ package dev.tenon.serving;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.locks.Condition;
@@ -24,6 +25,7 @@ final class Scheduler {
 
   private final ReentrantLock lock = new ReentrantLock();
   private final Condition hasNews = lock.newCondition();
+  private final CountDownLatch drained = new CountDownLatch(1);
 
   // All these are guarded by the lock.
   private final RequestQueue queue;
@@ -106,6 +108,11 @@ final class Scheduler {
           isClosed = true;
           hasNews.signalAll();
         });
+  }
+
+  /** Returns whether the last run after {@link #close} has ended in time. */
+  boolean awaitDrained(long nanos) throws InterruptedException {
+    return drained.await(nanos, NANOSECONDS);
   }
 
   private void enqueue(Request request) {
@@ -195,6 +202,7 @@ final class Scheduler {
     }
     if (hasJustDrained) {
       whenDrained.run();
+      drained.countDown();
     }
   }
 }

@@ -37,6 +37,7 @@ public final class ServedModel implements AutoCloseable {
   private final WatcherThread watcherThread;
   private final Contract contract;
   private final Scheduler scheduler;
+  private final Callbacks callbacks;
   private final Calls calls;
   private final AtomicBoolean isClosed = new AtomicBoolean();
 
@@ -45,14 +46,17 @@ public final class ServedModel implements AutoCloseable {
     defaultTimeout = options.timeout;
     listeners = new Listeners(name);
 
-    VersionLoader loader = new VersionLoader(options);
+    VersionLoader loader = new VersionLoader(name, options);
     watcher = new VersionWatcher(folder, loader, options.pinnedVersion, listeners);
     watcherThread = new WatcherThread(name);
     contract = loader.contract();
 
-    BatchRunner runner = new BatchRunner(watcher.serving, listeners);
-    scheduler = new Scheduler(name, options, runner::run, watcher.serving::close);
-    calls = new Calls(name, contract, options, scheduler, listeners);
+    ServingVersion serving = watcher.serving;
+    BatchRunner runner = new BatchRunner(serving, listeners);
+    scheduler = new Scheduler(name, options, runner::run, serving::close);
+    callbacks = new Callbacks(name, options);
+    BatchPolicy batching = new BatchPolicy(options.maxBatchRows, contract, serving, listeners);
+    calls = new Calls(name, signatures().keySet(), batching, scheduler, callbacks, listeners);
   }
 
   /** Opens a folder of versions with the {@linkplain ServingOptions#defaults default options}. */
@@ -165,23 +169,24 @@ public final class ServedModel implements AutoCloseable {
    * @throws java.io.UncheckedIOException if the folder cannot be listed
    */
   public long refresh() {
-    watcherThread.runAndWait(watcher::refresh);
+    watcherThread.look(watcher::refresh);
     return version();
   }
 
   /**
    * Switches to a version, as in a rollback, and stays on it whatever newer ones appear. It returns
-   * once that version serves. If it cannot, this throws the cause, and nothing changes.
+   * once that version serves. If it cannot, this throws the cause, and nothing changes. A load of
+   * another version that is under way is given up.
    *
    * @throws IllegalArgumentException if the folder has no such version, or its signatures differ
    */
   public void pin(long version) {
-    watcherThread.runAndWait(() -> watcher.pin(version));
+    watcherThread.runAtOnce(() -> watcher.pin(version));
   }
 
   /** Ends a {@link #pin}, and returns the version that serves after a {@link #refresh}. */
   public long unpin() {
-    watcherThread.runAndWait(watcher::unpin);
+    watcherThread.look(watcher::unpin);
     return version();
   }
 
@@ -203,11 +208,23 @@ public final class ServedModel implements AutoCloseable {
   @Override
   public void close() {
     if (isClosed.compareAndSet(false, true)) {
-      watcher.stop();
       watcherThread.stop();
       scheduler.close();
       listeners.tell(ServingListener::closed);
     }
+  }
+
+  /**
+   * Waits until the model is closed, and all the calls that it had accepted have ended, with the
+   * callbacks of their futures. Its threads do not keep the JVM from exiting before that.
+   *
+   * @return whether that has happened in time
+   */
+  public boolean awaitTermination(Duration timeout) throws InterruptedException {
+    long start = System.nanoTime();
+    long nanos = NANOSECONDS.convert(timeout);
+    return scheduler.awaitDrained(nanos)
+        && callbacks.awaitIdle(nanos - (System.nanoTime() - start));
   }
 
   private static String nameOf(Path folder) {

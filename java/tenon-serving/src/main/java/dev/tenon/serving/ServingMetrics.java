@@ -4,12 +4,14 @@ import dev.tenon.Tenon;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.DistributionSummary;
 import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
 import io.micrometer.core.instrument.Timer;
 import io.micrometer.core.instrument.binder.BaseUnits;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
@@ -53,7 +55,7 @@ public final class ServingMetrics implements MeterBinder {
     private final Map<String, SignatureMeters> bySignature = new HashMap<>();
     private final Timer loads;
     private final Counter rejections;
-    private final List<Gauge> gauges;
+    private final List<Gauge> gauges = new ArrayList<>();
 
     ModelMeters(ServedModel model, MeterRegistry registry) {
       this.registry = registry;
@@ -74,16 +76,8 @@ public final class ServingMetrics implements MeterBinder {
               .description("Loads of a version that have failed")
               .tags(tags)
               .register(registry);
-      gauges =
-          List.of(
-              Gauge.builder("tenon.version", model::version)
-                  .description("The version that serves")
-                  .tags(tags)
-                  .register(registry),
-              Gauge.builder("tenon.queue.size", model::queued)
-                  .description("The requests that wait for a run")
-                  .tags(tags)
-                  .register(registry));
+      addGauge("tenon.version", "The version that serves", tags, model::version);
+      addGauge("tenon.queue.size", "The requests that wait for a run", tags, model::queued);
     }
 
     @Override
@@ -110,10 +104,22 @@ public final class ServingMetrics implements MeterBinder {
       rejections.increment();
     }
 
-    /** A gauge would go on showing this model, even to a new one of the same name. */
     @Override
+    @SuppressWarnings("ReferenceEquality")
     public void closed() {
-      gauges.forEach(registry::remove);
+      // Meters with one name and the same tags are equal, so only identity tells a successor's
+      // apart.
+      for (Meter meter : registry.getMeters()) {
+        if (gauges.stream().anyMatch(own -> own == meter)) {
+          registry.remove(meter);
+        }
+      }
+    }
+
+    /** The registry would keep the gauge of an earlier model of this name, so that is removed. */
+    private void addGauge(String name, String description, Tags tags, Supplier<Number> value) {
+      registry.find(name).tags(tags).gauges().forEach(registry::remove);
+      gauges.add(Gauge.builder(name, value).description(description).tags(tags).register(registry));
     }
 
     private SignatureMeters metersOf(String signature) {

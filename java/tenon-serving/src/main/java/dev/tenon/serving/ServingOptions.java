@@ -20,6 +20,7 @@ public final class ServingOptions {
   Function<Path, SavedModel> loader = SavedModel::load;
   List<String> signatures = List.of();
   Duration pollInterval = Duration.ofSeconds(1);
+  Duration loadTimeout = Duration.ofMinutes(10);
   @Nullable Long pinnedVersion;
   int maxBatchRows = 1;
   Duration maxBatchDelay = Duration.ZERO;
@@ -63,6 +64,14 @@ public final class ServingOptions {
   public ServingOptions withPollInterval(Duration pollInterval) {
     requirePositive(pollInterval, "the poll interval");
     return with(copy -> copy.pollInterval = pollInterval);
+  }
+
+  /**
+   * Rejects any version but the first that takes longer to load and warm up: by default 10 minutes.
+   */
+  public ServingOptions withLoadTimeout(Duration loadTimeout) {
+    requirePositive(loadTimeout, "the timeout of a load");
+    return with(copy -> copy.loadTimeout = loadTimeout);
   }
 
   /** Starts with this version {@linkplain ServedModel#pin pinned}. */
@@ -115,6 +124,7 @@ public final class ServingOptions {
     copy.loader = loader;
     copy.signatures = signatures;
     copy.pollInterval = pollInterval;
+    copy.loadTimeout = loadTimeout;
     copy.pinnedVersion = pinnedVersion;
     copy.maxBatchRows = maxBatchRows;
     copy.maxBatchDelay = maxBatchDelay;

@@ -10,6 +10,9 @@ import java.util.concurrent.atomic.AtomicInteger;
 
 /** Makes a model's threads, and carries failures from them to its callers. */
 final class Threads {
+  /** A pool's threads end when they have been idle so long, so that it needs no closing. */
+  static final long IDLE_SECONDS = 2;
+
   private static final MethodHandle IS_VIRTUAL = findIsVirtual();
 
   private Threads() {}

@@ -1,8 +1,6 @@
 package dev.tenon.serving;
 
 import dev.tenon.SavedModel;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** A loaded version, which its last user closes. Being the serving one counts as one use. */
@@ -12,8 +10,7 @@ final class Version {
   /** Its files as they were when it was loaded. */
   final VersionFiles files;
 
-  /** The signatures whose outputs have turned out to have no row for each row of input. */
-  final Set<String> unsplittable = ConcurrentHashMap.newKeySet();
+  final Unsplittable unsplittable = new Unsplittable();
 
   private final AtomicInteger users = new AtomicInteger(1);
 

@@ -32,7 +32,7 @@ final class VersionFiles {
   final long number;
   final Path folder;
 
-  /** Each file with its size and its time of change, or with the reason why they are unknown. */
+  /** Each file with its size, time and real path, or with the reason why they are unknown. */
   private final Map<Path, List<?>> stamps = new TreeMap<>();
 
   private VersionFiles(long number, Path folder) {
@@ -99,8 +99,10 @@ final class VersionFiles {
 
   private final class Stamper extends SimpleFileVisitor<Path> {
     @Override
-    public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
-      stamps.put(file, List.of(attributes.size(), attributes.lastModifiedTime()));
+    public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) throws IOException {
+      // Reproducible images give all files one time, so a link's new target must count too.
+      stamps.put(
+          file, List.of(attributes.size(), attributes.lastModifiedTime(), file.toRealPath()));
       return FileVisitResult.CONTINUE;
     }
 

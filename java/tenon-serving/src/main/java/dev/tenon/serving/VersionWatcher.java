@@ -33,7 +33,6 @@ final class VersionWatcher {
 
   private final Map<Long, Rejection> rejections = new ConcurrentHashMap<>();
   private volatile @Nullable Long pinned;
-  private volatile boolean isStopped;
 
   /** Whether the previous look failed, so that an outage is logged once. */
   private boolean isFolderUnreadable;
@@ -64,7 +63,7 @@ final class VersionWatcher {
       look(/* isForced= */ false);
       isFolderUnreadable = false;
     } catch (RuntimeException | Error e) {
-      if (!isFolderUnreadable && !isStopped) {
+      if (!isFolderUnreadable && !isInterrupted()) {
         listeners.warn("cannot look for new versions, so the present one goes on serving", e);
       }
       isFolderUnreadable = true;
@@ -92,11 +91,6 @@ final class VersionWatcher {
     refresh();
   }
 
-  /** From now on, a load that fails was interrupted by the closing, and is not reported. */
-  void stop() {
-    isStopped = true;
-  }
-
   private void look(boolean isForced) {
     NavigableMap<Long, Path> versions = versions();
     lastSeen.keySet().retainAll(versions.keySet());
@@ -104,8 +98,10 @@ final class VersionWatcher {
 
     for (Map.Entry<Long, Path> version : versions.entrySet()) {
       long number = version.getKey();
-      // A listener may pin a version in the middle of this loop.
-      if (isStopped || (pinned != null && pinned != number)) {
+      if (isInterrupted()) {
+        return;
+      }
+      if (pinned != null && pinned != number) {
         continue;
       }
       VersionFiles files = VersionFiles.list(number, version.getValue());
@@ -175,7 +171,7 @@ final class VersionWatcher {
       rejections.remove(files.number);
       return version;
     } catch (Exception | Error e) {
-      if (!isStopped) {
+      if (!isInterrupted()) {
         reject(files, e);
       }
       throw e;
@@ -192,6 +188,11 @@ final class VersionWatcher {
 
     listeners.warn("version " + files.number + " is rejected: " + cause);
     listeners.tell(listener -> listener.versionRejected(files.number, cause));
+  }
+
+  /** A pin or the closing interrupts a look. What fails then is no fault of a version's. */
+  private static boolean isInterrupted() {
+    return Thread.currentThread().isInterrupted();
   }
 
   private VersionFiles filesOf(long number) {

@@ -20,6 +20,7 @@ import dev.tenon.Tensor;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -152,18 +153,7 @@ class BatchingTest {
 
   @Test
   void onlyRequestsWithEqualScalarsAreJoined() throws Exception {
-    try (Graph graph = new Graph()) {
-      Output x = placeholder(graph, "x", DataType.FLOAT32, -1, 1);
-      Output scale = placeholder(graph, "scale", DataType.FLOAT32);
-      Output names = placeholder(graph, "names", DataType.STRING, -1);
-      Output y = apply(graph, "Mul", apply(graph, Gate.OP, x), scale);
-      new SavedModelWriter(graph)
-          .signature(
-              "scale",
-              Map.of("x", x, "scale", scale, "names", names),
-              Map.of("y", y, "names", apply(graph, "StringUpper", names)))
-          .write(versions.resolve("1"));
-    }
+    writeScaling();
     open(batched);
     CompletableFuture<Response> first = model.callAsync(scaled(Gate.HOLD, 1, "first"));
     Models.await(() -> !gate.shapes.isEmpty());
@@ -181,6 +171,27 @@ class BatchingTest {
   }
 
   @Test
+  void aCallerThatRefillsItsScalarChangesNobodyElsesAnswer() throws Exception {
+    writeScaling();
+    open(batched);
+    CompletableFuture<Response> first = model.callAsync(scaled(Gate.HOLD, 1, "first"));
+    Models.await(() -> !gate.shapes.isEmpty());
+    Tensor scale = Tensor.writable(DataType.FLOAT32);
+    scale.buffer().putFloat(2);
+    Map<String, Tensor> careless = new HashMap<>(scaled(1, 2, "a"));
+    careless.put("scale", scale);
+    CompletableFuture<Response> leader = CompletableFuture.supplyAsync(() -> model.call(careless));
+    Models.await(() -> model.queued() == 1);
+    CompletableFuture<Response> other = model.callAsync(scaled(3, 2, "b"));
+
+    scale.buffer().putFloat(1000);
+    gate.open();
+    assertEquals(6, other.get().get("y").floatValue());
+    CompletableFuture.allOf(first, leader).get();
+    assertEquals(List.of(1, 2), requestsOfRuns);
+  }
+
+  @Test
   void anOutputOfFixedSizeIsNeverTakenForRows() throws Exception {
     writeWithSecondOutput((graph, x) -> constant(graph, Tensor.of(new float[] {7, 8})));
     open(batched);
@@ -191,13 +202,15 @@ class BatchingTest {
   }
 
   @Test
-  void anOutputWithOtherRowsEndsTheBatching() throws Exception {
+  void anOutputWithOtherRowsEndsTheBatchingOfThatShapeAlone() throws Exception {
     writeWithSecondOutput(
         (graph, x) -> apply(graph, "Reshape", x, constant(graph, Tensor.of(new int[] {-1}))));
     open(batched);
-    List<Response> responses = queueThenRun(List.of(row(1, 2), row(3, 4), row(5, 6), row(7, 8)));
+    List<Response> responses =
+        queueThenRun(List.of(row(1, 2), row(3, 4), row(5, 6), row(7, 8), row(9), row(10)));
     assertArrayEquals(new float[] {3, 4}, responses.get(1).get("second").toFloatArray());
-    assertEquals(List.of(1, 4, 1, 1, 1, 1), requestsOfRuns);
+    assertEquals(10, responses.get(5).get("second").floatValue());
+    assertEquals(List.of(1, 4, 1, 1, 1, 1, 2), requestsOfRuns);
   }
 
   private void openGated(ServingOptions options) {
@@ -215,6 +228,21 @@ class BatchingTest {
             requestsOfRuns.add(requests);
           }
         });
+  }
+
+  private void writeScaling() {
+    try (Graph graph = new Graph()) {
+      Output x = placeholder(graph, "x", DataType.FLOAT32, -1, 1);
+      Output scale = placeholder(graph, "scale", DataType.FLOAT32);
+      Output names = placeholder(graph, "names", DataType.STRING, -1);
+      Output y = apply(graph, "Mul", apply(graph, Gate.OP, x), scale);
+      new SavedModelWriter(graph)
+          .signature(
+              "scale",
+              Map.of("x", x, "scale", scale, "names", names),
+              Map.of("y", y, "names", apply(graph, "StringUpper", names)))
+          .write(versions.resolve("1"));
+    }
   }
 
   private void writeWithSecondOutput(BiFunction<Graph, Output, Output> second) {

@@ -99,6 +99,42 @@ class CallsTest {
   }
 
   @Test
+  void aTimeoutDoesNotWaitForAKernelToEnd() {
+    openGated(oneAtATime);
+    assertThrows(DeadlineExceededException.class, () -> model.call(row(Gate.HOLD), SOON));
+    CompletableFuture<?> dependent = model.callAsync(row(Gate.HOLD), SOON).thenAccept(Response::close);
+    assertEquals(Outcome.TIMEOUT, dependent.handle((none, failure) -> Outcome.of(failure)).join());
+  }
+
+  @Test
+  void callbacksThatDoNotReturnLeadToRefusals() throws Exception {
+    openGated(oneAtATime.withQueueCapacity(1));
+    Thread caller = Thread.currentThread();
+    CountDownLatch released = new CountDownLatch(1);
+    CompletableFuture<?> call;
+    do {
+      CountDownLatch answered = new CountDownLatch(1);
+      call =
+          model
+              .callAsync(row(1))
+              .whenComplete(
+                  (response, failure) -> {
+                    answered.countDown();
+                    if (!Thread.currentThread().equals(caller)) {
+                      awaitUninterruptibly(released);
+                    }
+                  });
+      answered.await();
+    } while (!call.isCompletedExceptionally());
+    assertFails(RejectedExecutionException.class, call, "258 calls whose callbacks");
+
+    model.close();
+    assertFalse(model.awaitTermination(Duration.ZERO));
+    released.countDown();
+    assertTrue(model.awaitTermination(Duration.ofDays(1)));
+  }
+
+  @Test
   void aTimeoutThatIsUsedUpRunsNothing() {
     openGated(oneAtATime);
     assertThrows(DeadlineExceededException.class, () -> model.call(row(1), Duration.ZERO));
@@ -205,8 +241,10 @@ class CallsTest {
     assertFails(RejectedExecutionException.class, model.callAsync(row(2)), "closed");
     assertThrows(IllegalStateException.class, model::refresh);
 
+    assertFalse(model.awaitTermination(Duration.ZERO));
     gate.open();
-    held.get().close();
+    assertTrue(model.awaitTermination(Duration.ofDays(1)));
+    assertTrue(held.isDone() && waiting.isDone());
     assertEquals(1, waiting.get().get("y").floatValue());
     await(
         () ->

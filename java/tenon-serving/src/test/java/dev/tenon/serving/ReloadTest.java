@@ -32,11 +32,15 @@ import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 @Timeout(60)
@@ -188,6 +192,54 @@ class ReloadTest {
   }
 
   @Test
+  void aLoadThatHangsHoldsUpNoRollback() throws Exception {
+    writeScaler(versions, 1, 1);
+    writeScaler(versions, 2, 1);
+    Semaphore hang = new Semaphore(0);
+    model =
+        ServedModel.open(versions, hangingAtVersion3(hang).withPollInterval(Duration.ofMillis(2)));
+    Files.move(writeScaler(elsewhere, 3, 1), versions.resolve("3"));
+    await(hang::hasQueuedThreads);
+    model.pin(1);
+    assertServes(1);
+    assertEquals(Map.of(), model.rejectedVersions());
+
+    hang.release();
+    await(() -> !isOpen(loaded.get(1)));
+    assertServes(1);
+  }
+
+  @Test
+  void aLoadThatHangsIsRejectedInTheEnd() {
+    writeScaler(versions, 1, 1);
+    Semaphore hang = new Semaphore(0);
+    model =
+        ServedModel.open(versions, hangingAtVersion3(hang).withLoadTimeout(Duration.ofMillis(5)));
+    writeScaler(versions, 3, 1);
+    assertEquals(1, model.refresh());
+    assertMentions(model.rejectedVersions().get(3L), "within 5 ms");
+    hang.release();
+  }
+
+  @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "making a link needs a privilege")
+  void aLinkThatLeadsElsewhereCountsAsAChange() throws Exception {
+    for (int number = 1; number <= 2; number++) {
+      try (Stream<Path> files = Files.walk(writeScaler(elsewhere, number, 1))) {
+        for (Path file : files.toArray(Path[]::new)) {
+          Files.setLastModifiedTime(file, FileTime.fromMillis(0));
+        }
+      }
+    }
+    Path link = Files.createSymbolicLink(versions.resolve("1"), elsewhere.resolve("1"));
+    model = ServedModel.open(versions, ON_DEMAND);
+    Files.delete(link);
+    Files.createSymbolicLink(link, elsewhere.resolve("2"));
+    model.refresh();
+    assertEquals(2, model.call(row(1)).get("y").floatValue());
+  }
+
+  @Test
   void aListenerCanRollBack() throws Exception {
     writeScaler(versions, 1, 1);
     model = ServedModel.open(versions, ON_DEMAND);
@@ -300,6 +352,18 @@ class ReloadTest {
         folder -> {
           SavedModel version = loader.apply(folder);
           loaded.add(version);
+          return version;
+        });
+  }
+
+  private ServingOptions hangingAtVersion3(Semaphore hang) {
+    return ON_DEMAND.withLoader(
+        folder -> {
+          SavedModel version = SavedModel.load(folder);
+          loaded.add(version);
+          if (folder.endsWith("3")) {
+            hang.acquireUninterruptibly();
+          }
           return version;
         });
   }

@@ -111,6 +111,17 @@ class ReportsTest {
   }
 
   @Test
+  void aSuccessorOfTheSameNameKeepsTheGauges() {
+    Gate.writeVersion(versions, 2);
+    ServingOptions sameName = Models.ON_DEMAND.withName("ranker").withLoader(gate::load);
+    try (ServedModel successor = ServedModel.open(versions, sameName)) {
+      new ServingMetrics(successor).bindTo(registry);
+      model.close();
+      assertEquals(2, gauge("tenon.version"));
+    }
+  }
+
+  @Test
   void aRecordingThatStartsLaterGetsTheEvents(@TempDir Path folder) throws Exception {
     Path file = folder.resolve("recording.jfr");
     try (Recording recording = new Recording()) {

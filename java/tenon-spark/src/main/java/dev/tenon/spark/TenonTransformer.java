@@ -53,6 +53,7 @@ public final class TenonTransformer extends Transformer implements MLWritable {
    * The model's files and signatures. This is no Spark parameter, so copying and saving a stage
    * must each take care of it.
    */
+  @SuppressWarnings("NullAway.Init") // Whoever has called the constructor sets it.
   transient PackedModel model;
 
   /** For Spark, which makes copies and restores pipelines with it. Programs call {@link #of}. */

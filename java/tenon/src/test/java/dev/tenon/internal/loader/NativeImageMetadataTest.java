@@ -46,6 +46,7 @@ class NativeImageMetadataTest {
           "call_static_method",
           "cast_local",
           "exception_check",
+          "find_class",
           "new_direct_byte_buffer",
           "new_global_ref",
           "new_local_ref",
