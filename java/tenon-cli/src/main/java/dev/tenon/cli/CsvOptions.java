@@ -93,6 +93,16 @@ final class CsvOptions {
     dialect.footerRows = rows;
   }
 
+  @Option(
+      names = "--csv-empty-rows",
+      paramLabel = "keep|skip",
+      description =
+          "Whether a row of empty cells is an example (default: keep with --csv-missing).")
+  void setEmptyRows(String choice) {
+    require(choice.matches("keep|skip"), "--csv-empty-rows must be keep or skip");
+    dialect.keepsEmptyRows = choice.equals("keep");
+  }
+
   /** Whether the command line has any of these options. */
   boolean areGiven() {
     return command.commandLine().getParseResult().matchedOptions().stream()
@@ -102,6 +112,10 @@ final class CsvOptions {
   /** Returns a request for one input, or for all that the feeds lack if the key is null. */
   CsvRequest request(Feeds feeds, String onlyKey) {
     CsvRequest request = new CsvRequest();
+    if (dialect.keepsEmptyRows == null && !standIns.isEmpty()) {
+      // Where values may be missing, all of a row's may be.
+      dialect.keepsEmptyRows = true;
+    }
     request.dialect = dialect;
     request.allKeys = feeds.inputs.keySet();
     request.inputs.putAll(feeds.inputs);

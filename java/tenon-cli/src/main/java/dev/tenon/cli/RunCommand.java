@@ -37,6 +37,11 @@ final class RunCommand extends Subcommand {
       description = "Columns of a CSV input, such as an id, to copy to a CSV output.")
   private List<String> keptColumns = new ArrayList<>();
 
+  @Option(
+      names = "--exact-text",
+      description = "In a CSV output, put no apostrophe before text that starts like a formula.")
+  private boolean writesExactText;
+
   @Override
   void run(PrintWriter out) throws IOException {
     try (LoadedModel model = LoadedModel.load(options);
@@ -77,7 +82,16 @@ final class RunCommand extends Subcommand {
         keptColumns.forEach(name -> chosen.put(name, feeds.keptColumns.get(name)));
       }
       file.getValue().forEach(key -> chosen.put(key, outputs.get(key)));
-      OutputFiles.writeTensors(file.getKey(), chosen, inputs::images);
+      write(file.getKey(), chosen);
+    }
+  }
+
+  private void write(Path file, Map<String, Tensor> tensors) throws IOException {
+    if (isTable(file)) {
+      OutputFiles.writeTable(
+          file, tensors, /* marksFormulas= */ !writesExactText, text -> note(file + ": " + text));
+    } else {
+      OutputFiles.writeTensors(file, tensors, inputs::images);
     }
   }
 

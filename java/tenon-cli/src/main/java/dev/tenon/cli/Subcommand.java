@@ -65,6 +65,11 @@ abstract class Subcommand implements Callable<Integer> {
     }
   }
 
+  /** Tells the user what is worth knowing, though it is no error. */
+  final void note(String text) {
+    spec.commandLine().getErr().println("tenon: " + text);
+  }
+
   private int fail(String message, int code) throws IOException {
     spec.commandLine().getErr().println("tenon: " + message);
     if (json) {

@@ -1,7 +1,6 @@
 package dev.tenon.cli;
 
 import static dev.tenon.cli.Commands.assertMentions;
-import static dev.tenon.cli.Commands.notesOf;
 import static dev.tenon.cli.Commands.tenon;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_16LE;
@@ -35,6 +34,8 @@ class CsvFormsTest extends CsvCommands {
         "\uFEFF" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace('\n', '\r'),
         CLEAN.replace("\n", ",\n"),
+        HEADER + ROWS.replace("\n", ",\n"),
+        HEADER.replace("\n", ",\n") + ROWS,
         CLEAN.replace("\n", "\n\n  \n,,\n"),
         "```csv\n" + CLEAN + "```\n",
         "Pay,,\n,,\n" + CLEAN,
@@ -82,8 +83,6 @@ class CsvFormsTest extends CsvCommands {
     assertMentions(read(totals, "--csv-footer=0"), "1227.5");
 
     assertMentions(refusal(CLEAN + "(2 rows)\n"), "line 4", "1 cells", "--csv-footer=1");
-    assertMentions(notesOf(command(CLEAN + ",,\n3,4,Rome\n")), "empty rows", "line 4");
-    assertEquals("", notesOf(command(CLEAN + ",,\n")));
   }
 
   @Test
@@ -123,8 +122,8 @@ class CsvFormsTest extends CsvCommands {
     assertEquals("{'X':[1.5,2.0]}", read("x\n1,5\n2\n"));
     takes("text string -1");
     assertEquals("{'TEXT':['a, b; c','','text']}", read("text\na, b; c\n\"\"\ntext\n"));
-    assertEquals("{'TEXT':['a']}", read("Title\n\"\"\n# Source: x\ntext\na\n"));
-    assertMentions(notesOf(command("Title\n\ntext\na\n")), "header is taken to be line 3");
+    assertEquals("{'TEXT':['a']}", read("\"\"\n# Source: x\ntext\na\n"));
+    assertEquals("{'TEXT':['a','```']}", read("text\na\n```\n"));
   }
 
   @Test

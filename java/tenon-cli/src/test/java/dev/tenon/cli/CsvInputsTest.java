@@ -33,9 +33,10 @@ class CsvInputsTest extends CsvCommands {
         "-1 2|x[1],x[2],x/1,2,3|[[1,2]]",
         "-1 2 -1|X.1,X.2,X.3,X.4/1,2,3,4|[[[1,2],[3,4]]]",
         "2|x_0,x_1/1,2|[1,2]",
-        "-1 2|,width,height/0,1,2|[[1,2]]",
-        "-1 2|Title; part 1/a,b/1,2|[[1,2]]",
-        "-1 2|Title/a;b/1,0;2,0/3,0;4,0|[[1,2],[3,4]]"
+        "-1 2|,f1,f2/0,1,2|[[1,2]]",
+        "-1|,width/0,1|[1]",
+        "-1 2|Title; part 1/v[0],v[1]/1,2|[[1,2]]",
+        "-1 2|Title/a 9;a 10/1,0;2,0/3,0;4,0|[[1,2],[3,4]]"
       })
   void rowsAreExamples(String sizes, String csv, String value) throws IOException {
     takes("x int32 " + sizes);
@@ -49,6 +50,12 @@ class CsvInputsTest extends CsvCommands {
         "-1 2|x_0,x_2/1,2|'x_2' stands where 1 is due",
         "-1 3|x_0,x_1/1,2|--columns x=A,B",
         "-1 2|id,a,b/1,2,3|the 3 columns 'id', 'a', 'b' do not make",
+        "-1 2|id,a/1,2|pass --columns x='id'..'a'",
+        "-1 3|a,,b,label/1,2,3,4|pass --columns x='a','b'..'label'",
+        "-1 2|f2,f1/1,2|no column is called 'x'",
+        "-1 2|f1,g2/1,2|no column is called 'x'",
+        "-1 2|NA,NA/3,4|--csv-header=0",
+        "-1|NA/3|--csv-header=0",
         "-1|x,x/1,2|rename all but one",
         "-1|id,value/1,2|the 2 columns",
         "1 1|x/1/2|it has 2 rows",
@@ -79,7 +86,10 @@ class CsvInputsTest extends CsvCommands {
     assertEquals("{'X':[[3,4]]}", read("0,1\n3,4\n", "--csv-header=1"));
     assertEquals(
         "{'X':[[2,1]]}", read("1 a 2\n", "--csv-header=0", "--csv-separator= ", "--columns=3,1"));
-    assertMentions(notesOf(command("a,b\n3,4\n")), "'x' takes the columns 'a', 'b'");
+    assertMentions(notesOf(command("f0,f1\n3,4\n")), "'x' takes the columns 'f0', 'f1'");
+    assertMentions(refusal("1,2\n3,4\n", "--columns=1,2"), "--csv-header=0");
+    takes("x bool -1");
+    assertMentions(refusal("yes\nno\n"), "'yes' may be a column's name or a value");
   }
 
   @Test

@@ -1,6 +1,7 @@
 package dev.tenon.cli;
 
 import static dev.tenon.cli.Commands.assertMentions;
+import static dev.tenon.cli.Commands.notesOf;
 import static dev.tenon.cli.Commands.tenon;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -32,9 +33,9 @@ class CsvOutputsTest extends CsvCommands {
   @Test
   void aKeptColumnIsNoFeature() throws IOException {
     takes("x int32 -1 2");
-    assertEquals("{'X':[[1,2]]}", read("id,a,b\n7,1,2\n", "--keep=id", "-o", out()));
+    assertEquals("{'X':[[1,2]]}", read("id,f1,f2\n7,1,2\n", "--keep=id", "-o", out()));
     assertMentions(
-        refusal("a,b\n1,2\n", "--keep=id", "-o", out()), "no CSV file has a column 'id'");
+        refusal("f1,f2\n1,2\n", "--keep=id", "-o", out()), "no CSV file has a column 'id'");
     assertMentions(tenon(2, command("a,b\n1,2\n", "--keep=a")), "--keep needs an --output");
   }
 
@@ -45,6 +46,24 @@ class CsvOutputsTest extends CsvCommands {
     assertEquals(
         "\uFEFF\"'=id\",\"S\"\n\"'@a\",\"'=1+1\"\n\"-5\",\"' +x\"\n\"'-x\",\"a,\"\"é\"\"\nb\"\n",
         Files.readString(out()));
+  }
+
+  @Test
+  void keysThatAreNumbersStayAsTheyAre() throws IOException {
+    takes("x int32 -1");
+    String rows = "\"+4917612345\",1\n\"-1e-5\",2\n\"-.5\",3\n\"-1,234.50\",4\n";
+    assertEquals("", notesOf(command("id,x\n" + rows, "--keep=id", "-o", out())));
+    assertEquals("\"id\",\"X\"\n" + rows, Files.readString(out()));
+  }
+
+  @Test
+  void marksAreNotedAndCanBeLeftOut() throws IOException {
+    takes("x int32 -1");
+    String rows = "\"@bob\",1\n\"-1+2\",2\n";
+    String note = notesOf(command("id,x\n" + rows, "--keep=id", "-o", out()));
+    assertMentions(note, "out.csv", "2 cells such as '@bob'", "--exact-text");
+    assertEquals("", notesOf(command("id,x\n" + rows, "--keep=id", "-o", out(), "--exact-text")));
+    assertEquals("\"id\",\"X\"\n" + rows, Files.readString(out()));
   }
 
   @Test

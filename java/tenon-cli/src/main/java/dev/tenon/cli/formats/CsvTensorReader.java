@@ -5,6 +5,7 @@ import dev.tenon.Shape;
 import dev.tenon.Tensor;
 import dev.tenon.TensorSpec;
 import dev.tenon.cli.table.CellReader;
+import dev.tenon.cli.table.Dialect;
 import dev.tenon.cli.table.Header;
 import dev.tenon.cli.table.Row;
 import dev.tenon.cli.table.TableReader;
@@ -15,6 +16,8 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.StringJoiner;
 import java.util.function.Consumer;
 
 /** Reads a model's inputs from a table with a row for each example. An instance reads one file. */
@@ -83,6 +86,10 @@ public final class CsvTensorReader {
       }
     }
     if (!found.isEmpty()) {
+      // --columns may list numbers, which a first row of values can have by chance.
+      if (header.namedColumns().stream().map(header::name).allMatch(CellReader::isValue)) {
+        table.requireCertainHeader(CellReader::isValue);
+      }
       return found;
     } else if (request.inputs.size() == 1) {
       return List.of(fromAllColumns(table, notes));
@@ -95,6 +102,8 @@ public final class CsvTensorReader {
 
   /**
    * The only input takes all columns if none has its name, but not the kept ones or other inputs'.
+   * Several must be numbered: among other names there may be an id or a label, and their order may
+   * not be the model's.
    */
   private Target fromAllColumns(TableReader table, Consumer<String> notes) {
     String key = request.inputs.keySet().iterator().next();
@@ -105,11 +114,39 @@ public final class CsvTensorReader {
     List<Integer> columns = new ArrayList<>(header.namedColumns());
     request.keptColumns.forEach(name -> columns.removeAll(header.find(name)));
     request.allKeys.forEach(other -> columns.removeAll(header.find(other)));
-    table.requireCertainHeader(request.inputs.get(key).dataType() == DataType.STRING);
+    DataType type = request.inputs.get(key).dataType();
+    table.requireCertainHeader(name -> mayBeValue(name, type));
 
     Target all = target(key, columns);
+    boolean isNumberedByUs = Objects.equals(request.dialect.headerLine, Dialect.NO_HEADER);
+    if (columns.size() > 1 && !isNumberedByUs && !header.countsUp(columns)) {
+      throw new IllegalArgumentException(
+          String.format(
+              "no column is called '%s'; if that input takes %s in this order, pass --columns %s=%s, or else list the right ones",
+              key, header.describe(columns), key, asList(columns)));
+    }
     notes.accept("the input '" + key + "' takes the columns " + header.describe(columns));
     return all;
+  }
+
+  private static boolean mayBeValue(String text, DataType type) {
+    return type == DataType.STRING
+        || CellReader.isValue(text)
+        || (type == DataType.BOOL && CellReader.isBooleanWord(text));
+  }
+
+  /** Columns in ascending order as --columns takes them, with ranges where they are neighbours. */
+  private String asList(List<Integer> columns) {
+    StringJoiner list = new StringJoiner(",");
+    int first = 0;
+    for (int i = 0; i < columns.size(); i++) {
+      if (i + 1 == columns.size() || columns.get(i + 1) != columns.get(i) + 1) {
+        String start = i == first ? "" : header.describe(List.of(columns.get(first))) + "..";
+        list.add(start + header.describe(List.of(columns.get(i))));
+        first = i + 1;
+      }
+    }
+    return list.toString();
   }
 
   private Target target(String key, List<Integer> columns) {
@@ -153,7 +190,7 @@ public final class CsvTensorReader {
           target.add(cells, row);
         }
       } catch (IllegalArgumentException e) {
-        throw new IllegalArgumentException(e.getMessage() + table.adviceToSkipRow(), e);
+        throw new IllegalArgumentException(e.getMessage() + table.adviceToSkipRow(row), e);
       }
       rows++;
     }

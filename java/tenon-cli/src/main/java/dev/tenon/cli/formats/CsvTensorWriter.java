@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.DataType;
 import dev.tenon.Tensor;
+import dev.tenon.cli.table.Row;
 import java.io.IOException;
 import java.io.Writer;
 import java.math.BigInteger;
@@ -12,6 +13,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.regex.Pattern;
 import org.apache.commons.csv.CSVFormat;
@@ -29,7 +31,8 @@ final class CsvTensorWriter {
   private static final Pattern FORMULA = Pattern.compile("[\\t\\r]|[\\s\\p{Z}]*+[-=+@＝＋－＠]");
 
   /** It starts like a formula, but is none. */
-  private static final Pattern NEGATIVE_NUMBER = Pattern.compile("-\\d+([.,]\\d+)?");
+  private static final Pattern SIGNED_NUMBER =
+      Pattern.compile(" *+[-+][.,]?\\d[\\d.,]*+([eE][-+]?\\d++)? *+");
 
   /** Without it, Excel takes UTF-8 for the encoding of the user's country. */
   private static final char BYTE_ORDER_MARK = '\uFEFF';
@@ -37,10 +40,14 @@ final class CsvTensorWriter {
   private final int rows;
   private final List<String> names = new ArrayList<>();
   private final List<Source> sources = new ArrayList<>();
+  private final boolean marksFormulas;
   private boolean isAscii = true;
+  private long markedCount;
+  private String firstMarked;
 
   /** Checks that the tensors make one table. */
-  CsvTensorWriter(Map<String, Tensor> tensors) {
+  CsvTensorWriter(Map<String, Tensor> tensors, boolean marksFormulas) {
+    this.marksFormulas = marksFormulas;
     rows = countRows(tensors);
     tensors.forEach(this::addColumns);
 
@@ -76,6 +83,17 @@ final class CsvTensorWriter {
       format.printRecord(out, cells);
     }
     out.flush();
+  }
+
+  /** Tells which text was changed, if any was, since it no longer matches its source. */
+  void noteMarks(Consumer<String> notes) {
+    if (markedCount > 0) {
+      notes.accept(
+          String.format(
+              "text that a spreadsheet would run got an apostrophe in front, in %s %s; to write it unchanged, pass --exact-text",
+              markedCount == 1 ? "the cell" : markedCount + " cells such as",
+              Row.quote(firstMarked)));
+    }
   }
 
   private static int countRows(Map<String, Tensor> tensors) {
@@ -153,9 +171,14 @@ final class CsvTensorWriter {
   /** An apostrophe in front keeps a spreadsheet from running a cell. */
   private String asText(String text) {
     isAscii &= text.chars().allMatch(c -> c <= Byte.MAX_VALUE);
-    boolean wouldRun =
-        FORMULA.matcher(text).lookingAt() && !NEGATIVE_NUMBER.matcher(text).matches();
-    return wouldRun ? "'" + text : text;
+    boolean wouldRun = FORMULA.matcher(text).lookingAt() && !SIGNED_NUMBER.matcher(text).matches();
+    if (!marksFormulas || !wouldRun) {
+      return text;
+    }
+    if (markedCount++ == 0) {
+      firstMarked = text;
+    }
+    return "'" + text;
   }
 
   /** The columns of one tensor. */

@@ -15,6 +15,7 @@ import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /** Writes a command's files. One that exists already is replaced whole or not at all. */
@@ -32,7 +33,8 @@ public final class OutputFiles {
   }
 
   /**
-   * Writes tensors in the format of the file's name. If that holds one tensor, it is the first.
+   * Writes tensors in the format of the file's name. If that holds one tensor, it is the first. A
+   * table is for {@link #writeTable}.
    *
    * @param images called only for an image, since that needs the optional module java.desktop
    */
@@ -50,19 +52,26 @@ public final class OutputFiles {
       case JSON:
         replace(path, file -> writeJson(tensors, file));
         break;
-      case CSV:
-        writeTable(path, new CsvTensorWriter(tensors));
-        break;
       default:
         replace(path, file -> images.get().write(first, FileFormat.extension(name), file));
     }
   }
 
-  private static void writeTable(Path path, CsvTensorWriter table) throws IOException {
+  /**
+   * Writes tensors as a .csv or .tsv file.
+   *
+   * @param marksFormulas whether text that a spreadsheet would run gets an apostrophe in front
+   * @param notes is told if any did
+   */
+  public static void writeTable(
+      Path path, Map<String, Tensor> tensors, boolean marksFormulas, Consumer<String> notes)
+      throws IOException {
+    CsvTensorWriter table = new CsvTensorWriter(tensors, marksFormulas);
     char separator = FileFormat.extension(path.toString()).equals("tsv") ? '\t' : ',';
     replace(
         path,
         file -> table.write(new BufferedWriter(new OutputStreamWriter(file, UTF_8)), separator));
+    table.noteMarks(notes);
   }
 
   private static void writeJson(Map<String, Tensor> tensors, OutputStream file) throws IOException {

@@ -114,9 +114,16 @@ public final class CellReader {
         place(row, column) + Row.quote(row.cell(column)) + " " + problem);
   }
 
-  /** Whether text is a number in any spelling, and so hardly a column's name. */
-  static boolean isValue(String text) {
-    return parseStandIn(text) != null || NumberSpelling.normalise(text, ',') != null;
+  /** Whether text is a number in any spelling or a missing one, and so hardly a column's name. */
+  public static boolean isValue(String text) {
+    return parseStandIn(text) != null
+        || NumberSpelling.normalise(text, ',') != null
+        || isMissing(text);
+  }
+
+  /** Whether text is a word that {@link #bool} reads. */
+  public static boolean isBooleanWord(String text) {
+    return TRUE.contains(lowerCase(text)) || FALSE.contains(lowerCase(text));
   }
 
   /** Returns a cell in the form that Java parses. A message calls what is wanted by its kind. */

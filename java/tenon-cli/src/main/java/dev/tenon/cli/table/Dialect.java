@@ -27,6 +27,9 @@ public final class Dialect {
   /** The rows at the end that are no data. If it is null, a row of totals is refused. */
   public Integer footerRows;
 
+  /** Whether a row without any text is data. If it is null, only one with {@code ""} is. */
+  public Boolean keepsEmptyRows;
+
   /** How a user changes a setting, for messages. This is the only place that spells the options. */
   static String option(String setting, Object value) {
     return "--csv-" + setting + "=" + value;

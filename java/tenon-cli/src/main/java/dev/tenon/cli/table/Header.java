@@ -26,6 +26,8 @@ public final class Header {
   /** The end of a simplified name such as {@code x_7}, {@code x7}, {@code x.7} or {@code x[7]}. */
   private static final Pattern NUMBER_AT_END = Pattern.compile("[ .]?\\[?(\\d{1,9})]?");
 
+  private static final Pattern DIGITS_AT_END = Pattern.compile("\\[?\\d{1,9}]?$");
+
   private static final int MOST_LISTED = 12;
 
   private final List<String> names;
@@ -84,6 +86,19 @@ public final class Header {
       }
     }
     return numbers;
+  }
+
+  /** Whether the names of some columns differ only in a number that counts up, as in f1, f2. */
+  public boolean countsUp(List<Integer> columns) {
+    String stem = DIGITS_AT_END.matcher(simpleNames.get(columns.get(0))).replaceFirst("");
+    Map<Integer, Integer> numbers = numbersAfter(stem);
+    for (int i = 0; i < columns.size(); i++) {
+      Integer number = numbers.get(columns.get(i));
+      if (number == null || number != numbers.get(columns.get(0)) + i) {
+        return false;
+      }
+    }
+    return true;
   }
 
   /** Returns the names of some columns, for a message. */

@@ -1,5 +1,6 @@
 package dev.tenon.cli.table;
 
+import java.util.Arrays;
 import java.util.Objects;
 
 /** The cells of one record, without the quotes or the spaces around them. */
@@ -36,20 +37,28 @@ public final class Row {
     return size;
   }
 
-  /**
-   * Whether it is only layout: an empty line, bare separators, or the fence around a table that was
-   * copied from Markdown. A lone {@code ""} is not, since a table of one column has an empty cell
-   * written so.
-   */
-  boolean isBlank() {
-    if (cells.length == 1) {
-      return cells[0] == null || (cells[0].startsWith("```") && cells[0].matches("```[a-z]*"));
-    }
+  /** Whether no cell has text. */
+  boolean isEmpty() {
     return filledSize() == 0;
   }
 
+  /** Whether a cell is {@code ""}, which is how pandas writes an empty cell that is a whole row. */
+  boolean hasQuotedEmptyCell() {
+    return Arrays.asList(cells).contains("");
+  }
+
+  /** Whether it may be the fence around a table that was copied from Markdown. */
+  boolean isFence() {
+    return cells.length == 1 && cell(0).startsWith("```") && cell(0).matches("```[a-z]*");
+  }
+
+  /** Whether it can be neither a header nor a title. */
+  boolean isBlank() {
+    return isEmpty() || isFence();
+  }
+
   /** Text from a file as a message shows it: in quotes, short, and without control characters. */
-  static String quote(String text) {
+  public static String quote(String text) {
     String start = text.length() > MOST_SHOWN ? text.substring(0, MOST_SHOWN) + "..." : text;
     return "'" + start.replaceAll("\\p{Cc}", "?") + "'";
   }

@@ -1,10 +1,14 @@
 package dev.tenon.cli.table;
 
+import static java.util.stream.Collectors.toList;
+
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.Deque;
+import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 
 /**
@@ -23,6 +27,10 @@ public final class TableReader {
 
   private final Records records;
   private final char separator;
+
+  /** Whether a fence of Markdown stands above the table, so that another one is no data. */
+  private final boolean isFenced;
+
   private final Dialect dialect;
   private final Consumer<String> notes;
 
@@ -31,46 +39,56 @@ public final class TableReader {
 
   private final Header header;
 
-  /** The cells that a row must have. Separators after the header's last name do not count. */
+  /** The number of columns. Separators after the header's last name do not count. */
   private final int width;
 
+  private final RowWidth rowWidth;
   private final int footerRows;
   private final Deque<Row> ahead = new ArrayDeque<>();
+
+  /** The rows ahead that are not empty. Only those count for the footer. */
+  private int filledAhead;
+
   private boolean hasReadAll;
   private long rowCount;
+  private final PassedLines emptyLines = new PassedLines();
+  private final PassedLines repeatedHeaders = new PassedLines();
 
-  /** The first blank line below the last row that has been read, or 0. */
-  private long firstBlankLine;
-
-  private boolean hasNotedBlankLine;
-
-  /** The records start with the header, or with the first row if there is none. */
-  TableReader(Records records, char separator, Dialect dialect, Consumer<String> notes)
+  /**
+   * The records start with the header, if there is one.
+   *
+   * @param first the header, or else the first row with text
+   */
+  TableReader(
+      Records records,
+      Row first,
+      char separator,
+      boolean isFenced,
+      Dialect dialect,
+      Consumer<String> notes)
       throws IOException {
     this.records = records;
     this.separator = separator;
+    this.isFenced = isFenced;
     this.dialect = dialect;
     this.notes = notes;
     footerRows = dialect.footerRows == null ? 0 : dialect.footerRows;
 
-    Row first = records.next();
-    width = Math.max(first.filledSize(), 1);
-    if (TableStart.hasNoHeader(dialect)) {
-      headerRow = null;
-      header = Header.numbered(first.size());
-      ahead.add(first);
-    } else {
-      headerRow = first;
-      header = Header.of(first);
-    }
+    headerRow = TableStart.hasNoHeader(dialect) ? null : records.next();
+    header = headerRow == null ? Header.numbered(first.size()) : Header.of(headerRow);
+    width = Math.max((headerRow == null ? first : headerRow).filledSize(), 1);
 
-    for (int skipped = 0; skipped < dialect.skippedRows; skipped++) {
-      readAhead();
-      if (ahead.poll() == null) {
-        break;
-      }
-    }
     readAhead();
+    for (int skipped = 0; skipped < dialect.skippedRows && !ahead.isEmpty(); skipped++) {
+      take();
+      readAhead();
+    }
+    List<Row> firstRows =
+        ahead.stream()
+            .filter(row -> !row.isEmpty())
+            .limit(Math.max(filledAhead - footerRows, 0))
+            .collect(toList());
+    rowWidth = new RowWidth(header.size(), width, firstRows, separator);
   }
 
   /** Returns the names of the columns. */
@@ -82,15 +100,15 @@ public final class TableReader {
    * Refuses a header that may be a row of values, unless the user has said which it is. A caller
    * that takes columns by their position needs this, or a file without a header would lose a row.
    *
-   * @param holdsText whether the cells are text, which cannot be told from names
+   * @param mayBeValue whether a cell below the header could have this text
    */
-  public void requireCertainHeader(boolean holdsText) {
+  public void requireCertainHeader(Predicate<String> mayBeValue) {
     if (dialect.headerLine != null) {
       return;
     }
     for (int column : header.namedColumns()) {
       String name = header.name(column);
-      if (holdsText || CellReader.isValue(name)) {
+      if (mayBeValue.test(name)) {
         throw new IllegalArgumentException(
             String.format(
                 "line %s: %s may be a column's name or a value; pass %s if this line is the header, or %s if there is none",
@@ -120,54 +138,88 @@ public final class TableReader {
   /** Returns the next row, or null after the last. A table without any is refused. */
   public Row next() throws IOException {
     readAhead();
-    if (ahead.size() <= footerRows) {
+    if (isAtEnd()) {
+      notePassedLines();
       if (rowCount == 0) {
         throw new IllegalArgumentException("it has no rows of values");
       }
       return null;
     }
-    Row row = ahead.remove();
+    Row row = take();
     rowCount++;
-    if (ahead.isEmpty() && dialect.footerRows == null) {
+    if (row.isEmpty()) {
+      return row;
+    }
+    if (filledAhead == 0 && dialect.footerRows == null) {
       refuseTotals(row);
     }
-    checkWidth(row);
+    String problem = rowWidth.problemOf(row);
+    if (problem != null) {
+      throw new IllegalArgumentException(problem + adviceToSkipRow(row));
+    }
     return row;
   }
 
   /** Returns how to leave out the row that was read last, if it is the first or the last one. */
-  public String adviceToSkipRow() {
-    if (rowCount == 1 && ahead.size() > footerRows) {
+  public String adviceToSkipRow(Row row) {
+    if (row.isEmpty()) {
+      return "; if empty rows are no data, pass " + Dialect.option("empty-rows", "skip");
+    } else if (rowCount == 1 && filledAhead > footerRows) {
       return "; if this row is no data, pass " + Dialect.option("skip", dialect.skippedRows + 1L);
-    } else if (rowCount > 1 && ahead.size() == footerRows) {
+    } else if (rowCount > 1 && filledAhead == footerRows) {
       return "; if this row is no data, pass " + Dialect.option("footer", footerRows + 1L);
     }
     return "";
   }
 
+  /** Whether nothing is left, or only the footer and the empty rows below its first. */
+  private boolean isAtEnd() {
+    return ahead.isEmpty() || filledAhead - (ahead.element().isEmpty() ? 0 : 1) < footerRows;
+  }
+
+  private Row take() {
+    Row row = ahead.remove();
+    filledAhead -= row.isEmpty() ? 0 : 1;
+    return row;
+  }
+
   /** Reads at least two rows beyond the footer, so that the last row is known as such. */
   private void readAhead() throws IOException {
     long wanted = footerRows + 2L + Math.min(ROWS_AHEAD, CELLS_AHEAD / width);
-    while (!hasReadAll && ahead.size() < wanted) {
+    while (!hasReadAll && filledAhead < wanted) {
       Row row = records.next();
       if (row == null) {
         hasReadAll = true;
-      } else if (row.isBlank()) {
-        firstBlankLine = firstBlankLine == 0 ? row.line : firstBlankLine;
-      } else if (!repeatsHeader(row)) {
-        noteBlankLineAbove();
+      } else if (row.isEmpty() && !isData(row)) {
+        emptyLines.add(row.line);
+      } else if (repeatsHeader(row)) {
+        repeatedHeaders.add(row.line);
+      } else if (!(isFenced && row.isFence())) {
         ahead.add(row);
+        filledAhead += row.isEmpty() ? 0 : 1;
       }
     }
   }
 
-  /** A blank line between rows may have been meant as an example whose values are all missing. */
-  private void noteBlankLineAbove() {
-    if (firstBlankLine > 0 && !ahead.isEmpty() && !hasNotedBlankLine) {
-      notes.accept("empty rows are left out, such as line " + firstBlankLine);
-      hasNotedBlankLine = true;
+  /** pandas writes a row of missing values just as a spreadsheet writes a row that is layout. */
+  private boolean isData(Row emptyRow) {
+    boolean lacksSeparators = emptyRow.size() == 1 && header.size() > 1;
+    if (lacksSeparators) {
+      return false;
     }
-    firstBlankLine = 0;
+    return dialect.keepsEmptyRows != null ? dialect.keepsEmptyRows : emptyRow.hasQuotedEmptyCell();
+  }
+
+  private void notePassedLines() {
+    if (!emptyLines.isEmpty()) {
+      String advice =
+          "; if rows of empty cells are data, pass " + Dialect.option("empty-rows", "keep");
+      notes.accept(
+          "passed over as empty: " + emptyLines + (dialect.keepsEmptyRows == null ? advice : ""));
+    }
+    if (!repeatedHeaders.isEmpty()) {
+      notes.accept("passed over as the header again: " + repeatedHeaders);
+    }
   }
 
   /** Files that were joined have their header again. In one column it could be a value. */
@@ -196,23 +248,6 @@ public final class TableReader {
               Row.quote(label),
               Dialect.option("footer", 1),
               Dialect.option("footer", 0)));
-    }
-  }
-
-  /** A row with too many or too few cells has its values under the wrong names. */
-  private void checkWidth(Row row) {
-    boolean isShort = row.size() < width;
-    boolean isLong = row.size() > header.size() && row.filledSize() > width;
-    if (isShort || isLong) {
-      throw new IllegalArgumentException(
-          String.format(
-              "line %s, which starts with %s, has %s cells, but the table has %s columns%s%s",
-              row.line,
-              Row.quote(row.cell(0)),
-              row.size(),
-              width,
-              isLong ? "; a cell that contains the separator must be in quotes" : "",
-              adviceToSkipRow()));
     }
   }
 }

@@ -18,6 +18,7 @@ import java.util.function.ToIntFunction;
  *
  * <p>The header is the line, split at one of the usual separators, that has the most of the names
  * that the caller looks for. If no line has any, it is the first that is as wide as the table.
+ * {@link HeaderCheck} refuses one that may be a row of values.
  */
 public final class TableStart {
   /** The separator of a table with one column, whose cells may have any of the usual ones. */
@@ -33,12 +34,34 @@ public final class TableStart {
 
   private final Preview preview;
   private final Dialect dialect;
+  private final ToIntFunction<Header> wantedNames;
+
+  /** Those that the file may use. */
+  private final List<Character> separators;
+
+  /** The first line that is no hint for Excel. */
+  private final int firstLine;
+
   private final Candidate chosen;
 
-  private TableStart(Preview preview, Dialect dialect, Candidate chosen) {
+  private TableStart(Preview preview, Dialect dialect, ToIntFunction<Header> wantedNames)
+      throws IOException {
     this.preview = preview;
     this.dialect = dialect;
-    this.chosen = chosen;
+    this.wantedNames = wantedNames;
+
+    String start = preview.rowAt(1, NO_SEPARATOR).cell(0);
+    boolean hasHint =
+        start.startsWith(SEPARATOR_HINT) && start.length() == SEPARATOR_HINT.length() + 1;
+    firstLine = hasHint ? 2 : 1;
+    if (dialect.separator != null) {
+      separators = List.of(dialect.separator);
+    } else if (hasHint) {
+      separators = List.of(start.charAt(SEPARATOR_HINT.length()));
+    } else {
+      separators = USUAL_SEPARATORS;
+    }
+    chosen = search();
   }
 
   /**
@@ -48,24 +71,23 @@ public final class TableStart {
    */
   public static TableStart find(
       InputStream file, Dialect dialect, ToIntFunction<Header> wantedNames) throws IOException {
-    int givenLine = dialect.headerLine == null ? 0 : dialect.headerLine;
-    Preview preview = new Preview(file, dialect, Math.max(SEARCHED_LINES, givenLine));
+    Preview preview = new Preview(file, dialect, Math.max(SEARCHED_LINES, givenLine(dialect)));
+    return new TableStart(preview, dialect, wantedNames);
+  }
 
-    String firstLine = preview.rowAt(1, NO_SEPARATOR).cell(0);
-    boolean hasHint =
-        firstLine.startsWith(SEPARATOR_HINT) && firstLine.length() == SEPARATOR_HINT.length() + 1;
-    List<Character> separators = USUAL_SEPARATORS;
-    if (dialect.separator != null) {
-      separators = List.of(dialect.separator);
-    } else if (hasHint) {
-      separators = List.of(firstLine.charAt(SEPARATOR_HINT.length()));
-    }
+  /** The header's line if the user has named one, or else 0. */
+  private static int givenLine(Dialect dialect) {
+    return dialect.headerLine == null ? 0 : dialect.headerLine;
+  }
 
+  /** Returns the table's first row with text, or null if there is none. */
+  private Candidate search() throws IOException {
+    int givenLine = givenLine(dialect);
     List<Candidate> byName = new ArrayList<>();
     List<Candidate> byWidth = new ArrayList<>();
     for (char separator : separators) {
       List<Row> rows = new ArrayList<>();
-      for (int line = hasHint ? 2 : 1; line <= preview.lineCount(); line++) {
+      for (int line = firstLine; line <= preview.lineCount(); line++) {
         if (givenLine == 0 || line == givenLine) {
           rows.add(preview.rowAt(line, separator));
         }
@@ -75,7 +97,7 @@ public final class TableStart {
       }
       firstOfTable(rows, dialect).ifPresent(row -> byWidth.add(new Candidate(row, separator, 0)));
     }
-    return new TableStart(preview, dialect, choose(byName, byWidth));
+    return choose(byName, byWidth);
   }
 
   /** Whether the header has any of the names that were looked for. */
@@ -95,12 +117,24 @@ public final class TableStart {
           isLineGiven ? "it has no header in line " + dialect.headerLine : "it is empty");
     }
     if (chosen.row.line > 1 && dialect.headerLine == null) {
+      if (hasWantedNames()) {
+        new HeaderCheck(preview, chosen.row, chosen.separator)
+            .run(firstLine, separators, wantedNames);
+      }
       notes.accept("the header is taken to be line " + chosen.row.line);
     }
     boolean hasOneColumn = chosen.row.size() == 1 && dialect.separator == null;
     char separator = hasOneColumn ? NO_SEPARATOR : chosen.separator;
-    Records records = preview.recordsFrom((int) chosen.row.line, separator);
-    return new TableReader(records, separator, dialect, notes);
+    boolean isFenced = false;
+    for (int line = firstLine; line < chosen.row.line; line++) {
+      isFenced |= preview.rowAt(line, separator).isFence();
+    }
+
+    // Without a header, the empty rows at the top may be data too.
+    int startLine = hasNoHeader(dialect) ? firstLine : (int) chosen.row.line;
+    Records records = preview.recordsFrom(startLine, separator);
+    Row first = preview.rowAt((int) chosen.row.line, separator);
+    return new TableReader(records, first, separator, isFenced, dialect, notes);
   }
 
   static boolean hasNoHeader(Dialect dialect) {
@@ -126,7 +160,7 @@ public final class TableStart {
     // The widest row since the last blank one.
     int widestAbove = 0;
     for (Row row : rows) {
-      if (row.isBlank() || row.filledSize() == 0) {
+      if (row.isBlank()) {
         widestAbove = 0;
         continue;
       }
