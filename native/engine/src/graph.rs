@@ -153,7 +153,7 @@ impl Graph {
     /// The id by which a request names a node of the graph, or one inside a call: `call/node`.
     ///
     /// The name of the latter may lack its first parts, if no other name ends in the same way.
-    /// Unless `within` is empty, only the calls that those outputs need count for that.
+    /// Unless `within` is empty, only the nodes that those outputs need count, with their calls'.
     pub fn resolve(&self, name: &str, within: &[Endpoint]) -> Result<u32> {
         self.nodes.resolve(name, within)
     }

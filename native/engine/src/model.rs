@@ -106,7 +106,7 @@ fn start_session(
         };
         session.run(&session.call(startup.request.clone()), &startup.feeds, run_options)?;
     }
-    session.finish_loading(saved.signatures.clone());
+    session.finish_loading(saved.signatures.clone(), options.forgoes_reset);
     Ok(session)
 }
 

@@ -118,6 +118,9 @@ pub struct LoadOptions<'a> {
     pub weights: Option<PathBuf>,
     /// The layers and activations of a Keras model that the program supplies.
     pub layers: SuppliedLayers,
+    /// Whether to keep no initial state. What changes then takes its memory only once, and
+    /// [`Session::reset`](crate::Session::reset) fails.
+    pub forgoes_reset: bool,
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tenon_core::{
-    Device, Error, Frontend, MemoryUse, Request, Result, Tensor, stack, without_subnormals,
+    Device, Error, ErrorKind, Frontend, MemoryUse, Request, Result, Tensor, stack,
+    without_subnormals,
 };
 use tenon_cpu::CpuBackend;
 use tenon_runtime::{Call, Devices, Interrupts, Machine, Poll, Report, RunOptions, Timing};
@@ -19,6 +20,8 @@ pub struct Session {
     graph: Graph,
     /// Those of the model that it was loaded for.
     signatures: Vec<Signature>,
+    /// Whether that model was loaded without keeping its initial state.
+    forgoes_reset: bool,
 }
 
 impl Session {
@@ -41,12 +44,16 @@ impl Session {
                 .with_precision(options.precision)
                 .with_file_access(files)
                 .with_memory_limit(memory_limit.try_into().unwrap_or(usize::MAX));
-        Self { runtime, graph: graph.clone(), signatures: Vec::new() }
+        Self { runtime, graph: graph.clone(), signatures: Vec::new(), forgoes_reset: false }
     }
 
-    /// Ends the loading of a model: its present state is what [`Self::reset`] brings back.
-    pub(crate) fn finish_loading(&mut self, signatures: Vec<Signature>) {
-        self.runtime.keep_state_as_initial();
+    /// Ends the loading of a model: its present state is what [`Self::reset`] brings back, unless it
+    /// forgoes that.
+    pub(crate) fn finish_loading(&mut self, signatures: Vec<Signature>, forgoes_reset: bool) {
+        if !forgoes_reset {
+            self.runtime.keep_state_as_initial();
+        }
+        self.forgoes_reset = forgoes_reset;
         self.signatures = signatures;
     }
 
@@ -94,6 +101,10 @@ impl Session {
     /// A run that is under way finishes on the old state, and its changes are dropped. The reset
     /// waits for one that updates variables, and only that wait can be interrupted.
     pub fn reset(&self, interrupts: Interrupts) -> Result<()> {
+        if self.forgoes_reset {
+            let message = "the model was loaded without keeping its initial state";
+            return Err(Error::new(ErrorKind::FailedPrecondition, message));
+        }
         as_run(interrupts, || self.runtime.reset(interrupts))
     }
 

@@ -28,6 +28,7 @@ pub fn load(request: LoadRequest) -> Result<LoadedModel> {
             startup_timeout: stop.and_then(StopConditions::timeout),
             weights: request.weights.as_ref().map(|weights| weights.path.clone().into()),
             layers: request.layers.map(supplied_layers).unwrap_or_default(),
+            forgoes_reset: !request.resettable,
         };
         let load = || read_model(&request.path, |path| engine().load(path, &options));
         // The weights may be a copy too, which an error should not name.

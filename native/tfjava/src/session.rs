@@ -88,6 +88,8 @@ fn load(
             startup_timeout: RunConfig::parse(&Buffer::bytes(run_options))?
                 .timeout
                 .or(settings.timeout),
+            // TensorFlow's API has no reset.
+            forgoes_reset: true,
             ..LoadOptions::default()
         };
         let model = engine()?.load(&files::local_path(&location)?, &options).map_err(|error| {

@@ -893,6 +893,8 @@ pub struct LoadRequest {
     /// The weights that go with a Keras config in JSON.
     pub weights: Option<ModelPath>,
     pub layers: Option<SuppliedLayers>,
+    /// Whether to keep the state that loading leaves, for sessionReset.
+    pub resettable: bool,
 }
 
 impl Decode for LoadRequest {
@@ -906,6 +908,7 @@ impl Decode for LoadRequest {
             stop: reader.read()?,
             weights: reader.read()?,
             layers: reader.read()?,
+            resettable: reader.read()?,
         })
     }
 }

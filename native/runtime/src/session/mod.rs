@@ -29,9 +29,7 @@ pub use call::Call;
 pub use report::{Placement, Report, Transfer};
 use tenon_core::account::Account;
 use tenon_core::op::Precision;
-use tenon_core::{
-    Device, FileAccess, Frontend, Graph, PathFeed, Request, Resources, Result, Tensor, lock,
-};
+use tenon_core::{Device, FileAccess, Frontend, Graph, PathFeed, Request, Result, Tensor, lock};
 
 use self::cache::CallCache;
 use self::constants::SharedConstants;
@@ -58,9 +56,8 @@ pub struct Session {
     memory: Arc<Account>,
     variables: Watched<Variables>,
     writer_lock: parking_lot::Mutex<()>,
-    /// What host ops keep between runs, such as lookup tables. A reset replaces it, and runs under
-    /// way keep the one that they began with.
-    resources: parking_lot::RwLock<Arc<Resources>>,
+    /// A reset replaces it.
+    epoch: parking_lot::RwLock<Arc<reset::Epoch>>,
     calls: Watched<CallCache>,
     constants: SharedConstants,
 }
@@ -102,7 +99,7 @@ impl Session {
             memory: Arc::new(Account::with_limit(usize::MAX)),
             variables: Watched::default(),
             writer_lock: parking_lot::Mutex::default(),
-            resources: parking_lot::RwLock::default(),
+            epoch: parking_lot::RwLock::default(),
             calls: Watched::default(),
             constants: SharedConstants::default(),
         }
@@ -197,7 +194,7 @@ impl Session {
     /// Frees the variable or the resource of a name.
     pub fn free_state(&self, name: &str) {
         self.variables.remove(name);
-        self.resources.read().remove(name);
+        self.epoch.read().resources.remove(name);
     }
 
     /// Frees the values of some variables, and the plans of the requests that name some nodes.

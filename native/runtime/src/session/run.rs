@@ -6,9 +6,10 @@
 
 use std::sync::Arc;
 
-use tenon_core::{Environment, Error, ErrorKind, FedPaths, Resources, Result, Tensor, Transaction};
+use tenon_core::{Environment, Error, ErrorKind, FedPaths, Result, Tensor, Transaction};
 
 use super::call::{Call, Executable};
+use super::reset::Epoch;
 use super::{RunOptions, Session};
 use crate::devices::Streams;
 use crate::executor::{Run, Timing, Workspace};
@@ -76,14 +77,18 @@ impl Session {
 
         let outcome = self.devices.lend_streams(|streams| {
             let transaction = Transaction::begin();
-            let (resources, variables) = self.take_state(plan);
+            // The lock keeps a reset from coming between the resources and the variables.
+            let current = self.epoch.read();
+            let epoch = current.clone();
+            let variables = Snapshot::take(&self.variables, &plan.accesses, &epoch.last_values);
+            drop(current);
             // The variables that the plan has as constants must be of the snapshot's moment too.
             if executable.outdated.is_set() {
                 return Ok(Attempt::Outdated);
             }
 
             let environment = Environment {
-                resources: &resources,
+                resources: &epoch.resources,
                 transaction: &transaction,
                 files: &self.files,
                 fed: FedPaths {
@@ -111,7 +116,7 @@ impl Session {
             let variables = run.variables;
             let results = streams.finish(enqueued)?;
             if !options.is_dry_run {
-                self.commit(plan, &resources, variables, transaction, streams, interrupts)?;
+                self.commit(plan, &epoch, variables, transaction, streams, interrupts)?;
             }
             Ok(Attempt::Finished(results))
         });
@@ -124,19 +129,12 @@ impl Session {
         })
     }
 
-    /// The resources and the variables that a run starts with. No reset comes between the two.
-    #[inline]
-    fn take_state<'a>(&'a self, plan: &'a Plan) -> (Arc<Resources>, Snapshot<'a>) {
-        let resources = self.resources.read();
-        (resources.clone(), Snapshot::take(&self.variables, &plan.accesses))
-    }
-
     /// Publishes what a run has written to variables and resources.
     #[inline]
     fn commit(
         &self,
         plan: &Plan,
-        resources: &Arc<Resources>,
+        epoch: &Arc<Epoch>,
         variables: Snapshot,
         transaction: Transaction,
         streams: &mut Streams,
@@ -152,7 +150,7 @@ impl Session {
         let _writer =
             if holds_writer_lock { None } else { Some(interrupts.lock(&self.writer_lock)?) };
         // A run that began before a reset counts as having come before it, so its writes are undone.
-        if !Arc::ptr_eq(resources, &self.resources.read()) {
+        if !Arc::ptr_eq(epoch, &self.epoch.read()) {
             return Ok(());
         }
         let replaced = variables.commit(commit_resources)?;

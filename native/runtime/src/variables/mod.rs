@@ -21,7 +21,7 @@ mod patch;
 mod snapshot;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub(crate) use cell::{Outdated, VariableCell};
 pub(crate) use patch::Patch;
@@ -38,6 +38,21 @@ pub(crate) struct Variables {
     /// Makes a commit atomic. It is shared while values are taken from cells, and exclusive while
     /// a run's writes go there.
     commit_lock: RwLock<()>,
+}
+
+/// The values that a reset has replaced, by their cells' addresses, for the runs that were under way
+/// then. It is unset until that reset.
+#[derive(Default)]
+pub(crate) struct LastValues(OnceLock<HashMap<usize, Tensor>>);
+
+impl LastValues {
+    /// A variable's latest value that is from before the reset. The caller holds the commit lock.
+    fn latest(&self, cell: &Arc<VariableCell>) -> Option<Tensor> {
+        match self.0.get() {
+            Some(values) => values.get(&Arc::as_ptr(cell).addr()).cloned(),
+            None => cell.value(),
+        }
+    }
 }
 
 impl Variables {
@@ -65,10 +80,14 @@ impl Variables {
         lock(&self.cells).values().for_each(|cell| cell.keep_as_initial());
     }
 
-    /// Brings all initial values back at once. The caller holds the session's writer lock.
-    pub fn reset(&self) {
+    /// Brings all initial values back at once, and leaves the present ones in `last_values`. The
+    /// caller holds the session's writer lock.
+    pub fn reset(&self, last_values: &LastValues) {
         let _writing = self.lock_for_writing();
-        lock(&self.cells).values().for_each(|cell| cell.reset());
+        let cells = lock(&self.cells);
+        let by_address = |cell: &Arc<VariableCell>| Some((Arc::as_ptr(cell).addr(), cell.value()?));
+        last_values.0.get_or_init(|| cells.values().filter_map(by_address).collect());
+        cells.values().for_each(|cell| cell.reset());
     }
 
     /// Makes the chosen variables uninitialised again, and outdates what was derived from them.

@@ -9,7 +9,7 @@ use tenon_core::op::Variable;
 use tenon_core::{Fact, Result, Tensor, error};
 
 use super::patch::{Difference, Patch, duplicate};
-use super::{VariableCell, Variables};
+use super::{LastValues, VariableCell, Variables};
 use crate::devices::is_unshared;
 
 /// What a plan does with one variable.
@@ -25,6 +25,8 @@ pub(crate) struct Access {
 /// One run's view of the variables that its plan uses.
 pub(crate) struct Snapshot<'a> {
     variables: &'a Variables,
+    /// Where the next reset leaves the values that it replaces.
+    last_values: &'a LastValues,
     /// One for each of the plan's [`Access`]es.
     entries: Vec<Entry<'a>>,
 }
@@ -51,9 +53,13 @@ enum Change {
 impl<'a> Snapshot<'a> {
     /// Takes the values that a plan reads, all as of one moment.
     #[inline]
-    pub fn take(variables: &'a Variables, accesses: &'a [Access]) -> Self {
+    pub fn take(
+        variables: &'a Variables,
+        accesses: &'a [Access],
+        last_values: &'a LastValues,
+    ) -> Self {
         if accesses.is_empty() {
-            return Self { variables, entries: Vec::new() };
+            return Self { variables, last_values, entries: Vec::new() };
         }
         let _reading = variables.lock_for_reading();
         let entry = |access: &'a Access| Entry {
@@ -62,17 +68,18 @@ impl<'a> Snapshot<'a> {
             change: Change::None,
             pending_patches: Vec::new(),
         };
-        Self { variables, entries: accesses.iter().map(entry).collect() }
+        Self { variables, last_values, entries: accesses.iter().map(entry).collect() }
     }
 
-    /// Takes the values again, except those that the run has changed.
+    /// Takes the values again, except those that the run has changed. After a reset they are those
+    /// from just before it, which go with the lookup tables that the run still reads.
     #[cold]
     pub fn refresh(&mut self) {
         let _reading = self.variables.lock_for_reading();
         for entry in &mut self.entries {
             if entry.access.is_read && entry.has_session_value() && entry.pending_patches.is_empty()
             {
-                entry.value = entry.access.cell.value();
+                entry.value = self.last_values.latest(&entry.access.cell);
             }
         }
     }

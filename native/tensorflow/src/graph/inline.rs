@@ -150,10 +150,16 @@ impl Contents {
     }
 }
 
-/// An `IdentityN` of these types, with this node's name, device and inputs.
+/// An `IdentityN` of these types, with this node's name, device and inputs. That op takes at least
+/// one tensor, so with no types it is a `NoOp`.
 pub(super) fn into_identity_n(node: Node, types: &[DataType]) -> Result<Node> {
-    let attrs = vec![("T".into(), Attr::List(types.iter().copied().map(Attr::Type).collect()))];
-    let mut node = Node { op: "IdentityN".into(), attrs, full_type: None, ..node };
-    node.define(OpDef::registered("IdentityN"))?;
+    let (op, attrs) = if types.is_empty() {
+        ("NoOp", Vec::new())
+    } else {
+        let types = Attr::List(types.iter().copied().map(Attr::Type).collect());
+        ("IdentityN", vec![("T".into(), types)])
+    };
+    let mut node = Node { op: op.into(), attrs, full_type: None, ..node };
+    node.define(OpDef::registered(op))?;
     Ok(node)
 }

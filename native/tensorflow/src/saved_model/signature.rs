@@ -68,16 +68,21 @@ impl Signature {
     /// output, it names that key in place of the node.
     #[cold]
     pub fn blame(&self, error: Error, request: &Request, graph: &Graph) -> Error {
-        let at_key = |error: Error, role: &str, tensor: Option<&SignatureTensor>| match tensor {
-            Some(tensor) => error.at(format_args!("{role} '{}'", tensor.name)),
+        let (inputs, outputs) = (("input", &self.inputs), ("output", &self.outputs));
+        // A run may also feed an output, or fetch an input.
+        let at_key = |error: Error, sides: [(&str, &Vec<SignatureTensor>); 2], at| match sides
+            .iter()
+            .find_map(|(role, tensors)| Some((role, find(tensors, at)?)))
+        {
+            Some((role, tensor)) => error.at(format_args!("{role} '{}'", tensor.name)),
             None => error,
         };
         let error = match error.port() {
             Some(Port::Feed(position)) => {
-                at_key(error, "input", find(&self.inputs, request.feeds.get(position)))
+                at_key(error, [inputs, outputs], request.feeds.get(position))
             }
             Some(Port::Fetch(position)) => {
-                at_key(error, "output", find(&self.outputs, request.fetches.get(position)))
+                at_key(error, [outputs, inputs], request.fetches.get(position))
             }
             None if error.kind() == ErrorKind::InvalidArgument => {
                 self.unfed_input(request, graph).unwrap_or(error)

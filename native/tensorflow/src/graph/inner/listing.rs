@@ -1,5 +1,6 @@
 //! The names of a graph's nodes and of those in the functions that it calls, and the search for one.
 
+use std::collections::BTreeSet;
 use std::iter;
 
 use tenon_core::{Endpoint, Error, Result, error, limit};
@@ -24,9 +25,25 @@ pub struct InnerNode {
     pub calls: Vec<String>,
 }
 
+/// The ids of the graph's nodes that a search is limited to, if it is limited.
+pub struct Scope(Option<BTreeSet<u32>>);
+
+impl Scope {
+    /// What these outputs need. With none, it is the whole graph.
+    pub fn new(contents: &Contents, within: &[Endpoint]) -> Result<Self> {
+        within.iter().try_for_each(|&output| contents.check_output(output))?;
+        Ok(Self((!within.is_empty()).then(|| needed_ids(&contents.nodes, &[], within, &[]))))
+    }
+
+    pub fn contains(&self, id: u32) -> bool {
+        self.0.as_ref().is_none_or(|ids| ids.contains(&id))
+    }
+}
+
 /// All nodes, each call followed by its own.
 pub struct Listing<'a> {
     entries: Vec<Entry<'a>>,
+    is_whole_graph: bool,
 }
 
 struct Entry<'a> {
@@ -42,6 +59,14 @@ struct Entry<'a> {
     is_in_scope: bool,
 }
 
+impl Entry<'_> {
+    /// Whether an ending of its name says enough to stand for it. TensorFlow names the constant in
+    /// `2 * a` after the op's parameter, as `mul/x`. Whoever writes just `x` hardly means that.
+    fn answers_to(&self, ending: &str) -> bool {
+        self.op != "Const" || ending.contains('/')
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Caller<'a> {
     position: usize,
@@ -54,13 +79,11 @@ struct Caller<'a> {
 impl<'a> Listing<'a> {
     /// Unless `within` is empty, the scope is what those outputs need.
     pub fn new(contents: &'a Contents, within: &[Endpoint]) -> Result<Self> {
-        within.iter().try_for_each(|&output| contents.check_output(output))?;
-        let scope = needed_ids(&contents.nodes, &[], within, &[]);
-
-        let mut listing = Self { entries: Vec::new() };
+        let scope = Scope::new(contents, within)?;
+        let mut listing = Self { entries: Vec::new(), is_whole_graph: within.is_empty() };
         let mut expansion = 0;
         for (id, node) in (0..).zip(&contents.nodes) {
-            let is_in_scope = within.is_empty() || scope.contains(&id);
+            let is_in_scope = scope.contains(id);
             let mut pending = vec![(&**node, None)];
             while let Some((node, caller)) = pending.pop() {
                 let position = listing.push(node, caller, is_in_scope);
@@ -115,19 +138,23 @@ impl<'a> Listing<'a> {
         self.entries.into_iter().filter(is_listed).map(|entry| entry.name).collect()
     }
 
-    /// The inner node with this full name, or else the only one in scope whose name ends with it.
+    /// The inner node in scope with this full name, or else the only one whose name ends with it.
     pub fn find(&self, name: &str) -> Result<InnerNode> {
         let inner = || self.entries.iter().filter(|entry| entry.is_inner);
-        let mut matches = Vec::from_iter(inner().find(|entry| entry.name == name));
+        let exact = inner().find(|entry| entry.name == name);
+        let mut matches = Vec::from_iter(exact.filter(|entry| entry.is_in_scope));
         if matches.is_empty() {
             let ending = format!("/{name}");
             matches.extend(inner().filter(|it| it.is_in_scope && it.name.ends_with(&ending)));
         }
 
-        let Some(&first) = matches.first() else { return Err(self.unknown_name(name)) };
+        let Some(&first) = matches.first() else {
+            return Err(if exact.is_some() { out_of_scope(name) } else { self.unknown_name(name) });
+        };
         matches.retain(|entry| entry.enclosure.is_none());
         match (&matches[..], first.enclosure) {
-            ([only], _) => Ok(self.inner_node(only)),
+            ([only], _) if only.answers_to(name) => Ok(self.inner_node(only)),
+            ([only], _) => Err(only_a_constant(name, only)),
             ([], Some(position)) => Err(enclosed(first, &self.entries[position])),
             _ => Err(ambiguous(name, &matches)),
         }
@@ -145,20 +172,35 @@ impl<'a> Listing<'a> {
         let slashes = name.matches('/').count();
         let mut inner_names = Vec::new();
         let mut own_names = Vec::new();
-        for entry in &self.entries {
+        for entry in self.entries.iter().filter(|entry| entry.is_in_scope) {
             let full = entry.name.as_str();
             if !entry.is_inner {
                 own_names.push(full);
-            } else if entry.is_in_scope && entry.enclosure.is_none() {
+            } else if entry.enclosure.is_none() {
                 let before_ending = full.rmatch_indices('/').nth(slashes);
-                inner_names.extend(before_ending.map(|(slash, _)| &full[slash + 1..]));
+                let ending = before_ending.map(|(slash, _)| &full[slash + 1..]);
+                inner_names.extend(ending.filter(|ending| entry.answers_to(ending)));
                 inner_names.push(full);
             }
         }
         // Of equally near names the last is suggested.
         let hint = suggestion(name, inner_names.into_iter().chain(own_names));
-        error!(NotFound, "the graph has no node named '{name}'{hint}")
+        let owner = if self.is_whole_graph { "the graph" } else { "it" };
+        error!(NotFound, "{owner} has no node named '{name}'{hint}")
     }
+}
+
+/// The error for a node that the scope lacks. Whoever has set the scope says whose it is.
+pub fn out_of_scope(name: &str) -> Error {
+    error!(NotFound, "node '{name}' belongs to another part of the graph")
+}
+
+fn only_a_constant(name: &str, constant: &Entry) -> Error {
+    error!(
+        NotFound,
+        "no node is named '{name}'; if you mean the constant '{}', give at least its last two parts",
+        constant.name
+    )
 }
 
 fn enclosed(entry: &Entry, enclosure: &Entry) -> Error {

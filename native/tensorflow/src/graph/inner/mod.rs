@@ -24,7 +24,7 @@ use std::sync::Arc;
 use tenon_core::{Endpoint, Request, Result, Shape, error, lock};
 use tenon_formats::DataType;
 
-use self::listing::{InnerNode, Listing};
+use self::listing::{InnerNode, Listing, Scope, out_of_scope};
 use self::opening::Opener;
 use super::{Contents, Graph, new_inference};
 use crate::Node;
@@ -76,10 +76,16 @@ impl Graph {
     /// The id by which a request names a node of the graph, or one inside a call.
     ///
     /// The name of the latter may lack its first parts, if no other name ends in the same way.
-    /// Unless `within` is empty, only the calls that those outputs need count for that.
+    /// Unless `within` is empty, only the nodes that those outputs need count, with their calls'.
     pub fn resolve(&self, name: &str, within: &[Endpoint]) -> Result<u32> {
         let contents = self.read();
-        let found = match contents.ids.get(name) {
+        let own = contents.ids.get(name);
+        if let Some(&id) = own
+            && !Scope::new(&contents, within)?.contains(id)
+        {
+            return Err(out_of_scope(name));
+        }
+        let found = match own {
             Some(&id) if !contents.nodes[id as usize].is_inlined => return Ok(id),
             Some(_) => InnerNode { name: name.to_owned(), calls: Vec::new() },
             None => Listing::new(&contents, within)?.find(name)?,

@@ -9,7 +9,8 @@
 //! | the *exit*, an `IdentityN` with the call's id | the results | the entry, and the function's effects |
 //! | an `Identity` for each of the call's outputs | that result | the exit |
 //!
-//! Nothing reads the entry or the exit. They keep the call's place in the order of effects.
+//! Nothing reads the entry or the exit. They keep the call's place in the order of effects. Each is
+//! a `NoOp` if it has no inputs.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

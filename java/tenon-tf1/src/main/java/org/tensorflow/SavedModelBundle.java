@@ -71,7 +71,10 @@ public class SavedModelBundle implements AutoCloseable {
     /** Loads the model, and restores its variables. */
     public SavedModelBundle load() {
       Config config = new Config(configProto);
-      ImportOptions options = ImportOptions.defaults().withStartup(config.untracedRun(runOptions));
+      ImportOptions options =
+          ImportOptions.defaults()
+              .withStartup(config.untracedRun(runOptions))
+              .withResettable(false);
       SavedModel model =
           TensorFlowException.translating(
               () -> SavedModel.load(exportDir, config.session(), options, tags));

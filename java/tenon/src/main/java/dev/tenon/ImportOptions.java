@@ -58,6 +58,17 @@ public final class ImportOptions {
   }
 
   /**
+   * Sets whether a model keeps the state that loading leaves, for {@link SavedModel#reset}. It does
+   * by default, so a variable or a table that changes takes its memory twice. Without that it takes
+   * it once, and {@code reset} throws.
+   */
+  public ImportOptions withResettable(boolean resettable) {
+    Values changed = values.copy();
+    changed.resettable = resettable;
+    return new ImportOptions(changed);
+  }
+
+  /**
    * Names the weights of a Keras model whose config is loaded from a JSON file. That is not needed
    * if they lie beside it, and are the only ones there or have its name.
    *
@@ -136,6 +147,11 @@ public final class ImportOptions {
     return Optional.ofNullable(values.defaultDevice);
   }
 
+  /** Returns the value described at {@link #withResettable}. */
+  public boolean resettable() {
+    return values.resettable;
+  }
+
   RunOptions startup() {
     return values.startup;
   }
@@ -188,6 +204,7 @@ public final class ImportOptions {
     boolean clearDevices;
     @Nullable Device defaultDevice;
     RunOptions startup = RunOptions.defaults();
+    boolean resettable = true;
     Map<String, Output> inputs = Collections.emptyMap();
     List<String> outputs = Collections.emptyList();
     String sharedNamePrefix = "";
@@ -199,6 +216,7 @@ public final class ImportOptions {
       copy.clearDevices = clearDevices;
       copy.defaultDevice = defaultDevice;
       copy.startup = startup;
+      copy.resettable = resettable;
       copy.inputs = inputs;
       copy.outputs = outputs;
       copy.sharedNamePrefix = sharedNamePrefix;

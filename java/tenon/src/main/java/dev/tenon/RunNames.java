@@ -39,27 +39,27 @@ final class RunNames {
 
   /** The output to feed for a name. It keeps the name, for errors. */
   Endpoint feed(String name) {
-    return lookUp(name, feeds, signature == null ? Map.of() : signature.inputs());
+    return lookUp(name, feeds, /* isFeed= */ true);
   }
 
   /** The output to fetch for a name. It keeps the name, for the result. */
   Endpoint fetch(String name) {
-    return lookUp(name, fetches, signature == null ? Map.of() : signature.outputs());
+    return lookUp(name, fetches, /* isFeed= */ false);
   }
 
-  /** The number of the node of this name. */
+  /** The number of the node of this name, or of the one that gives the tensor with this key. */
   Integer target(String name) {
     Integer node = targets.get(name);
     if (node == null) {
       session.checkOpen();
-      node = Natives.graphResolveNode(session.graphHandle, name, scope());
+      node = keyed(name, /* isFeed= */ false) != null ? fetch(name).node : findNode(name);
       targets.put(name, node);
     }
     return node;
   }
 
   TensorSpec spec(String name) {
-    TensorSpec keyed = signature == null ? null : signature.outputs().get(name);
+    TensorSpec keyed = keyed(name, /* isFeed= */ false);
     if (keyed != null) {
       return keyed;
     }
@@ -85,30 +85,75 @@ final class RunNames {
     return signature == null ? fault : "signature '" + signature.name() + "': " + fault;
   }
 
-  private Endpoint lookUp(String name, Map<String, Endpoint> known, Map<String, TensorSpec> keys) {
+  private Endpoint lookUp(String name, Map<String, Endpoint> known, boolean isFeed) {
     Endpoint endpoint = known.get(name);
     if (endpoint == null) {
       session.checkOpen();
-      TensorSpec keyed = keys.get(name);
-      endpoint = keyed != null ? resolve(keyed.name(), List.of()) : resolve(name, scope());
-      endpoint = endpoint.named(name);
+      TensorSpec keyed = keyed(name, isFeed);
+      endpoint = (keyed != null ? endpointOf(keyed) : findOutput(name)).named(name);
       known.put(name, endpoint);
     }
     return endpoint;
   }
 
-  private Endpoint resolve(String name, List<Endpoint> scope) {
-    return Natives.graphResolveOutput(session.graphHandle, name, scope);
+  /**
+   * The signature's tensor with this key, or null. Keys of both directions go before nodes' names.
+   * Of an input and an output with one key, a feed means the input.
+   */
+  private @Nullable TensorSpec keyed(String key, boolean isFeed) {
+    if (signature == null) {
+      return null;
+    }
+    TensorSpec input = signature.inputs().get(key);
+    TensorSpec output = signature.outputs().get(key);
+    return output == null || (isFeed && input != null) ? input : output;
   }
 
-  /** The outputs in whose calls the end of a name is searched for. None stand for the graph. */
+  private Endpoint endpointOf(TensorSpec keyed) {
+    return Natives.graphResolveOutput(session.graphHandle, keyed.name(), List.of());
+  }
+
+  private Endpoint findOutput(String name) {
+    try {
+      return Natives.graphResolveOutput(session.graphHandle, name, scope());
+    } catch (IllegalArgumentException e) {
+      throw withKeys(e);
+    }
+  }
+
+  private int findNode(String name) {
+    try {
+      return Natives.graphResolveNode(session.graphHandle, name, scope());
+    } catch (IllegalArgumentException e) {
+      throw withKeys(e);
+    }
+  }
+
+  /** Adds the signature and its keys to the error for a name, which may be a mistyped key. */
+  private IllegalArgumentException withKeys(IllegalArgumentException badName) {
+    if (signature == null) {
+      return badName;
+    }
+    return new IllegalArgumentException(
+        String.format(
+            "signature '%s', with the inputs %s and the outputs %s: %s",
+            signature.name(),
+            signature.inputs().keySet(),
+            signature.outputs().keySet(),
+            badName.getMessage()));
+  }
+
+  /** The signature's tensors. Names are searched for in what they need, or with none everywhere. */
   private List<Endpoint> scope() {
-    List<Endpoint> outputs = new ArrayList<>();
+    List<Endpoint> tensors = new ArrayList<>();
     if (signature != null) {
+      for (String key : signature.inputs().keySet()) {
+        tensors.add(feed(key));
+      }
       for (String key : signature.outputs().keySet()) {
-        outputs.add(fetch(key));
+        tensors.add(fetch(key));
       }
     }
-    return outputs;
+    return tensors;
   }
 }

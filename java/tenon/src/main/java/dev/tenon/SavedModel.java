@@ -39,6 +39,7 @@ public final class SavedModel implements AutoCloseable {
 
   private final Map<String, TensorSpec> weights;
   private final OptionalLong version;
+  private final boolean isResettable;
 
   /** Removes the temporary copy of the files, if there is one. */
   private final Cleaner.Cleanable keptCopy;
@@ -54,7 +55,9 @@ public final class SavedModel implements AutoCloseable {
   /** Lets one save run at a time, since two of a sharded saver would share their scratch files. */
   private final Object saving = new Object();
 
-  private SavedModel(LoadedModel loaded, SessionOptions options, ModelFiles files) {
+  private SavedModel(
+      LoadedModel loaded, SessionOptions options, ImportOptions imports, ModelFiles files) {
+    isResettable = imports.resettable();
     format = loaded.format;
     graph = new Graph(loaded.graph);
     session = new Session(graph, loaded.session, options);
@@ -152,6 +155,7 @@ public final class SavedModel implements AutoCloseable {
     LoadRequest request = new LoadRequest();
     request.tags = Arrays.asList(tags);
     request.devices = imports.forSavedModel();
+    request.resettable = imports.resettable();
     Path weightsFile = imports.weights();
     if (weightsFile == null) {
       return loadFrom(source, request, options, imports);
@@ -179,7 +183,7 @@ public final class SavedModel implements AutoCloseable {
             imports.layers().isEmpty()
                 ? Natives.modelLoad(request)
                 : CustomLayerAdapter.load(request, imports.layers());
-        return new SavedModel(loaded, options, files);
+        return new SavedModel(loaded, options, imports, files);
       }
     }.readFrom(source);
   }
@@ -311,9 +315,9 @@ public final class SavedModel implements AutoCloseable {
    * model.runner("serving_default").feed("image", image).fetch("pool/Mean").run()
    * }</pre>
    *
-   * <p>It takes the signature's keys, and then the names that any {@link Session.Runner} takes. The
-   * end of a node's name need only be unique within this signature. Errors name the signature and
-   * its keys, and a string is only text, as in {@link #call(String, Map)}.
+   * <p>It takes the keys of the signature's inputs and outputs, and then the names of its nodes, as
+   * any {@link Session.Runner} does. The graph's other nodes do not count. Errors name the
+   * signature and its keys, and a string is only text, as in {@link #call(String, Map)}.
    *
    * @throws IllegalArgumentException if the signature is unknown
    */
@@ -334,12 +338,17 @@ public final class SavedModel implements AutoCloseable {
    * <p>Other threads may go on calling. A call that is under way finishes on the old state, and its
    * changes are dropped. The reset waits for one that updates variables.
    *
-   * @throws IllegalStateException if the model is closed
+   * @throws IllegalStateException if the model is closed, or {@link ImportOptions#withResettable}
+   *     was turned off
    * @throws java.util.concurrent.CancellationException if the thread is interrupted; nothing is
    *     reset then
    */
   public void reset() {
     session.checkOpen();
+    if (!isResettable) {
+      throw new IllegalStateException(
+          "the model cannot be reset, since it was loaded with ImportOptions.withResettable(false)");
+    }
     RunOptions.checkNotInterrupted();
     Natives.sessionReset(session.handle);
   }

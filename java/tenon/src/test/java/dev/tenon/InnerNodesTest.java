@@ -4,10 +4,12 @@ import static dev.tenon.Fixtures.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.io.Reader;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;
@@ -117,6 +119,78 @@ class InnerNodesTest {
         () -> ranker.session().runner().fetch("hidden/Relu"),
         "2 nodes",
         ranker.runner("serve").spec("hidden/Relu").name().replace(":0", "'"));
+  }
+
+  @Test
+  void keysOfBothDirectionsGoBeforeNodes() {
+    // The signature has a constant 'mul/y'.
+    Tensor row = Tensor.scalar(1);
+    Session.Runner runner = stateful.runner("look_up").feed("row", row).fetch("y").fetch("row");
+    assertEquals(
+        "{y=float32[] 100.0, row=int32[] 1}", runner.feed("y", scalar(100)).run().toString());
+    assertEquals("look_up_row:0", runner.spec("row").name());
+    assertRefused(BAD, runner.feed("y", row)::run, "signature 'look_up', output 'y'");
+
+    Callable echo = stateful.callable("steer").feed("y").fetch("y").build();
+    assertEquals(7, echo.call(scalar(7)).get(0).floatValue());
+
+    // The key stands for the whole call, and so for its update too.
+    stateful.runner("count").feed("step", scalar(1)).feed("x", scalar(1)).target("old").run();
+    assertEquals(11, count());
+  }
+
+  @Test
+  void aConstantNeedsMoreThanTheLastPartOfItsName() {
+    Session.Runner runner = stateful.runner("look_up").feed("row", Tensor.scalar(1)).fetch("y");
+    assertRefused(BAD, () -> runner.fetch("multiples"), "the constant", "/Tile/multiples'");
+    assertRefused(BAD, () -> runner.feed("y:0", scalar(1)), "the constant", "/mul/y'");
+    runner.feed("mul/y", Tensor.of(new float[] {1, 2}));
+    assertArrayEquals(new float[] {-60}, runner.run().get(0).toFloatArray());
+  }
+
+  @Test
+  void aSignatureHasOnlyItsOwnNodes() {
+    Session.Runner runner = stateful.runner("count");
+    String keys = "signature 'count', with the inputs [step, x] and the outputs [old, y]: ";
+    assertRefused(BAD, () -> runner.feed("xx", scalar(1)), keys + "it has no node named 'xx'");
+    // Another signature's 'steer_x' is not suggested.
+    assertEquals(
+        keys + "it has no node named 'steer_xx'",
+        assertThrows(BAD, () -> runner.fetch("steer_xx")).getMessage());
+
+    String inner = stateful.runner("steer").spec("last").name().replace(":0", "");
+    for (String name : List.of(inner, "steer_x")) {
+      String message = keys + "node '" + name + "' belongs to another part of the graph";
+      assertRefused(BAD, () -> runner.feed(name, scalar(1)), message);
+      assertRefused(BAD, () -> runner.fetch(name), message);
+      assertRefused(BAD, () -> runner.target(name), message);
+      assertEquals(name + ":0", stateful.session().runner().spec(name).name());
+    }
+  }
+
+  @Test
+  void reachesIntoACallWithoutInputs() {
+    float[] drawn = stateful.call("draw", Map.of()).get(0).toFloatArray();
+    stateful.reset();
+    Result result = stateful.runner("draw").fetch("RandomUniform").run();
+    assertArrayEquals(drawn, result.get(0).toFloatArray());
+  }
+
+  @Test
+  void reachesIntoACallWithoutOutputs() {
+    String text =
+        "node { name: 'a' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }"
+            + " node { name: 'call' op: 'note' input: 'a' }"
+            + " library { function {"
+            + "   signature { name: 'note' input_arg { name: 'a' type: DT_FLOAT } }"
+            + "   node_def { name: 'square' op: 'Square' input: 'a'"
+            + "     attr { key: 'T' value { type: DT_FLOAT } } } } }";
+    try (Graph graph = new Graph().importGraphDef(text.getBytes(StandardCharsets.UTF_8));
+        Session session = new Session(graph)) {
+      Session.Runner runner = session.runner().feed("a", scalar(3)).fetch("square");
+      assertEquals(9, runner.run().get(0).floatValue());
+      assertEquals(9, runner.target("call").run().get(0).floatValue());
+    }
   }
 
   @Test

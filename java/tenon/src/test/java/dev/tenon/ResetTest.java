@@ -32,6 +32,15 @@ class ResetTest {
   private final Graph graph = new Graph();
   private final Nodes nodes = new Nodes(graph);
 
+  /** What another thread does while a call waits in {@link #pause}. */
+  private final AtomicReference<Runnable> meanwhile = new AtomicReference<>();
+
+  private final CustomOp pause =
+      (node, inputs) -> {
+        CompletableFuture.runAsync(meanwhile.get()).get();
+        return inputs;
+      };
+
   private static Result count(SavedModel model) {
     return model.call("count", Map.of("step", Tensor.scalar(1f), "x", Tensor.scalar(1f)));
   }
@@ -188,12 +197,6 @@ class ResetTest {
         .signature("read", Map.of(), Map.of("copy", nodes.read(copy)))
         .write(folder);
 
-    AtomicReference<Runnable> meanwhile = new AtomicReference<>();
-    CustomOp pause =
-        (node, inputs) -> {
-          CompletableFuture.runAsync(meanwhile.get()).get();
-          return inputs;
-        };
     try (SavedModel model =
         SavedModel.load(folder, SessionOptions.defaults().withOp("Snapshot", pause))) {
       meanwhile.set(model::reset);
@@ -203,6 +206,79 @@ class ResetTest {
       meanwhile.set(() -> {});
       model.call("copy", Map.of());
       assertEquals(5, model.call("read", Map.of()).get(0).floatValue());
+    }
+  }
+
+  /** The handle of a table from int32 to float32. */
+  private Output table() {
+    return nodes
+        .builder("MutableHashTableV2")
+        .attr("key_dtype", DataType.INT32)
+        .attr("value_dtype", DataType.FLOAT32)
+        .attr("shared_name", "table")
+        .build()
+        .output(0);
+  }
+
+  @Test
+  void aCallThatWasUnderWaySeesVariablesThatGoWithItsTables() {
+    Output counter = nodes.variable();
+    Output table = table();
+    Output key = nodes.constant(Tensor.scalar(0));
+    Output one = nodes.constant(Tensor.scalar(1f));
+    Output next = nodes.read(counter, nodes.effect("AssignAddVariableOp", counter, one));
+    Operation insert = nodes.effect("LookupTableInsertV2", table, key, next);
+    Output entry = nodes.apply("LookupTableFindV2", table, nodes.apply("Snapshot", key), one);
+    new SavedModelWriter(graph)
+        .variable(counter.operation(), Tensor.scalar(0f), false)
+        .signature("step", Map.of(), Map.of("counter", nodes.read(counter, insert)))
+        .signature(
+            "read",
+            Map.of(),
+            Map.of("counter", nodes.read(counter, entry.operation()), "entry", entry))
+        .write(folder);
+
+    // That pass would make a constant of the counter.
+    SessionOptions options =
+        SessionOptions.defaults().withOp("Snapshot", pause).withPasses("-variables");
+    try (SavedModel model = SavedModel.load(folder, options)) {
+      Runnable step = () -> model.call("step", Map.of());
+      for (List<Runnable> events :
+          List.<List<Runnable>>of(
+              List.of(step, model::reset), List.of(step, model::reset, step, model::reset, step))) {
+        model.reset();
+        step.run();
+        meanwhile.set(() -> events.forEach(Runnable::run));
+        assertEquals(
+            "{counter=float32[] 2.0, entry=float32[] 2.0}",
+            model.call("read", Map.of()).toString());
+      }
+    }
+  }
+
+  @Test
+  void aModelThatIsNotResettableHoldsAnUpdatedVariableOnce() {
+    Output rows = nodes.variable(SIDE, SIDE);
+    Output first = nodes.ints(0);
+    Operation update = nodes.effect("ResourceScatterAdd", rows, first, nodes.floats(1, 1, SIDE));
+    Output done = nodes.builder("Identity", first).controlInput(update).build().output(0);
+    new SavedModelWriter(graph)
+        .variable(rows.operation(), Tensor.zeros(DataType.FLOAT32, SIDE, SIDE), true)
+        .signature("update", Map.of(), Map.of("done", done))
+        .signature("read", Map.of(), Map.of("row", nodes.rows(rows, first)))
+        .write(folder);
+
+    // There is room for the variable, but for no copy.
+    long variableBytes = (long) Float.BYTES * SIDE * SIDE;
+    SessionOptions options = Fixtures.on(Device.cpu()).withMemoryLimit(variableBytes * 3 / 2);
+    try (SavedModel model = SavedModel.load(folder, options)) {
+      assertRefused(IllegalStateException.class, () -> model.call("update", Map.of()), "limit");
+    }
+    ImportOptions imports = ImportOptions.defaults().withResettable(false);
+    try (SavedModel model = SavedModel.load(folder, options, imports)) {
+      model.call("update", Map.of());
+      assertRefused(IllegalStateException.class, model::reset, "withResettable(false)");
+      assertEquals(1, model.call("read", Map.of()).get(0).toFloatArray()[0]);
     }
   }
 

@@ -57,7 +57,7 @@ final class BenchCommand extends Subcommand {
     require(generated.batch > 0, "--batch must be 1 or more");
 
     try (LoadedModel model = LoadedModel.load(options);
-        Feeds feeds = new Feeds(model.inputs)) {
+        Feeds feeds = model.newFeeds()) {
       inputs.readInto(feeds, /* keptColumns= */ List.of());
       generated.complete(feeds);
 

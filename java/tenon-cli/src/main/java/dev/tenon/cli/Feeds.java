@@ -28,8 +28,12 @@ final class Feeds implements AutoCloseable {
   /** The columns of tables that are copied to the results, as strings, by name. */
   final Map<String, Tensor> keptColumns = new LinkedHashMap<>();
 
-  Feeds(Map<String, TensorSpec> inputs) {
+  /** What each error starts with: it names the inputs' signature, or is empty. */
+  private final String errorPrefix;
+
+  Feeds(Map<String, TensorSpec> inputs, String errorPrefix) {
     this.inputs = inputs;
+    this.errorPrefix = errorPrefix;
   }
 
   /**
@@ -63,7 +67,7 @@ final class Feeds implements AutoCloseable {
   void add(String name, TensorSink.Decoder decoder) throws IOException {
     String key = keyOf(name);
     if (has(key)) {
-      throw new IllegalArgumentException("the input '" + key + "' is given twice");
+      throw new IllegalArgumentException(errorPrefix + "the input '" + key + "' is given twice");
     }
     try (Tensor given = decoder.decodeFor(inputs.get(key))) {
       tensors.put(key, fit(given, key));
@@ -90,8 +94,8 @@ final class Feeds implements AutoCloseable {
 
     String mismatch =
         String.format(
-            "the input '%s' is %s, but was given %s%s",
-            key, input, given.dataType(), given.shape());
+            "%sthe input '%s' is %s, but was given %s%s",
+            errorPrefix, key, input, given.dataType(), given.shape());
     if (!admits(input.shape(), sizes) || !isConvertible(given.dataType(), type)) {
       throw new IllegalArgumentException(mismatch);
     }
@@ -127,6 +131,6 @@ final class Feeds implements AutoCloseable {
   }
 
   private IllegalArgumentException noSuchInput(String problem) {
-    return new IllegalArgumentException(problem + "; the model takes " + inputs);
+    return new IllegalArgumentException(errorPrefix + problem + "; the model takes " + inputs);
   }
 }

@@ -41,7 +41,7 @@ final class LoadedModel implements AutoCloseable {
   /** By key, and chosen in the same way as the inputs. */
   final Map<String, TensorSpec> outputs;
 
-  /** Whether runs are the signature's. They are not if the user has named nodes to feed. */
+  /** Whether runs are the signature's: not if the user feeds nodes, or fetches others' nodes. */
   private final boolean runsSignature;
 
   private LoadedModel(SavedModel saved, Graph graph, Session session, ModelOptions options) {
@@ -50,10 +50,13 @@ final class LoadedModel implements AutoCloseable {
     this.session = session;
     try {
       signature = chooseSignature(options.signature);
-      runsSignature = signature != null && options.feeds.isEmpty();
       // The likely inputs depend on the outputs.
       outputs = chooseOutputs(options.fetches);
       inputs = chooseInputs(options.feeds);
+      runsSignature =
+          signature != null
+              && options.feeds.isEmpty()
+              && (options.fetches.isEmpty() || areOutputsInSignature());
     } catch (RuntimeException e) {
       close();
       throw e;
@@ -102,6 +105,12 @@ final class LoadedModel implements AutoCloseable {
     boolean areOwnNodes =
         outputs.values().stream().allMatch(it -> graph.findOperation(nodeName(it)).isPresent());
     return areOwnNodes ? inputs.keySet() : Set.of();
+  }
+
+  /** An empty collection of the inputs' tensors, for the caller to close. */
+  Feeds newFeeds() {
+    boolean areKeys = signature != null && signature.inputs().keySet().containsAll(inputs.keySet());
+    return new Feeds(inputs, areKeys ? "signature '" + signature.name() + "': " : "");
   }
 
   /** A run that takes these feeds, and gives the outputs in their order. */
@@ -159,20 +168,33 @@ final class LoadedModel implements AutoCloseable {
     return byKey(LikelyEndpoints.inputs(graph, results));
   }
 
-  /** Finds the tensors that the user has named. A node of the graph goes before one of the keys. */
+  /** Finds the tensors that the user has named, for a side of the signature with these keys. */
   private Map<String, TensorSpec> findAll(List<String> names, Map<String, TensorSpec> keys) {
-    Session.Runner runner = signature == null ? session.runner() : saved.runner(signature.name());
     Map<String, TensorSpec> specs = new LinkedHashMap<>();
     for (String name : names) {
-      TensorSpec spec = keys.get(name);
-      if (graph.findOperation(name).isPresent()) {
-        spec = runner.spec(name + ":0");
-      } else if (spec == null) {
-        spec = runner.spec(name);
-      }
-      specs.put(name.replaceFirst(":0$", ""), spec);
+      TensorSpec spec = keys.containsKey(name) ? keys.get(name) : find(name);
+      // A node's first output goes by the node's name, unless that is another tensor's key.
+      String plain = name.replaceFirst(":0$", "");
+      boolean isTaken = keys.containsKey(plain) && !keys.get(plain).name().equals(spec.name());
+      specs.put(isTaken ? name : plain, spec);
     }
     return specs;
+  }
+
+  /** A key goes first, then any of the graph's own nodes, then one inside the signature's calls. */
+  private TensorSpec find(String name) {
+    if (signature == null) {
+      return session.runner().spec(name);
+    }
+    boolean isKey = signature.inputs().containsKey(name) || signature.outputs().containsKey(name);
+    boolean isOwnNode = graph.findOperation(name.replaceFirst(":\\d+$", "")).isPresent();
+    return (isOwnNode && !isKey ? session.runner() : saved.runner(signature.name())).spec(name);
+  }
+
+  /** Whether the signature has the nodes of all the outputs. */
+  private boolean areOutputsInSignature() {
+    Set<String> nodes = Set.copyOf(saved.runner(signature.name()).nodeNames());
+    return outputs.values().stream().map(LoadedModel::nodeName).allMatch(nodes::contains);
   }
 
   private static String nodeName(TensorSpec output) {

@@ -59,7 +59,7 @@ final class ModelOptions {
   private Integer threads;
 
   ImportOptions importOptions() {
-    ImportOptions options = ImportOptions.defaults();
+    ImportOptions options = ImportOptions.defaults().withResettable(false);
     return weightsFile == null ? options : options.withWeights(weightsFile);
   }
 

@@ -45,7 +45,7 @@ final class RunCommand extends Subcommand {
   @Override
   void run(PrintWriter out) throws IOException {
     try (LoadedModel model = LoadedModel.load(options);
-        Feeds feeds = new Feeds(model.inputs)) {
+        Feeds feeds = model.newFeeds()) {
       // A mistake in the destinations is reported before the run, which may be long.
       Map<Path, Set<String>> keysByFile = parseDestinations(model.outputs.keySet());
       require(

@@ -28,7 +28,7 @@ final class RunGraph {
 
   /** Plans a run on generated inputs, whose sizes may decide where it is placed. */
   static RunGraph of(LoadedModel model, GeneratedInputs generated) {
-    try (Feeds feeds = new Feeds(model.inputs)) {
+    try (Feeds feeds = model.newFeeds()) {
       generated.complete(feeds);
       List<Node> placed = model.runner(feeds).placement().stream().map(Node::new).collect(toList());
       return new RunGraph(placed, null);

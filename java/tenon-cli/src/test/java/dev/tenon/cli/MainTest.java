@@ -14,6 +14,7 @@ import dev.tenon.Device;
 import dev.tenon.Graph;
 import dev.tenon.Images;
 import dev.tenon.Output;
+import dev.tenon.SavedModelWriter;
 import dev.tenon.Shape;
 import dev.tenon.nn.ImageFiles;
 import java.awt.image.BufferedImage;
@@ -208,6 +209,29 @@ class MainTest {
     assertMentions(
         tenon(1, "run", ranker, "-i", "words=[0,99]", "-i", "price=[1]"),
         "signature 'serving_default', node '");
+  }
+
+  @Test
+  void runTakesKeysBeforeNodesAndNamesTheSignature() throws IOException {
+    Path model = folder.resolve("model");
+    try (Graph graph = new Graph().importGraphDef(graph("Neg", DataType.INT32, Shape.scalar()))) {
+      Output x = graph.operation("x").output(0);
+      Output square = graph.opBuilder("Square", "count").input(x).build().output(0);
+      Output negative = graph.opBuilder("Neg", "in").input(square).build().output(0);
+      graph.opBuilder("Sign", "outside").input(x).build();
+      new SavedModelWriter(graph)
+          .signature("only", Map.of("in", x), Map.of("count", negative))
+          .write(model);
+    }
+    Map.of("count", "-9", "count:0", "9", "in", "3", "outside", "1")
+        .forEach(
+            (name, value) ->
+                assertEquals(
+                    "{\"" + name + "\":" + value + "}",
+                    tenon(0, "run", model, "-i", "in=3", "--fetch", name, "--json")));
+    assertEquals("-9", only(tenon(0, "run", model, "--feed", "in", "-i", "in=3", "--json")));
+    assertMentions(
+        tenon(1, "run", model, "-i", "in=[1,2]"), "signature 'only': the input 'in' is int32[]");
   }
 
   @Test

@@ -1,5 +1,7 @@
 package dev.tenon.serving;
 
+import dev.tenon.SessionOptions;
+import dev.tenon.ImportOptions;
 import dev.tenon.SavedModel;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -17,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class ServingOptions {
   // The fields change only in a new copy, before anybody else has seen it.
   @Nullable String name;
-  Function<Path, SavedModel> loader = SavedModel::load;
+  Function<Path, SavedModel> loader = ServingOptions::load;
   List<String> signatures = List.of();
   Duration pollInterval = Duration.ofSeconds(1);
   Duration loadTimeout = Duration.ofMinutes(10);
@@ -116,6 +118,12 @@ public final class ServingOptions {
   public ServingOptions withTimeout(Duration timeout) {
     requirePositive(timeout, "the timeout");
     return with(copy -> copy.timeout = timeout);
+  }
+
+  /** Nobody can reset a served model, so it need not keep what it has loaded. */
+  private static SavedModel load(Path folder) {
+    ImportOptions once = ImportOptions.defaults().withResettable(false);
+    return SavedModel.load(folder, SessionOptions.defaults(), once);
   }
 
   private ServingOptions with(Consumer<ServingOptions> change) {

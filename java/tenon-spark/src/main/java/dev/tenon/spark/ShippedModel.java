@@ -61,7 +61,7 @@ final class ShippedModel implements Serializable {
     // By default a string that is fed may name a checkpoint for the graph's saver to read or write.
     // A column's text is data, and must never name a file.
     SessionOptions textOnly = options.withSaverPrefixes(false);
-    return SavedModel.load(
-        zip.read(), textOnly, ImportOptions.defaults(), tags.toArray(new String[0]));
+    ImportOptions neverReset = ImportOptions.defaults().withResettable(false);
+    return SavedModel.load(zip.read(), textOnly, neverReset, tags.toArray(new String[0]));
   }
 }

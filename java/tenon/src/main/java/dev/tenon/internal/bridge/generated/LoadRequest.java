@@ -20,6 +20,8 @@ public final class LoadRequest {
   public ModelPath weights;
   /** It may be null. */
   public SuppliedLayers layers;
+  /** Whether to keep the state that loading leaves, for sessionReset. */
+  public boolean resettable;
 
   public LoadRequest() {}
 
@@ -43,5 +45,6 @@ public final class LoadRequest {
     if (layers != null) {
       layers.write(writer);
     }
+    writer.writeBoolean(resettable);
   }
 }

@@ -497,7 +497,7 @@ public final class Natives {
 
   /**
    * Returns the number by which a run names a node, which may be inside a call. The end of such a
-   * node's name is enough, if it is unique among the calls that the outputs within need.
+   * node's name is enough, if it is unique. Only what the outputs within need counts, if any.
    */
   public static int graphResolveNode(Handle<NativeGraph> graph, String name, List<Endpoint> within) {
     MessageWriter writer = new MessageWriter();
