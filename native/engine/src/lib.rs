@@ -46,7 +46,7 @@ pub use tenon_core::op::Precision;
 pub use tenon_core::{
     Bool, DType, Device, Dim, Endpoint, Error, ErrorKind, Fact, FileAccess, GpuOptions, MemoryUse,
     PathFeed, PathKind, Request, Result, Shape, Sizes, Speed, Survey, Tensor, Text, WritableMemory,
-    account, element_count, ensure, error, limit, lock, refuse,
+    account, element_count, ensure, error, limit, lock, refuse, with_subnormals,
 };
 pub use tenon_cpu::{CpuOptions, Isa};
 pub use tenon_cuda::CudaOptions;

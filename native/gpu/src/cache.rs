@@ -154,6 +154,7 @@ mod tests {
         [&old, &new].iter().for_each(|entry| entry.write(b"image"));
         let file = File::options().write(true).open(home.path().join(&old.name)).unwrap();
         file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        drop(file);
         new.trim(1).unwrap();
         assert!(old.read().is_none() && new.read().is_some());
     }

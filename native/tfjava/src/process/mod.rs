@@ -12,7 +12,9 @@ use std::time::Duration;
 
 use jni::{Env, JavaVM};
 use tenon_engine::identity::FACTS;
-use tenon_engine::{CudaOptions, Engine, EngineOptions, Result, error, limit, lock};
+use tenon_engine::{
+    CudaOptions, Engine, EngineOptions, Result, error, limit, lock, with_subnormals,
+};
 
 pub use self::config::{Config, RunSettings};
 use self::properties::Properties;
@@ -82,7 +84,9 @@ fn log_build_and_gpus(engine: &Engine) {
 }
 
 /// Makes calls into Java from any thread. An exception that they throw becomes the error.
+///
+/// A run flushes subnormal floats to zero, and not every JVM switches that mode off by itself.
 fn with_java<T>(calls: impl FnOnce(&mut Env) -> jni::errors::Result<T>) -> Result<T> {
-    let result = JavaVM::singleton().and_then(|vm| vm.attach_current_thread_for_scope(calls));
-    result.map_err(|error| error!(Internal, "a call to the JVM failed: {error}"))
+    let attached = || JavaVM::singleton()?.attach_current_thread_for_scope(calls);
+    with_subnormals(attached).map_err(|error| error!(Internal, "a call to the JVM failed: {error}"))
 }

@@ -95,6 +95,15 @@ class CustomOpTest {
     }
   }
 
+  /** The run around the op flushes subnormal floats to zero. */
+  @Test
+  void javaKeepsItsOwnArithmetic() throws IOException {
+    try (Session session = open(SCALED.replace("f: 3", "f: 0.5"), "Scale", SCALE)) {
+      float[] halved = run(session, "scaled", Float.MIN_NORMAL);
+      assertArrayEquals(new float[] {Float.MIN_NORMAL / 2}, halved);
+    }
+  }
+
   @Test
   void aFunctionReadsItsOutputsByName() throws IOException {
     try (Session session = open(calling("Scale", "product"), "Scale", SCALE)) {
