@@ -1,8 +1,8 @@
 package dev.tenon.serving;
 
-import dev.tenon.SessionOptions;
 import dev.tenon.ImportOptions;
 import dev.tenon.SavedModel;
+import dev.tenon.SessionOptions;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;

@@ -102,7 +102,8 @@ class CallsTest {
   void aTimeoutDoesNotWaitForAKernelToEnd() {
     openGated(oneAtATime);
     assertThrows(DeadlineExceededException.class, () -> model.call(row(Gate.HOLD), SOON));
-    CompletableFuture<?> dependent = model.callAsync(row(Gate.HOLD), SOON).thenAccept(Response::close);
+    CompletableFuture<?> dependent =
+        model.callAsync(row(Gate.HOLD), SOON).thenAccept(Response::close);
     assertEquals(Outcome.TIMEOUT, dependent.handle((none, failure) -> Outcome.of(failure)).join());
   }
 
