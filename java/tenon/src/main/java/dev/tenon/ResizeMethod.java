@@ -1,5 +1,6 @@
 package dev.tenon;
 
+import java.util.Objects;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -107,7 +108,7 @@ public final class ResizeMethod {
           .input(size)
           .input(scale)
           .input(translation)
-          .attr("kernel_type", kernel)
+          .attr("kernel_type", Objects.requireNonNull(kernel))
           .attr("antialias", isAntialiased)
           .run()
           .get(0);
@@ -115,7 +116,7 @@ public final class ResizeMethod {
   }
 
   @Override
-  public boolean equals(Object other) {
+  public boolean equals(@Nullable Object other) {
     return other instanceof ResizeMethod
         && name.equals(((ResizeMethod) other).name)
         && isAntialiased == ((ResizeMethod) other).isAntialiased;
