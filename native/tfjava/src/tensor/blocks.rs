@@ -159,6 +159,11 @@ fn give_pages_back(block: &mut [u8]) {
     #[cfg(windows)]
     // SAFETY: the pages hold nothing but the block, and stay committed.
     unsafe {
-        windows_sys::Win32::System::Memory::DiscardVirtualMemory(start, length);
+        use windows_sys::Win32::System::Memory::{
+            MEM_RESET, PAGE_READWRITE, VirtualAlloc, VirtualUnlock,
+        };
+        VirtualAlloc(start, length, MEM_RESET, PAGE_READWRITE);
+        // Unlocking pages that are not locked takes them out of the working set.
+        VirtualUnlock(start, length);
     }
 }
