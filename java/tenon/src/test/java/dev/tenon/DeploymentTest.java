@@ -29,13 +29,13 @@ import javax.management.ObjectName;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The library that comes with the classes, in the places where programs are deployed. */
 @Timeout(120)
-@EnabledOnOs(OS.LINUX)
 class DeploymentTest {
   private static final String SQUARED = "float32[2, 2] [[18.0, 18.0], [18.0, 18.0]]";
 
@@ -152,6 +152,7 @@ class DeploymentTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "Windows has no POSIX permissions")
   void aFolderThatOthersCanWriteToIsNotUsed() throws Exception {
     run(Square.class);
     Path planted = files().get(0);
@@ -172,6 +173,7 @@ class DeploymentTest {
   }
 
   @Test
+  @EnabledOnOs(OS.LINUX)
   void muslIsNamedAsTheCause() throws Exception {
     assertMentions(run(OnMusl.class), "UnsatisfiedLinkError", "C library is musl", "linux-musl-");
   }

@@ -31,11 +31,18 @@ class FileAccessTest {
   @Test
   void readsOnlyInItsOwnFolder() throws IOException {
     assertEquals("own", run("read", model.resolve("own.txt"), defaults));
-    Path link = Files.createSymbolicLink(model.resolve("link"), outside);
-    for (Path path : List.of(outside, model.resolve("../outside.txt"), link)) {
-      assertRefused(SecurityException.class, () -> run("read", path, defaults), "may not read");
-      assertEquals("outside", run("read", path, defaults.withReadablePaths(outside)));
-    }
+    assertIsOutside(outside);
+    assertIsOutside(model.resolve("../outside.txt"));
+  }
+
+  @Test
+  void aLinkDoesNotLeadOut() throws IOException {
+    assertIsOutside(Files.createSymbolicLink(model.resolve("link"), outside));
+  }
+
+  private void assertIsOutside(Path path) throws IOException {
+    assertRefused(SecurityException.class, () -> run("read", path, defaults), "may not read");
+    assertEquals("outside", run("read", path, defaults.withReadablePaths(outside)));
   }
 
   @Test

@@ -39,7 +39,10 @@ final class Jvm {
     command.add("-Djava.library.path=" + folder);
     command.addAll(List.of(flags));
     command.add(main.getName());
-    Path output = folder.resolve("output.txt");
+    // Windows may keep it open for a moment after the exit, and the folder could then not be
+    // removed.
+    Path output = Files.createTempFile("jvm", ".txt");
+    output.toFile().deleteOnExit();
     ProcessBuilder builder =
         new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
     builder.environment().keySet().removeAll(List.of("TENON_LOG", "JAVA_TOOL_OPTIONS"));
@@ -50,6 +53,8 @@ final class Jvm {
     } finally {
       process.destroy();
     }
-    return new String(Files.readAllBytes(output), UTF_8).strip();
+    return new String(Files.readAllBytes(output), UTF_8)
+        .replace(System.lineSeparator(), "\n")
+        .strip();
   }
 }

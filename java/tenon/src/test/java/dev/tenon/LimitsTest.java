@@ -22,13 +22,11 @@ import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
-import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Input past a limit is refused by a process that stays small. */
 @Timeout(60)
-@EnabledOnOs(OS.LINUX)
 class LimitsTest {
   private static final long MOST_RESIDENT_KIB = 400 << 10;
   private static final String INPUT =
@@ -47,23 +45,37 @@ class LimitsTest {
       // Half of the usual stack must be enough for the deepest nesting.
       new Thread(null, work, "work", 512 << 10).start();
       System.out.println(work.get());
-      System.out.println(
-          Files.readString(Path.of("/proc/self/status"))
-              .replaceAll("(?s).*VmHWM:\\s*(\\d+).*", "$1"));
+      if (OS.LINUX.isCurrentOs()) {
+        System.out.println(
+            Files.readString(Path.of("/proc/self/status"))
+                .replaceAll("(?s).*VmHWM:\\s*(\\d+).*", "$1"));
+      }
     }
 
     private static Object fetch() throws IOException {
       Path file = Path.of(System.getProperty("model"));
-      try (InputStream endless = Files.newInputStream(Path.of("/dev/zero"));
-          Graph graph =
+      try (Graph graph =
               Files.exists(file)
                   ? new Graph().importGraphDef(file)
-                  : new Graph().importGraphDef(endless);
+                  : new Graph().importGraphDef(new EndlessZeros());
           Session session = new Session(graph)) {
         return session.runner().fetch("y").run().get(0);
       } catch (IllegalArgumentException | IllegalStateException e) {
         return e;
       }
+    }
+  }
+
+  private static final class EndlessZeros extends InputStream {
+    @Override
+    public int read() {
+      return 0;
+    }
+
+    @Override
+    public int read(byte[] bytes, int offset, int length) {
+      Arrays.fill(bytes, offset, offset + length, (byte) 0);
+      return length;
     }
   }
 
@@ -75,8 +87,11 @@ class LimitsTest {
     List<String> flags = new ArrayList<>(List.of("-Dmodel=" + model(), "-Dtenon.device=cpu"));
     Arrays.stream(settings).forEach(setting -> flags.add("-Dtenon." + setting));
     String printed = Jvm.run(folder, Program.class, Map.of(), flags.toArray(new String[0]));
-    String peak = printed.substring(printed.lastIndexOf('\n') + 1);
-    assertTrue(peak.matches("\\d+") && Long.parseLong(peak) < MOST_RESIDENT_KIB, printed);
+    // Only Linux tells a Java program its peak of memory.
+    if (OS.LINUX.isCurrentOs()) {
+      String peak = printed.substring(printed.lastIndexOf('\n') + 1);
+      assertTrue(peak.matches("\\d+") && Long.parseLong(peak) < MOST_RESIDENT_KIB, printed);
+    }
     return printed;
   }
 

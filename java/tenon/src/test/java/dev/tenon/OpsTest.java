@@ -4,7 +4,6 @@ import static dev.tenon.Fixtures.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.tenon.internal.eager.EagerSession;
 import java.io.File;
@@ -16,6 +15,8 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -123,8 +124,8 @@ class OpsTest {
   }
 
   @Test
+  @EnabledOnOs(value = OS.LINUX, disabledReason = "the test reads Linux's /proc")
   void nativeThreadsEndOnceOperationsStop(@TempDir Path folder) throws Exception {
-    assumeTrue(Files.isDirectory(Path.of("/proc/self/task")), "the test reads Linux's /proc");
     String library = "-Djava.library.path=" + System.getProperty("java.library.path");
     assertEquals("true 0.0", Jvm.run(folder, Idler.class, Map.of(), library, "-Dtenon.threads=2"));
   }

@@ -177,7 +177,8 @@ public final class LibrarySearch {
 
   private UnsatisfiedLinkError failure(String cause) {
     if (usesMusl()) {
-      note("this JVM's C library is musl, as on Alpine, but Tenon's releases are built for glibc");
+      note(
+          "this JVM's C library is musl, as on Alpine, so it cannot use a library built for glibc");
     }
     return new UnsatisfiedLinkError(
         String.format(
