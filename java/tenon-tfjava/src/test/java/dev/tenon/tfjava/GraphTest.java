@@ -13,6 +13,8 @@ import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.tensorflow.ConcreteFunction;
 import org.tensorflow.Graph;
 import org.tensorflow.GraphOperation;
@@ -139,6 +141,7 @@ class GraphTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "TensorFlow Java refuses custom gradients")
   void aCustomGradientReplacesOneThatOnlyTenonHas() {
     // The straight-through estimator, for which Tenon's own gradient is zero.
     assertTrue(
@@ -154,6 +157,7 @@ class GraphTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "TensorFlow Java refuses custom gradients")
   void whatACustomGradientThrowsReachesTheCaller() {
     RuntimeException thrown = new ArithmeticException();
     TensorFlow.registerCustomGradient(
