@@ -10,17 +10,14 @@ permissions:
   contents: read
 
 jobs:
+  # scripts/release cross-builds the others.
   library:
     strategy:
       matrix:
         include:
-          - {runner: macos-latest, target: aarch64-apple-darwin, platform: mac-aarch64, files: '*.dylib'}
-          - {runner: macos-latest, target: x86_64-apple-darwin, platform: mac-x86_64, files: '*.dylib'}
-          - {runner: windows-latest, target: x86_64-pc-windows-msvc, platform: windows-x86_64, files: '*.dll'}
-    runs-on: ${{ matrix.runner }}
-    defaults:
-      run:
-        shell: bash
+          - {target: aarch64-apple-darwin, platform: mac-aarch64}
+          - {target: x86_64-apple-darwin, platform: mac-x86_64}
+    runs-on: macos-latest
     steps:
       - uses: actions/checkout@v4
       - run: |
@@ -28,7 +25,7 @@ jobs:
           rustup target add ${{ matrix.target }}
           cargo build --release --locked --target ${{ matrix.target }}
           mkdir -p natives/${{ matrix.platform }}
-          cp target/${{ matrix.target }}/release/${{ matrix.files }} natives/${{ matrix.platform }}
+          cp target/${{ matrix.target }}/release/*.dylib natives/${{ matrix.platform }}
       - uses: actions/upload-artifact@v4
         with:
           name: library-${{ matrix.platform }}
@@ -63,3 +60,15 @@ jobs:
         with: {name: jars, path: dist}
       - shell: bash
         run: java -jar dist/tenon.jar run graph.pb -i '[[1,2],[3,4]]' | grep -F '[[7.0, 10.0], [15.0, 22.0]]'
+
+  try-musl:
+    needs: jars
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: {name: jars, path: dist}
+      - shell: bash
+        run: |
+          docker run --volume "$PWD:/tenon" --workdir /tenon eclipse-temurin:17-jre-alpine \
+            java -jar dist/tenon.jar run graph.pb -i '[[1,2],[3,4]]' | grep -F '[[7.0, 10.0], [15.0, 22.0]]'
