@@ -182,7 +182,7 @@ class NativeLibraryTest {
   @Test
   void printsPlacementOnce() throws Exception {
     String output = program(FOUND, "-Dtenon.logPlacement");
-    String line = "output: (MatMul): " + Device.cpu().fullName();
+    String line = "logged: output: (MatMul): " + Device.cpu().fullName();
     assertEquals(1, output.lines().filter(line::equals).count(), output);
   }
 
