@@ -10,6 +10,11 @@ import java.util.Arrays;
 
 /** Runs the {@code tenon} command for the tests. */
 final class Commands {
+  static {
+    // On Windows, picocli takes any TERM of xterm for a terminal, and would colour the help.
+    System.setProperty("picocli.ansi", "false");
+  }
+
   private Commands() {}
 
   /** Returns what it prints; after a failure, its complaint. */
