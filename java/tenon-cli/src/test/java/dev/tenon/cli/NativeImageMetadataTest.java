@@ -10,6 +10,8 @@ import java.util.Set;
 import java.util.TreeSet;
 import org.junit.jupiter.api.Test;
 import picocli.CommandLine;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Model.ArgSpec;
 import picocli.CommandLine.Model.CommandSpec;
 
 class NativeImageMetadataTest {
@@ -35,6 +37,11 @@ class NativeImageMetadataTest {
     }
     if (command.versionProvider() != null) {
       names.add(command.versionProvider().getClass().getName());
+    }
+    for (ArgSpec argument : command.args()) {
+      for (ITypeConverter<?> converter : argument.converters()) {
+        names.add(converter.getClass().getName());
+      }
     }
     command.mixins().values().forEach(mixin -> addClasses(mixin, names));
     command.subcommands().values().forEach(line -> addClasses(line.getCommandSpec(), names));
