@@ -106,7 +106,10 @@ final class RunNames {
     }
     TensorSpec input = signature.inputs().get(key);
     TensorSpec output = signature.outputs().get(key);
-    return output == null || (isFeed && input != null) ? input : output;
+    if (isFeed) {
+      return input != null ? input : output;
+    }
+    return output != null ? output : input;
   }
 
   private Endpoint endpointOf(TensorSpec keyed) {

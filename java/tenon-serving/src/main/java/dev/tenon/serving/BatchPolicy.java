@@ -1,8 +1,10 @@
 package dev.tenon.serving;
 
 import dev.tenon.Device;
+import dev.tenon.Shape;
 import dev.tenon.Signature;
 import dev.tenon.Tensor;
+import dev.tenon.TensorSpec;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Optional;
@@ -23,7 +25,7 @@ final class BatchPolicy {
       return;
     }
     for (Signature signature : contract.signatures.values()) {
-      Rows.obstacleIn(signature)
+      obstacleIn(signature)
           .ifPresentOrElse(
               reason -> listeners.warnUnbatched(signature.name(), reason),
               () -> batchedSignatures.add(signature.name()));
@@ -41,5 +43,32 @@ final class BatchPolicy {
     }
     BatchKey key = new BatchKey(signature, device, inputs);
     return serving.peek().unsplittable.contains(key) ? null : key;
+  }
+
+  /** Says why a signature's calls cannot be joined, if its shapes tell that. */
+  private static Optional<String> obstacleIn(Signature signature) {
+    boolean isDense =
+        signature.denseInputs().size() == signature.inputs().size()
+            && signature.denseOutputs().size() == signature.outputs().size();
+    if (!isDense) {
+      return Optional.of("it has sparse or ragged entries");
+    }
+    for (Map.Entry<String, TensorSpec> input : signature.inputs().entrySet()) {
+      Shape shape = input.getValue().shape();
+      if (shape.rank() > 0 && !isFirstAxisOpen(shape)) {
+        return Optional.of("its input '" + input.getKey() + "' has the shape " + shape);
+      }
+    }
+    for (Map.Entry<String, TensorSpec> output : signature.outputs().entrySet()) {
+      Shape shape = output.getValue().shape();
+      if (!isFirstAxisOpen(shape)) {
+        return Optional.of("its output '" + output.getKey() + "' has the shape " + shape);
+      }
+    }
+    return Optional.empty();
+  }
+
+  private static boolean isFirstAxisOpen(Shape shape) {
+    return shape.rank() != 0 && shape.size(0) < 0;
   }
 }

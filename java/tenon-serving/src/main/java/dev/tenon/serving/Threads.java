@@ -43,7 +43,7 @@ final class Threads {
   }
 
   /** Returns an exception that needs no declaring. An error is thrown at once. */
-  static RuntimeException unchecked(Throwable failure) {
+  private static RuntimeException unchecked(Throwable failure) {
     if (failure instanceof Error) {
       throw (Error) failure;
     }

@@ -76,14 +76,15 @@ final class VersionWatcher {
   }
 
   void pin(long number) {
-    if (number != serving.peek().number()) {
-      long start = System.nanoTime();
-      Version version = load(filesOf(number));
+    if (number == serving.peek().number()) {
       pinned = number;
-      switchTo(version, start);
-    } else {
-      pinned = number;
+      return;
     }
+    long start = System.nanoTime();
+    Version version = load(filesOf(number));
+    // The pin is set only once the load has succeeded, and before listeners hear of the switch.
+    pinned = number;
+    switchTo(version, start);
   }
 
   void unpin() {
@@ -105,13 +106,15 @@ final class VersionWatcher {
         continue;
       }
       VersionFiles files = VersionFiles.list(number, version.getValue());
-      boolean isSettled = files.equals(lastSeen.put(number, files)) || isForced;
+      VersionFiles previous = lastSeen.put(number, files);
+      boolean isSettled = isForced || files.equals(previous);
       VersionFiles served = serving.peek().files;
       if (files.equals(served)) {
         rejections.remove(number);
         return;
       }
-      if (isSettled && (isForced || isWorthTrying(files)) && tryToServe(files)) {
+      boolean isDue = isForced || (isSettled && countDownToRetry(files));
+      if (isDue && tryToServe(files)) {
         return;
       }
       // The model in memory is better than an older one, whatever has happened to its files. And
@@ -122,9 +125,14 @@ final class VersionWatcher {
     }
   }
 
-  private boolean isWorthTrying(VersionFiles files) {
+  /** Counts one look off a rejected version's wait. Returns true if it need wait no longer. */
+  private boolean countDownToRetry(VersionFiles files) {
     Rejection rejection = rejections.get(files.number);
-    return rejection == null || !rejection.files.equals(files) || --rejection.looksLeft <= 0;
+    if (rejection == null || !rejection.files.equals(files)) {
+      return true;
+    }
+    rejection.looksLeft--;
+    return rejection.looksLeft <= 0;
   }
 
   private boolean tryToServe(VersionFiles files) {

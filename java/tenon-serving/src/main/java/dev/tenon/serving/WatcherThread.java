@@ -11,7 +11,7 @@ import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadFactory;
 import org.jspecify.annotations.Nullable;
 
-/** The one thread that looks at a model's folder and loads versions, so that these take turns. */
+/** The one thread that looks at a model's folder and switches versions, so these take turns. */
 final class WatcherThread {
   private final String modelName;
   private final ScheduledExecutorService executor;
